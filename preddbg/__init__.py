@@ -1,0 +1,1 @@
+"""A debugger for GPU predication on AMD GCN."""

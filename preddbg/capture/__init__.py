@@ -1,0 +1,1 @@
+"""The frozen Capture that every input becomes, and the records that are saved with it."""

@@ -1,0 +1,87 @@
+"""What ties packets to the user's own words: source text, API calls, buffer names and labels."""
+
+from dataclasses import dataclass
+from enum import StrEnum
+
+
+class WorkKind(StrEnum):
+    DRAW = "draw"
+    DISPATCH = "dispatch"
+    COPY = "copy"
+    UPDATE = "update"
+    CLEAR = "clear"
+    GENERATE = "generate"
+    RESOLVE = "resolve"
+
+
+@dataclass(frozen=True, slots=True)
+class Source:
+    """The text that a capture was read from, with private lines blanked. Region.lines points into it."""
+
+    text: str
+    is_script: bool = False
+
+
+@dataclass(frozen=True, slots=True)
+class Symbol:
+    """A name for a range of memory, such as a script's buffer or command list."""
+
+    name: str
+    address: int
+    extent_bytes: int  # the addresses that are shown under this name
+    size_bytes: int | None = None  # the size that the user declared
+
+
+class Access(StrEnum):
+    PREDICATE = "predicate"
+    QUERY = "query"
+    READ = "read"
+    WRITE = "write"
+    RELEASE = "release"
+
+
+@dataclass(frozen=True, slots=True)
+class BufferUse:
+    name: str  # a Symbol's
+    access: Access
+    offset_bytes: int = 0
+    size_bytes: int | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class Call:
+    """One API call of a script, and the run of packets that it became."""
+
+    address: int  # of its NOP marker
+    size_dwords: int
+    line: int
+    name: str  # "SetPredicationFromQuery"
+    text: str  # the whole call on one line, as the user wrote it
+    order: int = 0  # its place among all calls as the CPU makes them, deferred contexts included
+    kind: WorkKind | None = None  # set if the call is predicable work
+    work_address: int | None = None  # the one packet that stands for that work
+    buffers: tuple[BufferUse, ...] = ()
+    flags: tuple[str, ...] = ()  # in short form, for explanations: "SKIP_IF_VISIBLE"
+    modelled: bool = True
+    assumes: tuple[str, ...] = ()  # sentences for each verdict that a predicate set by this call governs
+    unknown_because: str = ""  # why the predicate that this call sets cannot be known, as a clause
+    ring_because: str = ""  # why this call's command list is called from the ring: "uses SetPredicationBuffer"
+    inserted_waits: int = 0  # by hazard tracking
+    inserted_flushes: int = 0
+
+
+class LabelKind(StrEnum):
+    PUSH = "push"
+    POP = "pop"
+    SET = "set"
+    BAD_ADDRESS = "bad_address"  # the driver marked an address in this packet invalid or freed
+
+
+@dataclass(frozen=True, slots=True)
+class Label:
+    """Text on a packet that is not in its dwords: a script's marker or a driver's annotation."""
+
+    submit: int
+    address: int
+    kind: LabelKind
+    text: str = ""

@@ -1,0 +1,18 @@
+"""The one root of the errors that a user can cause. A faulty stream is a finding, not one of these."""
+
+
+class PreddbgError(Exception):
+    """Input or options that cannot be used. Its text names the file, the place and the cause."""
+
+    def __init__(
+        self, cause: str, *, file: str | None = None, line: int | None = None, column: int | None = None
+    ) -> None:
+        super().__init__(cause)
+        self.cause = cause
+        self.file = file
+        self.line = line
+        self.column = column
+
+    def __str__(self) -> str:
+        place = ":".join(str(part) for part in (self.file, self.line, self.column) if part is not None)
+        return f"{place}: {self.cause}" if place else self.cause
