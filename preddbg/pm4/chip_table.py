@@ -1,0 +1,116 @@
+"""The chips that can be named, as `--chip` takes them."""
+
+import difflib
+import re
+
+from preddbg.errors import PreddbgError
+from preddbg.pm4.chips import Chip, Generation
+
+# Title, generation and DBs. Microsoft documents the Xbox counts; Sony's follow from their ROP counts.
+_CONSOLES = {
+    "xbox-one": ("Xbox One", Generation.GFX7, 4),
+    "xbox-one-x": ("Xbox One X", Generation.GFX7, 8),
+    "ps4": ("PS4", Generation.GFX7, 8),
+    "ps4-pro": ("PS4 Pro", Generation.GFX7, 16),
+}
+
+# The DBs of the full die, as Linux configures it. A cut-down card disables some but keeps their places.
+_RADEONS = {
+    Generation.GFX6: {"tahiti": 8, "pitcairn": 8, "verde": 4, "oland": 2, "hainan": 1},
+    Generation.GFX7: {"bonaire": 4, "hawaii": 16, "kaveri": 2, "kabini": 1, "mullins": 1},
+    Generation.GFX8: {
+        "iceland": 2,
+        "tonga": 8,
+        "fiji": 16,
+        "carrizo": 2,
+        "stoney": 1,
+        "polaris10": 8,
+        "polaris11": 4,
+        "polaris12": 4,
+        "vegam": 16,
+    },
+    Generation.GFX9: {"vega10": 16, "vega12": 8, "vega20": 16, "raven": 2, "raven2": 1, "renoir": 2},
+    Generation.GFX10: {"navi10": 16, "navi12": 16, "navi14": 8},
+    Generation.GFX10_3: {
+        "navi21": 16,
+        "navi22": 8,
+        "navi23": 8,
+        "navi24": 4,
+        "vangogh": 2,
+        "rembrandt": 4,
+        "raphael": 1,
+    },
+    Generation.GFX11: {"navi31": 24, "navi32": 12, "navi33": 8, "phoenix": 4},
+}
+
+_GUESSED_DBS = {Generation.GFX6: 8, Generation.GFX7: 4, Generation.GFX8: 8, Generation.GFX11: 24}
+
+_OTHER_NAMES = {
+    "durango": "xbox-one",
+    "xboxones": "xbox-one",
+    "scorpio": "xbox-one-x",
+    "liverpool": "ps4",
+    "capeverde": "verde",
+    "topaz": "iceland",
+    "picasso": "raven",
+    "siennacichlid": "navi21",
+    "navyflounder": "navi22",
+    "dimgreycavefish": "navi23",
+    "beigegoby": "navi24",
+    "yellowcarp": "rembrandt",
+    "gfx1100": "navi31",
+    "gfx1101": "navi32",
+    "gfx1102": "navi33",
+}
+
+
+def _chip(name: str, generation: Generation, dbs: int, console: bool = False, guessed: bool = False) -> Chip:
+    return Chip(name, generation, dbs, (1 << dbs) - 1, dbs_guessed=guessed, console=console)
+
+
+def _plain(name: str) -> str:
+    return re.sub(r"[\s_.-]", "", name.lower())
+
+
+_CHIPS = (
+    *(_chip(name, generation, dbs, console=True) for name, (_, generation, dbs) in _CONSOLES.items()),
+    *(_chip(name, generation, dbs) for generation, chips in _RADEONS.items() for name, dbs in chips.items()),
+    *(_chip(each.label, each, _GUESSED_DBS.get(each, 16), guessed=True) for each in Generation),
+)
+_BY_NAME = {_plain(chip.name): chip for chip in _CHIPS}
+_BY_NAME |= {other: _BY_NAME[_plain(name)] for other, name in _OTHER_NAMES.items()}
+
+CHIP_NAMES = tuple(chip.name for chip in _CHIPS)
+
+
+def known_chip(name: str) -> Chip | None:
+    """Look a chip up by name. Case, spaces, dots, dashes and underscores do not matter."""
+    return _BY_NAME.get(_plain(name))
+
+
+def find_chip(name: str) -> Chip:
+    """Look a chip up as `known_chip` does, and refuse an unknown name with suggestions."""
+    if chip := known_chip(name):
+        return chip
+    close = difflib.get_close_matches(name.lower(), CHIP_NAMES)
+    advice = f"Did you mean {' or '.join(close)}?" if close else f"Known chips: {', '.join(CHIP_NAMES)}."
+    raise PreddbgError(f"unknown chip {name!r}. {advice}")
+
+
+def chip_title(chip: Chip) -> str:
+    """Word a chip for people, as "Xbox One X · 8 DBs", and mark what is guessed."""
+    if chip.name in _CONSOLES:
+        name = _CONSOLES[chip.name][0]
+    elif chip.name in _RADEONS[chip.generation]:
+        name = chip.name.capitalize()
+    else:
+        name = chip.name or chip.generation.label
+    enabled = len(chip.enabled_dbs)
+    dbs = f"{chip.db_count} DB" if chip.db_count == 1 else f"{chip.db_count} DBs"
+    if enabled != chip.db_count:
+        dbs = f"{enabled} of {dbs}"
+    return f"{name}{_mark(chip.generation_guessed)} · {dbs}{_mark(chip.dbs_guessed)}"
+
+
+def _mark(guessed: bool) -> str:
+    return " (guessed)" if guessed else ""
