@@ -1,0 +1,1 @@
+"""The bundled samples, installed as preddbg.sample_captures."""
