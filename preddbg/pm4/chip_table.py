@@ -99,12 +99,11 @@ def find_chip(name: str) -> Chip:
 
 def chip_title(chip: Chip) -> str:
     """Word a chip for people, as "Xbox One X · 8 DBs", and mark what is guessed."""
-    if chip.name in _CONSOLES:
-        name = _CONSOLES[chip.name][0]
-    elif chip.name in _RADEONS[chip.generation]:
-        name = chip.name.capitalize()
-    else:
+    known = known_chip(chip.name)
+    if known is None or known.dbs_guessed:
         name = chip.name or chip.generation.label
+    else:
+        name = _CONSOLES[known.name][0] if known.console else known.name.capitalize()
     enabled = len(chip.enabled_dbs)
     dbs = f"{chip.db_count} DB" if chip.db_count == 1 else f"{chip.db_count} DBs"
     if enabled != chip.db_count:

@@ -1,0 +1,17 @@
+"""How much a file may ask of us. Captures come from strangers, so each limit is checked before the work."""
+
+MIB = 1 << 20
+
+MAX_FILE_BYTES = 1024 * MIB
+MAX_MEMORY_BYTES = 1024 * MIB  # all regions together; a file counts each time that it is listed
+MAX_MANIFEST_BYTES = 400 * MIB
+MAX_MANIFEST_RECORDS = 5_000_000  # JSON objects and arrays
+MAX_SUBMITS = 250_000
+MAX_REGIONS = 250_000
+MAX_STORE_BYTES = 64 * MIB  # one shader write with a stated value
+MAX_DBS = 32
+
+# An archive may unpack to this many times its size, or to the allowance if that is more. Our own files
+# always pass: at the level that we write, deflate packs zeros about 230 to 1.
+MAX_UNPACK_RATIO = 300
+UNPACK_ALLOWANCE_BYTES = 128 * MIB

@@ -1,0 +1,233 @@
+"""Read a native capture, and refuse one whose parts do not fit together."""
+
+from collections.abc import Iterable
+from dataclasses import replace
+from functools import cache
+from itertools import chain, pairwise
+from pathlib import Path
+from typing import Any
+
+from preddbg.capture.inputs import Arrival, DrawInput, Edits, Inputs, ShaderWrite, StreamOut, WordEdit
+from preddbg.capture.memory import UNPLACED, Region, is_placed
+from preddbg.capture.model import Buffer, Capture, PacketAddress, RegisterHint, Ring, Submit
+from preddbg.capture.source import Call, Label, Source, Symbol
+from preddbg.errors import PreddbgError
+from preddbg.formats.limits import MAX_MANIFEST_BYTES, MAX_MEMORY_BYTES, MAX_REGIONS, MAX_STORE_BYTES, MIB
+from preddbg.formats.native.entries import R, to_record
+from preddbg.formats.native.files import Files, open_files
+from preddbg.formats.native.manifest import (
+    ChipEntry,
+    DrawEntry,
+    EditsEntry,
+    InputsEntry,
+    Manifest,
+    RegionEntry,
+    SubmitEntry,
+    decode_manifest,
+)
+from preddbg.pm4.chip_table import find_chip, known_chip
+from preddbg.pm4.chips import Chip, Generation
+
+
+def read_native(path: Path | str) -> Capture:
+    """Read a capture folder, its capture.json or a .pdcap. The Capture is named after the file or folder."""
+    path = Path(path)
+    try:
+        with open_files(path) as files:
+            if files.size_bytes(files.manifest_name) > MAX_MANIFEST_BYTES:
+                raise PreddbgError(f"the manifest is larger than the limit of {MAX_MANIFEST_BYTES // MIB} MB")
+            manifest = decode_manifest(files.read(files.manifest_name))
+            named = path.absolute().parent if path.name == files.manifest_name else path.absolute()
+            return _capture(manifest, _Contents(manifest, files), named.name)
+    except PreddbgError as error:
+        raise PreddbgError(error.cause, file=str(path)) from error
+    except OSError as error:
+        raise PreddbgError(f"cannot be read: {error.strerror or error}", file=str(path)) from error
+
+
+class _Contents:
+    """The files that a manifest lists. All are weighed before any is read, and each is read once."""
+
+    def __init__(self, manifest: Manifest, files: Files) -> None:
+        regions = [*manifest.attached, *chain.from_iterable(submit.memory for submit in manifest.submits)]
+        if len(regions) > MAX_REGIONS:
+            raise PreddbgError(f"{len(regions):,} memory regions are listed; the limit is {MAX_REGIONS:,}")
+        names = [name for region in regions for name in (region.file, region.lines) if name is not None]
+        if manifest.source:
+            names.append(manifest.source.file)
+        total_bytes = sum(map(cache(files.size_bytes), names))
+        if total_bytes > MAX_MEMORY_BYTES:
+            raise PreddbgError(
+                f"the listed files come to {total_bytes // MIB:,} MB; "
+                f"the limit is {MAX_MEMORY_BYTES // MIB:,} MB"
+            )
+        self.read = cache(files.read)
+
+
+def _capture(manifest: Manifest, contents: _Contents, name: str) -> Capture:
+    source = None
+    if manifest.source:
+        text = contents.read(manifest.source.file).decode("utf-8-sig", "replace")
+        source = Source(text, manifest.source.is_script)
+    capture = Capture(
+        chip=_chip(manifest),
+        submits=tuple(_submit(entry, contents) for entry in manifest.submits),
+        name=name,
+        format=manifest.reader,
+        about=manifest.about or "",
+        driver=manifest.driver or "",
+        inputs=_inputs(manifest.inputs or InputsEntry()),
+        attached=tuple(_region(entry, contents) for entry in manifest.attached),
+        ring=manifest.ring and _ring(manifest.ring),
+        stopped_at=manifest.stopped_at and to_record(PacketAddress, manifest.stopped_at),
+        source=source,
+        calls=_records(Call, manifest.calls),
+        symbols=_records(Symbol, manifest.symbols),
+        labels=_records(Label, manifest.labels),
+        register_hints=_records(RegisterHint, manifest.register_hints),
+        assumes=manifest.assumes,
+        report=manifest.report,
+        saved=replace(manifest.saved, edits=_edits(manifest.edits or EditsEntry())),
+    )
+    _check_submit_numbers(capture)
+    return capture
+
+
+def _records(record: type[R], entries: Iterable[Any]) -> tuple[R, ...]:
+    return tuple(to_record(record, entry) for entry in entries)
+
+
+def _chip(entry: ChipEntry) -> Chip:
+    named = known_chip(entry.chip or "")
+    if entry.gfx_level is None:
+        if not entry.chip:
+            raise PreddbgError("the manifest needs `gfx_level` or the name of a known `chip`")
+        base = find_chip(entry.chip)
+        generation = base.generation
+    else:
+        level = known_chip(entry.gfx_level)
+        if level is None:
+            levels = ", ".join(each.label for each in Generation)
+            raise PreddbgError(f"`gfx_level` is {entry.gfx_level!r}; it must be one of {levels}")
+        base, generation = named or level, level.generation
+    db_count = entry.rb_count or base.db_count
+    db_mask = (1 << db_count) - 1 if entry.rb_mask is None else int(entry.rb_mask)
+    if not 0 < db_mask < 1 << db_count:
+        raise PreddbgError(
+            f"`rb_mask` {hex(db_mask):.20} must enable at least one of {db_count} DBs, and no other"
+        )
+    return Chip(
+        name=base.name if entry.chip is None else entry.chip,
+        generation=generation,
+        db_count=db_count,
+        db_mask=db_mask,
+        generation_guessed=entry.gfx_level_guessed,
+        dbs_guessed=entry.rb_guessed or (entry.rb_count is None and base.dbs_guessed),
+        console=base.console if entry.console is None else entry.console,
+        pfp_feature=entry.pfp_feature,
+        me_feature=entry.me_feature,
+        has_bool32=entry.has_bool32,
+    )
+
+
+def _submit(entry: SubmitEntry, contents: _Contents) -> Submit:
+    buffers = _records(Buffer, entry.ibs)
+    for buffer in buffers:
+        _check_range("the IB", buffer.address, 4 * buffer.size_dwords)
+    return Submit(
+        buffers=buffers,
+        memory=tuple(_region(region, contents) for region in entry.memory),
+        queue=entry.queue,
+        queue_known=entry.queue_known,
+        fragment=entry.fragment,
+        mapped=None if entry.mapped is None else tuple((int(each.va), each.bytes) for each in entry.mapped),
+    )
+
+
+def _region(entry: RegionEntry, contents: _Contents) -> Region:
+    data = contents.read(entry.file)
+    lines = b"" if entry.lines is None else contents.read(entry.lines)
+    if entry.bytes not in (None, len(data)):
+        raise PreddbgError(f"{entry.file!r} has {len(data):,} bytes, but the manifest says {entry.bytes:,}")
+    if len(data) % 4:
+        raise PreddbgError(f"{entry.file!r} has {len(data):,} bytes, which is not a whole number of dwords")
+    if lines and len(lines) != len(data):
+        raise PreddbgError(f"{entry.lines!r} must hold one line number for each dword of {entry.file!r}")
+    if any(left > right for left, right in pairwise([*chain.from_iterable(entry.unknown), len(data) // 4])):
+        raise PreddbgError(f"the `unknown` ranges of {entry.file!r} must be in order and lie inside it")
+    _check_range(repr(entry.file), entry.va, len(data))
+    return Region(int(entry.va), data, entry.vmid, entry.moment, entry.unknown, lines, entry.declared)
+
+
+def _check_range(what: str, address: int, size_bytes: int) -> None:
+    if address % 4:
+        raise PreddbgError(f"{what} is at {address:#x}, which is not a multiple of 4")
+    if address + size_bytes > (UNPLACED if is_placed(address) else 2 * UNPLACED):
+        raise PreddbgError(f"{what} at {address:#x} runs past the end of the address space")
+
+
+def _ring(entry: Any) -> Ring:
+    ring = to_record(Ring, entry)
+    _check_range("the ring", ring.address, 4 * ring.size_dwords)
+    if max(ring.read_pointer or 0, ring.write_pointer or 0) >= ring.size_dwords:
+        raise PreddbgError(
+            f"the ring has {ring.size_dwords:,} dwords, and its pointers must be less than that"
+        )
+    return ring
+
+
+def _inputs(entry: InputsEntry) -> Inputs:
+    return Inputs(entry.complete, tuple(map(_draw, entry.draws)), tuple(map(_store, entry.shader_writes)))
+
+
+def _edits(entry: EditsEntry) -> Edits:
+    words = _records(WordEdit, entry.words)
+    for word in words:
+        if word.value >> 32:
+            raise PreddbgError(f"the edited word at {word.address:#x} does not fit in 32 bits")
+    return Edits(
+        draws=tuple(map(_draw, entry.draws)),
+        shader_writes=tuple(map(_store, entry.shader_writes)),
+        words=words,
+        arrivals=_records(Arrival, entry.arrivals),
+        chip=None if entry.chip is None else _chip(entry.chip),
+    )
+
+
+def _draw(entry: DrawEntry) -> DrawInput:
+    samples, per_db = entry.samples, entry.samples_per_db
+    if per_db is not None:
+        if samples not in (None, sum(per_db)):
+            raise PreddbgError(
+                f"`samples` of the draw at {entry.packet:#x} is not the sum of `samples_per_db`"
+            )
+        samples = sum(per_db)
+    streamout = entry.streamout and _records(StreamOut, entry.streamout)
+    return DrawInput(entry.submit, int(entry.packet), entry.element, entry.run, samples, per_db, streamout)
+
+
+def _store(entry: Any) -> ShaderWrite:
+    store = to_record(ShaderWrite, entry)
+    if store.value is not None:
+        what = f"the shader write at {store.address:#x}"
+        if store.size_bytes > MAX_STORE_BYTES:
+            raise PreddbgError(f"{what} states a value of more than {MAX_STORE_BYTES // MIB} MB")
+        if store.value.bit_length() > 8 * store.size_bytes:
+            raise PreddbgError(f"the value of {what} does not fit in its {store.size_bytes} bytes")
+    return store
+
+
+def _check_submit_numbers(capture: Capture) -> None:
+    edits = capture.saved.edits
+    lists: dict[str, Iterable[Any]] = {
+        "inputs": chain(capture.inputs.draws, capture.inputs.shader_writes),
+        "edits": chain(edits.draws, edits.shader_writes, edits.arrivals),
+        "labels": capture.labels,
+        "register_hints": capture.register_hints,
+        "stopped_at": [capture.stopped_at] if capture.stopped_at else [],
+    }
+    count = len(capture.submits)
+    for key, records in lists.items():
+        highest = max((record.submit for record in records), default=-1)
+        if highest >= count:
+            raise PreddbgError(f"`{key}` names submit {highest}, but the capture has {count}, counted from 0")
