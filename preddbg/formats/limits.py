@@ -15,3 +15,7 @@ MAX_DBS = 32
 # always pass: at the level that we write, deflate packs zeros about 230 to 1.
 MAX_UNPACK_RATIO = 300
 UNPACK_ALLOWANCE_BYTES = 128 * MIB
+
+MAX_DUMP_FILES = 10_000  # opened together, or in one folder or archive
+MAX_ARCHIVE_DEPTH = 3  # a gzip in a zip in a zip
+MAX_UNPRINTED_DWORDS = 16 * MIB  # that a text only implies: hexdump's `*` rows, umr's holes
