@@ -1,0 +1,2 @@
+@rem Install what is needed, then start preddbg with these arguments.
+@"%~dp0bootstrap.cmd" run %*
