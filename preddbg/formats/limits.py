@@ -6,6 +6,7 @@ MAX_FILE_BYTES = 1024 * MIB
 MAX_MEMORY_BYTES = 1024 * MIB  # all regions together; a file counts each time that it is listed
 MAX_MANIFEST_BYTES = 400 * MIB
 MAX_MANIFEST_RECORDS = 5_000_000  # JSON objects and arrays
+MAX_MANIFEST_VALUES = 25_000_000
 MAX_SUBMITS = 250_000
 MAX_REGIONS = 250_000
 MAX_STORE_BYTES = 64 * MIB  # one shader write with a stated value

@@ -13,7 +13,7 @@ from preddbg.capture.model import Buffer, PacketAddress, Queue, RegisterHint, Re
 from preddbg.capture.saved import Saved
 from preddbg.capture.source import Call, Label, Symbol
 from preddbg.errors import PreddbgError
-from preddbg.formats.limits import MAX_DBS, MAX_MANIFEST_RECORDS, MAX_SUBMITS
+from preddbg.formats.limits import MAX_DBS, MAX_MANIFEST_RECORDS, MAX_MANIFEST_VALUES, MAX_SUBMITS
 from preddbg.formats.native.entries import Address, Count, Hex, decode_hex, entry_type
 
 MANIFEST_NAME = "capture.json"
@@ -132,6 +132,8 @@ class _Version(Struct):
 def decode_manifest(data: bytes) -> Manifest:
     if data.count(b"{") + data.count(b"[") > MAX_MANIFEST_RECORDS:
         raise PreddbgError(f"{MANIFEST_NAME} has more than {MAX_MANIFEST_RECORDS:,} entries")
+    if data.count(b",") > MAX_MANIFEST_VALUES:
+        raise PreddbgError(f"{MANIFEST_NAME} has more than {MAX_MANIFEST_VALUES:,} values")
     text = data.decode(json.detect_encoding(data), "replace")
     try:
         # The version is read first, since a newer manifest may have any shape.

@@ -41,6 +41,8 @@ def read_native(path: Path | str) -> Capture:
             return _capture(manifest, _Contents(manifest, files), named.name)
     except PreddbgError as error:
         raise PreddbgError(error.cause, file=str(path)) from error
+    except MemoryError as error:
+        raise PreddbgError("there is not enough memory to open it", file=str(path)) from error
     except OSError as error:
         raise PreddbgError(f"cannot be read: {error.strerror or error}", file=str(path)) from error
 

@@ -1,0 +1,188 @@
+"""Saving and opening native captures."""
+
+import json
+import os
+from dataclasses import fields, replace
+from zipfile import ZipFile
+
+import pytest
+
+from preddbg.capture.inputs import Arrival, DrawInput, Edits, Inputs, ShaderWrite, StreamOut, WordEdit
+from preddbg.capture.memory import UNPLACED, Moment, Region
+from preddbg.capture.model import (
+    Buffer,
+    Capture,
+    Level,
+    PacketAddress,
+    Queue,
+    RegisterHint,
+    Report,
+    Ring,
+    Submit,
+)
+from preddbg.capture.saved import Saved
+from preddbg.capture.source import Access, BufferUse, Call, Label, LabelKind, Source, Symbol, WorkKind
+from preddbg.errors import PreddbgError
+from preddbg.formats.limits import UNPACK_ALLOWANCE_BYTES
+from preddbg.formats.native import read_native, write_pdcap
+from preddbg.formats.samples import samples
+from preddbg.pm4.chip_table import find_chip
+from preddbg.pm4.chips import Chip, Generation
+from tests.cases import CASE_NAMES, DATA, DISPUTED_NAMES, case_path, load_case
+
+REGION = Region(UNPLACED, bytes(range(16)), 3, Moment.AFTER, ((0, 1), (2, 4)), bytes(16), declared=True)
+DRAW = DrawInput(0, 0x1000, 1, 2, 7, (3, 4), (StreamOut(1, 5, 6),))
+STORES = (ShaderWrite(0, 0x1010, 0x2000, 4096, 1 << 32000, 1), ShaderWrite(0, 0x1010, 0x4000, 8, None))
+SUBMIT = Submit(
+    (
+        Buffer(
+            UNPLACED, 4, Level.RING, 3, 8, "ring “0”", level_known=False, size_stated=False, after_gap=True
+        ),
+    ),
+    (REGION, Region(0x800000001000, b"abcd")),
+    Queue.COMPUTE,
+    queue_known=False,
+    fragment=True,
+    mapped=((0x1000, 4096),),
+)
+EVERYTHING = Capture(
+    chip=Chip("mine", Generation.GFX10_3, 8, 0x7D, True, True, True, 49, 52, has_bool32=False),
+    submits=(SUBMIT, Submit((), mapped=())),
+    name="every-key.pdcap",
+    format="script",
+    about="about",
+    driver="driver",
+    inputs=Inputs(True, (DRAW, DrawInput(1, 4, streamout=())), STORES),
+    attached=(REGION,),
+    ring=Ring(UNPLACED, 2, 0, 1),
+    stopped_at=PacketAddress(0, UNPLACED + 4),
+    source=Source("one\r\ntwö\n", is_script=True),
+    calls=(
+        Call(
+            *(0x1000, 4, 2, "Draw", "Draw(3, 0)", 1, WorkKind.DRAW, 0x1004),
+            *((BufferUse("pQuery", Access.QUERY, 8, 64),), ("FLAG",), False, ("so",), "why", "ring", 1, 2),
+        ),
+    ),
+    symbols=(Symbol("pQuery", 0x2000, 256, 64),),
+    labels=(Label(0, 0x1000, LabelKind.PUSH, "sky"),),
+    register_hints=(RegisterHint(0, 0x1000, 0x28004),),
+    assumes=("assumed",),
+    report=Report(("read",), ("guessed",), ("missing",)),
+    saved=Saved(
+        edits=Edits((DRAW,), STORES, (WordEdit(8, 9),), (Arrival(0, 4, False, 1),), find_chip("gfx9")),
+    ),
+)
+
+
+def through_a_file(capture, folder):
+    write_pdcap(capture, folder / capture.name)
+    return read_native(folder / capture.name)
+
+
+def test_every_field_is_saved(tmp_path):
+    assert through_a_file(EVERYTHING, tmp_path) == EVERYTHING
+
+
+def test_a_version_1_file_with_every_key_still_opens():
+    assert read_native(DATA / "every-key.pdcap") == EVERYTHING
+
+
+@pytest.mark.parametrize(
+    "record", [EVERYTHING, EVERYTHING.chip, EVERYTHING.inputs, EVERYTHING.saved.edits, SUBMIT, REGION]
+)
+def test_records_that_are_saved_key_by_key_have_no_field_left_out(record):
+    """A field that is added to one of these needs a key in the manifest, and a value in EVERYTHING."""
+    for field in fields(record):
+        default = field.default_factory() if callable(field.default_factory) else field.default
+        assert getattr(record, field.name) != default, field.name
+
+
+@pytest.mark.parametrize("name", CASE_NAMES + DISPUTED_NAMES)
+def test_recorded_cases_survive_saving(name, tmp_path):
+    assert through_a_file(load_case(name), tmp_path) == load_case(name)
+
+
+def test_a_recorded_case_reads_as_its_manifest_says():
+    capture = load_case("bonaire-vk-shader")
+    assert capture.submits[1].buffers == (Buffer(0x100418000, 256), Buffer(0x10042D000, 512))
+    assert (capture.submits[1].memory[3].address, capture.submits[1].memory[3].size_dwords) == (0x245020, 8)
+    assert capture.inputs.complete
+    assert capture.inputs.draws[0] == DrawInput(1, 0x10042D510, samples=20)
+    assert capture.inputs.shader_writes[0] == ShaderWrite(1, 0x10042D074, 0x100180000, 4, 9)
+    assert len(CASE_NAMES) == 35
+
+
+def test_a_folder_its_manifest_and_a_zip_of_the_folder_are_the_same(tmp_path):
+    folder = tmp_path / "frame"
+    with ZipFile(case_path("bonaire-vk-shader")) as archive:
+        archive.extractall(folder)
+    with ZipFile(tmp_path / "frame.zip", "w") as archive:
+        archive.writestr("__MACOSX/frame/._capture.json", b"junk")
+        for path in folder.iterdir():
+            archive.write(path, f"frame/{path.name}")
+    expected = replace(load_case("bonaire-vk-shader"), name="frame")
+    assert read_native(folder) == read_native(folder / "capture.json") == expected
+    assert read_native(tmp_path / "frame.zip") == replace(expected, name="frame.zip")
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
+def test_a_hand_written_manifest(tmp_path, encoding):
+    (tmp_path / "mem").mkdir()
+    (tmp_path / "mem" / "ib.bin").write_bytes(b"abcd")
+    submit = {
+        "ibs": [{"va": "0xFFFF800000001000", "dwords": 1}],
+        "memory": [{"va": 4096, "file": ".\\mem\\ib.bin"}],
+    }
+    manifest = {"chip": "xbox-one-x", "about": None, "my_key": [1], "submits": [submit]}
+    (tmp_path / "capture.json").write_text(json.dumps(manifest), encoding)
+    capture = read_native(tmp_path)
+    assert capture.chip == find_chip("xbox-one-x")
+    assert capture.submits == (Submit((Buffer(0x800000001000, 1),), (Region(4096, b"abcd"),)),)
+
+
+@pytest.mark.parametrize(
+    ("keys", "chip"),
+    [
+        ({"chip": "ps4", "rb_count": 4, "rb_mask": 7}, Chip("ps4", Generation.GFX7, 4, 7, console=True)),
+        ({"chip": "mine", "gfx_level": "gfx8"}, Chip("mine", Generation.GFX8, 8, 0xFF, dbs_guessed=True)),
+        ({"gfx_level": "GFX10_3", "rb_count": 2}, Chip("gfx10.3", Generation.GFX10_3, 2, 3)),
+    ],
+)
+def test_chip_keys_override_the_table(tmp_path, keys, chip):
+    (tmp_path / "capture.json").write_text(json.dumps(keys | {"submits": []}))
+    assert read_native(tmp_path).chip == chip
+
+
+def test_saving_twice_gives_the_same_bytes(tmp_path):
+    write_pdcap(EVERYTHING, tmp_path / "a.pdcap")
+    write_pdcap(read_native(tmp_path / "a.pdcap"), tmp_path / "b.pdcap")
+    assert (tmp_path / "a.pdcap").read_bytes() == (tmp_path / "b.pdcap").read_bytes()
+
+
+def test_a_failed_save_leaves_the_old_file_whole(tmp_path, monkeypatch):
+    path = tmp_path / "old.pdcap"
+    path.write_bytes(b"old")
+    with pytest.raises(PreddbgError, match=r"old\.pdcap: cannot be saved: .*submit 9"):
+        write_pdcap(replace(EVERYTHING, stopped_at=PacketAddress(9, 0)), path)
+
+    def disk_full(descriptor):
+        raise OSError(28, "No space left on device")
+
+    monkeypatch.setattr(os, "fsync", disk_full)
+    with pytest.raises(PreddbgError, match="No space left"):
+        write_pdcap(EVERYTHING, path)
+    assert list(tmp_path.iterdir()) == [path]
+    assert path.read_bytes() == b"old"
+
+
+def test_our_own_file_of_zeros_is_not_taken_for_a_bomb(tmp_path):
+    capture = replace(EVERYTHING, attached=(Region(0, bytes(UNPACK_ALLOWANCE_BYTES + 4)),))
+    write_pdcap(capture, tmp_path / "zeros.pdcap")
+    assert read_native(tmp_path / "zeros.pdcap").attached[0].end == UNPACK_ALLOWANCE_BYTES + 4
+
+
+def test_samples_have_a_title_and_say_what_to_look_at():
+    titles = [sample.title for sample in samples()]
+    assert titles[0] == "Occlusion query"
+    assert {"Disabled DBs", "Buffer predicate in IB2", "Stream-out overflow"} <= set(titles)
+    assert all(sample.path.is_file() and len(sample.about) > 20 for sample in samples())
