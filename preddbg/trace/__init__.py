@@ -1,0 +1,1 @@
+"""What one run of the emulator recorded, and the ways to ask about it. Start at `trace.Trace`."""

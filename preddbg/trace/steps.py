@@ -1,0 +1,160 @@
+"""The packets in run order, as columns, and the buffers that they were fetched from."""
+
+from array import array
+from bisect import bisect_right
+from collections.abc import Sequence
+from dataclasses import dataclass
+from enum import Enum, IntEnum, auto
+from functools import cached_property
+from typing import TypeVar
+
+import numpy as np
+from msgspec import Struct
+from numpy.typing import NDArray
+
+from preddbg.capture.memory import is_placed
+from preddbg.capture.model import Level
+from preddbg.pm4.header import size_dwords
+from preddbg.trace.places import address_of
+
+UNKNOWN_DWORD = -1
+
+Number = TypeVar("Number", bound=np.generic)
+
+
+class Filler(IntEnum):
+    """Steps that are not packets. They stand in the header column as type 1, which no packet has."""
+
+    IMPLIED_CALL = 0x4000_0000
+    GAP = 0x4000_0002
+    MISSING_IB = 0x4000_0004
+    BAD_HEADER = 0x4000_0006
+    UNUSED_TAIL = 0x4000_0008
+
+
+class Entry(Enum):
+    SUBMITTED = auto()  # a ring
+    IMPLIED = auto()  # a stand-in for a ring that was not captured
+    CALL = auto()
+    CHAIN = auto()  # also an arm of a conditional IB
+
+
+@dataclass(slots=True, eq=False)
+class Visit:
+    """One run through one buffer."""
+
+    index: int
+    submit: int
+    level: Level
+    location: int
+    size_dwords: int
+    entry: Entry
+    parent: "Visit | None"  # the visit, a level up, that this one returns to
+    entry_step: int | None  # the packet that called or chained here
+    first_step: int
+    last_step: int  # with everything that it called
+    name: str = ""
+    level_known: bool = True
+    size_stated: bool = True
+
+    @property
+    def address(self) -> int:
+        return address_of(self.location)
+
+
+class Segment(Struct, frozen=True):
+    """Consecutive steps in one visit, with the buffer's dwords as they were then."""
+
+    first_step: int
+    visit: Visit
+    dwords: Sequence[int]  # UNKNOWN_DWORD where unknown
+
+
+class Steps:
+    """Index the arrays for one step. The numpy columns are for a finished run only."""
+
+    def __init__(self) -> None:
+        self.headers = array("I")
+        self.offsets_dwords = array("I")  # from the start of the visit's buffer
+        self.decision_indices = array("I")
+        self.visits: list[Visit] = []
+        self.segments: list[Segment] = []
+        self.segment_starts: list[int] = []
+        self.filler_dwords: dict[int, int] = {}
+
+    def __len__(self) -> int:
+        return len(self.headers)
+
+    def segment(self, step: int) -> Segment:
+        return self.segments[bisect_right(self.segment_starts, step) - 1]
+
+    def visit(self, step: int) -> Visit:
+        return self.segment(step).visit
+
+    def stack(self, step: int) -> list[Visit]:
+        """The visits that are open at a step, the ring first."""
+        visits = [self.visit(step)]
+        while visits[0].parent:
+            visits.insert(0, visits[0].parent)
+        return visits
+
+    def filler(self, step: int) -> Filler | None:
+        header = self.headers[step]
+        return Filler(header) if header >> 30 == 1 else None
+
+    def location(self, step: int) -> int:
+        return self.visit(step).location + 4 * self.offsets_dwords[step]
+
+    def address(self, step: int) -> int:
+        """The address by which the Capture names this packet, which may be an unplaced one."""
+        return address_of(self.location(step))
+
+    def gpu_address(self, step: int) -> int | None:
+        address = self.address(step)
+        return address if is_placed(address) else None
+
+    def size_dwords(self, step: int) -> int:
+        header = self.headers[step]
+        return self.filler_dwords.get(step, 0) if header >> 30 == 1 else size_dwords(header)
+
+    def dwords(self, step: int) -> list[int | None]:
+        """The packet as it was fetched. A truncated one is short."""
+        start = self.offsets_dwords[step]
+        fetched = self.segment(step).dwords[start : start + self.size_dwords(step)]
+        return [None if dword == UNKNOWN_DWORD else dword for dword in fetched]
+
+    def find(self, submit: int, address: int) -> NDArray[np.intp]:
+        """Each step at which the packet at this address ran in this submit."""
+        steps = np.flatnonzero(self.address_column == np.int64(address))
+        return np.compress(self.submit_column[steps] == submit, steps)
+
+    @cached_property
+    def header_column(self) -> NDArray[np.uint32]:
+        return np.frombuffer(self.headers, np.uint32)
+
+    @cached_property
+    def is_packet_column(self) -> NDArray[np.bool_]:
+        return np.asarray(self.header_column >> 30 != 1)
+
+    @cached_property
+    def opcode_column(self) -> NDArray[np.int16]:
+        """-1 where the step is not a type-3 packet."""
+        opcodes = (self.header_column >> 8 & 0xFF).astype(np.int16)
+        opcodes[self.header_column >> 30 != 3] = -1
+        return opcodes
+
+    @cached_property
+    def level_column(self) -> NDArray[np.uint8]:
+        return self._per_step(np.array([segment.visit.level for segment in self.segments], np.uint8))
+
+    @cached_property
+    def submit_column(self) -> NDArray[np.int32]:
+        return self._per_step(np.array([segment.visit.submit for segment in self.segments], np.int32))
+
+    @cached_property
+    def address_column(self) -> NDArray[np.int64]:
+        bases = self._per_step(np.array([segment.visit.address for segment in self.segments], np.int64))
+        return bases + 4 * np.frombuffer(self.offsets_dwords, np.uint32).astype(np.int64)
+
+    def _per_step(self, per_segment: NDArray[Number]) -> NDArray[Number]:
+        return np.repeat(per_segment, np.diff([*self.segment_starts, len(self)]))

@@ -1,0 +1,99 @@
+"""The Trace: one run of one Capture. Panels, explanations, rules and the command line read only this."""
+
+from array import array
+from bisect import bisect_left, bisect_right
+from functools import cached_property
+
+import numpy as np
+from numpy.typing import NDArray
+
+from preddbg.capture.model import Capture
+from preddbg.capture.source import WorkKind
+from preddbg.trace.counters import CountControl, Dump, DumpKind
+from preddbg.trace.decisions import ALWAYS, Decision
+from preddbg.trace.incidents import Incident
+from preddbg.trace.memory import Memory
+from preddbg.trace.shares import NOTHING, Share, occlusion_share, streamout_share
+from preddbg.trace.slots import Slots
+from preddbg.trace.steps import Steps
+from preddbg.trace.work import WorkList
+
+COUNTING_UNSEEN = CountControl(-1, passes=0xF, known=False)
+
+
+class Trace:
+    def __init__(self, capture: Capture, memory: Memory) -> None:
+        self.capture = capture
+        self.chip = capture.saved.edits.chip or capture.chip
+        self.steps = Steps()
+        self.work = WorkList()
+        self.memory = memory
+        self.slots = Slots(memory, self.chip, bool(capture.saved.edits))
+        self.decisions: list[Decision] = [ALWAYS]
+        self.dumps: list[Dump] = []  # those that ran or may have
+        self.incidents: list[Incident] = []
+        self.blind_spots: list[int] = []  # steps that may hide draws: gaps, missing IBs, unknown opcodes
+        self.submit_starts: list[int] = []
+        self.count_controls: list[CountControl] = [COUNTING_UNSEEN]
+        # The predication state from each of these steps on, in the queue that is running.
+        self.predicate_steps = array("I")
+        self.predicate_indices = array("I")
+        self.hang: Decision | None = None  # certain; everything after it is unreached
+
+    def decision(self, step: int) -> Decision:
+        """Whether the packet at this step runs, and why."""
+        return self.decisions[self.steps.decision_indices[step]]
+
+    def work_decision(self, index: int) -> Decision:
+        return self.decisions[self.work.decision_indices[index]]
+
+    def predicate(self, step: int) -> Decision:
+        """The predication state after this step: what a packet with the predicate bit would get."""
+        position = bisect_right(self.predicate_steps, step) - 1
+        return self.decisions[self.predicate_indices[position]] if position >= 0 else ALWAYS
+
+    def made_at(self, step: int) -> list[Decision]:
+        """The decisions that the packet at this step made, such as a COND_EXEC's."""
+        first = bisect_left(self.decisions, step, key=lambda decision: decision.step)
+        return self.decisions[first : bisect_right(self.decisions, step, key=lambda decision: decision.step)]
+
+    def count_control(self, step: int) -> CountControl:
+        return self.count_controls[bisect_right(self.count_controls, step, key=lambda entry: entry.step) - 1]
+
+    def share(self, index: int, kind: DumpKind, counter: int) -> Share:
+        """What a piece of work adds to a counter if it runs."""
+        if self.work.kind(index) is not WorkKind.DRAW:
+            return NOTHING
+        stated, complete = self.work.inputs.get(index), self.capture.inputs.complete
+        if kind is DumpKind.STREAMOUT:
+            return streamout_share(stated, complete, counter)
+        return occlusion_share(stated, complete, self.count_control(self.work.steps[index]), counter)
+
+    def run_of(self, step: int) -> int:
+        """How many times this packet had run before in its submit: the `run` of an input or edit."""
+        runs = self.steps.find(self.steps.visit(step).submit, self.steps.address(step))
+        return int(np.searchsorted(runs, step))
+
+    @cached_property
+    def packet_count(self) -> int:
+        return int(np.count_nonzero(self.steps.is_packet_column))
+
+    @cached_property
+    def decision_verdicts(self) -> NDArray[np.uint8]:
+        return np.array([decision.verdict for decision in self.decisions], np.uint8)
+
+    @cached_property
+    def decision_races(self) -> NDArray[np.bool_]:
+        return np.array([decision.race is not None for decision in self.decisions], np.bool_)
+
+    @cached_property
+    def step_verdicts(self) -> NDArray[np.uint8]:
+        return self.decision_verdicts[np.frombuffer(self.steps.decision_indices, np.uint32)]
+
+    @cached_property
+    def work_verdicts(self) -> NDArray[np.uint8]:
+        return self.decision_verdicts[np.frombuffer(self.work.decision_indices, np.uint32)]
+
+    @cached_property
+    def work_races(self) -> NDArray[np.bool_]:
+        return self.decision_races[np.frombuffer(self.work.decision_indices, np.uint32)]
