@@ -1,0 +1,178 @@
+"""INDIRECT_BUFFER: calls, chains and conditional IBs."""
+
+from preddbg.capture.model import Level
+from preddbg.emulator.compare import assumptions_of, make_test, truth_of
+from preddbg.emulator.frame import Frame, Round, Target
+from preddbg.emulator.joins import BRANCH_DWORDS, CHAIN_BIT, find_join, has_else, target_at
+from preddbg.emulator.limits import MAX_FORK_DEPTH, MAX_LOOP_ROUNDS
+from preddbg.emulator.machine import Dwords, Machine
+from preddbg.emulator.ranges import in_ranges
+from preddbg.pm4.header import is_predicated, opcode_of, packet_type, size_dwords
+from preddbg.pm4.opcodes import Op
+from preddbg.trace.decisions import ALWAYS, Cause, Decision
+from preddbg.trace.incidents import Trouble
+from preddbg.trace.places import address_of, location_of
+from preddbg.trace.steps import UNKNOWN_DWORD, Entry
+
+
+def indirect_buffer(m: Machine, packet: Dwords, ran: Decision) -> None:
+    frame = m.frames[-1]
+    m.interrupted = True
+    if len(packet) == BRANCH_DWORDS:
+        _branch(m, frame, packet)
+    elif not packet[3] & CHAIN_BIT or frame.level is Level.RING:
+        _call(m, frame, packet, ran)
+    elif (taken := _within_buffer(m, frame, packet[0])) is not ALWAYS:
+        _fork(m, frame, [(target_at(m, packet, 1), taken), (_rest_of(frame), m.logic.negate(taken))])
+    else:
+        _note_unreached_packets(m, frame)
+        leave(m)
+        _chain(m, _frame_for(m, frame, target_at(m, packet, 1), frame.scope))
+
+
+def constant_buffer(m: Machine, packet: Dwords, ran: Decision) -> None:
+    caller = m.frames[-1]
+    indirect_buffer(m, packet, ran)
+    if m.frames and m.frames[-1] is not caller:
+        m.frames[-1].harmless = True
+
+
+def _call(m: Machine, frame: Frame, packet: Dwords, ran: Decision) -> None:
+    location, size, _ = target_at(m, packet, 1)
+    if frame.level is Level.RING:  # the only level that picks an address space
+        location = location_of(packet[3] >> 24 & 0xF, address_of(location))
+    if frame.level is Level.IB2:
+        if ran.may_run:
+            m.note(Trouble.IB_DEPTH, location, size)
+        if frame.level_known:
+            m.hang(ran)
+        else:
+            m.lose_track(ran)
+        return
+    scope = m.logic.through(Cause.CALL, ran)
+    called = Frame(location, size, Level(frame.level + 1), Entry.CALL, frame.visit, m.step, scope)
+    called.level_known, called.harmless = frame.level_known, frame.harmless
+    _push(m, called, 0)
+
+
+def _push(m: Machine, frame: Frame, round_number: int) -> None:
+    frame.path[frame.location] = Round(round_number, m.forks, len(m.memory.journal.writes))
+    m.frames.append(frame)
+
+
+def leave(m: Machine) -> None:
+    visit = m.frames.pop().visit
+    if visit is not None:
+        visit.last_step = m.step
+
+
+def run_off_end(m: Machine) -> None:
+    frame = m.frames[-1]
+    leave(m)
+    _bypass(m, frame.scope, frame.joins)
+
+
+def _bypass(m: Machine, arm: Decision, joins: tuple[Frame, ...]) -> None:
+    """An arm has ended without coming to these joins, so they run only if it did not."""
+    if joins and arm.may_run:
+        avoided = m.logic.negate(arm)
+        for join in joins:
+            join.scope = m.logic.both(join.scope, avoided)
+
+
+def _within_buffer(m: Machine, frame: Frame, header: int) -> Decision:
+    """Whether this packet runs, given that its buffer does."""
+    decision = in_ranges(m, frame, ALWAYS)
+    return m.logic.both(decision, m.predication.decision) if is_predicated(header) else decision
+
+
+def _rest_of(frame: Frame) -> Target:
+    return Target(frame.location, frame.size_dwords, frame.position)
+
+
+def _frame_for(m: Machine, origin: Frame, target: Target, scope: Decision) -> Frame:
+    frame = Frame(
+        target.location, target.size_dwords, origin.level, Entry.CHAIN, origin.parent, m.step, scope
+    )
+    frame.position, frame.path, frame.joins = target.position, origin.path, origin.joins
+    frame.level_known, frame.harmless = origin.level_known, origin.harmless
+    if target.position:
+        frame.ranges, frame.name, frame.size_stated = list(origin.ranges), origin.name, origin.size_stated
+    return frame
+
+
+def _chain(m: Machine, frame: Frame) -> None:
+    """Go on in `frame`, unless it is a join that is already waiting, or a loop that cannot be followed."""
+    for index, join in enumerate(frame.joins):
+        if (join.location, join.position) == (frame.location, frame.position):
+            _bypass(m, frame.scope, frame.joins[index + 1 :])
+            return
+    if frame.position:
+        m.frames.append(frame)
+        return
+    last = frame.path.get(frame.location)
+    if last is None:
+        _push(m, frame, 0)
+    elif m.trace.hang or not frame.scope.runs_for_certain:
+        m.lose_track(m.trace.hang or frame.scope)  # any number of further rounds may have run
+    elif last.forks == m.forks or last.writes == len(m.memory.journal.writes):
+        m.note(Trouble.IB_LOOP, frame.location, frame.size_dwords)  # nothing can make this round differ
+        m.hang(frame.scope)
+    elif last.number < MAX_LOOP_ROUNDS:
+        _push(m, frame, last.number + 1)
+    else:
+        m.note(Trouble.IB_LOOP, frame.location, frame.size_dwords)
+        m.stop()
+
+
+def _branch(m: Machine, frame: Frame, packet: Dwords) -> None:
+    location = m.location(packet[2], packet[3])
+    words = m.read(location, m.fetch_reader), m.read(location + 4, m.fetch_reader)
+    test = make_test(words, packet[1] >> 8 & 7, packet[7] << 32 | packet[6], packet[5] << 32 | packet[4])
+    passed = m.logic.when(Cause.BRANCH, truth_of(test), True, assumptions_of(test), test)
+    reached = _within_buffer(m, frame, packet[0])
+    taken = m.logic.both(reached, passed)
+    arms = [(target_at(m, packet, 8), taken)]
+    if not has_else(packet):
+        arms.append((_rest_of(frame), m.logic.negate(taken)))
+    else:
+        arms.append((target_at(m, packet, 11), m.logic.both(reached, m.logic.negate(passed))))
+        if reached is not ALWAYS:
+            arms.append((_rest_of(frame), m.logic.negate(reached)))
+    _fork(m, frame, arms)
+
+
+def _fork(m: Machine, frame: Frame, arms: list[tuple[Target, Decision]]) -> None:
+    """List each arm under its own condition, and then what they share."""
+    if len(frame.path.maps) > MAX_FORK_DEPTH:
+        m.stop()
+        return
+    m.forks += 1
+    leave(m)
+    joins = frame.joins
+    meeting = find_join(m, [target for target, _ in arms], frame.location)
+    if meeting is not None:
+        join, waiting = _frame_for(m, frame, meeting, frame.scope), len(m.frames)
+        if not any((outer.location, outer.position) == (join.location, join.position) for outer in joins):
+            _chain(m, join)
+            joins += (join,) if len(m.frames) > waiting else ()
+    for target, decision in reversed(arms):
+        scope = m.logic.both(
+            frame.scope, decision if target.position else m.logic.through(Cause.CALL, decision)
+        )
+        arm = _frame_for(m, frame, target, scope)
+        arm.path, arm.joins = frame.path.new_child(), joins
+        _chain(m, arm)
+
+
+def _note_unreached_packets(m: Machine, frame: Frame) -> None:
+    dwords, position = frame.dwords or (), frame.position
+    while frame.size_stated and position < len(dwords):
+        header = dwords[position]
+        if header in (UNKNOWN_DWORD, 0):
+            return
+        if packet_type(header) != 2 and opcode_of(header) != Op.NOP:
+            m.note(Trouble.AFTER_CHAIN, frame.location + 4 * position, len(dwords) - position)
+            return
+        position += size_dwords(header)
+        m.fetcher.effort += 2

@@ -1,0 +1,62 @@
+"""The CP's tests on words that may be unknown or raced."""
+
+import operator
+from collections.abc import Callable, Sequence
+from itertools import product
+
+from preddbg.pm4.enums import Compare
+from preddbg.trace.decisions import FALSE, TRUE, UNSURE, Test, Truth
+from preddbg.trace.memory import Word
+from preddbg.trace.verdicts import NO_ASSUMPTIONS, Assumption
+
+DWORD = 0xFFFF_FFFF
+
+_OPERATORS: dict[Compare, Callable[[int, int], bool]] = {
+    Compare.LESS: operator.lt,
+    Compare.LESS_EQUAL: operator.le,
+    Compare.EQUAL: operator.eq,
+    Compare.NOT_EQUAL: operator.ne,
+    Compare.GREATER_EQUAL: operator.ge,
+    Compare.GREATER: operator.gt,
+}
+
+
+def make_test(words: tuple[Word, ...], function: int, reference: int, mask: int) -> Test | None:
+    """None if the function's number is undefined."""
+    return Test(words, Compare(function), reference, mask) if function <= Compare.GREATER else None
+
+
+def nonzero_test(word: Word) -> Test:
+    return Test((word,), Compare.NOT_EQUAL, 0, DWORD)
+
+
+def nonzero(word: Word) -> Truth:
+    if word.value is not None and word.race is None:
+        return TRUE if word.value else FALSE
+    return truth_of(nonzero_test(word))
+
+
+def passes(test: Test, dwords: Sequence[int | None]) -> bool | None:
+    value = 0
+    for index, dword in enumerate(dwords):
+        if dword is None and test.mask >> 32 * index & DWORD:
+            return None
+        value |= (dword or 0) << 32 * index
+    return _OPERATORS[test.function](value & test.mask, test.reference)
+
+
+def truth_of(test: Test | None) -> Truth:
+    if test is not None and test.function is Compare.ALWAYS:
+        return TRUE
+    if test is None or not test.words:
+        return UNSURE
+    value = passes(test, [word.value for word in test.words])
+    race = next((word.race for word in test.words if word.race), None)
+    if race and value is not None:
+        options = product(*({word.value, *word.others} for word in test.words))
+        race = race if any(passes(test, option) is not value for option in options) else None
+    return Truth(value, passes(test, [word.lean for word in test.words]), race)
+
+
+def assumptions_of(test: Test | None) -> frozenset[Assumption]:
+    return NO_ASSUMPTIONS.union(*(word.assumes for word in test.words)) if test else NO_ASSUMPTIONS

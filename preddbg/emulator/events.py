@@ -1,0 +1,122 @@
+"""EVENT_WRITE: counter dumps and shader waits. OCCLUSION_QUERY sums a slot."""
+
+from preddbg.capture.memory import ADDRESS_MASK
+from preddbg.emulator.machine import Dwords, Machine, StatControl
+from preddbg.emulator.transfers import computed
+from preddbg.pm4.chips import Generation
+from preddbg.pm4.enums import STREAMOUT_EVENTS, Event
+from preddbg.trace.counters import Dump, DumpKind
+from preddbg.trace.decisions import Decision
+from preddbg.trace.incidents import Trouble
+from preddbg.trace.journal import Writer
+from preddbg.trace.memory import ME
+from preddbg.trace.places import during
+from preddbg.trace.slots import NEEDED, WRITTEN
+
+_ZPASS_DONE = StatControl()
+_SHADER_WAITS: dict[int, Writer] = {
+    Event.CS_PARTIAL_FLUSH: Writer.DISPATCH,
+    Event.VS_PARTIAL_FLUSH: Writer.DRAW,
+    Event.PS_PARTIAL_FLUSH: Writer.DRAW,
+}
+_STREAMS: dict[int, int] = {event: stream for stream, event in enumerate(STREAMOUT_EVENTS)}
+_GFX11_STREAM_INDEX = 8  # PAL names the stream by the event's index, from here up
+
+
+def event_write(m: Machine, packet: Dwords, ran: Decision) -> None:
+    event = packet[1] & 0x3F
+    if event in _SHADER_WAITS:
+        if ran.runs_for_certain:
+            m.sync.waits[_SHADER_WAITS[event]].add(m.step, m.step)
+    elif event == Event.PIXEL_PIPE_STAT_RESET:
+        if ran.may_run:
+            m.tallies.reset_occlusion(ran.runs_for_certain)
+    elif len(packet) >= 4:
+        _event_with_body(m, event, packet, ran)
+
+
+def _event_with_body(m: Machine, event: int, packet: Dwords, ran: Decision) -> None:
+    is_gfx11 = m.chip.generation >= Generation.GFX11
+    location, index = m.space | (packet[3] << 32 | packet[2]) & ADDRESS_MASK, packet[1] >> 8 & 0xF
+    if event == Event.ZPASS_DONE:
+        _dump_occlusion(m, location, _ZPASS_DONE, ran)
+    elif event == Event.PIXEL_PIPE_STAT_DUMP:
+        _dump_occlusion(m, location, m.stat_control, ran)
+    elif event == Event.PIXEL_PIPE_STAT_CONTROL:
+        mask = (packet[3] << 32 | packet[2]) >> 11 & (0xFFFFFF if is_gfx11 else 0xFFFF)
+        _control(m, StatControl(packet[2] >> 3 & 0x3F, 4 << (packet[2] >> 9 & 3), mask), ran)
+    elif is_gfx11 and 0 <= index - _GFX11_STREAM_INDEX < 4:
+        _dump_streamout(m, location, index - _GFX11_STREAM_INDEX, ran)
+    elif event in _STREAMS:
+        _dump_streamout(m, location, _STREAMS[event], ran)
+    elif event == Event.SAMPLE_PIPELINESTAT:
+        m.write(location & ~3, 28 if is_gfx11 else 22, Writer.COUNTERS, (None,), ran)
+
+
+def _control(m: Machine, control: StatControl, ran: Decision) -> None:
+    if ran.runs_for_certain:
+        m.stat_control = control
+    elif ran.may_run and control != m.stat_control:
+        m.stat_control = StatControl(-1, control.stride_bytes, control.db_mask | m.stat_control.db_mask)
+
+
+def event_write_zpass(m: Machine, packet: Dwords, ran: Decision) -> None:
+    _dump_occlusion(m, m.space | (packet[2] << 32 | packet[1]) & ADDRESS_MASK, m.stat_control, ran)
+
+
+def _dump_occlusion(m: Machine, location: int, control: StatControl, ran: Decision) -> None:
+    if m.on_compute_queue:
+        m.hang_compute_queue(ran)
+        return
+    slots, stride = m.trace.slots, control.stride_bytes
+    dbs, journaled = slots.enabled_dbs, slots.journaled_dbs
+    if control.db_mask != -1:
+        dbs = tuple(db for db in dbs if control.db_mask >> db & 1)
+        journaled = tuple(db for db in journaled if db in dbs)
+    if not dbs:
+        return
+    if 0 <= control.counter < 4 and stride >= 8 and not location & 7:
+        totals = m.tallies.totals(DumpKind.OCCLUSION, control.counter)
+        _store(
+            m,
+            Dump(m.step, location, DumpKind.OCCLUSION, control.counter, totals, dbs, stride),
+            journaled,
+            ran,
+        )
+    else:  # screen extents, half-width counters or a misaligned address: we know only roughly where
+        start = location & ~3
+        only = sorted({start + stride * db + half for db in journaled for half in (0, 4)})
+        m.write(start, (stride * dbs[-1] + 8) // 4, Writer.COUNTERS, (None,), ran, only=only)
+
+
+def _dump_streamout(m: Machine, location: int, stream: int, ran: Decision) -> None:
+    if location & 7:
+        m.write(location & ~3, 4, Writer.COUNTERS, (None,), ran)
+        return
+    totals, lanes = m.tallies.totals(DumpKind.STREAMOUT, stream), (NEEDED, WRITTEN)
+    _store(m, Dump(m.step, location, DumpKind.STREAMOUT, stream, totals, lanes, 8), lanes, ran)
+
+
+def _store(m: Machine, dump: Dump, journaled: tuple[int, ...], ran: Decision) -> None:
+    if ran.may_run:
+        m.trace.dumps.append(dump)
+    location, stride = dump.location, dump.stride_bytes
+    only = [location + stride * lane + half for lane in journaled for half in (0, 4)]
+    m.write(location, (stride * dump.lanes[-1] + 8) // 4, Writer.COUNTERS, dump, ran, only=only)
+
+
+def occlusion_query(m: Machine, packet: Dwords, ran: Decision) -> None:
+    """Wait for a slot, then add its samples to a 64-bit destination."""
+    result = m.trace.slots.occlusion(m.location(packet[1], packet[2]), during(m.step))
+    if result.ready is False and not m.chip.dbs_guessed and ran.may_run:
+        m.note(Trouble.WAIT_FAILS, result.location)
+        m.hang(ran, assumes=result.assumes)
+    if result.end and ran.runs_for_certain:
+        m.sync.waits[Writer.COUNTERS].add(m.step, result.end.step)
+    destination = m.location(packet[3], packet[4])
+    old = m.read(destination, ME), m.read(destination + 4, ME)
+    samples = result.known if result.exact and (result.counted or not m.chip.dbs_guessed) else None
+    content = computed(
+        old, lambda value: None if samples is None else value + samples, result.assumes, result.truth.race
+    )
+    m.write(destination, 2, Writer.ME, content, ran)

@@ -1,0 +1,93 @@
+"""A buffer's dwords, from live memory, so that a stream may write its own packets."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from preddbg.capture.memory import Moment, Region
+from preddbg.trace.journal import Write
+from preddbg.trace.memory import FETCH, Memory
+from preddbg.trace.places import address_of
+from preddbg.trace.steps import UNKNOWN_DWORD
+
+_READ_EFFORT = 12
+
+
+class Fetched(NamedTuple):
+    dwords: Sequence[int]  # empty if none of the buffer is known
+    has_holes: bool
+
+
+class Fetcher:
+    def __init__(self, memory: Memory) -> None:
+        self._memory = memory
+        self._assembled: dict[tuple[int, int], tuple[list[int], Fetched]] = {}
+        self._from_after_run: list[tuple[int, int, int]] = []
+        self.effort = 0
+
+    def fetch(self, location: int, size_dwords: int, tick: int) -> Fetched:
+        journal = self._memory.journal
+        indices = journal.within(location, size_dwords)
+        self.effort += len(indices) + size_dwords // 1024
+        if len(indices) == 1 and isinstance(region := journal.writes[indices[0]].content, Region):
+            start = address_of(location) - region.address
+            if start >= 0 and start + 4 * size_dwords <= len(region.data) and not region.unknown:
+                return Fetched(memoryview(region.data)[start : start + 4 * size_dwords].cast("I"), False)
+        kept = self._assembled.get((location, size_dwords))
+        if kept is None or kept[0] != indices:
+            writes = [journal.writes[index] for index in indices]
+            kept = self._assembled[location, size_dwords] = (
+                indices,
+                self._assemble(location, size_dwords, writes, tick),
+            )
+        return kept[1]
+
+    def _assemble(self, location: int, size_dwords: int, writes: list[Write], tick: int) -> Fetched:
+        after_run = self._memory.after_run_within(location, size_dwords)
+        if not writes and not after_run:
+            return Fetched((), True)
+        self.effort += size_dwords // 4
+        dwords = np.full(size_dwords, UNKNOWN_DWORD, np.int64)
+        for region in after_run:
+            _lay(dwords, location, region)
+        if after_run:
+            self._from_after_run.append((location, size_dwords, tick))
+        if after_run and self._memory.foreseen:
+            for write in _writes_from(self._memory.foreseen, location, size_dwords, tick):
+                dwords[_overlap(write, location, size_dwords)] = UNKNOWN_DWORD
+        for write in writes:
+            if isinstance(write.content, Region):
+                _lay(dwords, location, write.content)
+                continue
+            for index in range(size_dwords)[_overlap(write, location, size_dwords)]:
+                value = self._memory.read(location + 4 * index, tick, FETCH).value
+                dwords[index] = UNKNOWN_DWORD if value is None else value
+                self.effort += _READ_EFFORT
+        holes = dwords == UNKNOWN_DWORD
+        return Fetched(() if holes.all() else dwords.data, bool(holes.any()))
+
+    def ran_later_contents(self) -> bool:
+        """Whether packets came from an after-run dump of memory that was written after they ran."""
+        return any(_writes_from(self._memory, *fetch) for fetch in self._from_after_run)
+
+
+def _writes_from(memory: Memory, location: int, size_dwords: int, tick: int) -> list[Write]:
+    writes = (memory.journal.writes[index] for index in memory.journal.within(location, size_dwords))
+    return [write for write in writes if write.tick >= tick]
+
+
+def _overlap(write: Write, location: int, size_dwords: int) -> slice:
+    first = -write.offset_of(location) // 4
+    return slice(max(first, 0), min(first + write.size_dwords, size_dwords))
+
+
+def _lay(dwords: NDArray[np.int64], location: int, region: Region) -> None:
+    shift = (region.address - address_of(location)) // 4
+    first, end = max(shift, 0), min(shift + region.size_dwords, len(dwords))
+    laid = np.frombuffer(region.data, "<u4")[first - shift : end - shift].astype(np.int64)
+    for hole_first, hole_end in region.unknown:
+        hole = slice(max(hole_first + shift - first, 0), max(hole_end + shift - first, 0))
+        laid[hole] = dwords[first:end][hole] if region.moment is Moment.AFTER else UNKNOWN_DWORD
+    dwords[first:end] = laid

@@ -1,0 +1,55 @@
+"""A buffer that the command processor is in, or will come to."""
+
+from collections import ChainMap
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+from preddbg.capture.model import Level
+from preddbg.trace.decisions import ALWAYS, Decision
+from preddbg.trace.steps import Entry, Visit
+
+
+class Target(NamedTuple):
+    location: int
+    size_dwords: int
+    position: int = 0  # where to start, in dwords
+
+
+class Range(NamedTuple):
+    """The dwords that a COND_EXEC or PRED_EXEC governs."""
+
+    end: int  # a position in the buffer
+    decision: Decision
+    step: int
+
+
+class Round(NamedTuple):
+    """A chain's last entry into a buffer, and how far the run had got then."""
+
+    number: int
+    forks: int
+    writes: int
+
+
+@dataclass(slots=True, eq=False)
+class Frame:
+    location: int
+    size_dwords: int
+    level: Level
+    entry: Entry
+    parent: Visit | None = None
+    entry_step: int | None = None
+    scope: Decision = ALWAYS  # whether the buffer runs at all
+    position: int = 0
+    ranges: list[Range] = field(default_factory=list)
+    path: ChainMap[int, Round] = field(default_factory=ChainMap)  # the buffers chained through to get here
+    joins: tuple["Frame", ...] = ()  # where the arms of open forks meet again, innermost last
+    name: str = ""
+    level_known: bool = True
+    size_stated: bool = True
+    after_gap: bool = False
+    harmless: bool = False  # the constant engine's: what is missing from it cannot bear on predication
+    visit: Visit | None = None  # opened when its first packet runs
+    dwords: Sequence[int] | None = None  # None until fetched, and again once a write has changed it
+    has_holes: bool = False

@@ -1,0 +1,76 @@
+"""COND_EXEC and PRED_EXEC: conditions on the next so many dwords."""
+
+from preddbg.capture.model import Level
+from preddbg.emulator.compare import nonzero, nonzero_test
+from preddbg.emulator.frame import Frame, Range
+from preddbg.emulator.limits import MAX_OPEN_RANGES
+from preddbg.emulator.machine import Dwords, Machine
+from preddbg.trace.decisions import ALWAYS, Cause, Decision
+from preddbg.trace.incidents import Incident, Trouble
+from preddbg.trace.steps import UNKNOWN_DWORD
+from preddbg.trace.verdicts import DRAWN, SKIPPED, UNKNOWN, Assumption
+
+
+def cond_exec(m: Machine, packet: Dwords, ran: Decision) -> None:
+    if not ran.may_run:
+        return
+    readable = UNKNOWN_DWORD not in (packet[1], packet[2])
+    word = m.read(m.location(packet[1], packet[2]), m.fetch_reader) if readable else None
+    if m.frames[-1].level is Level.RING and (word is None or word.value is None):
+        # The kernel wraps each job in one, on a word that is 1 unless the job was preempted.
+        m.note(Trouble.RING_COND_EXEC)
+        return
+    if word is None:
+        decision = m.logic.make(Cause.COND_EXEC, UNKNOWN)
+    else:
+        decision = m.logic.when(Cause.COND_EXEC, nonzero(word), True, word.assumes, nonzero_test(word))
+    _open(m, packet[-1] & 0x3FFF, decision, ran)
+
+
+def pred_exec(m: Machine, packet: Dwords, ran: Decision) -> None:
+    if ran.may_run:
+        verdict = DRAWN if packet[1] >> 24 & 1 else SKIPPED
+        decision = m.logic.make(Cause.PRED_EXEC, verdict, assumes=frozenset({Assumption.DEVICE_ZERO}))
+        _open(m, packet[1] & 0x3FFF, decision, ran)
+
+
+def _open(m: Machine, size_dwords: int, decision: Decision, ran: Decision) -> None:
+    frame = m.frames[-1]
+    end = frame.position + size_dwords
+    if end > frame.size_dwords and frame.size_stated and frame.level is not Level.RING:
+        m.note(Trouble.COND_PAST_END, size_dwords=frame.size_dwords - frame.position)
+    # A COND_EXEC that does not run skips nothing. That matters only where its range could run without it.
+    nested = ran is m.plain and all(end <= outer.end for outer in frame.ranges)
+    if not nested and not ran.runs_for_certain:
+        decision = m.logic.either(ran, decision, ALWAYS)
+    if len(frame.ranges) >= MAX_OPEN_RANGES:
+        m.stop()
+    elif size_dwords:
+        frame.ranges.append(Range(end, decision, m.step))
+        m.interrupted = True
+
+
+def derail(m: Machine, ran: Decision) -> None:
+    """Nothing can be said of the rest of this buffer."""
+    frame = m.frames[-1]
+    if frame.level is not Level.RING:
+        frame.scope = m.logic.both(frame.scope, m.logic.make(Cause.DERAILED, UNKNOWN))
+        m.interrupted = True
+
+
+def split_by(m: Machine, frame: Frame, packet_end: int) -> None:
+    """Deal with ranges that end inside the packet that comes next."""
+    for open_range in [found for found in frame.ranges if found.end < packet_end]:
+        frame.ranges.remove(open_range)
+        if frame.level is not Level.RING:
+            m.trace.incidents.append(Incident(Trouble.COND_SPLIT, open_range.step, related_step=m.step + 1))
+        if not open_range.decision.runs_for_certain:
+            # A skip would land on the packet's body, and take it for a header.
+            lost = m.logic.make(Cause.DERAILED, UNKNOWN, parts=(open_range.decision,))
+            frame.scope = m.logic.both(frame.scope, lost)
+
+
+def in_ranges(m: Machine, frame: Frame, outer: Decision) -> Decision:
+    for open_range in frame.ranges:
+        outer = m.logic.both(outer, open_range.decision)
+    return outer

@@ -1,0 +1,74 @@
+"""Finds the inputs and what-ifs that are stated for a packet."""
+
+from collections import Counter, defaultdict
+from dataclasses import dataclass, field
+
+from msgspec.structs import replace
+
+from preddbg.capture.inputs import Arrival, DrawInput, ShaderWrite
+from preddbg.capture.model import Capture
+
+# Each entry is paired with whether it is a what-if.
+Entry = tuple[DrawInput | ShaderWrite | Arrival, bool]
+
+
+@dataclass(slots=True)
+class Statements:
+    """All that is stated for one run of one packet."""
+
+    draws: dict[int, DrawInput] = field(default_factory=dict)  # by element
+    writes: list[tuple[ShaderWrite, bool]] = field(default_factory=list)
+    edited_elements: set[int] = field(default_factory=set)
+    arrived: bool | None = None
+
+
+class Stated:
+    def __init__(self, capture: Capture) -> None:
+        inputs, edits = capture.inputs, capture.saved.edits
+        self._by_submit: defaultdict[int, list[Entry]] = defaultdict(list)
+        self._add((*inputs.draws, *inputs.shader_writes), edited=False)
+        self._add((*edits.draws, *edits.shader_writes, *edits.arrivals), edited=True)
+        self.packets: dict[int, dict[int | None, list[Entry]]] = {}  # in this submit, by address and run
+        self._runs: Counter[int] = Counter()
+        self.kinds = {call.work_address: call.kind for call in capture.calls if call.kind}
+        self.register_hints = {(hint.submit, hint.packet): hint.register for hint in capture.register_hints}
+
+    def _add(self, entries: tuple[DrawInput | ShaderWrite | Arrival, ...], edited: bool) -> None:
+        for entry in entries:
+            self._by_submit[entry.submit].append((entry, edited))
+
+    def start_submit(self, submit: int) -> None:
+        self.packets, self._runs = {}, Counter()
+        for entry in self._by_submit.pop(submit, ()):
+            self.packets.setdefault(entry[0].packet, {}).setdefault(entry[0].run, []).append(entry)
+
+    def take(self, address: int) -> Statements | None:
+        """Call once for each run of a packet, skipped or not."""
+        by_run = self.packets.get(address)
+        if by_run is None:
+            return None
+        entries = by_run.get(None, [])
+        if len(by_run) > 1 or not entries:
+            entries = sorted(entries + by_run.get(self._runs[address], []), key=lambda entry: entry[1])
+            self._runs[address] += 1
+        found = Statements()
+        for entry, edited in entries:
+            if isinstance(entry, DrawInput):
+                found.draws[entry.element] = _over(found.draws.get(entry.element), entry)
+                if edited:
+                    found.edited_elements.add(entry.element)
+            elif isinstance(entry, ShaderWrite):
+                found.writes.append((entry, edited))
+                if edited:
+                    found.edited_elements.add(0)
+            else:
+                found.arrived = entry.arrived
+        return found
+
+
+def _over(old: DrawInput | None, new: DrawInput) -> DrawInput:
+    if old is None:
+        return new
+    if new.samples is None and new.samples_per_db is None:
+        new = replace(new, samples=old.samples, samples_per_db=old.samples_per_db)
+    return new if new.streamout is not None else replace(new, streamout=old.streamout)

@@ -1,0 +1,203 @@
+"""Walks the packets of the buffer on top of the stack, recording a step for each."""
+
+from collections.abc import Sequence
+
+from preddbg.emulator import buffers, ranges, registers
+from preddbg.emulator.frame import Frame
+from preddbg.emulator.machine import Dwords, Machine
+from preddbg.emulator.table import UNKNOWN_OPCODE, Handler, handlers_for
+from preddbg.pm4.header import ONE_DWORD_NOP, is_predicated, packet_type, size_dwords
+from preddbg.trace.decisions import Cause, Decision
+from preddbg.trace.incidents import Trouble
+from preddbg.trace.places import address_of, during
+from preddbg.trace.steps import UNKNOWN_DWORD, Filler, Segment, Visit
+from preddbg.trace.verdicts import UNKNOWN
+
+_DEBUG_HEAP_FILL = 0xCDCDCDCD
+_UNUSED_FILLS = (0, _DEBUG_HEAP_FILL)
+
+
+class Walker:
+    def __init__(self, machine: Machine) -> None:
+        self._m = machine
+        self._steps = machine.trace.steps
+        chip = machine.chip
+        self._handlers = handlers_for(chip.generation, chip.generation_guessed, chip.console)
+
+    def walk(self, budget_dwords: int) -> None:
+        """Run the top frame until it ends, something changes the flow, or the budget is spent."""
+        m = self._m
+        frame = m.frames[-1]
+        if frame.position >= frame.size_dwords:
+            buffers.run_off_end(m)
+            return
+        dwords = self._resume(frame)
+        if frame.after_gap:
+            frame.after_gap = False
+            self._gap(frame, Filler.GAP, Trouble.GAP, 0)
+        elif not len(dwords):
+            self._gap(frame, Filler.MISSING_IB, Trouble.MISSING_IB, frame.size_dwords - frame.position)
+        else:
+            end = min([frame.size_dwords, *(open_range.end for open_range in frame.ranges)])
+            if not self._ordinary_packets(frame, dwords, end, min(end, frame.position + budget_dwords)):
+                self._odd_packet(frame, dwords, end)
+
+    def _resume(self, frame: Frame) -> Dwords:
+        m = self._m
+        m.space = frame.location - address_of(frame.location)
+        if frame.dwords is None:
+            frame.dwords, frame.has_holes = m.fetcher.fetch(
+                frame.location, frame.size_dwords, during(m.step + 1)
+            )
+        self.open_segment(frame, frame.dwords)
+        frame.ranges = [open_range for open_range in frame.ranges if open_range.end > frame.position]
+        m.plain = m.trace.hang or ranges.in_ranges(m, frame, frame.scope)
+        m.predicated, m.interrupted = None, False
+        return frame.dwords
+
+    def open_segment(self, frame: Frame, dwords: Dwords) -> None:
+        steps, step = self._steps, self._m.step + 1
+        if frame.visit is None:
+            frame.visit = Visit(
+                len(steps.visits), self._m.submit, frame.level, frame.location, frame.size_dwords,
+                frame.entry, frame.parent, frame.entry_step, step, step,
+                frame.name, frame.level_known, frame.size_stated,
+            )  # fmt: skip
+            steps.visits.append(frame.visit)
+        last = steps.segments[-1] if steps.segments else None
+        if last is None or last.visit is not frame.visit or last.dwords is not dwords:
+            steps.segments.append(Segment(step, frame.visit, dwords))
+            steps.segment_starts.append(step)
+
+    def _ordinary_packets(self, frame: Frame, dwords: Dwords, end: int, pause: int) -> bool:
+        """The hot loop. Return False on coming to a packet that needs more care."""
+        m, handlers, steps = self._m, self._handlers, self._steps
+        headers = steps.headers
+        add_header, add_offset, add_decision = (
+            headers.append,
+            steps.offsets_dwords.append,
+            steps.decision_indices.append,
+        )
+        plain, has_holes, position = m.plain, frame.has_holes, frame.position
+        while position < pause:
+            header = dwords[position]
+            following = position + (header >> 16 & 0x3FFF) + 2
+            if header == ONE_DWORD_NOP:
+                following = position + 1
+            elif (
+                header < 0xC000_0000
+                or following > end
+                or header >= ONE_DWORD_NOP
+                or header == _DEBUG_HEAP_FILL
+            ):
+                break
+            decision = (m.predicated or m.predicated_decision()) if header & 1 else plain
+            add_header(header)
+            add_offset(position)
+            add_decision(decision.index)
+            handler = handlers[header >> 8 & 0xFF]
+            if handler is not None:
+                m.step, frame.position = len(headers) - 1, following
+                if has_holes or following - position < handler.min_dwords:
+                    self._run_damaged(handler, dwords[position:following], decision)
+                else:
+                    handler.run(m, dwords[position:following], decision)
+                if m.interrupted:
+                    return True
+            position = following
+        m.step, frame.position = len(headers) - 1, position
+        return position >= pause
+
+    def _run_damaged(self, handler: Handler, packet: Dwords, decision: Decision) -> None:
+        if len(packet) >= handler.min_dwords:
+            needed = packet if handler.needs is None else [packet[index] for index in handler.needs]
+            if UNKNOWN_DWORD not in needed:
+                handler.run(self._m, packet, decision)
+                return
+        self._m.note(Trouble.UNREADABLE)
+        if decision.may_run:
+            handler.unreadable(self._m, decision)
+
+    def record(self, header: int, position: int, decision: Decision) -> None:
+        self._steps.headers.append(header)
+        self._steps.offsets_dwords.append(position)
+        self._steps.decision_indices.append(decision.index)
+        self._m.step += 1
+
+    def _odd_packet(self, frame: Frame, dwords: Dwords, end: int) -> None:
+        m, position = self._m, frame.position
+        header = dwords[position]
+        if header == UNKNOWN_DWORD:
+            self._gap(frame, Filler.GAP, Trouble.GAP, self._next_header(dwords, position) - position)
+        elif packet_type(header) == 1:
+            self._gap(
+                frame, Filler.BAD_HEADER, Trouble.BAD_HEADER, self._next_header(dwords, position) - position
+            )
+        elif header in _UNUSED_FILLS and self._fills_the_rest(dwords, position):
+            self._fill(frame, Filler.UNUSED_TAIL, len(dwords) - position)
+        elif position + size_dwords(header) > end < frame.size_dwords:
+            ranges.split_by(m, frame, min(position + size_dwords(header), frame.size_dwords))
+        else:
+            self._rare_packet(frame, dwords, header)
+
+    def _rare_packet(self, frame: Frame, dwords: Dwords, header: int) -> None:
+        """A packet of type 0 or 2, or one that runs past the end of its buffer."""
+        m, position, size = self._m, frame.position, size_dwords(header)
+        remaining = len(dwords) - position
+        is_faulty = size > remaining and frame.size_stated
+        decision = (m.predicated or m.predicated_decision()) if is_predicated(header) else m.plain
+        self.record(header, position, decision)
+        frame.position += min(size, remaining)
+        if size > remaining:
+            m.note(Trouble.TRUNCATED, size_dwords=remaining)
+        if is_faulty:
+            decision = m.logic.both(decision, m.logic.make(Cause.DERAILED, UNKNOWN))
+            self._steps.decision_indices[-1] = decision.index
+        packet: Sequence[int] = [*dwords[position : position + size], *[UNKNOWN_DWORD] * (size - remaining)]
+        m.fetcher.effort += 8 + size // 16
+        if packet_type(header) == 0:
+            registers.write(m, 4 * (header & 0xFFFF), packet[1:], decision)
+        elif packet_type(header) == 3 and (handler := self._handlers[header >> 8 & 0xFF]):
+            self._run_damaged(handler, packet, decision)
+        if is_faulty:
+            m.lose_track(m.plain)
+
+    def _fills_the_rest(self, dwords: Dwords, position: int) -> bool:
+        fill = dwords[position]
+        if dwords[-1] != fill:
+            return False
+        stop = next((index for index in range(position, len(dwords)) if dwords[index] != fill), len(dwords))
+        self._m.fetcher.effort += (stop - position) // 4
+        return stop == len(dwords)
+
+    def _next_header(self, dwords: Dwords, position: int) -> int:
+        """Where packets seem to start again: at a known opcode that leads to another header."""
+        found = next(
+            (index for index in range(position + 1, len(dwords)) if self._is_header(dwords, index)),
+            len(dwords),
+        )
+        self._m.fetcher.effort += found - position
+        return found
+
+    def _is_header(self, dwords: Dwords, index: int) -> bool:
+        header = dwords[index]
+        if header < 0xC000_0000 or header & 0xF8 or self._handlers[header >> 8 & 0xFF] is UNKNOWN_OPCODE:
+            return False
+        following = index + size_dwords(header)
+        if following >= len(dwords):
+            return following == len(dwords)
+        return dwords[following] == UNKNOWN_DWORD or packet_type(dwords[following]) >= 2
+
+    def _fill(self, frame: Frame, filler: Filler, size: int) -> None:
+        self.record(filler, frame.position, self._m.plain)
+        self._steps.filler_dwords[self._m.step] = size
+        frame.position += size
+
+    def _gap(self, frame: Frame, filler: Filler, trouble: Trouble, size: int) -> None:
+        m, location = self._m, frame.location + 4 * frame.position
+        self._fill(frame, filler, size)
+        m.note(trouble, location, size, frame.entry_step if trouble is Trouble.MISSING_IB else None)
+        if not frame.harmless:
+            # The stretch may outlast a COND_EXEC range, so only its buffer's condition is sure to cover it.
+            inside = all(open_range.end >= frame.position for open_range in frame.ranges) and size
+            m.lose_track(m.plain if inside else m.trace.hang or frame.scope)

@@ -1,0 +1,129 @@
+"""Draws and dispatches: lists them as work, and makes the stores that are stated for them."""
+
+from preddbg.capture.inputs import ShaderWrite
+from preddbg.capture.memory import ADDRESS_MASK
+from preddbg.capture.source import WorkKind
+from preddbg.emulator.compare import DWORD, truth_of
+from preddbg.emulator.limits import MAX_ELEMENTS, MAX_UNKNOWN_ELEMENTS
+from preddbg.emulator.machine import Dwords, Machine
+from preddbg.emulator.stated import Statements
+from preddbg.pm4.enums import Compare
+from preddbg.trace.decisions import ALWAYS, Cause, Decision, Test, Truth
+from preddbg.trace.incidents import Trouble
+from preddbg.trace.journal import Writer
+from preddbg.trace.steps import UNKNOWN_DWORD
+from preddbg.trace.verdicts import UNKNOWN
+from preddbg.trace.work import KINDS
+
+_DRAW, _DISPATCH = KINDS.index(WorkKind.DRAW), KINDS.index(WorkKind.DISPATCH)
+_MULTI_DWORDS = 10
+
+
+def draw(m: Machine, packet: Dwords, ran: Decision) -> None:
+    _work(m, _DRAW, Writer.DRAW, ran, (ran,))
+
+
+def dispatch(m: Machine, packet: Dwords, ran: Decision) -> None:
+    if ran.may_run:
+        m.dispatch_steps.append(m.step)
+    _work(m, _DISPATCH, Writer.DISPATCH, ran, (ran,))
+
+
+def transfer(m: Machine, writer: Writer, ran: Decision) -> None:
+    """List a DMA as work if it stands for a script's call."""
+    if m.stated.kinds and (kind := m.stated.kinds.get(m.packet_address())):
+        _work(m, KINDS.index(kind), writer, ran, (ran,))
+
+
+def multi_draw(m: Machine, packet: Dwords, ran: Decision) -> None:
+    readable = len(packet) >= _MULTI_DWORDS and UNKNOWN_DWORD not in packet[4:6]
+    counted = readable and packet[4] >> 30 & 1
+    if not readable or (counted and UNKNOWN_DWORD in packet[6:8]):
+        m.note(Trouble.UNREADABLE)
+        elements, more = [m.logic.both(ran, m.logic.make(Cause.DRAW_COUNT, UNKNOWN))], True
+    elif counted:
+        elements, more = _counted_elements(m, m.location(packet[6], packet[7]), packet[5], ran)
+    else:
+        elements, more = [ran] * min(packet[5], MAX_ELEMENTS), packet[5] > MAX_ELEMENTS
+    _work(m, _DRAW, Writer.DRAW, ran, tuple(elements))
+    if more and readable:
+        m.note(Trouble.ELEMENT_LIMIT)
+    if more and ran.may_run:
+        m.trace.blind_spots.append(m.step)
+
+
+def _counted_elements(m: Machine, location: int, most: int, ran: Decision) -> tuple[list[Decision], bool]:
+    """A decision for each element that the count in memory may let run, and whether there are yet more."""
+    word = m.read(location, m.fetch_reader)
+    counts = [most if count is None else min(count, most) for count in (word.value, *word.others)]
+    certain = word.value is not None and word.race is None
+    listed = min(
+        max(counts), MAX_ELEMENTS if certain else max(MAX_UNKNOWN_ELEMENTS, min(word.lean or 0, MAX_ELEMENTS))
+    )
+    decisions: dict[Truth, Decision] = {}
+    elements = []
+    for element in range(min(listed, 1) if certain else listed):
+        test = Test((word,), Compare.GREATER, element, DWORD)
+        truth = truth_of(test)
+        if truth not in decisions:
+            decisions[truth] = m.logic.both(
+                ran, m.logic.when(Cause.DRAW_COUNT, truth, True, word.assumes, test)
+            )
+        elements.append(decisions[truth])
+        m.fetcher.effort += 8
+    return elements * listed if certain else elements, max(counts) > listed
+
+
+def _work(m: Machine, kind: int, writer: Writer, ran: Decision, elements: tuple[Decision, ...]) -> None:
+    work, stated, step = m.trace.work, m.stated, m.step
+    statements = None
+    if stated.packets or stated.kinds:
+        address = m.packet_address()
+        statements = stated.take(address)
+        if named := stated.kinds.get(address):
+            kind = KINDS.index(named)
+    if statements is not None:
+        _record_inputs(m, statements, len(elements))
+    for element, decision in enumerate(elements):
+        work.steps.append(step)
+        work.elements.append(element)
+        work.kind_indices.append(kind)
+        work.decision_indices.append(decision.index)
+    writes_stated = m.inputs_complete
+    if statements is not None and statements.writes:
+        for write, edited in statements.writes:
+            _store(m, write, writer, ran, edited)
+        # A what-if about one word says nothing of what else the shader writes.
+        writes_stated |= any(not edited or not write.size_bytes for write, edited in statements.writes)
+    if not writes_stated and elements and (ran is ALWAYS or ran.may_run):
+        if kind == _DRAW:
+            m.memory.draws.append(step)
+        elif kind == _DISPATCH:
+            m.memory.dispatches.append(step)
+
+
+def _record_inputs(m: Machine, statements: Statements, element_count: int) -> None:
+    work = m.trace.work
+    first = len(work.steps)
+    for element, stated in statements.draws.items():
+        if element < element_count:
+            work.inputs[first + element] = stated
+    for element in statements.edited_elements:
+        if element < element_count:
+            work.edited.add(first + element)
+
+
+def _store(m: Machine, write: ShaderWrite, writer: Writer, ran: Decision, edited: bool) -> None:
+    if not write.size_bytes:
+        return
+    address, value = write.address & ADDRESS_MASK, write.value
+    location, size_dwords = m.space | address & ~3, (address % 4 + write.size_bytes + 3) // 4
+    if value is None or address % 4 or write.size_bytes % 4:
+        m.write(location, size_dwords, writer, (None,), ran, edited=edited)
+        return
+    spelt_out = min(size_dwords, (value.bit_length() + 31) // 32)
+    if spelt_out:
+        dwords = tuple(value >> 32 * index & DWORD for index in range(spelt_out))
+        m.write(location, spelt_out, writer, dwords, ran, edited=edited)
+    if size_dwords > spelt_out:
+        m.write(location + 4 * spelt_out, size_dwords - spelt_out, writer, (0,), ran, edited=edited)
