@@ -1,0 +1,1 @@
+"""Reads a Trace and says what it means: explanations, findings, filters and comparisons."""

@@ -1,0 +1,85 @@
+"""What an explanation holds. `why` makes them."""
+
+from dataclasses import dataclass
+from enum import Enum, auto
+
+from preddbg.analysis.text import Text
+from preddbg.trace.counters import DumpKind
+from preddbg.trace.verdicts import Race, Verdict
+
+
+class Role(Enum):
+    """A link's part in the chain. The value is its heading."""
+
+    GOVERNED = "Set by"
+    INSIDE = "Inside"
+    READ = "Read"
+    WRITTEN = "Written by"
+    NOT_WRITTEN = "Not written"
+    SUSPECT = "Maybe changed"
+    COUNTED = "Counted"
+    RACE = "Race"
+    HANG = "Hang"
+    NOTE = "Note"
+
+
+@dataclass(frozen=True, slots=True)
+class Reason:
+    """One link in the chain of causes."""
+
+    role: Role
+    text: Text
+    steps: tuple[int, ...] = ()  # the packets that it is about
+    location: int | None = None  # the word or slot that it is about
+    depth: int = 0  # it explains the nearest link above it that is less deep
+
+
+class Lever(Enum):
+    SAMPLES = auto()  # of `work`: a DrawInput edit
+    STREAMOUT = auto()  # of `work` on `stream`: a DrawInput edit
+    WORD = auto()  # at `location`: a WordEdit
+    SHADER_WRITE = auto()  # by `work` at `location`: a ShaderWrite edit
+    ARRIVAL = auto()  # at the SET_PREDICATION at `step`: an Arrival edit
+    MEMORY = auto()  # `size_bytes` at `location`, which a dump would supply: a word, a slot or a missing IB
+
+
+@dataclass(frozen=True, slots=True)
+class Decider:
+    """Something that the user can state or attach, and that the verdict turns on."""
+
+    lever: Lever
+    label: str  # "Samples of draw 1"
+    work: int | None = None
+    step: int | None = None
+    location: int | None = None
+    size_bytes: int = 0
+    stream: int = 0
+    value: int | None = None  # as it stands; None if unknown. For STREAMOUT, the primitives that did not fit
+
+
+@dataclass(frozen=True, slots=True)
+class Source:
+    """Memory that a governing condition read: what the DB memory panel should show."""
+
+    step: int  # of the packet that read it
+    location: int
+    kind: DumpKind | None  # None for a plain word
+    size_dwords: int = 0  # of a plain word: 1 or 2
+
+
+@dataclass(frozen=True, slots=True)
+class Explanation:
+    title: str  # "Draw 3 is skipped"
+    verdict: Verdict
+    lean: Verdict | None
+    race: Race | None
+    sentence: Text  # the reason, with both outcomes where there is a race
+    assumes: tuple[str, ...]
+    chain: tuple[Reason, ...] = ()
+    deciders: tuple[Decider, ...] = ()
+    sources: tuple[Source, ...] = ()  # each link of a continued predicate, in order
+
+    @property
+    def steps(self) -> tuple[int, ...]:
+        """The packets in the chain, each once, from effect to cause."""
+        return tuple(dict.fromkeys(step for reason in self.chain for step in reason.steps))

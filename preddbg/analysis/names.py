@@ -1,0 +1,176 @@
+"""What things in a trace are called: in the user's own words wherever the capture has them."""
+
+from bisect import bisect_right
+from functools import lru_cache
+
+from preddbg.analysis.text import Link, Target, counted, printable
+from preddbg.capture.memory import Region, is_placed
+from preddbg.capture.model import Level
+from preddbg.capture.source import Call, Symbol
+from preddbg.pm4.chips import Generation
+from preddbg.pm4.decode import Packet, decode
+from preddbg.pm4.describe import describe
+from preddbg.pm4.enums import Event
+from preddbg.pm4.header import opcode_of
+from preddbg.pm4.opcodes import Op, opcode_name
+from preddbg.trace.places import address_of, during
+from preddbg.trace.steps import Entry, Filler, Visit
+from preddbg.trace.trace import Trace
+
+_FILLER_NAMES = {
+    Filler.IMPLIED_CALL: "INDIRECT_BUFFER",
+    Filler.GAP: "(gap)",
+    Filler.MISSING_IB: "(missing IB)",
+    Filler.BAD_HEADER: "(not a packet)",
+    Filler.UNUSED_TAIL: "(unused)",
+}
+
+
+@lru_cache(maxsize=2)
+def names_of(trace: Trace) -> "Names":
+    return Names(trace)
+
+
+class Names:
+    def __init__(self, trace: Trace) -> None:
+        self._trace = trace
+        capture = trace.capture
+        self._symbols = sorted(capture.symbols, key=lambda symbol: symbol.address)
+        self._calls = sorted(capture.calls, key=lambda call: call.address)
+        self._hints = {(hint.submit, hint.packet): hint.register for hint in capture.register_hints}
+
+    def symbol(self, location: int) -> Symbol | None:
+        address = address_of(location)
+        index = bisect_right(self._symbols, address, key=lambda symbol: symbol.address) - 1
+        symbol = self._symbols[index] if index >= 0 else None
+        return symbol if symbol and address < symbol.address + symbol.extent_bytes else None
+
+    def address(self, location: int) -> str:
+        """As in "pQuery+8" or "0x100001008"."""
+        address = address_of(location)
+        if symbol := self.symbol(location):
+            offset = address - symbol.address
+            return printable(symbol.name) + (f"+{offset}" if offset else "")
+        return f"{address:#x}" if is_placed(address) else "an unknown address"
+
+    def memory(self, location: int) -> Link:
+        return Link(self.address(location), Target.MEMORY, location)
+
+    def work(self, index: int) -> Link:
+        """As in "draw 3"."""
+        return Link(f"{self._trace.work.kind(index)} {index + 1}", Target.WORK, index)
+
+    def step(self, step: int) -> Link:
+        """As in "step 11", or for a script's call "line 14"."""
+        call = self.call(step)
+        return Link(f"line {call.line}" if call else f"step {step}", Target.STEP, step)
+
+    def actor(self, step: int) -> Link:
+        """As in "dispatch 2", "COPY_DATA at step 7" or "WriteQuery on line 3"."""
+        if work := self._trace.work.at(step):
+            return self.work(work[0])
+        call = self.call(step)
+        words = f"{call.name} on line {call.line}" if call else f"{self.packet_name(step)} at step {step}"
+        return Link(printable(words), Target.STEP, step)
+
+    def call(self, step: int) -> Call | None:
+        """The script's call that made this packet."""
+        if not self._calls:
+            return None
+        address = self._trace.steps.address(step)
+        index = bisect_right(self._calls, address, key=lambda call: call.address) - 1
+        call = self._calls[index] if index >= 0 else None
+        return call if call and address < call.address + 4 * call.size_dwords else None
+
+    def line(self, step: int) -> int | None:
+        """The packet's line in the source text."""
+        if call := self.call(step):
+            return call.line
+        trace = self._trace
+        if trace.capture.source is None or trace.steps.visit(step).entry is Entry.IMPLIED:
+            return None
+        journal, location = trace.memory.journal, trace.steps.location(step)
+        index = journal.latest(location, journal.count_before(during(step)))
+        if index < 0 or not isinstance(region := journal.writes[index].content, Region):
+            return None
+        offset = address_of(location) - region.address
+        return int.from_bytes(region.lines[offset : offset + 4], "little") or None
+
+    def visit(self, visit: Visit) -> str:
+        """A buffer's name, or else its address."""
+        if visit.name:
+            return printable(visit.name)
+        if visit.level is Level.RING:
+            return "implied ring" if visit.entry is Entry.IMPLIED else "ring"
+        return self.address(visit.location) if is_placed(visit.address) else "buffer with no address"
+
+    def packet(self, step: int) -> Packet | None:
+        """The decoded packet, or None for a step that is not one."""
+        steps = self._trace.steps
+        if steps.filler(step) is not None:
+            return None
+        hint = self._hints.get((steps.visit(step).submit, steps.address(step))) if self._hints else None
+        return decode(steps.dwords(step), self._trace.chip.generation, hint)
+
+    def packet_name(self, step: int) -> str:
+        steps = self._trace.steps
+        if (filler := steps.filler(step)) is not None:
+            return _FILLER_NAMES[filler]
+        opcode = opcode_of(steps.headers[step])
+        if opcode is not None and (name := opcode_name(opcode, self._trace.chip.generation)):
+            return name
+        return decode([steps.headers[step]], self._trace.chip.generation).name
+
+    def summary(self, step: int) -> str:
+        """What the packet does, in a few plain words."""
+        packet = self.packet(step)
+        if packet is None:
+            return self._filler_summary(step)
+        call = self.call(step)
+        if call and call.address == self._trace.steps.address(step):
+            return printable(call.text) + ("" if call.modelled else "  (not modelled)")
+        if self.is_workaround_dump(step):
+            return "dummy counter dump that gfx9 needs before a timestamp; not a query"
+        words, work = describe(packet, self.address), self._trace.work.at(step)
+        if not work:
+            return words
+        title = self.work(work[0]).words.capitalize()
+        if len(work) > 1:
+            title = f"Draws {work[0] + 1} to {work[-1] + 1}"
+        if call and call.kind and call.kind not in ("draw", "dispatch"):
+            words = call.name
+        return f"{title} · {words}" if words else title
+
+    def is_workaround_dump(self, step: int) -> bool:
+        """Whether this is the counter dump that gfx9 wants just before RELEASE_MEM, and no query's end."""
+        trace, headers = self._trace, self._trace.steps.headers
+        if trace.chip.generation is not Generation.GFX9 and not trace.chip.generation_guessed:
+            return False
+        if opcode_of(headers[step]) != Op.EVENT_WRITE or step + 1 >= len(headers):
+            return False
+        packet = self.packet(step)
+        if (
+            opcode_of(headers[step + 1]) != Op.RELEASE_MEM
+            or packet is None
+            or packet.get("event") != Event.ZPASS_DONE
+        ):
+            return False
+        address = packet.get("address")
+        if address is None or address % 8:
+            return address is not None
+        begin = trace.steps.location(step) - trace.steps.address(step) + address - 8
+        return trace.slots.cell(begin, during(step)).dump is None
+
+    def _filler_summary(self, step: int) -> str:
+        steps = self._trace.steps
+        filler, size = steps.filler(step), counted(steps.size_dwords(step), "dword")
+        if filler is Filler.IMPLIED_CALL:
+            called = steps.visit(min(step + 1, len(steps) - 1))
+            return "implied call" + (f" of {self.visit(called)}" if called.entry_step == step else "")
+        if filler is Filler.MISSING_IB:
+            return f"{size} at {self.address(steps.location(step))} were not captured"
+        if filler is Filler.BAD_HEADER:
+            return f"type-1 header; {size} passed over"
+        if filler is Filler.UNUSED_TAIL:
+            return f"{size} of unused space"
+        return f"{size} not captured" if steps.size_dwords(step) else "packets are missing here"
