@@ -1,0 +1,199 @@
+"""The names of D3D11 and D3D11.X: calls with their parameters, constants and structs."""
+
+import re
+
+from preddbg.capture.source import WorkKind
+from preddbg.d3d11x.values import (
+    INT,
+    OPAQUE,
+    UINT,
+    Flags,
+    Int,
+    Type,
+    Value,
+    array_type,
+    integer_type,
+    pointer_type,
+    struct_type,
+)
+
+_COPY_REGION = "pDstResource DstSubresource DstX DstY DstZ pSrcResource SrcSubresource pSrcBox"
+_UPDATE = "pDstResource DstSubresource pDstBox pSrcData SrcRowPitch SrcDepthPitch"
+
+# Everything that predication can skip, with its parameters. A `*` stands for any more.
+WORK: dict[str, tuple[WorkKind, str]] = {
+    "Draw": (WorkKind.DRAW, "VertexCount StartVertexLocation"),
+    "DrawAuto": (WorkKind.DRAW, ""),
+    "DrawIndexed": (WorkKind.DRAW, "IndexCount StartIndexLocation BaseVertexLocation"),
+    "DrawInstanced": (WorkKind.DRAW, "VertexCount InstanceCount StartVertexLocation StartInstanceLocation"),
+    "DrawIndexedInstanced": (
+        WorkKind.DRAW,
+        "IndexCount InstanceCount StartIndexLocation BaseVertexLocation StartInstanceLocation",
+    ),
+    "DrawInstancedIndirect": (WorkKind.DRAW, "pBufferForArgs AlignedByteOffsetForArgs"),
+    "DrawIndexedInstancedIndirect": (WorkKind.DRAW, "pBufferForArgs AlignedByteOffsetForArgs"),
+    "Dispatch": (WorkKind.DISPATCH, "ThreadGroupCountX ThreadGroupCountY ThreadGroupCountZ"),
+    "DispatchIndirect": (WorkKind.DISPATCH, "pBufferForArgs AlignedByteOffsetForArgs"),
+    "CopyResource": (WorkKind.COPY, "pDstResource pSrcResource"),
+    "CopySubresourceRegion": (WorkKind.COPY, _COPY_REGION),
+    "CopySubresourceRegion1": (WorkKind.COPY, f"{_COPY_REGION} CopyFlags"),
+    "CopyStructureCount": (WorkKind.COPY, "pDstBuffer DstAlignedByteOffset pSrcView"),
+    "CopyTiles": (WorkKind.COPY, "pTiledResource *"),
+    "CopyTileMappings": (WorkKind.COPY, "pDestTiledResource *"),
+    "UpdateSubresource": (WorkKind.UPDATE, _UPDATE),
+    "UpdateSubresource1": (WorkKind.UPDATE, f"{_UPDATE} CopyFlags"),
+    "UpdateTiles": (WorkKind.UPDATE, "pDestTiledResource *"),
+    "UpdateTileMappings": (WorkKind.UPDATE, "pTiledResource *"),
+    "ClearRenderTargetView": (WorkKind.CLEAR, "pRenderTargetView ColorRGBA"),
+    "ClearDepthStencilView": (WorkKind.CLEAR, "pDepthStencilView ClearFlags Depth Stencil"),
+    "ClearUnorderedAccessViewUint": (WorkKind.CLEAR, "pUnorderedAccessView Values"),
+    "ClearUnorderedAccessViewFloat": (WorkKind.CLEAR, "pUnorderedAccessView Values"),
+    "ClearView": (WorkKind.CLEAR, "pView Color pRect NumRects"),
+    "GenerateMips": (WorkKind.GENERATE, "pShaderResourceView"),
+    "ResolveSubresource": (
+        WorkKind.RESOLVE,
+        "pDstResource DstSubresource pSrcResource SrcSubresource Format",
+    ),
+}
+
+# Every context call that is modelled.
+CONTEXT_CALLS: dict[str, tuple[str, ...]] = {
+    name: tuple(parameters.split())
+    for name, parameters in {
+        **{name: parameters for name, (_, parameters) in WORK.items()},
+        "SetPredicationBuffer": "pBuffer Offset Flags",
+        "SetPredicationFromQuery": "QueryType pBuffer OffsetInBytes Flags",
+        "SetPredication": "pPredicate PredicateValue",
+        "GetPredication": "ppPredicate pPredicateValue",
+        "ClearState": "",
+        "ConfigureQuery": "QueryType pConfiguration ConfigurationSize",
+        "ResetQuery": "QueryType QueryIndex Flags",
+        "WriteQuery": "QueryType QueryIndex Flags pBuffer OffsetInBytes StrideInBytes",
+        "Begin": "pAsync",
+        "End": "pAsync",
+        "FinishCommandList": "RestoreDeferredContextState ppCommandList",
+        "ExecuteCommandList": "pCommandList RestoreContextState",
+        "InsertWaitUntilIdle": "*",
+        "GpuSendPipelinedEvent": "Event",
+        "FlushGpuCaches": "pResource",
+        "FlushGpuCacheRange": "Flags pBaseAddress SizeInBytes",
+        "Map": "pResource Subresource MapType MapFlags pMappedResource",
+        "Unmap": "pResource Subresource",
+        "DiscardResource": "pResource",
+    }.items()
+}
+
+# Calls that cannot change a verdict. They are listed as not modelled.
+STATE_CALL = re.compile(
+    r"(?:IA|VS|HS|DS|GS|PS|CS|SO|RS|OM)(?:Set|Get|Enable|Disable)\w+|Flush1?|Present\w*|GetData|GetType"
+    r"|GetDevice|GetContextFlags|DiscardView1?|InsertFence|InsertThreadTraceMarker|PIX\w+|SetPrivateData\w*"
+    r"|SetName|SetDebugObjectName|SetFastResources\w*|RemapConstantBufferInheritance"
+)
+
+MARKER_PUSH = re.compile(r"PIXBeginEvent\w*|BeginEvent(?:Int)?|D3DPERF_BeginEvent|PushMarker")
+MARKER_POP = re.compile(r"PIXEndEvent\w*|EndEvent|D3DPERF_EndEvent|PopMarker")
+MARKER_SET = re.compile(r"PIXSetMarker\w*|SetMarker(?:Int)?|D3DPERF_SetMarker")
+MARKER_SCOPE = re.compile(r"(?i)(?=.*scope).*(?:pix|event|marker|annotation|profil).*")
+
+FROM_QUERY = "D3D11X_SET_PREDICATION_FROM_QUERY_"
+SKIP_IF_VISIBLE = "SKIP_IF_VISIBLE"
+SKIP_IF_INVISIBLE = "SKIP_IF_INVISIBLE"
+WAIT_IF_PENDING = "HINT_WAIT_IF_PENDING"
+FROM_BUFFER = "D3D11X_SET_PREDICATION_BUFFER_"
+NO_HAZARD_TRACKING = "NO_HAZARD_TRACKING"
+COUNT = "D3D11X_QUERY_CONFIG_OCCLUSION_COUNT_"
+DEPTH_PASS = "DEPTH_PASS"
+
+FLAG_FAMILIES = {
+    FROM_QUERY: (SKIP_IF_VISIBLE, SKIP_IF_INVISIBLE, WAIT_IF_PENDING),
+    FROM_BUFFER: (NO_HAZARD_TRACKING,),
+    COUNT: (DEPTH_PASS,),
+}
+FLAG_NAMES = frozenset(prefix + name for prefix, names in FLAG_FAMILIES.items() for name in names)
+
+# In the order of D3D11_QUERY.
+QUERY_TYPES = tuple(
+    f"D3D11_QUERY_{name}"
+    for name in (
+        *("EVENT", "OCCLUSION", "TIMESTAMP", "TIMESTAMP_DISJOINT", "PIPELINE_STATISTICS"),
+        *("OCCLUSION_PREDICATE", "SO_STATISTICS", "SO_OVERFLOW_PREDICATE"),
+        *(f"SO_{kind}_STREAM{n}" for n in range(4) for kind in ("STATISTICS", "OVERFLOW_PREDICATE")),
+    )
+)
+PREDICATE_HINT = 1
+MAP_READ = 1
+
+# All but PFP_SYNC_ME are the event dword of EVENT_WRITE.
+PFP_SYNC_ME_EVENT = 0x80000001
+PIPELINED_EVENTS = {
+    f"D3D11X_GPU_PIPELINED_EVENT_{name}": value
+    for name, value in {
+        "CS_PARTIAL_FLUSH": 0x407,
+        "VS_PARTIAL_FLUSH": 0x40F,
+        "PS_PARTIAL_FLUSH": 0x410,
+        "STREAMOUT_FLUSH": 0x1F,
+        "DB_CACHE_FLUSH_AND_INV": 0x2A,
+        "FLUSH_AND_INV_DB_META": 0x2C,
+        "FLUSH_AND_INV_CB_META": 0x2E,
+        "FLUSH_AND_INV_CB_PIXEL_DATA": 0x31,
+        "PFP_SYNC_ME": PFP_SYNC_ME_EVENT,
+    }.items()
+}
+
+_MAP_TYPES = ("READ", "WRITE", "READ_WRITE", "WRITE_DISCARD", "WRITE_NO_OVERWRITE")
+CONSTANTS: dict[str, Value] = {
+    **{name: Flags(frozenset([name])) for name in FLAG_NAMES},
+    **{name: Int(value) for value, name in enumerate(QUERY_TYPES)},
+    **{name: UINT.of(value) for name, value in PIPELINED_EVENTS.items()},
+    **{f"D3D11_MAP_{name}": Int(value) for value, name in enumerate(_MAP_TYPES, MAP_READ)},
+    "D3D11_QUERY_MISC_PREDICATEHINT": Int(PREDICATE_HINT),
+    "S_OK": Int(0),
+    "S_FALSE": Int(1),
+    "E_FAIL": INT.of(0x80004005),
+    "UINT_MAX": UINT.of(-1),
+    "UINT32_MAX": UINT.of(-1),
+}
+
+
+def _words(names: str) -> dict[str, Type]:
+    return dict.fromkeys(names.split(), integer_type(UINT))
+
+
+COUNTERS = 4
+COUNTER = struct_type("", _words("EnableEvenTargets EnableOddTargets Flags"))
+# The real layout is not published. Fields are taken in the order in which the reference sets them.
+OCCLUSION_CONFIG = Type(
+    "D3D11X_QUERY_CONFIG_OCCLUSION",
+    fields=_words("Samples DisableOptimizationsForCountAccuracy")
+    | {"Counter": array_type(COUNTER, COUNTERS)},
+)
+_DATA = pointer_type(OPAQUE)
+STRUCTS = {
+    kind.name: kind
+    for kind in (
+        OCCLUSION_CONFIG,
+        struct_type("D3D11_QUERY_DESC", _words("Query MiscFlags")),
+        struct_type("D3D11_BOX", _words("left top front right bottom back")),
+        struct_type(
+            "D3D11_BUFFER_DESC",
+            _words("ByteWidth Usage BindFlags CPUAccessFlags MiscFlags StructureByteStride"),
+        ),
+        struct_type("D3D11_SUBRESOURCE_DATA", {"pSysMem": _DATA} | _words("SysMemPitch SysMemSlicePitch")),
+        struct_type("D3D11_MAPPED_SUBRESOURCE", {"pData": _DATA} | _words("RowPitch DepthPitch")),
+        # The helper classes, with fields in the order of their constructors' arguments.
+        struct_type("CD3D11_QUERY_DESC", _words("Query MiscFlags")),
+        struct_type("CD3D11_BOX", _words("left top front right bottom back")),
+        struct_type(
+            "CD3D11_BUFFER_DESC",
+            _words("ByteWidth BindFlags Usage CPUAccessFlags MiscFlags StructureByteStride"),
+        ),
+    )
+}
+
+
+def accepts(name: str, count: int) -> bool:
+    """Whether a context call of this name takes so many arguments."""
+    parameters = CONTEXT_CALLS.get(name)
+    if parameters is None:
+        return False
+    return count >= len(parameters) - 1 if "*" in parameters else count == len(parameters)

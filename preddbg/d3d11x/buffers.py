@@ -1,0 +1,220 @@
+"""Give each resource of a script an address, a name and its stated contents."""
+
+import re
+import struct
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from itertools import groupby
+
+from preddbg.capture.memory import Region
+from preddbg.capture.source import Access, BufferUse, Symbol
+from preddbg.d3d11x.limits import MAX_BUFFER_BYTES
+from preddbg.d3d11x.operations import (
+    OCCLUSION,
+    Bracket,
+    BufferPredicate,
+    ObjectPredicate,
+    Operation,
+    Program,
+    QueryPredicate,
+    QueryType,
+    Resource,
+    Shade,
+    Store,
+    Transfer,
+    View,
+    WriteQuery,
+)
+from preddbg.d3d11x.places import ScriptError
+
+DB_BYTES = 16  # a begin and an end counter
+STREAM_BYTES = 32
+_FIRST_ADDRESS = 0x20_0000_0000
+_END_ADDRESS = 1 << 40  # SET_PREDICATION holds 40 bits
+_ALIGN_BYTES = 0x10000
+_LEAST_BYTES = 256
+_DECORATION = re.compile(r"^(?:[mgs]_)?(?:p(?=[A-Z]))?|(?i:uav|view|buffer|buf|_)")
+
+
+def slot_bytes(query: QueryType, db_count: int) -> int:
+    return DB_BYTES * db_count if query.occlusion else STREAM_BYTES * len(query.streams)
+
+
+def dump_bytes(query: QueryType, db_count: int) -> int:
+    """From the first byte that one WriteQuery writes to the last."""
+    return slot_bytes(query, db_count) - (DB_BYTES if query.occlusion else STREAM_BYTES) // 2
+
+
+def resolve_views(program: Program) -> None:
+    """Point each write through a view at the view's buffer."""
+    read = dict.fromkeys(
+        call.operation.buffer
+        for call in program.calls
+        if isinstance(call.operation, BufferPredicate | QueryPredicate) and call.operation.buffer
+    )
+    by_stem = {_DECORATION.sub("", buffer.name).lower(): buffer for buffer in read}
+    for call in program.calls:
+        operation = call.operation
+        if isinstance(operation, Shade | Transfer) and operation.stores:
+            operation = replace(operation, stores=tuple(map(_stored_in_buffer, operation.stores)))
+        if isinstance(operation, Transfer) and operation.through_view:
+            target, view = operation.target, operation.target.view
+            if view is None and read and target not in read and operation.stores is None:
+                view = _guess_view(program, target, by_stem)
+            if view:
+                fill = operation.fill if view.exact else None
+                operation = replace(
+                    operation,
+                    target=view.resource,
+                    offset_bytes=view.offset_bytes,
+                    size_bytes=view.size_bytes,
+                    fill=fill,
+                )
+        call.operation = operation
+
+
+def _stored_in_buffer(store: Store) -> Store:
+    view = store.resource.view
+    return Store(view.resource, view.offset_bytes + store.offset_bytes, store.words) if view else store
+
+
+def _guess_view(program: Program, view: Resource, by_stem: dict[str, Resource]) -> View | None:
+    stem = _DECORATION.sub("", view.name).lower()
+    buffer = by_stem.get(stem)
+    if buffer and (stem or view.name.startswith(buffer.name)):
+        sentence = f"{view.name} may be a view of {buffer.name}. `@view` can settle it."
+        program.assumes[sentence] = None
+        return View(buffer, exact=False)
+    program.assumes[f"{view.name} is taken not to be a view of a buffer that a predicate reads."] = None
+    return None
+
+
+def uses_of(operation: Operation | None, db_count: int) -> Iterator[tuple[Resource, Access, int, int | None]]:
+    """The resources that an operation touches, each with how, its offset and its size in bytes."""
+    match operation:
+        case BufferPredicate(Resource() as buffer, offset):
+            yield buffer, Access.PREDICATE, offset, 4
+        case QueryPredicate(buffer, offset, query):
+            yield buffer, Access.PREDICATE, offset, slot_bytes(query, db_count)
+        case WriteQuery(buffer, offset, query):
+            yield buffer, Access.QUERY, offset, dump_bytes(query, db_count)
+        case ObjectPredicate(predicate):
+            yield predicate, Access.PREDICATE, 0, slot_bytes(predicate.query or OCCLUSION, db_count)
+        case Bracket(query):
+            yield query, Access.QUERY, 0, slot_bytes(query.query or OCCLUSION, db_count)
+        case Shade(arguments=Resource() as arguments):
+            yield arguments, Access.READ, 0, None
+        case Transfer():
+            if operation.source:
+                yield operation.source, Access.READ, operation.source_offset_bytes, operation.size_bytes
+            yield operation.target, Access.WRITE, operation.offset_bytes, operation.size_bytes
+    if isinstance(operation, Shade | Transfer):
+        for store in operation.stores or ():
+            yield store.resource, Access.WRITE, store.offset_bytes, 4 * len(store.words)
+
+
+class Buffers:
+    def __init__(self, program: Program, db_count: int) -> None:
+        self._db_count = db_count
+        self._places = dict.fromkeys(program.resources, 0)  # where in the script each is first used
+        self._extents = {
+            each: max(min(each.size_bytes or _LEAST_BYTES, MAX_BUFFER_BYTES), 4 * len(each.words))
+            for each in program.resources
+        }
+        self._measure(program)
+        self._addresses: dict[Resource, int] = {}
+        address = _FIRST_ADDRESS
+        for resource, extent in self._extents.items():
+            self._addresses[resource] = address
+            address += (extent // _ALIGN_BYTES + 1) * _ALIGN_BYTES
+            if address > _END_ADDRESS:
+                raise ScriptError(
+                    "The buffers do not fit in 40-bit addresses. Check the offsets.", self._places[resource]
+                )
+
+    def address(self, resource: Resource, offset_bytes: int = 0) -> int:
+        return self._addresses[resource] + offset_bytes
+
+    def extent(self, resource: Resource) -> int:
+        return self._extents[resource]
+
+    def written_bytes(self, transfer: Transfer) -> int:
+        """How much a transfer writes. Past the last byte that the script uses, the size does not matter."""
+        if transfer.size_bytes is not None:
+            return transfer.size_bytes
+        ends = [
+            (transfer.target, transfer.offset_bytes),
+            *([(transfer.source, 0)] if transfer.source else []),
+        ]
+        return max(
+            0, min(min(each.size_bytes or 1 << 32, self._extents[each]) - start for each, start in ends)
+        )
+
+    def uses(self, operation: Operation | None) -> tuple[BufferUse, ...]:
+        return tuple(BufferUse(use[0].name, *use[1:]) for use in uses_of(operation, self._db_count))
+
+    def symbols(self) -> list[Symbol]:
+        return [
+            Symbol(each.name, address, self._extents[each], each.size_bytes)
+            for each, address in self._addresses.items()
+            if not each.view
+        ]
+
+    def regions(self) -> list[Region]:
+        regions = []
+        total = 0
+        for each, address in self._addresses.items():
+            zeros = (
+                min(each.size_bytes or 1 << 32, self._extents[each]) // 4 - len(each.words)
+                if each.zeroed
+                else 0
+            )
+            total += 4 * (len(each.words) + zeros)
+            if total > MAX_BUFFER_BYTES:
+                raise ScriptError(
+                    f"The buffers' stated contents come to more than {MAX_BUFFER_BYTES >> 20} MB. "
+                    f"Give {each.name} a smaller `size=`.",
+                    self._places[each],
+                )
+            if each.words or zeros > 0:
+                data, unknown = packed(each.words)
+                regions.append(
+                    Region(address, data + bytes(4 * max(zeros, 0)), unknown=unknown, declared=True)
+                )
+        return regions
+
+    def _measure(self, program: Program) -> None:
+        whole_copies: set[Resource] = set()
+        for call in program.calls:
+            for resource, _, offset, size in uses_of(call.operation, self._db_count):
+                self._places[resource] = self._places[resource] or call.offset
+                end = offset + (size or 4)
+                self._extents[resource] = max(self._extents[resource], end + -end % 4)
+            if (
+                isinstance(call.operation, Transfer)
+                and call.operation.source
+                and call.operation.size_bytes is None
+            ):
+                whole_copies |= {call.operation.source, call.operation.target}
+        # A word can travel through a chain of copies, so those of unknown size all reach as far.
+        reach = max((self._extents[each] for each in whole_copies), default=0)
+        self._extents |= {each: reach for each in whole_copies if each.size_bytes is None}
+
+
+def packed(words: Sequence[int | None]) -> tuple[bytes, tuple[tuple[int, int], ...]]:
+    """Turn words into a Region's `data` and `unknown`."""
+    unknown = (
+        tuple((start, start + len(run)) for start, run in runs(words) if run[0] is None)
+        if None in words
+        else ()
+    )
+    return struct.pack(f"<{len(words)}I", *([word or 0 for word in words] if unknown else words)), unknown
+
+
+def runs(words: Sequence[int | None]) -> Iterator[tuple[int, list[int | None]]]:
+    """Split words into known and unknown runs, each with its index."""
+    start = 0
+    for _, group in groupby(words, key=lambda word: word is None):
+        run = list(group)
+        yield start, run
+        start += len(run)

@@ -1,0 +1,100 @@
+"""Find the `@` inputs in comments, and the statement that each belongs to."""
+
+import re
+from bisect import bisect_left
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+from preddbg.d3d11x.places import Lines, ScriptError, closest, suggestion
+from preddbg.d3d11x.preprocess import Comment
+from preddbg.d3d11x.syntax import Node
+
+DECLARING = ("chip", "buffer", "view", "query")
+# The inputs that belong to a call, each with the calls that it prefers where several share a line.
+_ON_CALLS = {
+    "samples": re.compile("Draw"),
+    "streamout": re.compile("Draw"),
+    "writes": re.compile("Dispatch|Draw|Copy|Update|Clear|Map"),
+    "ignore": re.compile(""),
+}
+_KINDS = (*DECLARING, *_ON_CALLS)
+_DOCUMENTATION = re.compile(
+    r"(?i)t?param|brief|returns?|retval|note|todo|fixme|hack|see|sa|file|authors?|date|details|remarks?|warning"
+    r"|pre|post|since|throws?|deprecated|copyright|license|version|code|endcode|ref|class|struct|fn|bug|[abcep]"
+)
+_WORD = re.compile(r"(?<![\w`'\"@.])@(\w+)")
+_OPENER = re.compile(r"[\s/*!<]*")
+_REMARK = re.compile(r"//|\*/|;|\s--?\s+[A-Za-z]+(?:\s+[A-Za-z]|\s*$)|\s[—–]|\s\([A-Za-z][A-Za-z ,']*\)")
+_HAS_ARGUMENTS = re.compile(r"[:=\s]*(?:\d|\w+\s*$|[\w.>-]+\s*[=[+*]|.*(?:=|zeroed|xbox))")
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class Input:
+    kind: str
+    text: str  # what follows the word
+    offset: int
+
+    def error(self, cause: str) -> ScriptError:
+        return ScriptError(cause, self.offset)
+
+
+def find_inputs(comments: Sequence[Comment]) -> Iterator[Input]:
+    for comment in comments:
+        for line in re.finditer(r"[^\n]+", comment.text) if "@" in comment.text else ():
+            yield from _inputs_in(line[0], comment.offset + line.start())
+
+
+def _inputs_in(line: str, offset: int) -> Iterator[Input]:
+    words = list(_WORD.finditer(line))
+    if not words:
+        return
+    prose = _OPENER.sub("", line[: words[0].start()], count=1)
+    if re.match(r"\s*//+\s+//", line) or re.search(r"//|/\*", prose):
+        return  # code that is commented out takes its inputs with it
+    for word, following in zip(words, [*words[1:], None], strict=True):
+        kind, place = word[1], offset + word.start()
+        rest = line[word.end() : following.start() if following else None]
+        text = _REMARK.split(rest, maxsplit=1)[0].strip().lstrip(":=").rstrip(",").strip()
+        in_prose = bool(prose) and not (_HAS_ARGUMENTS.match(text) and text) and kind != "ignore"
+        if in_prose or _DOCUMENTATION.fullmatch(kind):
+            continue
+        if kind in _KINDS:
+            yield Input(kind, text, place)
+        elif not prose or closest(kind, _KINDS):
+            known = [f"@{each}" for each in _KINDS]
+            hint = suggestion(f"@{kind}", known, f"The inputs are {', '.join(known)}.", cutoff=0.6)
+            raise ScriptError(f"@{kind} is not an input. {hint}", place)
+
+
+def attach(
+    inputs: Sequence[Input], statements: Sequence[Node], code: str, lines: Lines
+) -> dict[Node, list[Input]]:
+    """Give each input to the statement on its line, or to the next one if it has a line to itself.
+
+    An input that is lined up under a trailing one continues it.
+    """
+    starts = [statement.offset for statement in statements]
+    attached: dict[Node, list[Input]] = {}
+    last: tuple[int, int, Node] | None = None  # line, column and statement of the last trailing input
+    for each in inputs:
+        if each.kind in DECLARING:
+            continue
+        line, column = lines.line(each.offset), lines.column(each.offset)
+        line_start = each.offset - column + 1
+        after = index = bisect_left(starts, each.offset)
+        on_line: list[Node] = []
+        while index > 0 and statements[index - 1].end > line_start and len(on_line) < 20:
+            index -= 1
+            on_line.append(statements[index])
+        if on_line:
+            owner = next((s for s in on_line if _ON_CALLS[each.kind].search(s.text)), on_line[0])
+            last = line, column, owner
+        elif last and last[0] == line - 1 and column >= last[1]:
+            owner = last[2]
+            last = line, last[1], owner
+        elif after < len(statements) and not code[line_start : each.offset].strip():
+            owner = statements[after]
+        else:
+            raise each.error(f"@{each.kind} is not beside a call. Put it at the end of the call's line.")
+        attached.setdefault(owner, []).append(each)
+    return attached

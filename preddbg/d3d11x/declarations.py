@@ -1,0 +1,250 @@
+"""Declare variables, constants, enums and structs, and build values from initialisers."""
+
+from collections import deque
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from preddbg.d3d11x import arithmetic
+from preddbg.d3d11x.expressions import Expressions
+from preddbg.d3d11x.places import suggestion
+from preddbg.d3d11x.syntax import Node
+from preddbg.d3d11x.typenames import Declared
+from preddbg.d3d11x.values import (
+    INT,
+    OPAQUE,
+    ZERO,
+    Cell,
+    Int,
+    Key,
+    Type,
+    Value,
+    array_type,
+    as_int,
+    integer_type,
+    struct_type,
+)
+
+RECORDS = ("struct_specifier", "class_specifier", "union_specifier")
+_LISTS = ("initializer_list", "argument_list", "parameter_list")
+_MAX_DEFAULTED_ELEMENTS = 4096  # elements past these are unknown
+
+
+class Declarations(Expressions):
+    def __init__(self) -> None:
+        super().__init__()
+        # Whether a null pointer at file scope is one that code outside the script fills in.
+        self.set_elsewhere: set[str] | None = None  # None: all of them
+        self._statics: dict[Node, Cell] = {}
+        self._qualifiers: list[str] = []
+        self._rules["initializer_list"] = lambda node: self.construct(OPAQUE, node, node.written)
+        self._rules["compound_literal_expression"] = lambda node: self.construct(
+            self.types.described(node["type"]), node["value"], node.written
+        )
+        self._rules["new_expression"] = lambda node: Cell(node.written, is_object=True, anonymous=True)
+
+    @contextmanager
+    def qualified_by(self, node: Node) -> Iterator[None]:
+        """Inside a namespace, class or enum, also give each name its qualified form."""
+        self._qualifiers.append(node["name"].text if "name" in node.fields else "")
+        yield
+        self._qualifiers.pop()
+
+    def bind(self, name: str, cell: Cell) -> None:
+        names = [name, name.rpartition("::")[2]]
+        for qualifier in filter(None, reversed(self._qualifiers)):
+            names.insert(0, f"{qualifier}::{names[0]}")
+        for each in names:
+            self.scope.cells[each] = self.latest[each] = cell
+
+    def define_type(self, node: Node) -> Type:
+        """Read a type specifier, and remember the struct or enum that it defines."""
+        if "body" not in node.fields or node.type not in (*RECORDS, "enum_specifier"):
+            return self.types.specified(node)
+        with self.qualified_by(node):
+            kind = self._enum(node) if node.type == "enum_specifier" else self._struct(node)
+        if "name" in node.fields:
+            self.types.named[node.last_name] = kind
+        return kind
+
+    def define_alias(self, node: Node) -> None:
+        if node.type == "alias_declaration":
+            self.types.named[node["name"].text] = self.types.described(node["type"])
+            return
+        for _, declared in self._declarators(node):
+            self.types.named[declared.name] = declared.type
+
+    def declare(self, node: Node) -> Cell | None:
+        """Run a declaration, and return its last variable."""
+        cell = None
+        static = any(child.text == "static" for child in node.children if child.field is None)
+        for declarator, declared in self._declarators(node):
+            initializer = declarator.fields.get("value") or node.fields.get("value")
+            initializer = initializer or node.fields.get("default_value")
+            if declared.parameters:
+                if not self._constructs(declared.parameters):
+                    continue
+                initializer = declared.parameters
+            cell = self._statics.get(declarator) or self._create(declared, initializer, node)
+            if static:
+                self._statics[declarator] = cell
+            self.bind(declared.name, cell)
+        return cell
+
+    def constructed_object(self, kind: Type, initializer: Node | None, node: Node) -> bool:
+        """Let a subclass handle a variable whose constructor may make calls."""
+        return False
+
+    def construct(self, kind: Type, initializer: Node, name: str) -> Value:
+        items = [
+            item.fields.get("type", item) if "parameter" in item.type else item
+            for item in initializer.children
+        ]
+        is_struct = kind.is_aggregate or kind.name.endswith("_DESC")
+        if len(items) == 1 and items[0].type not in ("initializer_list", "initializer_pair"):
+            value = self.evaluate(items[0])
+            if not is_struct or (isinstance(value, Cell) and value.type is kind):
+                return self.convert(value, kind)
+            queue: deque[Node | Value] = deque([value])
+        else:
+            queue = deque(items)
+        if not queue and (kind.integer or kind.pointer):
+            return self.convert(ZERO, kind)
+        cell = Cell(name, kind, zeroed=is_struct and (bool(kind.fields) or not queue or kind.is_array))
+        self.apply_defaults(cell)
+        if initializer.type != "initializer_list" and kind.is_array:
+            return Cell(name, kind)  # a vector's constructor
+        self._fill(cell, queue, braced=True)
+        if kind.is_array and kind.length is None:
+            cell.type = array_type(kind.element or OPAQUE, len(cell.members))
+        return cell
+
+    def _declarators(self, node: Node) -> Iterator[tuple[Node, Declared]]:
+        base = self.define_type(node["type"]) if "type" in node.fields else OPAQUE
+        for child in node.children:
+            if child.field == "declarator":
+                yield child, self.types.declared(base, child)
+
+    def _constructs(self, parameters: Node) -> bool:
+        """Tell `Thing thing(a, b);` from a function's prototype."""
+        names = parameters.children
+        if not names or any("declarator" in name.fields or self.types.known(name.text) for name in names):
+            return False
+        return self.scope is not self.globals or any(self.scope.find(name.text) for name in names)
+
+    def _create(self, declared: Declared, initializer: Node | None, node: Node) -> Cell:
+        cell = Cell(declared.name, declared.type)
+        if self.constructed_object(declared.type, initializer, node):
+            return cell
+        if initializer is None:
+            outer = self.globals.cells.get(declared.name)
+            if outer and self.scope is self.globals:
+                return outer
+            self.apply_defaults(cell)
+        elif initializer.type in _LISTS:
+            self.initialize(cell, self.construct(cell.type, initializer, cell.name))
+        elif declared.reference:
+            return self.locate(initializer)
+        else:
+            self.initialize(cell, self.evaluate(initializer))
+        return cell
+
+    def initialize(self, cell: Cell, value: Value) -> None:
+        elsewhere = self.set_elsewhere is None or cell.name in self.set_elsewhere
+        if cell.type.pointer and value == ZERO and self.scope is self.globals and elsewhere:
+            return
+        if cell.type is OPAQUE and isinstance(value, Int):
+            cell.type = integer_type(value.type)
+        self.store(cell, value)
+
+    def apply_defaults(self, cell: Cell) -> None:
+        kind = cell.type
+        for name, member in (kind.fields or {}).items():
+            if default := kind.defaults.get(name):
+                listed = default.type == "initializer_list"
+                value = self.construct(member, default, name) if listed else self.evaluate(default)
+                if not (member.pointer and value == ZERO):
+                    self.store(cell.member(name), value)
+            elif member.has_defaults:
+                self.apply_defaults(cell.member(name))
+        if kind.is_array and kind.has_defaults:
+            for index in range(min(kind.length or 0, _MAX_DEFAULTED_ELEMENTS)):
+                self.apply_defaults(cell.member(index))
+            cell.zeroed = False
+
+    def _fill(self, cell: Cell, items: "deque[Node | Value]", braced: bool) -> None:
+        """Initialise members in order. Without braces of its own, an aggregate takes only what it needs."""
+        kind = cell.type
+        names = list(kind.fields or ())
+        count = len(names) if kind.fields is not None else kind.length
+        position = 0
+        while items and (braced or position < (count or 0)):
+            item = items[0]
+            if isinstance(item, Node) and item.type == "initializer_pair":
+                if not braced:
+                    return
+                member = self._designated(cell, item)
+                position = names.index(str(member.key)) if member.key in names else position
+                items[0] = item["value"]
+            else:
+                key: Key = names[position] if position < len(names) else position
+                member = cell.member(key)
+            self._fill_member(member, items)
+            position += 1
+
+    def _fill_member(self, member: Cell, items: "deque[Node | Value]") -> None:
+        item = items.popleft()
+        if isinstance(item, Node) and item.type == "initializer_list":
+            self.store(member, self.construct(member.type, item, member.name))
+            return
+        value = self.evaluate(item) if isinstance(item, Node) else item
+        whole = isinstance(value, Cell) and value.type.is_aggregate
+        if (member.type.fields or member.type.length) and not whole:
+            items.appendleft(value)
+            self._fill(member, items, braced=False)
+        else:
+            self.store(member, value)
+
+    def _designated(self, cell: Cell, pair: Node) -> Cell:
+        for designator in pair.children[:-1]:
+            if designator.type == "subscript_designator":
+                cell = cell.member(self.integer(designator.first, "this index"))
+                continue
+            name = designator.text.strip(". ")
+            if cell.type.fields is not None and name not in cell.type.fields:
+                hint = suggestion(name, cell.type.fields, f"It has {', '.join(cell.type.fields)}.")
+                raise designator.error(f"This struct has no field {name}. {hint}")
+            cell = cell.member(name)
+        return cell
+
+    def _enum(self, node: Node) -> Type:
+        value: Value = Int(-1)
+        for entry in node["body"].children:
+            given = entry.fields.get("value")
+            value = self.evaluate(given) if given else arithmetic.binary("+", value, Int(1), entry)
+            self.bind(entry["name"].text, Cell(entry["name"].text, value=as_int(value) or value))
+        return self.types.specified(node["base"]) if "base" in node.fields else integer_type(INT)
+
+    def _struct(self, node: Node) -> Type:
+        fields: dict[str, Type] = {}
+        defaults: dict[str, Node] = {}
+        plain = node.type != "union_specifier" and "alignas" not in node.text
+        plain &= not any(child.type == "base_class_clause" for child in node.children)
+        for member in node["body"].children:
+            if member.type in ("type_definition", "alias_declaration"):
+                self.define_alias(member)
+            elif member.type != "field_declaration":
+                continue
+            elif any(child.text == "static" for child in member.children):
+                self.declare(member)
+            else:
+                name = ""
+                declarators = dict(self._declarators(member))
+                for child in member.children:
+                    plain &= child.type != "bitfield_clause"
+                    if child in declarators and not declarators[child].parameters:
+                        name = declarators[child].name
+                        fields[name] = declarators[child].type
+                    elif child.field == "default_value" and name:
+                        defaults[name] = child
+        name = node.last_name if "name" in node.fields else ""
+        return struct_type(name, fields, defaults) if plain else Type(name, fields=fields, defaults=defaults)

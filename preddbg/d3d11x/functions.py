@@ -1,0 +1,85 @@
+"""The functions that a script defines, and which of them to run."""
+
+from preddbg.d3d11x import api
+from preddbg.d3d11x.declarations import RECORDS
+from preddbg.d3d11x.statements import parameters_of
+from preddbg.d3d11x.syntax import Node
+from preddbg.d3d11x.values import Function
+
+
+class Functions:
+    def __init__(self, root: Node) -> None:
+        self.all: list[Function] = []
+        self.ran: set[Function] = set()
+        self._by_name: dict[str, list[Function]] = {}
+        self._collect(root, "")
+        self._busy_classes = {f.owner for f in self.all if _is_special(f) and makes_api_calls(f)}
+
+    def find(self, callee: Node, count: int, owner: str, on_object: bool) -> Function | None:
+        """Pick the definition that a call means. On an object, Direct3D's own names come first."""
+        found = self._candidates(callee.last_name, count, owner, on_object)
+        if len(found) > 1:
+            raise callee.error(f"The script defines {callee.last_name} more than once. Rename one of them.")
+        self.ran.update(found)
+        return found[0] if found else None
+
+    def has_busy_constructor(self, class_name: str) -> bool:
+        return class_name in self._busy_classes
+
+    def entry_points(self) -> list[Function]:
+        """`main`, or else the functions that no other calls, in the order of the file."""
+        if main := self._by_name.get("main"):
+            return main[:1]
+        called = {
+            found
+            for caller in self.all
+            for call in _calls(caller)
+            for found in self._candidates(
+                call["function"].last_name,
+                len(call["arguments"].children),
+                "",
+                call["function"].type == "field_expression" and call["function"].first.type != "this",
+            )
+            if found is not caller
+        }
+        roots = [
+            each for each in self.all if each not in called and not each.name.startswith(("~", "operator"))
+        ]
+        return [each for each in roots if not api.accepts(each.name, len(each.parameters))] or roots
+
+    def _candidates(self, name: str, count: int, owner: str, on_object: bool) -> list[Function]:
+        fitting = [each for each in self._by_name.get(name, ()) if each.takes(count)]
+        if owned := [each for each in fitting if owner and each.owner == owner]:
+            return owned
+        if on_object and (
+            api.accepts(name, count) or api.STATE_CALL.fullmatch(name) or name in ("Get", "Release")
+        ):
+            return []
+        return [each for each in fitting if each.owner or not on_object]
+
+    def _collect(self, node: Node, owner: str) -> None:
+        if node.type == "function_definition" and "body" in node.fields:
+            declarator = next((n for n in node["declarator"].walk() if n.type == "function_declarator"), None)
+            if declarator is None:
+                raise node.not_understood()
+            *qualifiers, name = "".join(declarator["declarator"].text.split()).split("::")
+            owner = qualifiers[-1] if qualifiers else owner
+            self.all.append(Function(name, owner, parameters_of(declarator["parameters"]), node))
+            self._by_name.setdefault(name, []).append(self.all[-1])
+        elif not node.type.endswith("statement"):
+            for child in node.children:
+                self._collect(
+                    child, node.last_name if node.type in RECORDS and "name" in node.fields else owner
+                )
+
+
+def makes_api_calls(function: Function) -> bool:
+    return any(call["function"].last_name in api.CONTEXT_CALLS for call in _calls(function))
+
+
+def _calls(function: Function) -> list[Node]:
+    return [node for node in function.node["body"].walk() if node.type == "call_expression"]
+
+
+def _is_special(function: Function) -> bool:
+    return function.name.removeprefix("~") == function.owner

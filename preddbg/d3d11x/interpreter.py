@@ -1,0 +1,304 @@
+"""Run a parsed script, and decide what each call in it is."""
+
+import re
+from collections.abc import Callable, Sequence
+
+from preddbg.capture.source import LabelKind, WorkKind
+from preddbg.d3d11x import api, library
+from preddbg.d3d11x.arguments import Argument
+from preddbg.d3d11x.comments import Input
+from preddbg.d3d11x.functions import Functions
+from preddbg.d3d11x.inputs import InputReader
+from preddbg.d3d11x.objects import Objects
+from preddbg.d3d11x.operations import Marker, Resource, Simple
+from preddbg.d3d11x.places import Lines, ScriptError, closest, one_line
+from preddbg.d3d11x.preprocess import ELLIPSIS
+from preddbg.d3d11x.recorder import Recorder
+from preddbg.d3d11x.statements import Statements
+from preddbg.d3d11x.syntax import Node
+from preddbg.d3d11x.values import ZERO, Cell, Function, Pointer, Type, Value, as_unknown, pointee
+
+_CASTS = ("static_cast", "reinterpret_cast", "const_cast", "dynamic_cast")
+_GETTER = re.compile(r"(?:[Gg]et|[Ii]s|[Hh]as)(?:[A-Z_]\w*)?|at|front|back|empty|Instance")
+_SETTER = re.compile(r"[Ss]et[A-Z_]\w*")
+_RELEASER = re.compile(r"(?i)safe_?release")
+_SOUNDS_LIKE_WORK = re.compile(r"(?i)^(?:draw|render|dispatch|execute|submit)|predic")
+_MARKERS = (
+    (api.MARKER_PUSH, LabelKind.PUSH),
+    (api.MARKER_POP, LabelKind.POP),
+    (api.MARKER_SET, LabelKind.SET),
+)
+_WAYS_OUT = (
+    "Paste its definition, or add `// @ignore` if it cannot affect predication, "
+    "or `// @samples N` if it is a draw."
+)
+_BELONGS = {
+    "samples": "a draw",
+    "streamout": "a draw",
+    "writes": "a draw, a dispatch or a call that writes a resource",
+    "ignore": "a call",
+}
+
+
+class Interpreter(Statements):
+    def __init__(
+        self, root: Node, attached: dict[Node, list[Input]], lines: Lines, expand: Callable[[str, int], str]
+    ) -> None:
+        super().__init__()
+        self.objects = Objects(root.text)
+        self.inputs = InputReader(self, self.objects, expand)
+        self.recorder = Recorder(self.objects, self.inputs, lines)
+        self.functions = Functions(root)
+        self._attached = attached
+        self._statement: Node | None = None  # the expression whose value is thrown away
+        # Unknown calls that were let through, with the objects that they could reach.
+        self.trusted: dict[tuple[Node, Cell], str] = {}
+        self.doubted: list[tuple[Resource, ScriptError]] = []  # mapped under an unknown condition
+        self._rules["call_expression"] = self._call
+        self._rules["offsetof_expression"] = lambda node: library.offset_of(self, node)
+
+    def simple_statement(self, node: Node) -> None:
+        own = self._attached.get(node, [])
+        self.inputs.pending += own
+        self._statement = node.first if node.children else None
+        if self._statement and self._statement.type == "identifier" and not self.scope.find(node.first.text):
+            self._unknown(node.first.text, node.first, None, [])  # a macro that was not pasted
+        else:
+            super().simple_statement(node)
+        for each in own:
+            if each in self.inputs.pending and each.kind != "ignore":
+                raise each.error(
+                    f"@{each.kind} belongs on {_BELONGS[each.kind]}. Move it to that call's line."
+                )
+        if own:
+            self.inputs.pending = [each for each in self.inputs.pending if each not in own]
+
+    def constructed_object(self, kind: Type, initializer: Node | None, node: Node) -> bool:
+        listed = initializer.children if initializer and initializer.type.endswith("_list") else []
+        if kind.pointer or self.inputs.has("ignore"):
+            return False
+        if api.MARKER_SCOPE.fullmatch(kind.name):
+            cells = [
+                self.locate(each.fields.get("type", each) if "parameter" in each.type else each)
+                for each in listed
+            ]
+            self._open_scoped_marker(kind.name, node, cells)
+            return True
+        if self.functions.has_busy_constructor(kind.name) or ("Scope" in kind.name and "Predic" in kind.name):
+            raise node.error(
+                f"Constructors and destructors are not run. Write out the calls that {kind.name} makes."
+            )
+        for each in listed if not kind.is_aggregate else ():
+            cell = self.scope.find(each.text)
+            if cell and (passed := pointee(cell.read())):
+                self.trusted[node, passed] = kind.name
+        return False
+
+    def leave_scope(self) -> None:
+        for node, context in reversed(self.scope.open_markers):
+            self.recorder.add("EndEvent", node, context, Marker(LabelKind.POP))
+
+    def _call(self, node: Node) -> Value:
+        callee, listed = node["function"], node["arguments"]
+        is_statement = node is self._statement
+        while callee.type == "parenthesized_expression":
+            callee = callee.first
+        name = callee.last_name
+        if name in _CASTS and callee.type == "template_function":
+            return self.convert(self.evaluate(listed.first), self.types.described(callee["arguments"].first))
+        if callee.type != "field_expression" and (kind := self.types.known(name)):
+            return self.construct(kind, listed, name)
+        on_object = callee.type == "field_expression" and callee["argument"].type != "this"
+        holder = self.locate(callee["argument"]) if on_object else None
+        cells = [self.locate(argument) for argument in listed.children]
+        if function := self._own_function(callee, holder, len(cells)):
+            this = pointee(holder.read()) if holder else self.this
+            return self.invoke(function, cells, this, node)
+        if holder and (result := library.method(self, name, holder, cells, node)) is not None:
+            return result
+        if not holder and (result := library.function(self, name, cells, node)) is not None:
+            return result
+        if holder and name in ("Release", "AddRef", "Reset", "reset") and not cells:
+            return self._release(name, node, holder)
+        if len(cells) == 1 and _RELEASER.fullmatch(name):
+            value = cells[0].read()
+            return self._release(name, node, value.cell if isinstance(value, Pointer) else cells[0])
+        receiver = self._object(holder, callee) if holder else None
+        if not self.inputs.has("ignore") and self._api_call(name, node, receiver, cells):
+            return Cell(node.written) if api.STATE_CALL.fullmatch(name) else ZERO
+        self._statement = node if is_statement else None
+        return self._unknown(name, node, receiver, cells)
+
+    def _object(self, holder: Cell, callee: Node) -> Cell:
+        cell = pointee(holder.read())
+        if holder.read() == ZERO:
+            raise callee.error(f"`{holder.name}` is null here. Remove its `= nullptr`, or create it first.")
+        if cell is None:
+            raise self.no_value(holder.read(), callee, "the receiver")
+        cell.is_object |= callee["operator"].type == "->"
+        return cell
+
+    def _own_function(self, callee: Node, holder: Cell | None, count: int) -> Function | None:
+        if callee.type in ("identifier", "lambda_expression"):
+            variable = self.scope.find(callee.text)
+            value = variable.read() if variable else self.evaluate(callee) if callee.children else None
+            if isinstance(value, Function):
+                return value
+        owner = holder.type.name if holder else callee["scope"].text if "scope" in callee.fields else ""
+        return self.functions.find(callee, count, owner, on_object=holder is not None)
+
+    def _api_call(self, name: str, node: Node, receiver: Cell | None, cells: Sequence[Cell]) -> bool:
+        """Record the call if it is one of Direct3D's or PIX's."""
+        nodes = node["arguments"].children
+        elided = name in api.WORK and any(each.text == ELLIPSIS for each in nodes)
+        if elided and api.WORK[name][0] in (WorkKind.DRAW, WorkKind.DISPATCH):
+            self._require_certainty()
+            self.recorder.context_call(name, node, receiver or self.recorder.last_context, [])
+        elif api.accepts(name, len(cells)):
+            if name not in ("Map", "Unmap"):
+                self._require_certainty()
+            self.recorder.context_call(
+                name, node, receiver, self._arguments(api.CONTEXT_CALLS[name], nodes, cells)
+            )
+            if self.doubt:
+                self.doubted.append((self.objects.resource(pointee(cells[0].read()) or cells[0]), self.doubt))
+        elif name.startswith("Create") and cells and receiver and isinstance(cells[-1].read(), Pointer):
+            self.recorder.create(name, self._arguments((), nodes, cells))
+        elif name == "PIXScopedEvent":
+            self._open_scoped_marker(name, node, cells)
+        elif kind := next((kind for pattern, kind in _MARKERS if pattern.fullmatch(name)), None):
+            self._marker(name, node, kind, receiver, cells)
+        elif api.STATE_CALL.fullmatch(name) or name == ELLIPSIS:
+            if "Get" in name:
+                _forget_outputs(cells)
+            if name == ELLIPSIS:
+                self.assumes[
+                    "The code that `...` stands for is taken to do nothing that affects a verdict."
+                ] = None
+            self.recorder.add(name.replace(ELLIPSIS, "..."), node, receiver, Simple.NOT_MODELLED)
+        else:
+            return False
+        return True
+
+    def _require_certainty(self) -> None:
+        if self.doubt:
+            raise self.doubt
+
+    def _arguments(
+        self, names: Sequence[str], nodes: Sequence[Node], cells: Sequence[Cell]
+    ) -> list[Argument]:
+        return [
+            Argument(
+                names[i] if i < len(names) else "This argument", cell.read(), nodes[i], self, self.objects
+            )
+            for i, cell in enumerate(cells)
+        ]
+
+    def _marker(
+        self, name: str, node: Node, kind: LabelKind, receiver: Cell | None, cells: Sequence[Cell]
+    ) -> Cell | None:
+        values = [cell.read() for cell in cells]
+        context = next((v for v in values[:1] if isinstance(v, Cell) and not v.name.isupper()), receiver)
+        start = next((index for index, value in enumerate(values) if isinstance(value, str)), None)
+        if start is None:
+            text = node["arguments"].children[-1].written if values and "arguments" in node.fields else ""
+        else:
+            rest = iter(values[start + 1 :])
+
+            def fill(match: re.Match[str]) -> str:
+                value = next(rest, match[0])
+                return value if isinstance(value, str) else as_unknown(value).text
+
+            text = re.sub(r"%[-\d.lhz]*[duisSxX]", fill, str(values[start]))
+        self.recorder.add(
+            name, node, context, Marker(kind, "" if kind is LabelKind.POP else one_line(text, 120))
+        )
+        return context
+
+    def _open_scoped_marker(self, name: str, node: Node, cells: Sequence[Cell]) -> None:
+        self.scope.open_markers.append((node, self._marker(name, node, LabelKind.PUSH, None, cells)))
+
+    def _release(self, name: str, node: Node, holder: Cell) -> Value:
+        cell = pointee(holder.read())
+        if cell:
+            counted = not self.doubt and cell not in self.objects.issuing and cell not in self.objects.lists
+            self.recorder.release(name, node, self.objects.resource(cell) if counted else None)
+        if name not in ("Release", "AddRef"):
+            self.assign(holder, ZERO)
+        return ZERO
+
+    def _unknown(self, name: str, node: Node, receiver: Cell | None, cells: Sequence[Cell]) -> Value:
+        """Let a call through only if the user vouches for it, or it looks unable to change a verdict."""
+        is_statement = node is self._statement
+        ignored = self.inputs.has("ignore")
+        getter = _GETTER.fullmatch(name) and not name.startswith("GetPredication")
+        if getter and not is_statement:
+            _forget_outputs(cells)
+            key = f"{name}({', '.join(as_unknown(cell.read()).text for cell in cells)})"
+            result = receiver.member(key) if receiver else self.variable(key)
+            result.anonymous = not self.objects.is_resource(result) and result.name.endswith(key)
+            return result.read()
+        if not ignored:
+            typo = None if getter else closest(name, api.CONTEXT_CALLS, cutoff=0.8)
+            stated = self.inputs.has("samples", "streamout", "writes") and is_statement
+            if stated and not (receiver and typo) and not self._misused(name, receiver, cells):
+                self._require_certainty()
+                kind = WorkKind.DRAW if self.inputs.has("samples", "streamout") else WorkKind.DISPATCH
+                passed = (pointee(cell.read()) for cell in cells)
+                context = next(
+                    (c for c in (receiver, *passed) if c in self.objects.issuing), self.recorder.last_context
+                )
+                self.recorder.add(name, node, context, self.recorder.shade(kind))
+                return ZERO
+            harmless = getter or _SETTER.fullmatch(name) or not is_statement
+            has_callback = any(isinstance(cell.read(), Function) for cell in cells)
+            doubtful = not getter and (_SOUNDS_LIKE_WORK.search(name) or name in api.CONTEXT_CALLS)
+            if typo or doubtful or has_callback or not harmless:
+                raise _refusal(name, node, typo, len(cells))
+            reached = [pointee(cell.read()) for cell in cells] + [
+                None if _SETTER.fullmatch(name) else receiver
+            ]
+            self.trusted |= {(node, cell): name for cell in reached if cell and not getter}
+        if not _SETTER.fullmatch(name):
+            _forget_outputs(cells)
+        self.recorder.add(name, node, receiver, Simple.NOT_MODELLED)
+        return Cell(node.written, anonymous=True)
+
+    def _misused(self, name: str, receiver: Cell | None, cells: Sequence[Cell]) -> bool:
+        """Whether this is a context call with the wrong arguments, and not an engine's own `Draw`."""
+        given_context = any(pointee(cell.read()) in self.objects.issuing for cell in cells)
+        numbers = any(pointee(cell.read()) is None for cell in cells)
+        return name in api.CONTEXT_CALLS and (
+            receiver in self.objects.issuing or (numbers and not given_context)
+        )
+
+
+def _forget_outputs(cells: Sequence[Cell]) -> None:
+    for value in (cell.read() for cell in cells):
+        if isinstance(value, Pointer):
+            value.cell.forget()
+        elif isinstance(value, Cell) and value.type.is_array:
+            value.forget()
+
+
+def refuse_unknown(name: str, node: Node) -> ScriptError:
+    return node.error(f"preddbg does not know what {name} does, and it could change a verdict. {_WAYS_OUT}")
+
+
+def _refusal(name: str, node: Node, typo: str | None, count: int) -> ScriptError:
+    place = node.fields.get("function", node)
+    place = place.fields.get("field", place)
+    if name in ("GetPredicationBuffer", "GetPredicationFromQuery"):
+        return place.error(
+            f"There is no {name}, because the context keeps no reference to the buffer. "
+            "Keep the buffer and offset in variables of your own."
+        )
+    if name in api.CONTEXT_CALLS:
+        signature = ", ".join(api.CONTEXT_CALLS[name]).replace("*", "...")
+        return place.error(
+            f"{name} is given {count} argument{'' if count == 1 else 's'}, but it is {name}({signature}). "
+            f"If this is a function of your own: {_WAYS_OUT[0].lower()}{_WAYS_OUT[1:]}"
+        )
+    if typo:
+        return place.error(f"There is no call named {name}. Did you mean {typo}?")
+    return refuse_unknown(name, place)

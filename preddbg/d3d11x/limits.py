@@ -1,0 +1,12 @@
+"""The largest script that is accepted. docs/scripts.md lists these for users."""
+
+MAX_CHARACTERS = 2_000_000  # before and after macros are expanded
+MAX_NESTING = 200  # levels of the syntax tree
+MAX_CALL_DEPTH = 32  # the script's own functions, or its macros, inside each other
+MAX_ITERATIONS = 100_000  # all loops together
+MAX_EVALUATIONS = 3_000_000
+MAX_CALLS = 100_000  # a command list's calls count each time that it is executed
+MAX_BUFFER_BYTES = 64 << 20  # one buffer, and all stated contents together
+MAX_STREAM_DWORDS = (1 << 20) - 1  # the most that INDIRECT_BUFFER can call
+MAX_DWORDS = 4_000_000  # all packets together
+MAX_FOLLOWED_WORDS = 16_384  # of a C++ array that is uploaded; the rest is unknown

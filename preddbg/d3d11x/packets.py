@@ -1,0 +1,172 @@
+"""The PM4 packets that the lowering is made of. Both consoles use the gfx7 layouts."""
+
+from collections.abc import Sequence
+from functools import lru_cache
+from typing import TypeAlias
+
+from preddbg.d3d11x.operations import Counting, Words
+from preddbg.pm4.chips import Generation
+from preddbg.pm4.encode import encode
+from preddbg.pm4.enums import DB_COUNT_CONTROL, Compare, Engine, Event, PredicateOp
+from preddbg.pm4.opcodes import Op
+
+Packet: TypeAlias = Sequence[int | None]  # None is an unknown dword
+
+MAX_DMA_BYTES = (1 << 21) - 4
+MAX_WRITE_DWORDS = 0x3F00
+_MEMORY_SOURCE, _MEMORY_DESTINATION, _FILL = 1, 5, 2
+_POLL_INTERVAL = 10
+_SIXTEEN_BYTE_STRIDE = 2
+_COHER_UNIT_BYTES = 256
+
+
+@lru_cache(maxsize=4096)
+def _packet(
+    op: Op, /, *, predicated: bool = False, data: tuple[int, ...] = (), **fields: int
+) -> tuple[int, ...]:
+    return encode(op, Generation.GFX7, predicated=predicated, data=data, **fields)
+
+
+def _with_counts(op: Op, predicated: bool, position: int, counts: Words, **fields: int) -> Packet:
+    """Build a packet with plain 32-bit counts, any of them unknown, from one dword on."""
+    packet: list[int | None] = list(_packet(op, predicated=predicated, data=(), **fields))
+    packet[position : position + len(counts)] = counts
+    return packet
+
+
+def marker(line: int) -> Packet:
+    return _packet(Op.NOP, data=(line,))
+
+
+def call(address: int, size_dwords: int) -> Packet:
+    return _packet(Op.INDIRECT_BUFFER, address=address, size_dwords=size_dwords)
+
+
+def predication(
+    op: PredicateOp, address: int = 0, *, action: bool = False, wait: bool = True, continued: bool = False
+) -> Packet:
+    return _packet(
+        Op.SET_PREDICATION, op=op, address=address, action=action, hint=not wait, continued=continued
+    )
+
+
+def count_control(counting: Counting) -> Packet:
+    # A counter with neither kind of slice enabled sees no samples.
+    enabled = counting.depth_pass & (counting.even | counting.odd)
+    value = (
+        counting.exact << 1
+        | counting.sample_rate << 4
+        | enabled << 8
+        | counting.even << 24
+        | counting.odd << 28
+    )
+    return _packet(Op.SET_CONTEXT_REG, register=DB_COUNT_CONTROL, data=(value,))
+
+
+def event(number: int) -> Packet:
+    return _packet(Op.EVENT_WRITE, event=number)
+
+
+def dump(number: int, address: int) -> Packet:
+    return _packet(Op.EVENT_WRITE, event=number, address=address)
+
+
+def select_counter(counter: int, db_mask: int) -> Packet:
+    return _packet(
+        Op.EVENT_WRITE,
+        event=Event.PIXEL_PIPE_STAT_CONTROL,
+        counter_id=counter,
+        stride=_SIXTEEN_BYTE_STRIDE,
+        db_mask=db_mask,
+    )
+
+
+def pfp_sync_me() -> Packet:
+    return _packet(Op.PFP_SYNC_ME)
+
+
+def flush_caches(address: int = 0, size_bytes: int | None = None) -> Packet:
+    units = 0xFFFFFFFF if size_bytes is None else -(-size_bytes // _COHER_UNIT_BYTES)
+    base = address // _COHER_UNIT_BYTES
+    return _packet(
+        Op.SURFACE_SYNC, tc=1, tcl1=1, coher_size=units, coher_base=base, poll_interval=_POLL_INTERVAL
+    )
+
+
+def fence(address: int, value: int) -> Packet:
+    return _packet(
+        Op.EVENT_WRITE_EOP, event=Event.BOTTOM_OF_PIPE_TS, address=address, data_sel=1, value=value
+    )
+
+
+def wait_for(address: int, value: int) -> Packet:
+    return _packet(
+        Op.WAIT_REG_MEM,
+        function=Compare.EQUAL,
+        space=_MEMORY_SOURCE,
+        engine=Engine.PFP,
+        address=address,
+        reference=value,
+        mask=0xFFFFFFFF,
+        poll_interval=_POLL_INTERVAL,
+    )
+
+
+def copy_word(source: int, destination: int) -> Packet:
+    return _packet(
+        Op.COPY_DATA,
+        src_sel=_MEMORY_SOURCE,
+        dst_sel=_MEMORY_DESTINATION,
+        wr_confirm=1,
+        source=source,
+        destination=destination,
+    )
+
+
+def write(address: int, words: Sequence[int | None], engine: Engine, predicated: bool = False) -> Packet:
+    fields = {"dst_sel": _MEMORY_DESTINATION, "wr_confirm": 1, "engine": engine, "address": address}
+    packet = encode(Op.WRITE_DATA, Generation.GFX7, predicated=predicated, data=[0] * len(words), **fields)
+    return [*packet[: -len(words)], *words]
+
+
+def dma(
+    destination: int, size_bytes: int, source: int, *, fill: bool, engine: Engine, predicated: bool
+) -> Packet:
+    """Copy from an address, or with `fill` repeat the word `source`."""
+    origin = {"src_sel": _FILL, "fill_value": source} if fill else {"source": source}
+    return _packet(
+        Op.DMA_DATA,
+        predicated=predicated,
+        engine=engine,
+        cp_sync=1,
+        destination=destination,
+        size_bytes=size_bytes,
+        data=(),
+        **origin,
+    )
+
+
+def instances(count: int | None) -> Packet:
+    return _with_counts(Op.NUM_INSTANCES, False, 1, (count,))
+
+
+def draw(count: int | None, indexed: bool, predicated: bool) -> Packet:
+    if indexed:
+        return _with_counts(Op.DRAW_INDEX_OFFSET_2, predicated, 3, (count,), max_indices=0xFFFFFFFF)
+    return _with_counts(Op.DRAW_INDEX_AUTO, predicated, 1, (count,))
+
+
+def draw_auto(predicated: bool) -> Packet:
+    return _packet(Op.DRAW_INDEX_AUTO, predicated=predicated, use_opaque=1)
+
+
+def dispatch(groups: Words, predicated: bool) -> Packet:
+    return _with_counts(Op.DISPATCH_DIRECT, predicated, 1, groups)
+
+
+def arguments_base(address: int) -> Packet:
+    return _packet(Op.SET_BASE, index=1, address=address)
+
+
+def indirect(op: Op, offset_bytes: int | None, predicated: bool) -> Packet:
+    return _with_counts(op, predicated, 1, (offset_bytes,))

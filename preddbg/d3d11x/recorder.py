@@ -1,0 +1,313 @@
+"""Turn each D3D11 call, with its evaluated arguments, into an operation."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+from preddbg.capture.source import WorkKind
+from preddbg.d3d11x import api
+from preddbg.d3d11x.arguments import Argument
+from preddbg.d3d11x.inputs import InputReader
+from preddbg.d3d11x.limits import MAX_CALLS
+from preddbg.d3d11x.objects import Objects
+from preddbg.d3d11x.operations import (
+    Bracket,
+    BufferPredicate,
+    CommandList,
+    Context,
+    Counting,
+    Execute,
+    Finish,
+    FlushCaches,
+    GetPredicate,
+    ObjectPredicate,
+    Operation,
+    PipelinedEvent,
+    Program,
+    QueryPredicate,
+    Recorded,
+    Release,
+    Resource,
+    Shade,
+    Simple,
+    Transfer,
+    View,
+    WriteQuery,
+)
+from preddbg.d3d11x.places import Lines, suggestion
+from preddbg.d3d11x.syntax import Node
+from preddbg.d3d11x.transfers import transfer
+from preddbg.d3d11x.values import OPAQUE, Cell, Pointer, Type, array_type, as_unknown, pointee
+
+_STATISTICS_BYTES = {2: 8, 4: 88}  # what a timestamp and the pipeline statistics take
+
+
+class Recorder:
+    def __init__(self, objects: Objects, inputs: InputReader, lines: Lines) -> None:
+        self.program = Program()
+        self.last_context: Cell | None = None  # where a bare `Draw...` goes
+        self._objects = objects
+        self._inputs = inputs
+        self._lines = lines
+        self._described: dict[Node, tuple[str, int, int]] = {}
+        self._mapped: dict[Resource, tuple[Recorded, Transfer, Argument]] = {}
+        self._saved_values: set[Cell] = set()  # what GetPredication wrote through its second argument
+
+    def add(self, name: str, node: Node, context: Cell | None, operation: Operation) -> Recorded:
+        calls = self.program.calls
+        if len(calls) >= MAX_CALLS:
+            raise node.error(f"The script makes more than {MAX_CALLS:,} calls. Shorten its loops.")
+        if node not in self._described:
+            self._described[node] = node.written.rstrip(";"), node.offset, self._lines.line(node.offset)
+        calls.append(
+            Recorded(name, *self._described[node], len(calls), self._objects.context(context), operation)
+        )
+        return calls[-1]
+
+    def context_call(
+        self, name: str, node: Node, context: Cell | None, arguments: Sequence[Argument]
+    ) -> None:
+        if context:
+            self._objects.issuing.add(context)
+        call = self.add(name, node, context, Simple.NO_PACKETS)
+        call.operation = self._operation(call, node, arguments)
+        self.last_context = None if name == "FinishCommandList" else context
+
+    def shade(self, kind: WorkKind, name: str = "", arguments: Sequence[Argument] = ()) -> Shade:
+        """Describe a draw or dispatch. Arguments may be missing, as in `Draw...`."""
+        indirect = name.endswith("Indirect") and bool(arguments)
+        counted = [each for each in arguments if "Count" in each.name or "Offset" in each.name]
+        work = Shade(
+            kind,
+            tuple(each.word() for each in counted),
+            indexed="Indexed" in name,
+            arguments=arguments[0].resource() if indirect else None,
+            stores=self._inputs.stores(),
+        )
+        if kind is WorkKind.DISPATCH:
+            return work
+        samples, place = self._inputs.samples()
+        if not samples and not indirect and 0 in work.counts:
+            samples = (0,)  # no vertices, or no instances
+        return replace(work, samples=samples, samples_offset=place, streamout=self._inputs.streamout())
+
+    def create(self, name: str, arguments: Sequence[Argument]) -> None:
+        """Follow a device's Create call. Its last argument receives the object."""
+        first, made = arguments[0], arguments[-1]
+        viewed = first.optional_resource() if name.endswith("View") and len(arguments) == 3 else None
+        cell = made.output()
+        if name.startswith("CreateDeferredContext"):
+            self._defer(self._objects.context(cell))
+        elif name in ("CreateQuery", "CreatePredicate") and len(arguments) == 2:
+            query = self._objects.resource(cell)
+            query.query = first.field("Query").query_type()
+            query.hint = bool(first.field("MiscFlags").number() & api.PREDICATE_HINT)
+        elif name == "CreateBuffer" and len(arguments) == 3:
+            buffer = self._objects.resource(cell)
+            buffer.size_bytes = first.field("ByteWidth").word() or None
+            buffer.words = arguments[1].field("pSysMem").words(buffer.size_bytes)
+        elif viewed:
+            viewed.references += 1
+            self._objects.resource(cell).view = _view_of(viewed, arguments[1])
+
+    def _operation(self, call: Recorded, node: Node, arguments: Sequence[Argument]) -> Operation:
+        if call.name in api.WORK:
+            kind = api.WORK[call.name][0]
+            if kind in (WorkKind.DRAW, WorkKind.DISPATCH):
+                return self.shade(kind, call.name, arguments)
+            return replace(transfer(call.name, kind, arguments), stores=self._inputs.stores())
+        match call.name, arguments:
+            case "SetPredicationBuffer", [buffer, offset, flags]:
+                tracked = not flags.flags(api.FROM_BUFFER)
+                if buffer.is_null:
+                    return BufferPredicate(None)
+                if offset.number() % 4:
+                    raise offset.node.error(
+                        f"Offset counts bytes, so {offset.number()} is not the start of a "
+                        "32-bit value. Multiply the index by sizeof(UINT)."
+                    )
+                return BufferPredicate(buffer.resource(), offset.number(), tracked)
+            case "SetPredicationFromQuery", [query, buffer, offset, flags]:
+                return _from_query(query, buffer, offset, flags)
+            case "SetPredication", [predicate, value]:
+                if predicate.is_null:
+                    return Simple.PREDICATION_OFF
+                saved = isinstance(value.value, Cell) and value.value in self._saved_values
+                return ObjectPredicate(predicate.resource(), None if saved else value.boolean())
+            case "GetPredication", [predicate, value]:
+                if not value.is_null:
+                    self._saved_values.add(value.output())
+                    value.evaluator.created -= self._saved_values
+                return (
+                    Simple.NO_PACKETS
+                    if predicate.is_null
+                    else GetPredicate(self._objects.resource(predicate.output()))
+                )
+            case "ClearState", _:
+                return Simple.PREDICATION_OFF
+            case "ConfigureQuery", [query, configuration, _]:
+                if not query.query_type().occlusion:
+                    return Simple.NOT_MODELLED
+                counting = _counting(configuration)
+                if counting.depth_pass & (counting.even ^ counting.odd):
+                    self.program.assumes[
+                        "Each @samples counts only the slices that ConfigureQuery enables."
+                    ] = None
+                return counting
+            case "ResetQuery", [query, _, flags]:
+                _no_flags(flags)
+                if query.query_type().streams:
+                    self.program.assumes["ResetQuery is taken to leave the stream-out counters alone."] = None
+                return Simple.RESET_COUNTERS if query.query_type().occlusion else Simple.NOT_MODELLED
+            case "WriteQuery", [query, index, flags, buffer, offset, stride]:
+                _no_flags(flags)
+                return _write_query(query, index, buffer, offset, stride)
+            case (("Begin" | "End"), [query]):
+                return Bracket(query.resource(), begins=call.name == "Begin")
+            case "FinishCommandList", [restore, result]:
+                if call.context is None:
+                    raise node.error("Call FinishCommandList on a deferred context, as in `pDeferred->`.")
+                self._defer(call.context)
+                cell = Cell("the discarded list") if result.is_null else result.output()
+                self._objects.lists[cell] = CommandList(cell.name)
+                return Finish(self._objects.lists[cell], restore.boolean())
+            case "ExecuteCommandList", [commands, restore]:
+                return Execute(self._list(commands), restore.boolean())
+            case "InsertWaitUntilIdle", _:
+                return Simple.WAIT_UNTIL_IDLE
+            case "GpuSendPipelinedEvent", [event]:
+                return _event(event)
+            case "FlushGpuCaches", [resource]:
+                return FlushCaches(resource.optional_resource())
+            case "FlushGpuCacheRange", _:
+                self.program.assumes["FlushGpuCacheRange is taken to write back L2 for every buffer."] = None
+                return FlushCaches(None)
+            case "Map", [resource, _, access, _, mapped]:
+                return self._map(call, resource.resource(), access.word() == api.MAP_READ, mapped)
+            case "Unmap", [resource, _]:
+                self._unmap(resource.resource())
+                return Simple.NO_PACKETS
+        return Transfer(None, arguments[0].resource(), by_cpu=True)  # DiscardResource
+
+    def release(self, name: str, node: Node, resource: Resource | None) -> None:
+        """Count a reference gained or dropped. A view holds one on its resource."""
+        if resource:
+            resource.references += 1 if name == "AddRef" else -1
+            if resource.view and resource.references == 0:
+                resource = resource.view.resource
+                resource.references -= 1
+        self.add(
+            name, node, None, Release(resource) if resource and not resource.references else Simple.NO_PACKETS
+        )
+
+    def _defer(self, context: Context | None) -> None:
+        if context:
+            context.deferred = True
+
+    def _list(self, argument: Argument) -> CommandList:
+        cell = argument.object()
+        if cell not in self._objects.lists:
+            advice = "Paste the calls that record it, with their FinishCommandList, above this."
+            hint = suggestion(cell.name, (each.name for each in self._objects.lists.values()), advice)
+            raise argument.node.error(f"No FinishCommandList has made `{cell.name}` yet. {hint}")
+        return self._objects.lists[cell]
+
+    def _map(self, call: Recorded, resource: Resource, read_only: bool, mapped: Argument) -> Operation:
+        data = Cell(f"the data of {resource.name}", array_type(OPAQUE, None))
+        if result := pointee(mapped.value):
+            result.clear(zeroed=False)
+            result.member("pData").value = data
+        if read_only:
+            return Simple.NO_PACKETS
+        write = Transfer(None, resource, by_cpu=True, stores=self._inputs.stores())
+        self._mapped[resource] = call, write, replace(mapped, value=data)
+        return write
+
+    def _unmap(self, resource: Resource) -> None:
+        if resource in self._mapped:
+            call, write, data = self._mapped.pop(resource)
+            stores = (write.stores or ()) + (self._inputs.stores() or ())
+            call.operation = replace(write, words=data.words(), stores=stores)
+
+
+def _no_flags(flags: Argument) -> None:
+    if not flags.is_null:
+        raise flags.node.error("Only Flags = 0 is documented for this call. Pass 0.")
+
+
+def _view_of(resource: Resource, description: Argument) -> View:
+    if description.is_null:
+        return View(resource)
+    first, count = (description.field("Buffer", name).word() for name in ("FirstElement", "NumElements"))
+    one_word = as_unknown(description.field("Format").value).culprit.startswith("DXGI_FORMAT_R32_")
+    if first is None or not count or not one_word:
+        return View(resource, exact=False)
+    return View(resource, 4 * first, 4 * count)
+
+
+def _from_query(query: Argument, buffer: Argument, offset: Argument, flags: Argument) -> Operation:
+    kind, names = query.query_type(), flags.flags(api.FROM_QUERY)
+    if api.SKIP_IF_VISIBLE in names and api.SKIP_IF_INVISIBLE in names:
+        raise flags.node.error("SKIP_IF_VISIBLE and SKIP_IF_INVISIBLE contradict each other. Keep one.")
+    if buffer.is_null:
+        return Simple.PREDICATION_OFF
+    if not kind.can_predicate:
+        raise query.node.error(
+            "Only occlusion and stream-out queries can predicate. "
+            "Use D3D11_QUERY_OCCLUSION or D3D11_QUERY_SO_OVERFLOW_PREDICATE."
+        )
+    skip_if_visible, wait = api.SKIP_IF_INVISIBLE not in names, api.WAIT_IF_PENDING in names
+    return QueryPredicate(buffer.resource(), offset.number(), kind, skip_if_visible, wait, names)
+
+
+def _write_query(
+    query: Argument, index: Argument, buffer: Argument, offset: Argument, stride: Argument
+) -> Operation:
+    kind = query.query_type()
+    if not kind.can_predicate:
+        return Transfer(
+            None, buffer.resource(), offset.number() & ~3, _STATISTICS_BYTES.get(query.number(), 16)
+        )
+    if index.number() >= (api.COUNTERS if kind.occlusion else 1):
+        advice = (
+            "Pick a counter from 0 to 3." if kind.occlusion else "Pass 0, and name the stream in QueryType."
+        )
+        raise index.node.error(f"QueryIndex cannot be {index.number()}. {advice}")
+    return WriteQuery(buffer.resource(), offset.number(), kind, index.number(), stride.word())
+
+
+def _event(event: Argument) -> PipelinedEvent:
+    value = event.word()
+    if value is None or value not in api.PIPELINED_EVENTS.values():
+        name = as_unknown(event.value).culprit or event.node.written
+        hint = suggestion(name, api.PIPELINED_EVENTS, f"Use one of {', '.join(api.PIPELINED_EVENTS)}.")
+        raise event.node.error(f"`{name}` is not an event that preddbg knows. {hint}")
+    return PipelinedEvent(value)
+
+
+def _counting(configuration: Argument) -> Counting:
+    struct = configuration.object()
+    if not (struct.members or struct.zeroed) or not isinstance(configuration.value, Pointer | Cell):
+        raise configuration.node.error(
+            f"The script never fills in `{struct.name}`. Paste the lines that set its Counter[0]."
+        )
+    _check_fields(struct, api.OCCLUSION_CONFIG, configuration.node)
+    masks = [0, 0, 0]
+    for index in range(api.COUNTERS):
+        counter = configuration.field("Counter", index)
+        cell = pointee(counter.value)
+        if cell is None or not cell.members:
+            continue
+        _check_fields(cell, api.COUNTER, configuration.node)
+        masks[0] |= bool(counter.field("Flags").flags(api.COUNT)) << index
+        masks[1] |= counter.field("EnableEvenTargets").boolean() << index
+        masks[2] |= counter.field("EnableOddTargets").boolean() << index
+    exact = bool(configuration.field("DisableOptimizationsForCountAccuracy").word())
+    return Counting(masks[0], masks[1], masks[2], exact, min(configuration.field("Samples").word() or 0, 7))
+
+
+def _check_fields(cell: Cell, kind: Type, node: Node) -> None:
+    fields = kind.fields or {}
+    for name in cell.members:
+        if name not in fields:
+            hint = suggestion(str(name), fields, f"Its fields are {', '.join(fields)}.")
+            raise node.error(f"`{cell.name}` has no field {name}. {hint}")

@@ -1,0 +1,168 @@
+"""Parse C++ with tree-sitter into plain nodes that know their place in the script."""
+
+import re
+from collections.abc import Iterator
+from functools import cache
+
+import tree_sitter
+import tree_sitter_cpp
+
+from preddbg.d3d11x.limits import MAX_NESTING
+from preddbg.d3d11x.places import ScriptError, one_line
+from preddbg.d3d11x.preprocess import Expanded
+
+TOO_DEEP = f"The code nests more than {MAX_NESTING} levels deep here. Split it into simpler statements."
+
+
+class Node:
+    """A named node of the grammar. An operator is kept as the field `operator`."""
+
+    __slots__ = ("_end", "_source", "_start", "children", "field", "fields", "type")
+
+    def __init__(self, source: Expanded, parsed: tree_sitter.Node, field: str | None) -> None:
+        self._source = source
+        self._start, self._end = parsed.byte_range
+        self.type = parsed.type
+        self.field = field
+        self.children: list[Node] = []
+        self.fields: dict[str, Node] = {}
+
+    def __getitem__(self, field: str) -> "Node":
+        if field not in self.fields:
+            raise self.not_understood()
+        return self.fields[field]
+
+    @property
+    def first(self) -> "Node":
+        if not self.children:
+            raise self.not_understood()
+        return self.children[0]
+
+    @property
+    def text(self) -> str:
+        """The text after macros are expanded."""
+        return self._source.text[self._start : self._end]
+
+    @property
+    def offset(self) -> int:
+        return self._source.origin(self._start)
+
+    @property
+    def end(self) -> int:
+        return self._source.origin_end(self._end)
+
+    @property
+    def written(self) -> str:
+        """The text as the user wrote it, on one line."""
+        return one_line(self._source.original[self.offset : self.end] or self.text)
+
+    @property
+    def last_name(self) -> str:
+        """The name without its namespace, receiver or template arguments."""
+        node = self
+        while inner := node.fields.get("name") or node.fields.get("field"):
+            node = inner
+        return node.text
+
+    def walk(self) -> Iterator["Node"]:
+        stack = [self]
+        while stack:
+            node = stack.pop()
+            yield node
+            stack += reversed(node.children)
+
+    def error(self, cause: str) -> ScriptError:
+        return ScriptError(cause, self.offset)
+
+    def not_understood(self) -> ScriptError:
+        return self.error(
+            f"`{one_line(self.written, 60)}` is C++ that scripts do not cover. "
+            "Write it more plainly, or remove it if it does not affect predication."
+        )
+
+
+@cache
+def _language() -> tree_sitter.Language:
+    return tree_sitter.Language(tree_sitter_cpp.language())
+
+
+def parse(source: Expanded) -> Node:
+    # One byte for each character keeps the parser's offsets equal to ours.
+    data = re.sub(r"[^\x00-\x7f]", lambda m: "_" if m[0].isalnum() else "?", source.text).encode()
+    root = tree_sitter.Parser(_language()).parse(data).root_node
+    if root.has_error:
+        raise _syntax_error(source, root)
+    return _convert(source, root.walk(), 0)
+
+
+def parse_expressions(text: str, offset: int) -> list[Node]:
+    """Parse a comma-separated list that stands outside the code, as in a comment or an #if."""
+    source = Expanded("", f"auto _ = f({text});", [0], [(offset, offset, False)])
+    try:
+        root = parse(source)
+        call = root.first["declarator"]["value"]
+        if len(root.children) == 1 and call["function"].text == "f" and call["arguments"].children:
+            return call["arguments"].children
+    except ScriptError:
+        pass
+    found = f"`{one_line(text, 60)}` is not" if text.strip() else "This needs"
+    raise ScriptError(f"{found} a number or a C++ expression. Put any remark after a second //.", offset)
+
+
+def _convert(source: Expanded, cursor: tree_sitter.TreeCursor, depth: int) -> Node:
+    assert cursor.node is not None
+    node = Node(source, cursor.node, cursor.field_name)
+    if depth > MAX_NESTING:
+        raise node.error(TOO_DEEP)
+    if more := cursor.goto_first_child():
+        while more:
+            named, field = cursor.node.is_named, cursor.field_name
+            if named or field:
+                child = _convert(source, cursor, depth + 1)
+                if named:
+                    node.children.append(child)
+                if field:
+                    node.fields.setdefault(field, child)
+            more = cursor.goto_next_sibling()
+        cursor.goto_parent()
+    return node
+
+
+def _syntax_error(source: Expanded, node: tree_sitter.Node) -> ScriptError:
+    while inner := next((child for child in node.children if child.has_error), None):
+        node = inner
+    start = node.start_byte
+    before = source.text[:start].rstrip()
+    after_previous = source.origin_end(len(before)) if before else 0
+    if node.is_missing and not node.is_named:
+        return ScriptError(f"A `{node.type}` is missing here. Add it.", after_previous)
+    if unbalanced := _unbalanced(source):
+        return unbalanced
+    # A forgotten semicolon shows up as a stray name on the next line, or just inside the bad range.
+    gap = re.compile(r"(?<=[)\w]) *+\n\s*+(?=\w)").search(source.text, len(before), node.end_byte + 80)
+    if gap and gap.start() <= node.end_byte:
+        return ScriptError("A `;` seems to be missing here. Add it.", source.origin_end(gap.start()))
+    found = one_line(source.text[start : start + 200].strip().partition("\n")[0], 40)
+    return ScriptError(f"This is not valid C++ near `{found}`. Correct or remove it.", source.origin(start))
+
+
+def _unbalanced(source: Expanded) -> ScriptError | None:
+    closers = {"(": ")", "[": "]", "{": "}"}
+    opened: list[re.Match[str]] = []
+    for match in re.finditer(r""""(?:\\.|[^"\\\n])*+"?|'\\?.'|[][(){}]""", source.text):
+        if match[0] in closers:
+            opened.append(match)
+        elif match[0] in ")]}":
+            if not opened:
+                return ScriptError(
+                    f"This `{match[0]}` closes nothing. Remove it.", source.origin(match.start())
+                )
+            if closers[opened[-1][0]] != match[0]:
+                break
+            opened.pop()
+    if not opened:
+        return None
+    last = opened[-1]
+    return ScriptError(
+        f"This `{last[0]}` is never closed. Add `{closers[last[0]]}`.", source.origin(last.start())
+    )

@@ -1,0 +1,245 @@
+"""Put the calls in the order in which the GPU meets them, and settle what depends on that order."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, field, replace
+from enum import Enum, auto
+
+from preddbg.capture.source import WorkKind
+from preddbg.d3d11x.limits import MAX_CALLS
+from preddbg.d3d11x.operations import (
+    OCCLUSION,
+    Bracket,
+    BufferPredicate,
+    CommandList,
+    Context,
+    Counting,
+    Execute,
+    Finish,
+    GetPredicate,
+    LostPredicate,
+    ObjectPredicate,
+    Operation,
+    Predicate,
+    Program,
+    QueryPredicate,
+    Recorded,
+    Resource,
+    Shade,
+    Simple,
+    Transfer,
+    WriteQuery,
+)
+from preddbg.d3d11x.places import ScriptError
+
+
+class Stage(Enum):
+    """Where a write that may be unfinished comes from."""
+
+    COMPUTE = auto()
+    PIXEL = auto()
+    COUNTERS = auto()
+    COPY = auto()
+
+
+@dataclass(slots=True, eq=False)
+class Step:
+    call: Recorded
+    operation: Operation
+    predicated: bool = False
+    restored: Predicate | None = None  # what ExecuteCommandList leaves set
+    waits: frozenset[Stage] = frozenset()  # what hazard tracking waits for, in any run of this step
+    counting: Counting | None = None  # what DB_COUNT_CONTROL becomes
+
+
+@dataclass(slots=True)
+class Timeline:
+    immediate: list[Step] = field(default_factory=list)
+    lists: dict[CommandList, list[Step]] = field(default_factory=dict)  # those that are executed
+
+    def executed(self) -> Iterator[Step]:
+        for step in self.immediate:
+            yield step
+            if isinstance(step.operation, Execute):
+                yield from self.lists[step.operation.commands]
+
+
+@dataclass(slots=True)
+class _ContextState:
+    steps: list[Step] = field(default_factory=list)
+    predicate: Predicate | None = None
+    open_queries: set[Resource] = field(default_factory=set)
+
+
+def schedule(program: Program) -> Timeline:
+    timeline = _Scheduler(program).run()
+    _plan_waits(timeline)
+    _plan_counting(timeline)
+    return timeline
+
+
+class _Scheduler:
+    """Follows each context's predicate as the CPU makes the calls, and gathers the command lists."""
+
+    def __init__(self, program: Program) -> None:
+        self._program = program
+        self._states: dict[Context | None, _ContextState] = {None: _ContextState()}
+        self._finished: dict[CommandList, list[Step]] = {}
+        self._executed: set[CommandList] = set()
+        self._saved: dict[Resource, Predicate | None] = {}
+        self._predicates = {
+            c.operation.predicate for c in program.calls if isinstance(c.operation, ObjectPredicate)
+        }
+        self._steps = 0
+
+    def run(self) -> Timeline:
+        for call in self._program.calls:
+            context = call.context if call.context and call.context.deferred else None
+            self._add(call, self._states.setdefault(context, _ContextState()), deferred=context is not None)
+        for commands in self._finished:
+            if commands not in self._executed:
+                self._program.left_out.append(
+                    f"{commands.name} is never executed, so its calls are left out."
+                )
+        for context, state in self._states.items():
+            if context and any(isinstance(step.operation, Shade | Transfer) for step in state.steps):
+                self._program.left_out.append(
+                    f"The last calls on {context.name} are in no finished command list."
+                )
+        steps = self._states[None].steps
+        called = [step.operation.commands for step in steps if isinstance(step.operation, Execute)]
+        return Timeline(steps, {commands: self._finished[commands] for commands in called})
+
+    def _add(self, call: Recorded, state: _ContextState, deferred: bool) -> None:
+        step = Step(call, call.operation, predicated=state.predicate is not None)
+        state.steps.append(step)
+        self._steps += 1
+        match operation := call.operation:
+            case BufferPredicate(buffer=None) | Simple.PREDICATION_OFF:
+                state.predicate = None
+            case ObjectPredicate(predicate) if predicate in self._saved:
+                state.predicate = self._saved[predicate]
+                step.operation = state.predicate or Simple.PREDICATION_OFF
+            case ObjectPredicate(predicate) if predicate.query and not predicate.query.can_predicate:
+                raise ScriptError(f"{predicate.name} is not a predicate. Create it as one.", call.offset)
+            case BufferPredicate() | QueryPredicate() | ObjectPredicate():
+                state.predicate = operation
+            case GetPredicate(result):
+                self._saved[result] = _restored(state.predicate, call)
+            case Bracket():
+                step.operation = self._bracket(call, operation, state)
+            case Finish(commands, restore):
+                if any(query in self._predicates for query in state.open_queries):
+                    raise ScriptError("A query is still open. Call End on it in this list.", call.offset)
+                self._finished[commands] = state.steps
+                state.predicate = _restored(state.predicate, call) if restore else None
+                state.steps = [Step(call, state.predicate)] if state.predicate else []
+            case Execute(commands, restore):
+                self._executed.add(commands)
+                self._steps += len(self._finished[commands])
+                step.restored = state.predicate = _restored(state.predicate, call) if restore else None
+                if deferred and self._steps <= MAX_CALLS:  # there is no level below IB2, so it is copied in
+                    step.operation = Simple.PREDICATION_OFF
+                    state.steps += [replace(inner) for inner in self._finished[commands]]
+                    state.steps.append(Step(call, state.predicate or Simple.PREDICATION_OFF))
+        if self._steps > MAX_CALLS:
+            raise ScriptError(
+                f"With its command lists the script makes more than {MAX_CALLS:,} calls. Execute fewer.",
+                call.offset,
+            )
+
+    def _bracket(self, call: Recorded, bracket: Bracket, state: _ContextState) -> Operation:
+        query = bracket.query
+        if isinstance(state.predicate, ObjectPredicate) and state.predicate.predicate is query:
+            raise ScriptError(
+                f"Direct3D refuses {call.name} on the predicate that is set. "
+                "Call SetPredication(nullptr, FALSE) first.",
+                call.offset,
+            )
+        if not (query.query or OCCLUSION).can_predicate:
+            return Simple.NOT_MODELLED
+        if bracket.begins:
+            state.open_queries.add(query)
+        elif query in state.open_queries:
+            state.open_queries.remove(query)
+        elif query in self._predicates:
+            raise ScriptError(f"This context has no open Begin({query.name}). Add one above.", call.offset)
+        else:
+            return Simple.NOT_MODELLED  # an event or a timestamp
+        return bracket
+
+
+def _restored(predicate: Predicate | None, call: Recorded) -> Predicate | None:
+    if not isinstance(predicate, BufferPredicate | QueryPredicate):
+        return predicate
+    setter = "SetPredicationBuffer" if isinstance(predicate, BufferPredicate) else "SetPredicationFromQuery"
+    return LostPredicate(f"it is not documented whether {call.name} keeps a predicate that {setter} set")
+
+
+class _Hazards:
+    """The writes that one kind of reader has not yet waited for."""
+
+    def __init__(self) -> None:
+        self.unstated_dispatches = 0  # each may have written any buffer
+        self._stages: dict[Resource, set[Stage]] = {}
+        self._seen_dispatches: dict[Resource, int] = {}
+
+    def add(self, buffer: Resource, stage: Stage) -> None:
+        self._stages.setdefault(buffer, set()).add(stage)
+
+    def take(self, buffer: Resource) -> set[Stage]:
+        stages = self._stages.pop(buffer, set())
+        if self._seen_dispatches.get(buffer, 0) < self.unstated_dispatches:
+            stages.add(Stage.COMPUTE)
+        self._seen_dispatches[buffer] = self.unstated_dispatches
+        return stages
+
+
+def _plan_waits(timeline: Timeline) -> None:
+    """Track hazards as the runtime does, which cannot tell that a write was skipped or waited for."""
+    predicates, copies = _Hazards(), _Hazards()
+    for step in timeline.executed():
+        written: list[tuple[Resource, Stage]] = []
+        match operation := step.operation:
+            case BufferPredicate(buffer=Resource() as buffer, tracked=True):
+                step.waits |= predicates.take(buffer)
+            case Shade(kind=WorkKind.DISPATCH, stores=None):
+                predicates.unstated_dispatches += 1
+                copies.unstated_dispatches += 1
+            case Shade(kind, stores=stores):
+                stage = Stage.COMPUTE if kind is WorkKind.DISPATCH else Stage.PIXEL
+                written = [(store.resource, stage) for store in stores or ()]
+            case WriteQuery(buffer):
+                written = [(buffer, Stage.COUNTERS)]
+            case Transfer(by_cpu=False):
+                if operation.source:
+                    step.waits |= copies.take(operation.source) - {Stage.COPY}
+                targets = [operation.target, *(store.resource for store in operation.stores or ())]
+                written = [(target, Stage.COPY) for target in targets]
+        for buffer, stage in written:
+            predicates.add(buffer, stage)
+            copies.add(buffer, stage)
+
+
+def _plan_counting(timeline: Timeline) -> None:
+    """Ordinary queries use counter 0, which is on while any is open, whatever ConfigureQuery says."""
+    configured = current = Counting()
+    open_queries: set[Resource] = set()
+    planned: dict[Step, Counting] = {}
+    for step in timeline.executed():
+        operation = step.operation
+        if isinstance(operation, Counting):
+            configured = operation
+        elif isinstance(operation, Bracket) and (operation.query.query or OCCLUSION).occlusion:
+            (open_queries.add if operation.begins else open_queries.discard)(operation.query)
+        else:
+            continue
+        wanted = configured.with_first_counter() if open_queries else configured
+        if planned.setdefault(step, wanted) != wanted:
+            raise ScriptError(
+                "This command list is executed under two different ConfigureQuery settings. "
+                "Record it once for each.",
+                step.call.offset,
+            )
+        if wanted != current or not isinstance(operation, Bracket) or operation.begins:
+            step.counting = wanted
+        current = wanted

@@ -1,0 +1,95 @@
+"""Read C++ types and declarators."""
+
+import re
+from collections.abc import Callable
+from typing import NamedTuple
+
+from preddbg.d3d11x.api import STRUCTS
+from preddbg.d3d11x.syntax import Node
+from preddbg.d3d11x.values import (
+    BOOL,
+    OPAQUE,
+    UINT64,
+    Int,
+    IntType,
+    Type,
+    array_type,
+    integer_type,
+    pointer_type,
+)
+
+_SIZED = re.compile(r"(u?)(?:int)(8|16|32|64)(?:_t)?|([usi])(8|16|32|64)")
+_SMART_POINTER = re.compile(r"(?i).*(?:ptr|ref)")
+_BUILT_IN = {
+    "bool": integer_type(BOOL),
+    "size_t": integer_type(UINT64),
+    "uintptr_t": integer_type(UINT64),
+    "uint": integer_type(IntType(32, False)),
+    "float": Type("float", size_bytes=4, align_bytes=4),
+    "double": Type("double", size_bytes=8, align_bytes=8),
+    "auto": OPAQUE,
+}
+_WORD_BITS = {"char": 8, "short": 16, "int": 32, "long": 32, "unsigned": 32, "signed": 32}
+
+
+class Declared(NamedTuple):
+    name: str  # empty if the declarator is abstract
+    type: Type
+    reference: bool = False
+    parameters: Node | None = None  # set for a function, or for `Thing thing(a, b)`
+
+
+class Types:
+    def __init__(self, constant: Callable[[Node], Int | None]) -> None:
+        self.named: dict[str, Type] = {**_BUILT_IN, **STRUCTS}
+        self._constant = constant
+
+    def known(self, name: str) -> Type | None:
+        if name in self.named:
+            return self.named[name]
+        if match := _SIZED.fullmatch(name):
+            return integer_type(IntType(int(match[2] or match[4]), "u" not in (match[1], match[3])))
+        words = name.split()
+        if not words or not all(word in _WORD_BITS for word in words):
+            return None
+        bits = 64 if words.count("long") == 2 else min(_WORD_BITS[word] for word in words)
+        return integer_type(IntType(bits, "unsigned" not in words))
+
+    def specified(self, node: Node) -> Type:
+        while node.type == "qualified_identifier":
+            node = node["name"]
+        name = node.last_name
+        if node.type == "template_type" and (arguments := node["arguments"].children):
+            inner = self.described(arguments[0])
+            if _SMART_POINTER.fullmatch(name):
+                return pointer_type(inner)
+            if name in ("array", "vector"):
+                return array_type(inner, self._length(arguments[1]) if arguments[1:] else None)
+        return self.known(name) or Type(name)
+
+    def described(self, node: Node) -> Type:
+        """Read the type in a cast, a `sizeof` or a template argument."""
+        if "type" not in node.fields:
+            return self.specified(node)
+        return self.declared(self.specified(node["type"]), node.fields.get("declarator")).type
+
+    def declared(self, kind: Type, node: Node | None) -> Declared:
+        reference, parameters = False, None
+        while node is not None and node.type.endswith("declarator"):
+            if "pointer" in node.type:
+                kind = pointer_type(kind)
+            elif "array" in node.type:
+                kind = array_type(kind, self._length(node["size"]) if "size" in node.fields else None)
+            elif "structured" in node.type:
+                raise node.not_understood()
+            reference |= "reference" in node.type
+            parameters = node.fields.get("parameters") or parameters
+            unnamed = (
+                c for c in node.children if c.field is None and c.type.endswith(("declarator", "identifier"))
+            )
+            node = node.fields.get("declarator") or next(unnamed, None)
+        return Declared("".join(node.text.split()) if node else "", kind, reference, parameters)
+
+    def _length(self, node: Node) -> int | None:
+        length = self._constant(node["type"] if node.type == "type_descriptor" else node)
+        return length.value if length and length.value >= 0 else None

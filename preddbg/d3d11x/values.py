@@ -1,0 +1,274 @@
+"""What a C++ expression can evaluate to. Anything that the script does not settle stays unknown."""
+
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import NamedTuple, TypeAlias
+
+from preddbg.d3d11x.limits import MAX_FOLLOWED_WORDS
+from preddbg.d3d11x.syntax import Node
+
+
+class IntType(NamedTuple):
+    bits: int  # 1 for bool
+    signed: bool
+
+    def of(self, value: int) -> "Int":
+        """Convert as C++ does, wrapping round."""
+        if self.bits == 1:
+            return Int(int(value != 0), self)
+        value &= (1 << self.bits) - 1
+        return Int(value - (1 << self.bits) if self.signed and value >> (self.bits - 1) else value, self)
+
+
+BOOL = IntType(1, False)
+BYTE = IntType(8, False)
+INT = IntType(32, True)
+UINT = IntType(32, False)
+INT64 = IntType(64, True)
+UINT64 = IntType(64, False)
+
+
+class Int(NamedTuple):
+    value: int
+    type: IntType = INT
+
+
+ZERO = Int(0)  # also the null pointer
+
+
+@dataclass(frozen=True, slots=True)
+class Flags:
+    """Flags are kept by name, because their numbers are not published."""
+
+    names: frozenset[str]
+
+
+@dataclass(frozen=True, slots=True)
+class Unknown:
+    text: str  # equal texts stand for equal values
+    culprit: str  # the name that lacks a value
+
+
+@dataclass(frozen=True, slots=True)
+class Pointer:
+    cell: "Cell"
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class Function:
+    name: str
+    owner: str  # its class, if any
+    parameters: tuple[Node, ...]
+    node: Node
+    captured: "Scope | None" = None  # a lambda's
+
+    def takes(self, count: int) -> bool:
+        return sum("default_value" not in p.fields for p in self.parameters) <= count <= len(self.parameters)
+
+
+@dataclass(frozen=True, eq=False)
+class Type:
+    """As much as is known of a type. With only a name, it is opaque."""
+
+    name: str = ""
+    integer: IntType | None = None
+    fields: "dict[str, Type] | None" = None
+    defaults: dict[str, Node] = field(default_factory=dict)
+    element: "Type | None" = None  # of an array or a pointer
+    length: int | None = None
+    pointer: bool = False
+    size_bytes: int | None = None
+    align_bytes: int = 1
+
+    @cached_property
+    def has_defaults(self) -> bool:
+        """Whether any member, at any depth, has a default value."""
+        inner = [self.element] if self.element and self.is_array else (self.fields or {}).values()
+        return bool(self.defaults) or any(kind.has_defaults for kind in inner)
+
+    @property
+    def is_array(self) -> bool:
+        return self.element is not None and not self.pointer
+
+    @property
+    def is_aggregate(self) -> bool:
+        return self.fields is not None or self.is_array
+
+
+OPAQUE = Type()
+
+
+def integer_type(integer: IntType) -> Type:
+    size = max(integer.bits // 8, 1)
+    return Type(integer=integer, size_bytes=size, align_bytes=size)
+
+
+def pointer_type(target: Type) -> Type:
+    return Type(target.name, element=target, pointer=True, size_bytes=8, align_bytes=8)
+
+
+def array_type(element: Type, length: int | None) -> Type:
+    size = None if length is None or element.size_bytes is None else length * element.size_bytes
+    return Type(element=element, length=length, size_bytes=size, align_bytes=element.align_bytes)
+
+
+def field_offsets(fields: dict[str, Type]) -> dict[str, int]:
+    """Lay fields out as far as their sizes are known. The key "" is the end, if all are."""
+    offsets: dict[str, int] = {}
+    end = 0
+    for name, kind in fields.items():
+        if kind.size_bytes is None:
+            return offsets
+        offsets[name] = end + -end % kind.align_bytes
+        end = offsets[name] + kind.size_bytes
+    return offsets | {"": end}
+
+
+def struct_type(name: str, fields: dict[str, Type], defaults: dict[str, Node] | None = None) -> Type:
+    end = field_offsets(fields).get("")
+    align = max((kind.align_bytes for kind in fields.values()), default=1)
+    size = end + -end % align if end else None
+    return Type(name, fields=fields, defaults=defaults or {}, size_bytes=size, align_bytes=align)
+
+
+Key: TypeAlias = str | int | Unknown
+
+
+@dataclass(slots=True, eq=False)
+class Cell:
+    """A variable, member or element.
+
+    One that was never assigned evaluates to itself. That is how an undeclared `pBuffer` names an object.
+    """
+
+    name: str
+    type: Type = OPAQUE
+    value: "Value | None" = None
+    members: "dict[Key, Cell]" = field(default_factory=dict)
+    unplaced: "dict[Key, Cell]" = field(default_factory=dict)  # elements whose index is unknown
+    parent: "Cell | None" = None
+    key: Key = ""
+    zeroed: bool = False  # members that were not assigned are zero
+    copy_of: "Cell | None" = None  # members that were not assigned are this one's
+    is_object: bool = False  # used as a pointer, so taken not to be null
+    anonymous: bool = False  # a function's result, which takes the name of the first variable to hold it
+
+    def read(self) -> "Value":
+        if self.value is not None:
+            return self.value
+        if self.zeroed and (self.type.integer or self.type.pointer):
+            return Int(0, self.type.integer or INT)
+        return self
+
+    def member(self, key: Key) -> "Cell":
+        members = self.unplaced if isinstance(key, Unknown) else self.members
+        if key not in members:
+            if isinstance(key, str):
+                name = f"{self.name}.{key}" if self.name else key
+                kind = (self.type.fields or {}).get(key, OPAQUE)
+            else:
+                name = f"{self.name}[{key if isinstance(key, int) else key.text}]"
+                kind = self.type.element or OPAQUE
+            inside = not isinstance(key, int) or self.type.length is None or 0 <= key < self.type.length
+            zeroed = self.zeroed and inside and not isinstance(key, Unknown)
+            cell = members[key] = Cell(name[-200:], kind, parent=self, key=key, zeroed=zeroed)
+            if self.copy_of and not zeroed and key not in self.copy_of.members:
+                cell.value = self.copy_of.member(key)
+        return members[key]
+
+    def neighbour(self, distance: int) -> "Cell | None":
+        """The element so far along in the same array."""
+        if distance == 0:
+            return self
+        return self.parent.member(self.key + distance) if self.parent and isinstance(self.key, int) else None
+
+    def clear(self, *, zeroed: bool) -> None:
+        self.value, self.zeroed, self.copy_of = None, zeroed, None
+        self.members, self.unplaced = {}, {}
+
+    def forget(self) -> "Cell":
+        """Make it hold a new, unknown thing, and return that."""
+        self.clear(zeroed=False)
+        if self.type.is_aggregate:
+            return self
+        self.value = Cell(self.name, self.type)
+        return self.value
+
+
+Value: TypeAlias = Int | float | str | Flags | Unknown | Pointer | Function | Cell
+
+
+@dataclass(slots=True, eq=False)
+class Scope:
+    parent: "Scope | None" = None
+    cells: dict[str, Cell] = field(default_factory=dict)
+    open_markers: "list[tuple[Node, Cell | None]]" = field(default_factory=list)  # each with its context
+
+    def find(self, name: str) -> Cell | None:
+        scope: Scope | None = self
+        while scope and name not in scope.cells:
+            scope = scope.parent
+        return scope.cells[name] if scope else None
+
+
+def as_int(value: Value) -> Int | None:
+    if isinstance(value, Int):
+        return value
+    if isinstance(value, Cell) and value.zeroed and not value.members and not value.type.is_aggregate:
+        return ZERO
+    return None
+
+
+def as_unknown(value: Value) -> Unknown:
+    if isinstance(value, Unknown):
+        return value
+    if isinstance(value, Cell):
+        return Unknown(value.name, value.name)
+    if isinstance(value, Int):
+        return Unknown(str(value.value), "")
+    return Unknown(f"#{id(value)}", "")
+
+
+def pointee(value: Value) -> Cell | None:
+    """The struct or object that a value is, or points at."""
+    if isinstance(value, Pointer):
+        held = value.cell.read()
+        return held if isinstance(held, Cell) else value.cell
+    return value if isinstance(value, Cell) else None
+
+
+def words_at(value: Value, size_bytes: int | None) -> list[int | None]:
+    """Read as many 32-bit words as follow from the data that a pointer points at. None is an unknown word."""
+    limit = MAX_FOLLOWED_WORDS if size_bytes is None else min(size_bytes // 4, MAX_FOLLOWED_WORDS)
+    cell = value.cell if isinstance(value, Pointer) else value
+    words: list[int | None] = []
+    if not isinstance(cell, Cell):
+        return words
+    if isinstance(value, Pointer) and cell.parent and isinstance(cell.key, int):
+        _flatten_elements(cell.parent, cell.key, words, limit)
+    else:
+        _flatten(cell, words, limit)
+    return words[:limit]
+
+
+def _flatten(cell: Cell, words: list[int | None], limit: int) -> bool:
+    """Append a cell's words. Return whether the place of whatever follows it is still known."""
+    kind = cell.type
+    if kind.is_array:
+        return _flatten_elements(cell, 0, words, limit)
+    if kind.fields is not None:
+        return kind.align_bytes == 4 and all(_flatten(cell.member(f), words, limit) for f in kind.fields)
+    if kind.size_bytes not in (4, 8) or len(words) >= limit:
+        return False
+    number = as_int(cell.read()) if kind.integer else None
+    shifts = range(0, kind.size_bytes * 8, 32)
+    words += [None if number is None else number.value >> shift & 0xFFFFFFFF for shift in shifts]
+    return True
+
+
+def _flatten_elements(array: Cell, first: int, words: list[int | None], limit: int) -> bool:
+    length = array.type.length
+    if length is None:
+        length = max((key + 1 for key in array.members if isinstance(key, int)), default=0)
+    whole = all(_flatten(array.member(index), words, limit) for index in range(first, length))
+    return whole and array.type.length is not None
