@@ -1,0 +1,61 @@
+"""Run the fault rules over a trace, and group what they find."""
+
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass
+
+from preddbg.analysis.rules.report import Finding, Report, Severity
+from preddbg.analysis.rules.table import RULES, Rule
+from preddbg.trace.trace import Trace
+
+__all__ = ["Finding", "Group", "Search", "Severity", "find", "grouped"]
+
+_CHECKS: tuple[Callable[[Report], None], ...] = ()
+
+
+def find(trace: Trace) -> tuple[Finding, ...]:
+    """Return the findings in step order."""
+    search = Search(trace)
+    for _ in search:
+        pass
+    return search.findings
+
+
+class Search:
+    """Iterate to search: each item is the fraction done, one rule on. Then read `findings`."""
+
+    def __init__(self, trace: Trace) -> None:
+        self.findings: tuple[Finding, ...] = ()
+        self._slices = self._check(Report(trace))
+
+    def __iter__(self) -> Iterator[float]:
+        return self._slices
+
+    def _check(self, report: Report) -> Iterator[float]:
+        for done, check in enumerate(_CHECKS, 1):
+            check(report)
+            yield done / len(_CHECKS)
+        self.findings = report.findings()
+
+
+@dataclass(frozen=True, slots=True)
+class Group:
+    """The repeats of one rule at one severity."""
+
+    rule: Rule
+    severity: Severity
+    findings: tuple[Finding, ...]
+
+    @property
+    def total(self) -> int:
+        """With those that were counted and not listed."""
+        return sum(1 + finding.more for finding in self.findings)
+
+
+def grouped(findings: Iterable[Finding]) -> tuple[Group, ...]:
+    """Group by rule: errors first, then warnings, then notes, each in the order first met."""
+    repeats: defaultdict[tuple[str, Severity], list[Finding]] = defaultdict(list)
+    for finding in findings:
+        repeats[finding.id, finding.severity].append(finding)
+    groups = (Group(RULES[id], severity, tuple(found)) for (id, severity), found in repeats.items())
+    return tuple(sorted(groups, key=lambda group: list(Severity).index(group.severity)))

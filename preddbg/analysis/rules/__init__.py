@@ -1,0 +1,1 @@
+"""The fault rules, one file for each family. They read the trace and never emulate."""

@@ -1,0 +1,73 @@
+"""What a rule finds, and the report that it adds to."""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
+from enum import StrEnum
+
+from preddbg.analysis.names import names_of
+from preddbg.analysis.text import Piece, Text, say
+from preddbg.trace.trace import Trace
+
+MAX_LISTED = 200  # for each rule and severity; the rest are only counted
+
+
+class Severity(StrEnum):
+    """The worst comes first."""
+
+    ERROR = "error"  # provable from the capture and a known chip
+    WARNING = "warning"  # probably wrong
+    NOTE = "note"  # explains, and is not counted as a fault
+
+
+ERROR, WARNING, NOTE = Severity
+
+
+@dataclass(frozen=True, slots=True)
+class Finding:
+    id: str
+    severity: Severity
+    step: int
+    message: Text  # what is wrong
+    fix: Text  # what to change
+    related: tuple[int, ...] = ()  # the other steps that it is about
+    more: int = 0  # on the last of its id and severity: how many more were found and not listed
+
+
+@dataclass(frozen=True, slots=True)
+class Entry:
+    """A finding that has a place in the report, and needs its words."""
+
+    listed: list[Finding]
+    id: str
+    severity: Severity
+    step: int
+
+    def __call__(self, *message: Piece, fix: Piece, related: Iterable[int] = ()) -> None:
+        others = tuple(dict.fromkeys(step for step in related if step != self.step and step >= 0))
+        self.listed.append(
+            Finding(self.id, self.severity, self.step, say(*message).capitalised(), say(fix), others)
+        )
+
+
+class Report:
+    def __init__(self, trace: Trace) -> None:
+        self.trace = trace
+        self.names = names_of(trace)
+        self._listed: defaultdict[tuple[str, Severity], list[Finding]] = defaultdict(list)
+        self._unlisted: Counter[tuple[str, Severity]] = Counter()
+
+    def entry(self, id: str, severity: Severity, step: int) -> Entry | None:
+        """Count a finding. Past the limit there is no Entry, so that no time goes on its words."""
+        listed = self._listed[id, severity]
+        if len(listed) < MAX_LISTED:
+            return Entry(listed, id, severity, int(step))
+        self._unlisted[id, severity] += 1
+        return None
+
+    def findings(self) -> tuple[Finding, ...]:
+        found = []
+        for kind, listed in self._listed.items():
+            *earlier, last = sorted(listed, key=lambda finding: finding.step)
+            found += [*earlier, replace(last, more=self._unlisted[kind])]
+        return tuple(sorted(found, key=lambda finding: finding.step))

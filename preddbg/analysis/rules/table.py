@@ -1,0 +1,355 @@
+"""Every rule. docs/findings.md is made from this table by scripts/build_findings_doc.py."""
+
+from dataclasses import dataclass
+
+
+@dataclass(frozen=True, slots=True)
+class Rule:
+    id: str  # stable: scripts and saved mutes name it
+    title: str
+    severity: str  # in words, since some depend on what is known
+    meaning: str
+    spared: str = ""  # the near misses that it leaves alone
+
+
+FAMILIES: dict[str, tuple[Rule, ...]] = {
+    "The predicate packet": (
+        Rule(
+            "PRED-LAYOUT",
+            "SET_PREDICATION has the wrong layout",
+            "error",
+            "The packet is 3 dwords long on gfx6-8 and 4 from gfx9 on, where the control word comes first.",
+            "Either length on a console or a guessed chip.",
+        ),
+        Rule(
+            "PRED-OP",
+            "Predicate operation does not exist",
+            "error",
+            "The operation is 5, 6 or 7, or it is BOOL32 on firmware that is known to lack it.",
+            "BOOL32 on a console, on gfx11, or on gfx9 and gfx10 with unknown firmware.",
+        ),
+        Rule(
+            "PRED-NULL",
+            "Predicate reads address 0",
+            "error",
+            "A null address does not turn predication off. Only the CLEAR operation does.",
+            "CLEAR, whatever its other bits hold.",
+        ),
+        Rule(
+            "PRED-ALIGN",
+            "Predicate address is misaligned",
+            "error",
+            "ZPASS and PRIMCOUNT need a multiple of 16, and BOOL32 and BOOL64 a multiple of 4.",
+        ),
+        Rule(
+            "PRED-CONTINUE",
+            "Continue bit with nothing to continue",
+            "warning",
+            "The continue bit is on a BOOL predicate, or no packet of the same operation has come since the "
+            "last CLEAR or the start.",
+            "A chain that began in an earlier submit or before the capture.",
+        ),
+        Rule(
+            "PRED-CHAIN-RESET",
+            "Query predicate replaced before use",
+            "note",
+            "A second ZPASS predicate, for another slot and without the continue bit, replaces one that "
+            "governed nothing.",
+            "The same packet sent again.",
+        ),
+        Rule(
+            "PRED-WIDTH",
+            "Only the upper 32 bits are set",
+            "warning",
+            "BOOL64 reads a value whose low half is zero and whose high half is not, so a 32-bit predicate "
+            "is being decided by its neighbour.",
+            "A value that one packet wrote as 64 bits, a 32-bit copy into zeroed scratch, and a capture whose "
+            "`driver` names Direct3D 12.",
+        ),
+        Rule(
+            "PRED-LATE-WRITE",
+            "Predicate changed after it was read",
+            "note",
+            "SET_PREDICATION reads memory once. A later write does not reach the packets that it governs.",
+            "A write that a new SET_PREDICATION follows.",
+        ),
+        Rule(
+            "FW-PRIMCOUNT",
+            "Firmware gets this stream-out chain wrong",
+            "warning, or a note if the firmware is not known",
+            "Continued PRIMCOUNT packets with action 0 give a wrong answer on gfx8 before PFP feature 49 and "
+            "on gfx9 before 38.",
+            "A single packet, ZPASS chains and newer firmware.",
+        ),
+    ),
+    "Predicated packets": (
+        Rule(
+            "PRED-UNSET",
+            "Predicated with no predicate set",
+            "warning",
+            "A packet of a complete graphics submit has the predicate bit, and no SET_PREDICATION of that "
+            "submit came before it. It depends on what earlier work left behind.",
+            "Incomplete captures, compute queues, and packets after a CLEAR.",
+        ),
+        Rule(
+            "PRED-UNGATED",
+            "Runs although the predicate is false",
+            "note",
+            "A draw, dispatch or memory write has no predicate bit. That is often meant: radeonsi ends "
+            "conditional rendering by leaving the bit off.",
+        ),
+        Rule(
+            "PRED-ON-SYNC",
+            "A flush can be skipped",
+            "warning",
+            "A cache flush, shader wait or fence has the predicate bit, the predicate is false or unknown, and "
+            "unpredicated work follows before the operation is repeated.",
+            "Predicated PFP_SYNC_ME, markers, DMA, COPY_DATA and WRITE_DATA.",
+        ),
+        Rule(
+            "PRED-ON-STATE",
+            "State can be skipped",
+            "warning",
+            "NUM_INSTANCES, INDEX_TYPE or a register write has the predicate bit, the predicate is false or "
+            "unknown, and later work outside that predicate uses the state.",
+            "State that is set again first, or used only under the same predicate, and register loads.",
+        ),
+    ),
+    "Query memory": (
+        Rule(
+            "QUERY-ALIGN",
+            "Counter address is misaligned",
+            "error",
+            "Counters are 64 bits wide, so a dump needs a multiple of 8.",
+            "The dummy dump that gfx9 needs before a timestamp.",
+        ),
+        Rule(
+            "QUERY-OVERLAP",
+            "Query slots overlap",
+            "error",
+            "A dump for one slot overwrites counters of another before they are read. A slot takes 16 bytes "
+            "for each depth block.",
+            "Reuse of the same slot, reuse after the read, and a guessed number of blocks.",
+        ),
+        Rule(
+            "QUERY-NO-END",
+            "Query never ends",
+            "error if the end counters are known not to be valid, otherwise warning",
+            "A waiting predicate reads a slot that has a begin and no end: the end was skipped, comes later, "
+            "or went to another address.",
+            "A slot that the capture never touches, a no-wait predicate, and a gap that could hold the end.",
+        ),
+        Rule(
+            "QUERY-DEAD-BLOCK",
+            "Waits for a disabled block",
+            "error for WAIT_REG_MEM, warning for a predicate",
+            "A disabled depth block keeps its place in a slot and never writes, so its valid bit stays clear.",
+            "Valid bits that were set beforehand, and memory that was not captured.",
+        ),
+        Rule(
+            "QUERY-STALE",
+            "Slot reused without a reset",
+            "warning",
+            "Valid bits from the slot's last use are still set, so the predicate can take the old result for "
+            "the new one.",
+            "A reset, a dispatch or a submit boundary in between, and an end-of-pipe wait before the read.",
+        ),
+        Rule(
+            "QUERY-PENDING",
+            "Result may not have arrived",
+            "note",
+            "A no-wait predicate draws if its result is not in yet. That is what the hint is for.",
+            "BOOL predicates, where the hint has no effect.",
+        ),
+        Rule(
+            "QUERY-SNAPSHOT",
+            "Dumped memory contradicts the stream",
+            "warning",
+            "In memory dumped after the run, a block that the stream wrote has no valid bit, or its end is "
+            "below its begin.",
+            "Disabled blocks, slots that were reset later, and dumps that the GPU may not have reached.",
+        ),
+        Rule(
+            "QUERY-COUNT-OFF",
+            "Counting is off for the whole query",
+            "warning",
+            "DB_COUNT_CONTROL has counting off for every draw of a query that a predicate reads, so the result "
+            'is always "not visible".',
+            "A query with no draws or with some counted, and a capture that never sets the register.",
+        ),
+        Rule(
+            "QUERY-INEXACT",
+            "Counts are not exact",
+            "note",
+            'PERFECT_ZPASS_COUNTS is off, so a query can report "visible" although no sample passed.',
+        ),
+    ),
+    "Ordering": (
+        Rule(
+            "SYNC-PFP",
+            "Read ahead of the write",
+            "warning",
+            "The prefetch parser (PFP) reads predicates and COND_EXEC words, and it runs ahead of the micro "
+            "engine (ME), which wrote this one.",
+            "Writes by PFP, writes that PFP_SYNC_ME or a wait on PFP follows, and compute queues.",
+        ),
+        Rule(
+            "SYNC-SHADER",
+            "Read before the shader has finished",
+            "warning if the writer is declared, otherwise note",
+            "A shader's write needs a wait for the shader, on gfx6-8 an L2 write-back, and PFP_SYNC_ME before "
+            "the read. In a script, NO_HAZARD_TRACKING leaves these to you.",
+            "Values that the CPU or a packet wrote last, and draws that are not declared to write the word.",
+        ),
+        Rule(
+            "WAIT-NEVER",
+            "Wait never ends",
+            "error",
+            "A packet in an IB waits on known memory, the test fails, and nothing before it changes that. "
+            "This assumes that neither the CPU nor another queue writes it.",
+            "Unknown memory, registers and waits in the ring.",
+        ),
+        Rule(
+            "GFX9-EOP",
+            "Timestamp without a counter dump",
+            "warning, or a note if the chip is guessed",
+            "gfx9 can hang on a RELEASE_MEM timestamp unless a counter dump comes directly before it.",
+            "The ring, compute queues, CS_DONE and PS_DONE.",
+        ),
+    ),
+    "Levels, queues and framing": (
+        Rule(
+            "QUEUE-GFX-ONLY",
+            "Graphics packet on a compute queue",
+            "error, or a warning for SET_PREDICATION",
+            "A compute queue cannot run a draw, an occlusion counter dump or PFP_SYNC_ME.",
+            "The compute bit in a header, which does not change the queue.",
+        ),
+        Rule(
+            "IB-DEPTH",
+            "Call from an IB2",
+            "error",
+            "There is no level below IB2, and the call hangs.",
+            "Chains, and a lone buffer whose level is not known.",
+        ),
+        Rule(
+            "IB2-OCCLUSION-QUERY",
+            "OCCLUSION_QUERY in an IB2",
+            "warning",
+            "This packet is reported to hang in a nested IB.",
+            "The same packet in IB1, and counter dumps in an IB2.",
+        ),
+        Rule(
+            "IB-AFTER-CHAIN",
+            "Packets after a chain",
+            "warning",
+            "A chain does not return, so the rest of its buffer never runs.",
+            "Padding, and a chain that is predicated or under COND_EXEC.",
+        ),
+        Rule(
+            "IB-LOOP",
+            "Chain loops",
+            "warning",
+            "A chain returns to a buffer that it came through. The run stops there.",
+            "One IB2 that is called many times.",
+        ),
+        Rule(
+            "IB-MISSING",
+            "IB was not captured",
+            "note",
+            "The predicate is unknown after a buffer that is not in the capture. This is usual for a ring dump.",
+        ),
+        Rule(
+            "COND-SPLIT",
+            "COND_EXEC count is wrong",
+            "error, or a warning if it ends past the buffer",
+            "The dwords that a COND_EXEC skips end inside a packet, so the rest of it is read as headers.",
+            "Nested ranges, gaps, and everything in the ring.",
+        ),
+        Rule(
+            "PKT-TRUNCATED",
+            "Packet is cut off",
+            "error, or a note where the capture states no size",
+            "A packet runs past the end of its buffer.",
+            "A packet that wraps around the ring.",
+        ),
+        Rule(
+            "PKT-BAD-HEADER",
+            "Not a packet",
+            "error, or a note where it may be no packet boundary",
+            "A type-1 header stands where a packet should start. The count of the one before is the usual cause.",
+            "Type 0, type 2 and unused space at a buffer's end.",
+        ),
+        Rule(
+            "MEM-UNMAPPED",
+            "Address is in no buffer",
+            "error",
+            "A predicate or dump address lies outside the submit's buffer list, or Mesa marked it invalid or "
+            "freed.",
+            "Captures with no buffer list, and CLEAR.",
+        ),
+    ),
+    "D3D11.X scripts": (
+        Rule(
+            "LIST-AT-RING",
+            "Command list runs at ring level",
+            "note",
+            "A list that uses a predication buffer is called from the ring. That is allowed, and costs time.",
+        ),
+        Rule(
+            "BUFFER-RELEASED",
+            "Predication buffer released too soon",
+            "warning",
+            "The context holds no reference to a predication buffer, and queued work still reads this one.",
+            "A release after the CPU has waited for the GPU.",
+        ),
+        Rule(
+            "BUFFER-RANGE",
+            "Past the end of the buffer",
+            "warning",
+            "A query or predicate does not fit in its buffer. An occlusion slot takes 64 bytes on Xbox One and "
+            "128 on Xbox One X.",
+            "A buffer with no declared size.",
+        ),
+    ),
+    "What could not be checked": (
+        Rule(
+            "PKT-UNKNOWN",
+            "Unknown opcode",
+            "note",
+            "The packet is stepped over by its count. Consoles have opcodes of their own.",
+        ),
+        Rule(
+            "PKT-UNREADABLE",
+            "Packet cannot be read",
+            "note",
+            "The packet is too short for its opcode, or the dwords that say what it does were not captured.",
+        ),
+        Rule(
+            "CAPTURE-GAP",
+            "Packets are missing",
+            "note",
+            "A stretch of the stream was not captured, so the predicate is unknown after it.",
+        ),
+        Rule(
+            "RING-COND-EXEC",
+            "Kernel's COND_EXEC taken to run",
+            "note",
+            "The kernel wraps each job in a COND_EXEC on a word that is normally 1.",
+        ),
+        Rule(
+            "DRAW-LIMIT",
+            "Multi-draw is listed in part",
+            "note",
+            "A multi-draw may have more elements than are listed. The rest count as unknown draws.",
+        ),
+        Rule(
+            "RUN-CUT-SHORT",
+            "Run was cut short",
+            "warning",
+            "The stream asks for more steps than a run allows. Nothing after this point was checked.",
+        ),
+    ),
+}
+
+RULES = {rule.id: rule for rules in FAMILIES.values() for rule in rules}
