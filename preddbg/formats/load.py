@@ -1,51 +1,222 @@
 """Open files and pastes of any supported format as a Capture."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
-from pathlib import Path
+from pathlib import Path, PureWindowsPath
+from zipfile import ZipFile
 
-import webencodings
-
-from preddbg.capture.memory import Moment, Region
+from preddbg.capture.memory import ADDRESS_MASK, Moment, Region
 from preddbg.capture.model import Capture
 from preddbg.errors import PreddbgError
+from preddbg.formats.dump import Dump, file_dump, text_dump
+from preddbg.formats.frame import Frame
+from preddbg.formats.limits import MAX_FILE_BYTES, MIB
+from preddbg.formats.memory_dump import memory_regions
+from preddbg.formats.mesa.side_files import SIDE_FILES, TRACE_LOG, UMR_LOG
+from preddbg.formats.native import read_native
+from preddbg.formats.native.manifest import MANIFEST_NAME
+from preddbg.formats.progress import Progress, part, unwatched
+from preddbg.formats.readers import READERS, SIDE_FILE_READER, Reader
+from preddbg.formats.refusals import known_other
+from preddbg.formats.unpack import ARCHIVE_ERRORS, File, unpack
 from preddbg.pm4.chips import Chip
 
-FORMAT_NAMES = ("capture", "script")
+_NATIVE = "capture"
+_SCRIPT = "script"
+_BY_NAME = {reader.name: reader for reader in READERS}
+FORMAT_NAMES = (_NATIVE, _SCRIPT, *_BY_NAME)
 
 
 @dataclass(frozen=True, slots=True)
 class ReadOptions:
     chip: Chip | None = None  # replaces the capture's chip
     format: str | None = None  # one of FORMAT_NAMES; None detects it
-    base: int | None = None  # the GPU address of the first dword, where the file states none
+    base: int | None = None  # the GPU address of the first buffer that has none
 
 
 DEFAULTS = ReadOptions()
 
 
 def read_files(
-    paths: Sequence[Path], options: ReadOptions = DEFAULTS, progress: Callable[[float], None] | None = None
+    paths: Sequence[Path], options: ReadOptions = DEFAULTS, progress: Progress | None = None
 ) -> Capture:
     """Read the files as one frame. `progress` gets 0 to 1, and may raise to cancel."""
-    from preddbg.formats.native import read_native
-
-    path = paths[0]
-    if path.is_file() and path.suffix not in (".json", ".zip", ".pdcap"):
-        return read_text(webencodings.decode(path.read_bytes(), "utf-8")[0], path.name, options)
-    capture = read_native(path)
-    return replace(capture, chip=options.chip or capture.chip)
+    _check(options)
+    if not paths:
+        raise PreddbgError("no file was given")
+    progress = _rising(progress or unwatched)
+    progress(0)
+    native = [
+        path for path in paths if options.format == _NATIVE or (not options.format and _is_native(path))
+    ]
+    if native and len(paths) > 1:
+        raise PreddbgError("a capture is opened alone, not with other files", file=native[0].name)
+    if native:
+        capture = read_native(native[0])
+        capture = replace(capture, chip=options.chip or capture.chip)
+    else:
+        name = paths[0].resolve().name + (f" and {len(paths) - 1} more" if len(paths) > 1 else "")
+        with _blamed_on(name):
+            files = _wanted(unpack(_with_side_files(paths), part(progress, 0, 0.1)), name)
+            capture = _read(
+                _dumps(files, options, part(progress, 0.1, 0.4)), name, options, part(progress, 0.4, 1)
+            )
+    progress(1)
+    return capture
 
 
 def read_text(text: str, name: str, options: ReadOptions = DEFAULTS) -> Capture:
     """Read a paste."""
-    from preddbg.d3d11x.script import compile_script
-
-    return compile_script(text, name, options.chip)
+    _check(options)
+    with _blamed_on(name):
+        if len(text) > MAX_FILE_BYTES:
+            raise PreddbgError(f"the text is larger than the limit of {MAX_FILE_BYTES // MIB} MB")
+        if options.format == _NATIVE or (options.format in _BY_NAME and _BY_NAME[options.format].is_binary):
+            raise PreddbgError(f"text cannot be read in the format {options.format}")
+        return _read([text_dump(name, [text])], name, options, unwatched)
 
 
 def read_memory(path: Path, address: int | None, moment: Moment) -> tuple[Region, ...]:
-    """Read a memory dump that starts at `address`."""
-    if address is None:
-        raise PreddbgError("this dump holds no addresses: give the address of its first byte", file=path.name)
-    return (Region(address, path.read_bytes(), moment=moment),)
+    """Read a memory dump, binary or hex, that starts at `address`. None takes a debugger's addresses."""
+    with _blamed_on(path.name):
+        return memory_regions(path, address, moment)
+
+
+def _check(options: ReadOptions) -> None:
+    if options.format not in (None, *FORMAT_NAMES):
+        raise PreddbgError(f"unknown format {options.format!r}. Known formats: {', '.join(FORMAT_NAMES)}")
+    if options.base is not None and options.base % 4:
+        raise PreddbgError(f"the base address {options.base:#x} is not a multiple of 4")
+
+
+def _rising(progress: Progress) -> Progress:
+    """Keep the progress from falling where a reader goes over a text twice."""
+    highest = 0.0
+
+    def report(fraction: float) -> None:
+        nonlocal highest
+        highest = max(highest, fraction)
+        progress(highest)
+
+    return report
+
+
+@contextmanager
+def _blamed_on(name: str) -> Iterator[None]:
+    try:
+        yield
+    except PreddbgError as error:
+        error.file = error.file or name
+        raise
+
+
+def _is_native(path: Path) -> bool:
+    # Whatever goes wrong here is reported when the file is read.
+    with suppress(*ARCHIVE_ERRORS):
+        if path.is_dir():
+            return (path / MANIFEST_NAME).exists()
+        if path.suffix.lower() == ".pdcap" or path.name == MANIFEST_NAME:
+            return True
+        if path.is_file():
+            with path.open("rb") as file:
+                start = file.read(1 << 16)
+                if start.startswith(b"PK"):
+                    return any(
+                        PureWindowsPath(name).name == MANIFEST_NAME for name in ZipFile(file).namelist()
+                    )
+                return path.suffix.lower() == ".json" and b'"format"' in start
+    return False
+
+
+def _with_side_files(paths: Sequence[Path]) -> list[Path]:
+    """Add the files that lie beside the trace.log of a hang report."""
+    beside = [path.with_name(name) for path in paths if path.name == TRACE_LOG for name in SIDE_FILES]
+    return [*paths, *(path for path in beside if path not in paths and path.is_file())]
+
+
+def _wanted(files: list[File], name: str) -> list[File]:
+    """Leave out the files of a hang report that hold nothing of use, or something private."""
+    if not files:
+        raise PreddbgError("holds no files", file=name)
+    if any(file.name == MANIFEST_NAME for file in files):
+        raise PreddbgError(
+            "holds a capture, which is read only from a folder or a plain zip. Unpack it first"
+        )
+    sizes = {file.name: len(file.data.getvalue()) for file in files if file.is_member}
+    if TRACE_LOG not in sizes:
+        return files
+    commands = TRACE_LOG if sizes[TRACE_LOG] or UMR_LOG not in sizes else UMR_LOG
+    return [file for file in files if not file.is_member or file.name in (commands, *SIDE_FILES)]
+
+
+def _dumps(files: list[File], options: ReadOptions, progress: Progress) -> list[Dump]:
+    if options.format in _BY_NAME and _BY_NAME[options.format].is_binary:
+        return [Dump(file.name, file.data.getvalue(), is_member=file.is_member) for file in files]
+    shares = (part(progress, index / len(files), (index + 1) / len(files)) for index in range(len(files)))
+    return [file_dump(file, share) for file, share in zip(files, shares, strict=True)]
+
+
+def _read(dumps: list[Dump], name: str, options: ReadOptions, progress: Progress) -> Capture:
+    frame = Frame(None if options.base is None else options.base & ADDRESS_MASK)
+    groups: dict[Reader, list[Dump]] = {reader: [] for reader in (*READERS, SIDE_FILE_READER)}
+    for dump in dumps:
+        progress(0)
+        reader = _reader_for(dump, options.format)
+        if _is_script(dump, reader, options.format):
+            if len(dumps) == 1:
+                from preddbg.d3d11x.script import compile_script
+
+                return compile_script(dump.text, dump.name, options.chip)
+            if not dump.is_member:
+                raise dump.error("a script is opened alone, not with other files")
+        elif reader and not (dump.is_member and reader.is_fallback and _fails(reader, dump)):
+            groups[reader].append(replace(dump, is_forced=options.format is not None))
+            continue
+        elif not dump.is_member and dump.name not in SIDE_FILES:
+            raise dump.error(known_other(dump) or f"this is not text, as the format {options.format} is")
+        if dump.name not in SIDE_FILES:
+            frame.missing.append(f"{dump.name} holds no packets that can be read, and is left out.")
+    ordered = [(reader, group) for reader, group in groups.items() if group]
+    if not ordered:
+        raise PreddbgError("none of the files in it holds PM4 packets in a known format")
+    done = 0
+    for reader, group in ordered:
+        shares = (part(progress, at / len(dumps), (at + 1) / len(dumps)) for at in range(done, len(dumps)))
+        reader.read(
+            [replace(dump, progress=share) for dump, share in zip(group, shares, strict=False)], frame
+        )
+        done += len(group)
+    if frame.base is not None:
+        frame.guessed.append("The base address is not used, since every buffer is a ring or has an address.")
+    return frame.capture(name, ordered[0][0].name, options.chip)
+
+
+def _reader_for(dump: Dump, format_name: str | None) -> Reader | None:
+    if dump.name in SIDE_FILES:
+        return SIDE_FILE_READER if SIDE_FILE_READER.detects(dump) else None
+    if format_name is not None:
+        reader = _BY_NAME.get(format_name)
+        return reader if reader and (dump.data if reader.is_binary else dump.text) else None
+    specific = (reader for reader in (*READERS, SIDE_FILE_READER) if not reader.is_fallback)
+    if reader := next((reader for reader in specific if reader.detects(dump)), None):
+        return reader
+    if known_other(dump):
+        return None
+    return next(reader for reader in READERS if reader.is_fallback and reader.detects(dump))
+
+
+def _is_script(dump: Dump, reader: Reader | None, format_name: str | None) -> bool:
+    if format_name is not None or not (dump.text and reader and reader.is_fallback):
+        return format_name == _SCRIPT and not dump.data
+    from preddbg.d3d11x.script import looks_like_script
+
+    return looks_like_script(dump.text)
+
+
+def _fails(reader: Reader, dump: Dump) -> bool:
+    try:
+        reader.read([dump], Frame())
+    except PreddbgError:
+        return True
+    return False

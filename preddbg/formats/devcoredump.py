@@ -1,0 +1,126 @@
+"""The text that amdgpu leaves in /sys/class/drm/card<N>/device/devcoredump/data after a reset."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from preddbg.capture.memory import ADDRESS_MASK
+from preddbg.formats.device import Device
+from preddbg.formats.dump import Dump
+from preddbg.formats.frame import Frame, count
+from preddbg.formats.ring import IbPool, add_pending, add_uncalled, is_ring_size, ring_queue
+from preddbg.formats.text import GAP
+from preddbg.formats.words import Words
+
+_RING_NAME = re.compile(r"\s*ring name: (\S{1,64})")
+_POINTERS = re.compile(r"Rptr: 0x([0-9a-f]{1,16}) +Wptr: 0x([0-9a-f]{1,16}) +RB mask: (?:0x)?([0-9a-f]{1,8})")
+_RING_DWORD = re.compile(r"\s*0x([0-9a-f]{1,8})\s+0x([0-9a-f]{1,8})\s*$")
+_IB = re.compile(r"\s*IB #\d+ 0x([0-9a-f]{1,16}) (\d{1,7}) dw")
+_IB_DWORD = re.compile(r"\s*0x([0-9a-f]{8})\s*$")
+_TIMED_OUT = re.compile(r"Ring Name: (\S{1,64})")
+_VERSION = re.compile(r"HWIP: GC\[\d+\]\[\d+\]: v(\d{1,2})\.(\d{1,2})")
+_FAMILY = re.compile(r"SOC Family: (\d{1,3})\b")
+_FEATURE = re.compile(r"\b(PFP|ME) feature version: (\d{1,4})")
+_FAULT = re.compile(r"Faulty page starting at address: 0x([0-9a-f]{1,16})")
+
+# amdgpu_drm.h's AMDGPU_FAMILY_*. 143 covers both gfx10 and gfx10.3.
+_FAMILIES = {
+    (6, 0): (110,),
+    (7, 0): (120, 125),
+    (8, 0): (130, 135),
+    (9, 0): (141, 142),
+    (10, 1): (143,),
+    (10, 3): (144, 146, 149, 151),
+    (11, 0): (145, 148, 150),
+    (12, 0): (152,),
+}
+
+
+@dataclass(slots=True)
+class _Ring:
+    name: str
+    words: Words
+    rptr: int = 0
+    wptr: int = 0
+    size_dwords: int = 0
+
+
+def detects(dump: Dump) -> bool:
+    return "AMDGPU Device Coredump" in dump.text or ("RB mask:" in dump.text and "ring name:" in dump.text)
+
+
+def read(dumps: Sequence[Dump], frame: Frame) -> None:
+    for dump in dumps:
+        _read(frame.quote(dump), frame)
+
+
+def _read(dump: Dump, frame: Frame) -> None:
+    rings, ibs = _parse(dump, frame)
+    _read_device(dump.text, frame.device)
+    timed_out = match[1] if (match := _TIMED_OUT.search(dump.text)) else None
+    usable = [ring for ring in rings if ring_queue(ring.name) and any(ring.words.values)]
+    ring = min(usable, key=lambda each: (each.name != timed_out, each.rptr == each.wptr), default=None)
+    if timed_out and not ring_queue(timed_out):
+        if ring is None:
+            raise dump.error(
+                f"the ring that timed out, {timed_out}, does not run PM4, and no other is listed"
+            )
+        frame.missing.append(f"The ring that timed out, {timed_out}, does not run PM4, so it is not shown.")
+        ibs = []
+    before = len(frame.submits)
+    pool = IbPool(ibs)
+    if ring:
+        which = "timed out" if ring.name == timed_out else "is shown"
+        frame.read.append(f"An amdgpu devcoredump with {count(len(ibs), 'IB')}. Ring {ring.name} {which}.")
+        frame.grow(ring.words, ring.size_dwords)
+        add_pending(frame, ring.words.region(0), ring.rptr, ring.wptr, ring_queue(ring.name), pool)
+        frame.guessed.append("Some kernels copy the ring when the file is read, so it may show later work.")
+    add_uncalled(frame, pool, ring_queue(timed_out or ""))
+    if len(frame.submits) == before:
+        raise dump.error("this devcoredump holds no commands. Newer kernels add the rings to it")
+    if (fault := _FAULT.search(dump.text)) and int(fault[1], 16):
+        frame.read.append(f"The kernel saw a page fault at {int(fault[1], 16) & ADDRESS_MASK:#x}.")
+    frame.driver = "amdgpu"
+
+
+def _parse(dump: Dump, frame: Frame) -> tuple[list[_Ring], list[Words]]:
+    rings: list[_Ring] = []
+    ibs: dict[Words, int] = {}  # to the stated size
+    ib = None
+    for number, line in dump.lines():
+        if (match := _RING_DWORD.match(line)) and rings:
+            ring, index = rings[-1], int(match[1], 16) // 4
+            if index == len(ring.words) < ring.size_dwords:
+                ring.words.append(int(match[2], 16), number)
+            elif index < ring.size_dwords:
+                frame.grow(ring.words, index + 1)
+                ring.words.put(index, int(match[2], 16), number)
+        elif (match := _IB_DWORD.match(line)) and ib is not None:
+            ib.append(int(match[1], 16), number)
+        elif match := _IB.match(line):
+            ib = frame.new_words(int(match[1], 16) & ADDRESS_MASK & ~3)
+            ibs[ib] = int(match[2])
+        elif match := _RING_NAME.match(line):
+            rings.append(_Ring(match[1], frame.new_words()))
+        elif (match := _POINTERS.search(line)) and rings and not rings[-1].size_dwords:
+            rptr, wptr, mask = (int(group, 16) for group in match.groups())
+            if is_ring_size(mask + 1):
+                rings[-1] = _Ring(rings[-1].name, rings[-1].words, rptr & mask, wptr & mask, mask + 1)
+        elif GAP.match(line):
+            ib = None  # the lines of an IB have no offsets, so those after a gap cannot be placed
+    printed = [ib for ib in ibs if len(ib)]
+    for ib in printed:
+        frame.grow(ib, ibs[ib])
+    return rings, printed
+
+
+def _read_device(text: str, device: Device) -> None:
+    if family := _FAMILY.search(text):
+        for version, families in _FAMILIES.items():
+            if int(family[1]) in families:
+                device.set_version(*version)
+    if block := _VERSION.search(text):
+        device.set_version(int(block[1]), int(block[2]))
+    features = {engine: int(number) for engine, number in _FEATURE.findall(text[:100_000])}
+    device.pfp_feature = features.get("PFP") or None
+    device.me_feature = features.get("ME") or None

@@ -1,0 +1,75 @@
+"""One unpacked file or paste, as the readers get it."""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from itertools import chain
+
+import webencodings
+
+from preddbg.errors import PreddbgError
+from preddbg.formats.progress import Progress, unwatched
+from preddbg.formats.text import clean, is_text, without_grep_numbers
+from preddbg.formats.unpack import File
+
+_BLOCK = 1 << 18  # small enough that a cancel is seen at once
+
+Line = tuple[int, str]
+
+
+@dataclass(frozen=True, slots=True)
+class Dump:
+    """Either `data` or `text` is empty."""
+
+    name: str
+    data: bytes = b""
+    text: str = ""  # cleaned
+    is_member: bool = False
+    is_forced: bool = False  # the user named its format, so it need not look right
+    jumps: frozenset[int] = frozenset()  # lines before which grep left some out
+    lines_before: int = 0  # in the Source, which holds the texts of all files
+    progress: Progress = unwatched
+
+    def lines(self) -> Iterator[Line]:
+        """Give each line with its number in the Source."""
+        return chain.from_iterable(self._blocks())
+
+    def error(self, cause: str, line: int | None = None) -> PreddbgError:
+        return PreddbgError(cause, file=self.name, line=line and line - self.lines_before)
+
+    def _blocks(self) -> Iterator[Iterable[Line]]:
+        start, number = 0, self.lines_before + 1
+        while start < len(self.text):
+            self.progress(start / len(self.text))
+            end = self.text.find("\n", start + _BLOCK)
+            end = len(self.text) if end < 0 else end
+            lines = self.text[start:end].split("\n")
+            yield self._with_jumps(enumerate(lines, number)) if self.jumps else enumerate(lines, number)
+            start, number = end + 1, number + len(lines)
+
+    def _with_jumps(self, lines: Iterable[Line]) -> Iterator[Line]:
+        for number, line in lines:
+            if number - self.lines_before in self.jumps:
+                yield number, "..."
+            yield number, line
+
+
+def text_dump(name: str, pieces: Iterable[str], is_member: bool = False) -> Dump:
+    text, jumps = without_grep_numbers(clean(pieces))
+    return Dump(name, text=text, is_member=is_member, jumps=jumps)
+
+
+def file_dump(file: File, progress: Progress) -> Dump:
+    """Take the contents of a file, and close it."""
+    if not is_text(webencodings.decode(file.data.read(4096), "utf-8")[0]):
+        return Dump(file.name, data=file.data.getvalue(), is_member=file.is_member)
+    pieces, _ = webencodings.iter_decode(_drain(file, progress), "utf-8")
+    return text_dump(file.name, pieces, file.is_member)
+
+
+def _drain(file: File, progress: Progress) -> Iterator[bytes]:
+    with file.data as data:
+        size_bytes = data.seek(0, 2)
+        data.seek(0)
+        while block := data.read(_BLOCK):
+            progress(data.tell() / size_bytes)
+            yield block

@@ -1,0 +1,133 @@
+"""The Capture in the making. The readers of all files that are opened together add to one Frame."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass, field, replace
+
+from preddbg.capture.memory import UNPLACED, Region
+from preddbg.capture.model import Capture, PacketAddress, RegisterHint, Report, Ring, Submit
+from preddbg.capture.source import Label, Source
+from preddbg.errors import PreddbgError
+from preddbg.formats.device import Device, choose_chip
+from preddbg.formats.dump import Dump
+from preddbg.formats.limits import MAX_REGIONS, MAX_UNPRINTED_DWORDS
+from preddbg.formats.words import Words
+from preddbg.pm4.chips import Chip
+
+_MAX_SENTENCES = 12  # of each kind: the report is read at a glance
+
+
+def count(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"
+
+
+@dataclass(slots=True)
+class Frame:
+    base: int | None = None  # the user's address for the first buffer that has none
+    submits: list[Submit] = field(default_factory=list)
+    device: Device = field(default_factory=Device)
+    driver: str = ""
+    ring: Ring | None = None
+    stopped_at: PacketAddress | None = None
+    read: list[str] = field(default_factory=list)
+    guessed: list[str] = field(default_factory=list)
+    missing: list[str] = field(default_factory=list)
+    _labels: list[Label] = field(default_factory=list)
+    _hints: list[RegisterHint] = field(default_factory=list)
+    _texts: list[str] = field(default_factory=list)
+    _line_count: int = 0
+    _next_unplaced: int = UNPLACED
+    _piece_count: int = 0
+    _unprinted_dwords: int = 0
+
+    def quote(self, dump: Dump) -> Dump:
+        """Add a dump's text to the Source, and number its lines to match."""
+        if not dump.text:
+            return dump
+        quoted = replace(dump, lines_before=self._line_count)
+        self._texts.append(dump.text)
+        self._line_count += dump.text.count("\n") + 1
+        return quoted
+
+    def new_words(self, address: int | None = None, vmid: int | None = None) -> Words:
+        self.count_piece()
+        return Words(address, vmid)
+
+    def count_piece(self) -> None:
+        self._piece_count += 1
+        if self._piece_count > MAX_REGIONS:
+            raise PreddbgError(f"the dump is in more than the limit of {MAX_REGIONS:,} pieces")
+
+    def imply(self, size_dwords: int) -> None:
+        """Account for dwords that a text claims without printing them, before room is made for them."""
+        self._unprinted_dwords += max(size_dwords, 0)
+        if self._unprinted_dwords > MAX_UNPRINTED_DWORDS:
+            raise PreddbgError(
+                f"the text implies over the limit of {MAX_UNPRINTED_DWORDS:,} dwords without printing them"
+            )
+
+    def grow(self, words: Words, size_dwords: int) -> None:
+        """Add unknown dwords up to this size."""
+        if size_dwords > len(words):
+            self.imply(size_dwords - len(words))
+            words.resize(size_dwords)
+
+    def unplaced(self, size_dwords: int) -> int:
+        """Find room for dwords with no GPU address. Neighbours never touch, so none runs into the next."""
+        address = self._next_unplaced
+        self._next_unplaced += (4 * size_dwords + 0x1FFF) & ~0xFFF
+        return address
+
+    def take_base(self) -> int | None:
+        base, self.base = self.base, None
+        return base
+
+    def place(self, words: Words) -> Region:
+        """Make a region for the submit that is added next, and keep its marks."""
+        address = self.take_base() if words.address is None else words.address
+        if address is None:
+            address = self.unplaced(len(words))
+        submit = len(self.submits)
+        self._labels += (Label(submit, address + 4 * at, kind, text) for at, kind, text in words.labels)
+        self._hints += (RegisterHint(submit, address + 4 * at, reg) for at, reg in words.registers.items())
+        if words.stop is not None:
+            self.stopped_at = PacketAddress(submit, address + 4 * words.stop)
+        return words.region(address)
+
+    def capture(self, name: str, format_name: str, chip: Chip | None) -> Capture:
+        regions = [region for submit in self.submits for region in submit.memory]
+        chip_notes: list[str] = []
+        if chip is None:
+            chip, chip_notes = choose_chip(self.device, self.submits)
+        no_memory = "Query and predicate memory is not in this dump. Attach it to decide what depends on it."
+        return Capture(
+            chip,
+            tuple(self.submits),
+            name,
+            format_name,
+            driver=self.driver,
+            ring=self.ring,
+            stopped_at=self.stopped_at,
+            source=Source("\n".join(self._texts)) if self._texts else None,
+            labels=tuple(self._labels),
+            register_hints=tuple(self._hints),
+            report=Report(
+                _brief(self.read),
+                _brief([*chip_notes, *self.guessed]),
+                _brief([no_memory, *self._gaps(regions), *self.missing]),
+            ),
+        )
+
+    def _gaps(self, regions: list[Region]) -> Iterable[str]:
+        ring_address = self.ring and self.ring.address
+        holes = [hole for region in regions if region.address != ring_address for hole in region.unknown]
+        if holes:
+            yield f"The text leaves {count(sum(end - start for start, end in holes), 'dword')} unknown."
+        if gaps := sum(buffer.after_gap for submit in self.submits for buffer in submit.buffers):
+            yield f"The stream has {count(gaps, 'gap')}, where an unknown number of dwords is left out."
+
+
+def _brief(sentences: list[str]) -> tuple[str, ...]:
+    distinct = tuple(dict.fromkeys(sentences))
+    if len(distinct) <= _MAX_SENTENCES:
+        return distinct
+    return (*distinct[:_MAX_SENTENCES], f"And {len(distinct) - _MAX_SENTENCES:,} more like these.")

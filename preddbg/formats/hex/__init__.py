@@ -1,0 +1,1 @@
+"""Hex text, as dump tools and debuggers print it and as people type it."""

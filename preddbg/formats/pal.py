@@ -1,0 +1,97 @@
+"""PAL's text dumps of command buffers (CmdBufDumpFormat 0)."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+from preddbg.capture.memory import ADDRESS_MASK, Region
+from preddbg.capture.model import Buffer, Queue, Submit
+from preddbg.formats.dump import Dump
+from preddbg.formats.frame import Frame, count
+from preddbg.formats.streams import Stream, lay_out
+from preddbg.formats.text import GAP
+from preddbg.formats.words import Words
+
+_SECTION = re.compile(r"# (Universal|Compute|DMA) Queue -(?: (\w{1,20}))? Command length = (\d{1,9})")
+_IB2 = re.compile(r"# IB2 - Command Length: (\d{1,9}) - IB2 GPU VA: (?:0x)?([0-9A-Fa-f]{1,16})")
+_DWORD = re.compile(r"\s*+0x([0-9a-fA-F]{8})\s*$")
+
+
+@dataclass(slots=True)
+class _Section:
+    name: str
+    queue: Queue | None  # None for SDMA
+    size_dwords: int
+    pieces: list[Words]  # a gap parts them
+    is_ib2: bool = False
+
+    @property
+    def is_whole(self) -> bool:
+        return len(self.pieces[0]) == self.size_dwords
+
+
+def detects(dump: Dump) -> bool:
+    return bool(_SECTION.search(dump.text) or _IB2.search(dump.text))
+
+
+def read(dumps: Sequence[Dump], frame: Frame) -> None:
+    before = len(frame.submits)
+    has_sdma = False
+    for dump in dumps:
+        sections = _sections(frame.quote(dump), frame)
+        has_sdma |= any(section.queue is None for section in sections)
+        _add(frame, [section for section in sections if section.queue and any(map(len, section.pieces))])
+    if len(frame.submits) == before:
+        cause = "only DMA queue commands, which are SDMA and not PM4" if has_sdma else "no packets"
+        raise dumps[0].error(f"this PAL dump holds {cause}")
+    frame.driver = "PAL"
+    frame.read.append(f"PAL text: {count(len(frame.submits) - before, 'submit')}.")
+    if has_sdma:
+        frame.missing.append("The DMA queue's commands are not PM4, and are left out.")
+
+
+def _sections(dump: Dump, frame: Frame) -> list[_Section]:
+    sections: list[_Section] = []
+    for number, line in dump.lines():
+        if (dword := _DWORD.match(line)) and sections:
+            sections[-1].pieces[-1].append(int(dword[1], 16), number)
+        elif match := _SECTION.search(line):
+            queue = {"Universal": Queue.GFX, "Compute": Queue.COMPUTE}.get(match[1])
+            engine = match[2] or ""
+            queue = queue and {"CE": Queue.CONSTANT, "ACE": Queue.COMPUTE}.get(engine, queue)
+            sections.append(
+                _Section(f"{match[1]} {engine}".strip(), queue, int(match[3]), [frame.new_words()])
+            )
+        elif match := _IB2.search(line):
+            words = frame.new_words(int(match[2], 16) & ADDRESS_MASK & ~3)
+            sections.append(_Section("IB2", Queue.GFX, int(match[1]), [words], is_ib2=True))
+        elif sections and GAP.match(line) and not sections[-1].is_whole:
+            sections[-1].pieces.append(frame.new_words())
+    return sections
+
+
+def _add(frame: Frame, sections: list[_Section]) -> None:
+    """Add one submit for each queue of a file."""
+    ib2s = [section for section in sections if section.is_ib2 and len(section.pieces[0])]
+    streams = [section for section in sections if not section.is_ib2]
+    if not streams:
+        streams, ib2s = ib2s, []
+    for queue in (Queue.CONSTANT, Queue.COMPUTE, Queue.GFX):
+        buffers: list[Buffer] = []
+        regions: list[Region] = []
+        own = [section for section in streams if section.queue is queue]
+        after_gap = False
+        for section in own:
+            for number, words in enumerate(section.pieces):
+                after_gap |= number > 0
+                stream = Stream(words.region(0), section.name, words.address, section.is_whole, after_gap)
+                if len(words):
+                    buffer, memory = lay_out(frame, stream, start=0 if number == 0 else None)
+                    buffers += [replace(each, level_known=not section.is_ib2) for each in buffer]
+                    regions += memory
+            after_gap = not section.is_whole
+        if buffers:
+            regions += (frame.place(section.pieces[0]) for section in ib2s)
+            # Only a dump made at submit time has the queue's preamble, and so the start of the submit.
+            fragment = not own[0].name.endswith("QueueContext")
+            frame.submits.append(Submit(tuple(buffers), tuple(regions), queue, fragment=fragment))

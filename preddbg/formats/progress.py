@@ -1,0 +1,14 @@
+"""How far a long read has come."""
+
+from collections.abc import Callable
+
+Progress = Callable[[float], None]  # gets 0 to 1, and may raise to cancel
+
+
+def unwatched(fraction: float) -> None:
+    """Take the progress of a read that nobody watches."""
+
+
+def part(progress: Progress, start: float, end: float) -> Progress:
+    """Give one stage its share of the whole."""
+    return lambda fraction: progress(start + (end - start) * fraction)

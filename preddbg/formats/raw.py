@@ -1,0 +1,36 @@
+"""Little-endian dwords with no header."""
+
+from collections.abc import Sequence
+
+from preddbg.capture.memory import Region
+from preddbg.formats.dump import Dump
+from preddbg.formats.frame import Frame, count
+from preddbg.formats.refusals import why_not_pm4
+from preddbg.formats.streams import Stream, add_streams, addresses_in
+from preddbg.formats.walk import dwords_of, first_packet
+
+
+def detects(dump: Dump) -> bool:
+    return bool(dump.data)
+
+
+def read(dumps: Sequence[Dump], frame: Frame) -> None:
+    streams = [stream_of(dump, frame) for dump in dumps]
+    size_dwords = sum(stream.region.size_dwords for stream in streams)
+    frame.read.append(f"Raw binary: {count(size_dwords, 'dword')} in {count(len(streams), 'file')}.")
+    before = len(frame.submits)
+    add_streams(frame, streams)
+    if len(frame.submits) > before and len(frame.submits[-1].buffers) > 1:
+        frame.guessed.append("The files are taken to run one straight after the other, in the order given.")
+
+
+def stream_of(dump: Dump, frame: Frame) -> Stream:
+    words = dwords_of(dump.data)
+    start = 0 if dump.is_forced and words else first_packet(words)
+    if start is None:
+        raise dump.error(why_not_pm4(dump.data))
+    spare = len(dump.data) % 4
+    if spare:
+        frame.missing.append(f"Left out: {count(spare, 'byte')} after the last whole dword of {dump.name}.")
+    region = Region(0, dump.data[: len(dump.data) - spare])
+    return Stream(region, dump.name, size_stated=not spare, start=start, maybe_at=addresses_in(dump.name))

@@ -1,0 +1,75 @@
+"""The buffers that shadPS4's "Dump cmd" writes: raw dwords, with the queue and order in the file's name."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from itertools import groupby
+
+from preddbg.capture.memory import Region
+from preddbg.capture.model import Buffer, Queue, Submit
+from preddbg.formats.dump import Dump
+from preddbg.formats.frame import Frame, count
+from preddbg.formats.raw import stream_of
+from preddbg.formats.streams import lay_out
+
+_NAME = re.compile(r"(?<![a-z])(dcb|ccb|acb)_(\d{1,9})_(\d{1,9})")
+_QUEUES = {"ccb": Queue.CONSTANT, "acb": Queue.COMPUTE, "dcb": Queue.GFX}  # in the order shown
+_MARKER = re.compile(rb"\x10.[\xc0-\xff][\x01-\x03\x0e]\x00\x75\x68", re.DOTALL)  # a NOP and 0x6875....
+_SAMPLE_BYTES = 1 << 20
+
+
+@dataclass(frozen=True, slots=True)
+class _File:
+    dump: Dump
+    queue: Queue
+    submit: int
+    number: int  # within its submit; for a compute buffer, its queue
+
+
+def detects(dump: Dump) -> bool:
+    return not dump.text and bool(_NAME.search(dump.name) or _MARKER.search(dump.data, 0, _SAMPLE_BYTES))
+
+
+def read(dumps: Sequence[Dump], frame: Frame) -> None:
+    files = [_file(dump, number) for number, dump in enumerate(dumps) if dump.data]
+    if not files:
+        raise dumps[0].error("the file is empty")
+    files.sort(key=lambda file: (file.submit, list(_QUEUES.values()).index(file.queue), file.number))
+    last_submit: dict[Queue, int] = {}
+    for (submit, queue, _), group in groupby(files, key=_submit_key):
+        own = list(group)
+        follows = last_submit.get(queue) == submit - 1 and own[0].number == 0 and queue is not Queue.COMPUTE
+        _add(frame, own, fragment=not follows)
+        last_submit[queue] = submit
+    frame.device.name = frame.device.name or "ps4"
+    frame.driver = "shadPS4"
+    frame.read.append(f"shadPS4: {count(len(files), 'command buffer')}.")
+    if len(files) > 1:
+        frame.guessed.append("Files with consecutive numbers are taken to run with nothing between them.")
+    frame.guessed.append("In Pro mode there are 16 DBs: choose the chip ps4-pro.")
+
+
+def _file(dump: Dump, number: int) -> _File:
+    match = _NAME.search(dump.name)
+    return (
+        _File(dump, _QUEUES[match[1]], int(match[2]), int(match[3]))
+        if match
+        else _File(dump, Queue.GFX, 0, number)
+    )
+
+
+def _submit_key(file: _File) -> tuple[int, Queue, int]:
+    return file.submit, file.queue, file.number if file.queue is Queue.COMPUTE else 0
+
+
+def _add(frame: Frame, files: list[_File], fragment: bool) -> None:
+    buffers: list[Buffer] = []
+    regions: list[Region] = []
+    for index, file in enumerate(files):
+        after_gap = index > 0 and file.number != files[index - 1].number + 1
+        stream = replace(stream_of(file.dump, frame), after_gap=after_gap)
+        own, memory = lay_out(frame, stream, stream.start)
+        buffers += (replace(buffer, level_known=True) for buffer in own)
+        regions += memory
+    named = bool(_NAME.search(files[0].dump.name))
+    frame.submits.append(Submit(tuple(buffers), tuple(regions), files[0].queue, named, fragment))

@@ -1,0 +1,1 @@
+"""The text of umr, the user-mode register debugger."""

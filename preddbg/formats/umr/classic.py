@@ -1,0 +1,116 @@
+"""umr's classic text (-R), in which every dword has a line."""
+
+import re
+from collections.abc import Sequence
+
+from preddbg.capture.memory import ADDRESS_MASK
+from preddbg.capture.model import Queue
+from preddbg.formats.dump import Dump
+from preddbg.formats.frame import Frame, count
+from preddbg.formats.ring import (
+    IbPool,
+    Span,
+    add_jobs,
+    add_uncalled,
+    is_ring_size,
+    jobs,
+    place_ring,
+    ring_queue,
+)
+from preddbg.formats.walk import dwords_of, first_packet
+from preddbg.formats.words import Words
+from preddbg.pm4.chip_table import known_chip
+
+_RING_LINE = re.compile(r"\s*+(\w{1,30})\.([\w.]{1,30}?)\.ring\[ *(\d{1,6})\] == 0x([0-9a-f]{8})")
+_POINTER = re.compile(r"\s*+\w{1,30}\.[\w.]{1,30}?\.(rptr|wptr) == (\d{1,9})")
+_IB = re.compile(r"\s*+Dumping IB at (?:\(\w+\) )?VMID:(\d{1,4}) 0x([0-9a-f]{1,16}) of (\d{1,7}) words")
+_IB_LINE = re.compile(r"\s*+IB\[(\d{1,4})@0x([0-9a-f]{1,16}) \+ 0x([0-9a-f]{1,8}) *\] = 0x([0-9a-f]{8})")
+_USUAL_RING_DWORDS = 2048
+
+
+def detects(dump: Dump) -> bool:
+    text = dump.text
+    return (
+        (".ring[" in text and "] == 0x" in text)
+        or "Dumping IB at " in text
+        or bool(re.search(r"IB\[\d+@0x\w+ \+ 0x\w+ *\] = 0x", text))
+    )
+
+
+def read(dumps: Sequence[Dump], frame: Frame) -> None:
+    for dump in dumps:
+        _read(frame.quote(dump), frame)
+
+
+def _read(dump: Dump, frame: Frame) -> None:
+    listed: list[tuple[int, int, int]] = []  # index, value, line
+    pointers: dict[str, int] = {}
+    sizes: dict[Words, int | None] = {}
+    ib, ring_name = None, "gfx"
+    for number, line in dump.lines():
+        if match := _IB_LINE.match(line):
+            place = int(match[1]) & 0xF, _address(match[2])
+            if ib is None or (ib.vmid, ib.address) != place:
+                ib = frame.new_words(place[1], place[0])
+                sizes[ib] = None
+            index = int(match[3], 16) // 4
+            frame.grow(ib, index)
+            if index == len(ib):
+                ib.append(0, 0)
+            ib.put(index, int(match[4], 16), number)
+        elif match := _RING_LINE.match(line):
+            if not listed and known_chip(match[1]):
+                frame.device.name = match[1]
+            ring_name = match[2]
+            listed.append((int(match[3]), int(match[4], 16), number))
+        elif match := _IB.match(line):
+            ib = frame.new_words(_address(match[2]), int(match[1]) & 0xF)
+            sizes[ib] = int(match[3])
+        elif match := _POINTER.match(line):
+            pointers[match[1]] = int(match[2])
+    queue = ring_queue(ring_name)
+    if queue is None:
+        raise dump.error(f"the ring {ring_name} does not run PM4")
+    ibs = [ib for ib in sizes if len(ib)]
+    for ib in ibs:
+        frame.grow(ib, sizes[ib] or 0)
+    pool = IbPool(ibs)
+    before = len(frame.submits)
+    frame.read.append(f"umr classic text: {count(len(listed), 'ring dword')} and {count(len(ibs), 'IB')}.")
+    if listed:
+        _add_ring(frame, listed, pointers, pool, queue)
+    add_uncalled(frame, pool, queue if listed else None, frozenset(ib for ib in ibs if sizes[ib] is None))
+    if len(frame.submits) == before:
+        raise dump.error("this umr text holds no packets")
+
+
+def _address(digits: str) -> int:
+    return int(digits, 16) & ADDRESS_MASK & ~3
+
+
+def _add_ring(
+    frame: Frame, listed: list[tuple[int, int, int]], pointers: dict[str, int], pool: IbPool, queue: Queue
+) -> None:
+    first, last = listed[0][0], listed[-1][0]
+    highest = max(index for index, _, _ in listed)
+    size = 1 << max(highest, *pointers.values(), 255).bit_length()
+    is_whole = len(listed) >= size
+    if not is_whole and last >= first and size <= _USUAL_RING_DWORDS:
+        size = _USUAL_RING_DWORDS
+        frame.guessed.append(f"The ring's size is not stated. It is taken to be {size:,} dwords.")
+    if not is_ring_size(size):
+        pointers, size = {}, 1 << highest.bit_length()
+    words = frame.new_words()
+    frame.grow(words, size)
+    for dword in listed:
+        words.put(*dword)
+    rptr, wptr = pointers.get("rptr"), pointers.get("wptr")
+    ring = place_ring(frame, words.region(0), rptr, wptr)
+    start = wptr if is_whole and wptr is not None else first
+    end = start + (size if is_whole else (last - first) % size + 1)
+    read = None if rptr is None or rptr == wptr else start + (rptr - start) % size
+    values = dwords_of(ring.data)
+    if first_packet(values, start, end) is None and read is not None:
+        start = read
+    spans = jobs(values, Span(start, end), read)
+    add_jobs(frame, ring, spans, pool, queue, read=read, size_stated=False)
