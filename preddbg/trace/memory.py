@@ -127,7 +127,7 @@ class Memory:
             if write is None or write.writer is Writer.CPU or _is_blank(write, location):
                 return Word(location, tick, value, value, Origin.EDITED, write)
         if write is None:
-            return Word(location, tick, None, None, Origin.ABSENT)
+            return self._doubt(Word(location, tick, None, None, Origin.ABSENT), reader, 0)
         if not depth:
             return Word(location, tick, None, None, Origin.WRITTEN, write)
         word = self._doubt(self._stored(write, location, tick, depth), reader, write.tick + 1 >> 1)

@@ -1,0 +1,3 @@
+from preddbg.cli import main
+
+main()

@@ -1,0 +1,163 @@
+"""What the user could state or attach to settle a verdict, or to turn it round."""
+
+from collections.abc import Iterator
+
+from preddbg.analysis.causes.evidence import (
+    blind_spots,
+    chain_of,
+    counted_draws,
+    hops,
+    is_bracketed,
+    words_of,
+)
+from preddbg.analysis.explanation import Decider, Lever, Source
+from preddbg.analysis.names import names_of
+from preddbg.capture.source import WorkKind
+from preddbg.pm4.enums import PredicateOp
+from preddbg.trace.counters import DumpKind
+from preddbg.trace.decisions import Cause, Decision, Predicate, Test
+from preddbg.trace.journal import Writer
+from preddbg.trace.memory import Origin, Word
+from preddbg.trace.slots import DB_STRIDE_BYTES
+from preddbg.trace.steps import Filler
+from preddbg.trace.trace import Trace
+from preddbg.trace.verdicts import SKIPPED, UNKNOWN
+
+MAX_DECIDERS = 8
+_MAX_DEPTH = 4
+_MAX_CONDITIONS = 32
+
+
+def _leaves(decision: Decision) -> list[Decision]:
+    """The conditions that read something, under any calls and combinations."""
+    found: list[Decision] = []
+    waiting = [decision]
+    while waiting and len(found) < _MAX_CONDITIONS:
+        each = waiting.pop()
+        waiting.extend(reversed(each.parts))
+        if not each.parts:
+            found.append(each)
+    return found
+
+
+def sources_of(decision: Decision) -> tuple[Source, ...]:
+    sources = []
+    for leaf in _leaves(decision):
+        if isinstance(leaf.evidence, Test) and leaf.evidence.words:
+            sources.append(Source(leaf.step, leaf.evidence.words[0].location, None, len(leaf.evidence.words)))
+        for step, link in _links(leaf):
+            if link.query is not None:
+                kind = DumpKind.OCCLUSION if link.op == PredicateOp.ZPASS else DumpKind.STREAMOUT
+                sources.append(Source(step, link.location, kind))
+            elif link.words:
+                sources.append(Source(step, link.location, None, len(link.words)))
+    return tuple(sources)
+
+
+def _links(leaf: Decision) -> tuple[tuple[int, Predicate], ...]:
+    if leaf.cause is Cause.HANG and isinstance(leaf.evidence, Predicate):
+        return ((leaf.step, leaf.evidence),)
+    return chain_of(leaf).links
+
+
+def deciders_of(trace: Trace, decision: Decision) -> tuple[Decider, ...]:
+    """The unknown ones first. Offers to attach memory come last, and are never crowded out."""
+    found = list(dict.fromkeys(_deciders(trace, decision, 0)))
+    values = sorted((each for each in found if each.lever is not Lever.MEMORY), key=_rank)
+    return (*values[:MAX_DECIDERS], *[each for each in found if each.lever is Lever.MEMORY][:3])
+
+
+def _rank(decider: Decider) -> int:
+    return 0 if decider.value is None else 1 if decider.value else 2
+
+
+def _deciders(trace: Trace, decision: Decision, depth: int) -> Iterator[Decider]:
+    if depth > _MAX_DEPTH:
+        return
+    for leaf in _leaves(decision):
+        if leaf.cause is Cause.UNSEEN and leaf.step >= 0:
+            yield from _missing_ibs(trace, [leaf.step])
+        for step, link in _links(leaf):
+            yield from _of_query(trace, step, link, depth)
+        for index, word in enumerate(words_of(leaf)):
+            if index == 0 or word.value != 0:
+                yield from _of_word(trace, word, depth)
+
+
+def _missing_ibs(trace: Trace, steps: list[int]) -> Iterator[Decider]:
+    for step in steps[:3]:
+        if trace.steps.filler(step) is Filler.MISSING_IB:
+            location, size_bytes = trace.steps.location(step), 4 * trace.steps.size_dwords(step)
+            yield Decider(
+                Lever.MEMORY,
+                f"The IB at {names_of(trace).address(location)}",
+                step=step,
+                location=location,
+                size_bytes=size_bytes,
+            )
+
+
+def _of_query(trace: Trace, step: int, link: Predicate, depth: int) -> Iterator[Decider]:
+    result, names = link.query, names_of(trace)
+    if result is None:
+        return
+    if link.pending and result.ready is not False:
+        arrived = None if link.arrived is None else int(link.arrived)
+        yield Decider(Lever.ARRIVAL, "Result has arrived", step=step, location=link.location, value=arrived)
+    if result.begin is not None and is_bracketed(result):
+        followed = 0
+        for draw in counted_draws(trace, result):
+            control, work = trace.count_control(trace.work.steps[draw.index]), names.work(draw.index).words
+            value = draw.share.known if draw.share.exact else None
+            if draw.decision.verdict is SKIPPED:
+                pass
+            elif result.begin.kind is DumpKind.STREAMOUT:
+                label = f"Stream {result.begin.counter} of {work}"
+                yield Decider(Lever.STREAMOUT, label, draw.index, stream=result.begin.counter, value=value)
+            elif control.passes >> result.begin.counter & 1:
+                yield Decider(Lever.SAMPLES, f"Samples of {work}", draw.index, value=value)
+            if draw.decision.verdict in (SKIPPED, UNKNOWN) and followed < 2:
+                followed += 1
+                yield from _deciders(trace, draw.decision, depth + 2)
+    if result.truth.value is None and not _is_script(trace):
+        size_bytes = DB_STRIDE_BYTES * trace.chip.db_count if link.op == PredicateOp.ZPASS else 32
+        yield Decider(
+            Lever.MEMORY,
+            f"The query at {names.address(link.location)}",
+            step=step,
+            location=link.location,
+            size_bytes=size_bytes,
+        )
+        yield from _missing_ibs(trace, blind_spots(trace, result))
+
+
+def _of_word(trace: Trace, word: Word, depth: int) -> Iterator[Decider]:
+    names, path = names_of(trace), hops(word)
+    for hop in path:
+        if hop.write and hop.write.decision.verdict is UNKNOWN:
+            yield from _deciders(trace, hop.write.decision, depth + 1)
+    root = path[-1]
+    write, place = root.write, names.address(root.location)
+    dispatches, gaps = trace.memory.suspects(root)
+    by_shader = write is not None and write.writer in (Writer.DISPATCH, Writer.DRAW)
+    writer_step = write.step if write and by_shader and not dispatches else None
+    if (root.origin is Origin.EDITED and not by_shader) or write is None or write.writer is Writer.CPU:
+        yield Decider(Lever.WORD, f"Word at {place}", location=root.location, size_bytes=4, value=root.value)
+    elif dispatches or writer_step is not None:
+        # A what-if word gives way to a packet's write, so the lever is what the shader stores.
+        index = trace.work.at(dispatches[-1] if writer_step is None else writer_step)[0]
+        kind = trace.work.kind(index)
+        verb = "writes to" if kind in (WorkKind.DISPATCH, WorkKind.DRAW) else "leaves in"
+        label = f"What {names.work(index).words} {verb} {place}"
+        yield Decider(
+            Lever.SHADER_WRITE, label, index, location=root.location, size_bytes=4, value=root.value
+        )
+    elif root.lean is None and isinstance(write.content, tuple):
+        yield Decider(Lever.WORD, f"Word at {place}", location=root.location, size_bytes=4)
+    if word.value is None and not _is_script(trace):
+        yield Decider(Lever.MEMORY, f"The word at {place}", location=root.location, size_bytes=4)
+        yield from _missing_ibs(trace, gaps)
+
+
+def _is_script(trace: Trace) -> bool:
+    return trace.capture.source is not None and trace.capture.source.is_script

@@ -1,0 +1,125 @@
+"""Walks from a Decision to the facts under it."""
+
+from bisect import bisect_left
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from preddbg.capture.source import WorkKind
+from preddbg.pm4.enums import PredicateOp
+from preddbg.trace.decisions import Cause, Decision, Predicate, Test
+from preddbg.trace.memory import Word
+from preddbg.trace.shares import Share
+from preddbg.trace.slots import Pair, QueryResult
+from preddbg.trace.trace import Trace
+from preddbg.trace.verdicts import DRAWN, SKIPPED, UNKNOWN
+
+# Explanations are for reading, so each walk stops somewhere. The text says so where one has.
+MAX_LINKS = 512
+MAX_HOPS = 16
+MAX_WORK_SCANNED = 20_000
+
+
+def deciding(decision: Decision) -> list[Decision]:
+    """Those of a packet's conditions that account for its verdict."""
+    conditions = list(decision.conditions())
+    same = [each for each in conditions if each.verdict is decision.verdict]
+    if decision.verdict is SKIPPED:
+        return [each for each in same if each.race is None][:1] or same
+    if decision.verdict is DRAWN:
+        return [each for each in same if each.race] or same[-1:]
+    return same
+
+
+@dataclass(frozen=True, slots=True)
+class Chain:
+    """A predicate and those that it continues, the first one first."""
+
+    links: tuple[tuple[int, Predicate], ...]  # each with its step
+    before: Decision | None  # what the first link builds on, if that is not known or not listed
+
+
+def chain_of(decision: Decision) -> Chain:
+    links: list[tuple[int, Predicate]] = []
+    link: Decision | None = decision
+    while link is not None and len(links) < MAX_LINKS:
+        if link.cause is Cause.CARRIED:
+            link = link.parts[0]
+        elif link.cause is Cause.PREDICATE and isinstance(link.evidence, Predicate):
+            links.append((link.step, link.evidence))
+            link = link.evidence.previous
+        else:
+            break
+    is_off = link is None or link.cause in (Cause.CLEARED, Cause.NEVER_SET)
+    return Chain(tuple(reversed(links)), None if is_off else link)
+
+
+def words_of(decision: Decision) -> tuple[Word, ...]:
+    evidence = decision.evidence
+    if isinstance(evidence, Predicate) and evidence.continues:
+        return tuple(word for _, link in chain_of(decision).links for word in link.words)
+    return evidence.words if isinstance(evidence, Predicate | Test) else ()
+
+
+def hops(word: Word) -> list[Word]:
+    """A word, the word that it was copied from, and so on."""
+    found = [word]
+    while found[-1].source is not None and len(found) < MAX_HOPS:
+        found.append(found[-1].source)
+    return found
+
+
+def original(word: Word) -> Word:
+    """The application's own word, behind any copies of it."""
+    return next(hop for hop in reversed(hops(word)) if hop.lean == word.lean)
+
+
+def pairs_of(trace: Trace, predicate: Predicate) -> list[Pair]:
+    assert predicate.query is not None
+    slots = trace.slots
+    read = slots.occlusion_pairs if predicate.op == PredicateOp.ZPASS else slots.streamout_pairs
+    return read(predicate.location, predicate.query.tick)
+
+
+@dataclass(frozen=True, slots=True)
+class Counted:
+    """A draw between a query's begin and its end."""
+
+    index: int
+    decision: Decision
+    share: Share
+
+    @property
+    def is_open(self) -> bool:
+        """Whether it adds an unknown amount."""
+        if self.decision.verdict is UNKNOWN:
+            return bool(self.share.known) or not self.share.exact
+        return self.decision.verdict is DRAWN and not self.share.exact
+
+
+def is_bracketed(result: QueryResult) -> bool:
+    """Whether the slot holds a begin and an end of one counter, so that the draws between are its own."""
+    begin, end = result.begin, result.end
+    if begin is None or end is None:
+        return False
+    return (begin.kind, begin.counter, begin.totals.resets) == (end.kind, end.counter, end.totals.resets)
+
+
+def work_between(result: QueryResult) -> range:
+    if result.begin is None or result.end is None or not is_bracketed(result):
+        return range(0)
+    return range(*sorted((result.begin.totals.work, result.end.totals.work)))
+
+
+def counted_draws(trace: Trace, result: QueryResult) -> Iterator[Counted]:
+    for index in work_between(result)[:MAX_WORK_SCANNED]:
+        assert result.begin is not None
+        if trace.work.kind(index) is WorkKind.DRAW:
+            share = trace.share(index, result.begin.kind, result.begin.counter)
+            yield Counted(index, trace.work_decision(index), share)
+
+
+def blind_spots(trace: Trace, result: QueryResult) -> list[int]:
+    if result.begin is None or result.end is None:
+        return []
+    first, last = sorted((result.begin.step, result.end.step))
+    return trace.blind_spots[bisect_left(trace.blind_spots, first) : bisect_left(trace.blind_spots, last)]

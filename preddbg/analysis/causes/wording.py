@@ -1,0 +1,99 @@
+"""Phrases that the sentence and the chain share."""
+
+from collections.abc import Sequence
+
+from preddbg.analysis.names import Names, names_of
+from preddbg.analysis.text import Link, Piece, Target, Text, counted, listing, say
+from preddbg.pm4.enums import Compare, PredicateOp
+from preddbg.trace.decisions import Predicate, Test
+from preddbg.trace.memory import Word
+from preddbg.trace.steps import Filler
+from preddbg.trace.sync import Hazard
+from preddbg.trace.trace import Trace
+
+MAX_NAMED = 6
+
+_COMPARISONS = {
+    Compare.ALWAYS: "anything",
+    Compare.LESS: "less than {}",
+    Compare.LESS_EQUAL: "at most {}",
+    Compare.EQUAL: "{}",
+    Compare.NOT_EQUAL: "other than {}",
+    Compare.GREATER_EQUAL: "at least {}",
+    Compare.GREATER: "more than {}",
+}
+
+
+def number(value: int) -> str:
+    return f"{value:,}" if value < 0x10000 else f"{value:#x}" if value >> 32 == 0 else f"{value:#018x}"
+
+
+def value_of(words: Sequence[Word]) -> int | None:
+    values = [word.value for word in words]
+    return None if None in values else sum((value or 0) << 32 * index for index, value in enumerate(values))
+
+
+def comparison(test: Test) -> str:
+    """What a test looks for, to follow "is"."""
+    everything = (1 << 32 * len(test.words)) - 1
+    mask = "" if test.mask & everything == everything else f" under the mask {test.mask:#x}"
+    return _COMPARISONS[test.function].format(number(test.reference)) + mask
+
+
+def condition_words(op: int) -> tuple[str, str]:
+    """A predicate's raw condition when it is false, and when it is true."""
+    if op == PredicateOp.ZPASS:
+        return "not visible", "visible"
+    return (
+        ("there is no overflow", "there is an overflow")
+        if op == PredicateOp.PRIMCOUNT
+        else ("it is zero", "it is not zero")
+    )
+
+
+def runs_if(predicate: Predicate) -> bool:
+    """The value of the raw condition at which predicated packets run."""
+    return predicate.action != (predicate.op == PredicateOp.PRIMCOUNT)
+
+
+def some_work(names: Names, indices: Sequence[int], conjunction: str, total: int | None = None) -> Text:
+    """As in "draw 3, 4 or 7", for work of one kind."""
+    pieces: list[Piece] = [names.work(indices[0])]
+    pieces += [Link(str(index + 1), Target.WORK, index) for index in indices[1:MAX_NAMED]]
+    if (more := (total or len(indices)) - len(pieces)) > 0:
+        pieces.append(f"any of {more:,} more" if conjunction == "or" else f"{more:,} more")
+    return listing(pieces, conjunction)
+
+
+def unseen(trace: Trace, step: int) -> Text:
+    """What lies at a step that the model cannot see into."""
+    names = names_of(trace)
+    filler = trace.steps.filler(step)
+    if filler is Filler.MISSING_IB:
+        return say(
+            "the missing IB at ", names.memory(trace.steps.location(step)), " (", names.step(step), ")"
+        )
+    if filler is not None:
+        return say("the gap at ", names.step(step))
+    if names.packet_name(step).startswith("UNKNOWN"):
+        return say("the unknown packet at ", names.step(step))
+    return say("the unseen part of ", names.actor(step))
+
+
+def some_unseen(trace: Trace, steps: Sequence[int]) -> list[Piece]:
+    pieces: list[Piece] = [unseen(trace, step) for step in steps[:2]]
+    return pieces + ([counted(len(steps) - 2, "more gap")] if len(steps) > 2 else [])
+
+
+def suspects(trace: Trace, dispatches: Sequence[int], gaps: Sequence[int], conjunction: str) -> Text:
+    pieces: list[Piece] = []
+    if dispatches:
+        # The latest are the likeliest writers.
+        indices = [trace.work.at(step)[0] for step in dispatches[-MAX_NAMED:]]
+        pieces.append(some_work(names_of(trace), indices, conjunction, len(dispatches)))
+    return listing(pieces + some_unseen(trace, gaps), conjunction)
+
+
+def missing_steps(hazard: Hazard) -> Text:
+    needs = [need.value for need in hazard.missing]
+    return say(listing(needs), " is missing" if len(needs) == 1 else " are missing")

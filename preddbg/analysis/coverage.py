@@ -1,0 +1,36 @@
+"""What was read, what was guessed and what is missing: the reader's report, and what the run adds to it."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from preddbg.analysis.names import names_of
+from preddbg.analysis.text import counted
+from preddbg.capture.model import Report
+from preddbg.trace.incidents import Trouble
+from preddbg.trace.trace import Trace
+from preddbg.trace.verdicts import UNKNOWN
+
+_MAX_NAMED = 3
+
+
+def coverage(trace: Trace) -> Report:
+    report = trace.capture.report
+    guessed, missing = list(report.guessed), list(report.missing)
+    troubles = {incident.trouble for incident in trace.incidents}
+    if Trouble.RING_COND_EXEC in troubles:
+        guessed.append("The kernel's COND_EXEC in the ring is taken to run.")
+    absent = {incident.location for incident in trace.incidents if incident.trouble is Trouble.MISSING_IB}
+    if absent:
+        named = ", ".join(
+            names_of(trace).address(location or 0) for location in sorted(filter(None, absent))[:_MAX_NAMED]
+        )
+        more = ", ..." if len(absent) > _MAX_NAMED else ""
+        missing.append(f"{counted(len(absent), 'IB')} that the stream calls: {named}{more}")
+    if unknown := int(np.count_nonzero(trace.work_verdicts == UNKNOWN)):
+        missing.append(
+            f"Counts or memory that would decide {counted(unknown, 'verdict')}; each one names what it needs."
+        )
+    if Trouble.STEP_LIMIT in troubles:
+        missing.append(f"Everything after step {len(trace.steps) - 1}, where the run met its limit.")
+    return replace(report, guessed=tuple(guessed), missing=tuple(missing))

@@ -1,0 +1,73 @@
+"""The rows that `--json` prints. Their keys are fixed, since scripts depend on them."""
+
+from typing import TypedDict
+
+from preddbg.analysis.names import names_of
+from preddbg.analysis.why import assumptions, sentence_for
+from preddbg.trace.trace import Trace
+
+
+class WorkRow(TypedDict):
+    number: int
+    step: int
+    submit: int
+    address: str | None
+    element: int
+    level: str
+    line: int | None
+    kind: str
+    verdict: str
+    lean: str | None
+    race: str | None
+    assumes: list[str]
+    why: str
+
+
+class PacketRow(TypedDict):
+    step: int
+    level: str
+    address: str | None
+    name: str
+    dwords: list[str | None]
+    submit: int
+    line: int | None
+    verdict: str
+
+
+def hex_address(trace: Trace, step: int) -> str | None:
+    address = trace.steps.gpu_address(step)
+    return None if address is None else f"{address:#x}"
+
+
+def work_row(trace: Trace, index: int) -> WorkRow:
+    step, decision = trace.work.steps[index], trace.work_decision(index)
+    visit = trace.steps.visit(step)
+    return WorkRow(
+        number=index + 1,
+        step=step,
+        submit=visit.submit,
+        address=hex_address(trace, step),
+        element=trace.work.elements[index],
+        level=visit.level.label,
+        line=names_of(trace).line(step),
+        kind=trace.work.kind(index).value,
+        verdict=decision.verdict.label,
+        lean=None if decision.lean is None else decision.lean.label,
+        race=None if decision.race is None else decision.race.value,
+        assumes=list(assumptions(trace, decision)),
+        why=str(sentence_for(trace, index)),
+    )
+
+
+def packet_row(trace: Trace, step: int) -> PacketRow:
+    names, visit = names_of(trace), trace.steps.visit(step)
+    return PacketRow(
+        step=step,
+        level=visit.level.label,
+        address=hex_address(trace, step),
+        name=names.packet_name(step),
+        dwords=[None if dword is None else f"{dword:08x}" for dword in trace.steps.dwords(step)],
+        submit=visit.submit,
+        line=names.line(step),
+        verdict=trace.decision(step).verdict.label,
+    )

@@ -1,0 +1,56 @@
+"""`preddbg draws`: a verdict and a sentence for each piece of work."""
+
+from pathlib import Path
+
+import click
+import numpy as np
+
+from preddbg.analysis.names import names_of
+from preddbg.analysis.rows import work_row
+from preddbg.analysis.why import assumptions, reason_for, verdict_words
+from preddbg.cli.options import Opening, files_argument, json_option, opening_options
+from preddbg.cli.output import coloured, print_json_rows, print_wrapped, warn_if_cut_short
+from preddbg.cli.where import matching_steps, where_option
+from preddbg.trace.trace import Trace
+
+
+@click.command("draws")
+@files_argument
+@json_option
+@where_option
+@opening_options
+def command(files: tuple[Path, ...], as_json: bool, where: str | None, opening: Opening) -> None:
+    """Give each draw and dispatch a verdict, and say why."""
+    trace = opening.trace(files)
+    indices = np.flatnonzero(matching_steps(trace, where)[trace.work.step_column]).tolist()
+    if as_json:
+        print_json_rows("work", (work_row(trace, index) for index in indices))
+    elif indices:
+        _print_table(trace, indices)
+    else:
+        print("No work matches." if len(trace.work) else "There is no draw or dispatch.")
+    warn_if_cut_short(trace)
+
+
+def _print_table(trace: Trace, indices: list[int]) -> None:
+    names = names_of(trace)
+    footnotes: dict[str, int] = {}
+    work_width = (
+        max(len(kind) for kind in {trace.work.kind(index) for index in indices})
+        + 1
+        + len(str(indices[-1] + 1))
+    )
+    place_width = len(f"step {len(trace.steps)}")
+    verdict_width = max(len(verdict_words(trace.work_decision(index))) for index in indices)
+    for index in indices:
+        decision = trace.work_decision(index)
+        marks = "".join(
+            f" [{footnotes.setdefault(each, len(footnotes) + 1)}]" for each in assumptions(trace, decision)
+        )
+        verdict = coloured(f"{verdict_words(decision):<{verdict_width}}", decision)
+        head = f"{names.work(index).words:<{work_width}}  {names.step(trace.work.steps[index]).words:<{place_width}}  {verdict}  "
+        print_wrapped(head, f"{reason_for(trace, index)}{marks}")
+    if footnotes:
+        print("\nAssumes:")
+    for sentence, number in footnotes.items():
+        print_wrapped(f"  [{number}] ", sentence)

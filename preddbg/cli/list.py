@@ -1,0 +1,45 @@
+"""`preddbg list`: the packets in run order."""
+
+from pathlib import Path
+
+import click
+import numpy as np
+
+from preddbg.analysis.names import names_of
+from preddbg.analysis.rows import hex_address, packet_row
+from preddbg.analysis.text import printable
+from preddbg.analysis.why import verdict_words
+from preddbg.cli.options import Opening, files_argument, json_option, opening_options
+from preddbg.cli.output import coloured, print_json_rows, warn_if_cut_short
+from preddbg.cli.where import matching_steps, where_option
+from preddbg.trace.trace import Trace
+
+
+@click.command("list")
+@files_argument
+@json_option
+@where_option
+@opening_options
+def command(files: tuple[Path, ...], as_json: bool, where: str | None, opening: Opening) -> None:
+    """List the packets in run order."""
+    trace = opening.trace(files)
+    wanted = matching_steps(trace, where)
+    if as_json:
+        steps = np.flatnonzero(wanted & trace.steps.is_packet_column)
+        print_json_rows("packets", (packet_row(trace, int(step)) for step in steps))
+    else:
+        print(f"{'Step':>7}  Level  {'Address':<14}  {'Packet':<27}  What it does")
+        for step in np.flatnonzero(wanted):
+            click.echo(_line(trace, int(step)))
+    warn_if_cut_short(trace)
+
+
+def _line(trace: Trace, step: int) -> str:
+    names, level, decision = names_of(trace), trace.steps.visit(step).level, trace.decision(step)
+    name = " " * level + names.packet_name(step)
+    line = f"{step:>7}  {level.label:<5}  {hex_address(trace, step) or '-':<14}  {name:<27}  {printable(names.summary(step))}"
+    work = trace.work.at(step)
+    verdicts = {verdict_words(each): each for each in map(trace.work_decision, work)}
+    if not work and not decision.runs_for_certain:
+        verdicts = {verdict_words(decision): decision}
+    return (line + "".join(f"  [{coloured(words, each)}]" for words, each in verdicts.items())).rstrip()
