@@ -1,10 +1,67 @@
 """What the user adds to a capture and saves with it."""
 
 from dataclasses import dataclass, field
+from enum import StrEnum
+from typing import Annotated
+
+from msgspec import Meta
 
 from preddbg.capture.inputs import Edits
+
+# The bounds are checked when a file is read.
+Address = Annotated[int, Meta(ge=0, lt=1 << 52)]
+Count = Annotated[int, Meta(ge=0, lt=1 << 31)]
+
+
+@dataclass(frozen=True, slots=True)
+class Place:
+    """One run of a packet, named by how it is reached, since an edit can renumber the steps."""
+
+    submit: Count
+    address: Address
+    caller: Address | None = None  # in an IB2, the packet that called it
+    run: Count = 0  # among the runs with the same submit, address and caller
+    element: Count = 0  # of a multi-draw
+
+
+class Trigger(StrEnum):
+    """What a breakpoint stops at, and so which of its fields it uses."""
+
+    PACKET = "packet"  # place
+    LINE = "line"  # line
+    DRAWS = "draws"  # every piece of work
+    SKIPPED = "skipped"  # every skipped piece of work
+    FILTER = "filter"  # text
+    PREDICATE = "predicate"  # the predication state changes
+    LEVEL = "level"  # the first packet at another level
+    FINDING = "finding"  # text: a finding's id, or empty for any that is not muted
+    MEMORY = "memory"  # a watchpoint: address, size_bytes
+    REGISTER = "register"  # a watchpoint: text is the register's name
+
+
+@dataclass(frozen=True, slots=True)
+class Breakpoint:
+    trigger: Trigger
+    place: Place | None = None
+    line: Count = 0
+    text: str = ""
+    address: Address = 0
+    size_bytes: Address = 4
+    enabled: bool = True
+    condition: str = ""  # a filter that the packet must match too
+    hit_count: Count = 0  # stop only at this hit, counted from 1 at the start of the run; 0 stops at each
+
+
+@dataclass(frozen=True, slots=True)
+class Note:
+    place: Place
+    text: str
 
 
 @dataclass(frozen=True, slots=True)
 class Saved:
     edits: Edits = field(default_factory=Edits)
+    breakpoints: tuple[Breakpoint, ...] = ()
+    bookmarks: tuple[Place, ...] = ()
+    notes: tuple[Note, ...] = ()
+    muted: tuple[str, ...] = ()  # ids of findings

@@ -1,0 +1,100 @@
+"""The work whose outcome differs between two runs, and why."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import overload
+
+import numpy as np
+from numpy.typing import NDArray
+
+from preddbg.analysis.matching import match_work
+from preddbg.analysis.names import names_of
+from preddbg.analysis.why import sentence_for
+from preddbg.trace.trace import Trace
+from preddbg.trace.verdicts import DRAWN, SKIPPED
+
+_NONE = -1
+
+
+@dataclass(frozen=True, slots=True)
+class Change:
+    """One piece of work in both runs, or in only one."""
+
+    before: int | None  # an index into the first trace's work
+    after: int | None
+    traces: tuple[Trace, Trace] = field(repr=False, compare=False)
+
+    @property
+    def title(self) -> str:
+        """As in "Draw 4 (was 3): was drawn, now skipped"."""
+        old, new = self.traces
+        if self.before is None:
+            assert self.after is not None
+            return f"{_name(new, self.after)}: added, {outcome(new, self.after)}"
+        if self.after is None:
+            return f"{_name(old, self.before)}: removed, was {outcome(old, self.before)}"
+        renumbered = "" if self.before == self.after else f" (was {self.before + 1})"
+        was, now = outcome(old, self.before), outcome(new, self.after)
+        return f"{_name(new, self.after)}{renumbered}: was {was}, now {now}"
+
+    @property
+    def why_before(self) -> str:
+        return "" if self.before is None else str(sentence_for(self.traces[0], self.before))
+
+    @property
+    def why_after(self) -> str:
+        return "" if self.after is None else str(sentence_for(self.traces[1], self.after))
+
+
+class Changes(Sequence[Change]):
+    """In run order. Each Change is made when it is asked for."""
+
+    def __init__(self, before: Trace, after: Trace, pairs: NDArray[np.intp]) -> None:
+        self._traces, self._pairs = (before, after), pairs
+
+    def __len__(self) -> int:
+        return len(self._pairs)
+
+    @overload
+    def __getitem__(self, index: int) -> Change: ...
+    @overload
+    def __getitem__(self, index: slice) -> "Changes": ...
+    def __getitem__(self, index: int | slice) -> "Change | Changes":
+        if isinstance(index, slice):
+            return Changes(*self._traces, self._pairs[index])
+        before, after = (None if each == _NONE else each for each in self._pairs[index].tolist())
+        return Change(before, after, self._traces)
+
+    def mask(self) -> NDArray[np.bool_]:
+        """For each piece of the second trace's work, whether it is here."""
+        return np.isin(np.arange(len(self._traces[1].work)), self._pairs[:, 1])
+
+
+def changes(before: Trace, after: Trace) -> Changes:
+    """Work whose verdict differs, that gained or lost a race, or that only one of the runs has."""
+    if before is after:
+        return Changes(before, after, np.empty((0, 2), np.intp))
+    ones, others = match_work(before, after)
+    differs = (before.work_verdicts[ones] != after.work_verdicts[others]) | (
+        before.work_races[ones] != after.work_races[others]
+    )
+    removed = np.setdiff1d(np.arange(len(before.work)), ones, assume_unique=True)
+    added = np.setdiff1d(np.arange(len(after.work)), others, assume_unique=True)
+    olds = np.r_[removed, ones[differs], np.full(len(added), _NONE)]
+    news = np.r_[np.full(len(removed), _NONE), others[differs], added]
+    # Removed work goes just after the last pair that came before it.
+    positions = np.r_[np.r_[0, others + 1][np.searchsorted(ones, removed)], others[differs], added]
+    return Changes(before, after, np.c_[olds, news][np.argsort(positions, kind="stable")])
+
+
+def outcome(trace: Trace, index: int) -> str:
+    """The verdict in a word, or both outcomes of a race."""
+    decision = trace.work_decision(index)
+    if decision.race is None:
+        return decision.verdict.label
+    other = {DRAWN: " or skipped", SKIPPED: " or drawn"}.get(decision.verdict, "")
+    return f"{decision.verdict.label}{other} (a race)"
+
+
+def _name(trace: Trace, index: int) -> str:
+    return names_of(trace).work(index).words.capitalize()

@@ -1,0 +1,71 @@
+"""Finds what a user names: a step, a piece of work, an address or a source line."""
+
+import re
+
+import numpy as np
+from numpy.typing import NDArray
+
+from preddbg.analysis.text import counted, printable
+from preddbg.capture.memory import ADDRESS_MASK
+from preddbg.debugger.stepping import face_of_call
+from preddbg.errors import PreddbgError
+from preddbg.trace.trace import Trace
+
+_NAME_AND_OFFSET = re.compile(r"(.*?)\s*\+\s*(\w+)")
+
+
+def checked_step(trace: Trace, step: int) -> int:
+    if not 0 <= step < len(trace.steps):
+        raise PreddbgError(f"there is no step {step}: the steps run from 0 to {len(trace.steps) - 1}")
+    return int(step)
+
+
+def work_index(trace: Trace, number: int) -> int:
+    if not 1 <= number <= len(trace.work):
+        held = counted(len(trace.work), "draw or dispatch", "draws and dispatches")
+        raise PreddbgError(f"there is no draw {number}: the capture has {held}, numbered from 1")
+    return int(number) - 1
+
+
+def address_named(trace: Trace, address: int | str) -> int:
+    """A number, or text as the window shows it: "0x1000", "pQuery" or "pQuery+8"."""
+    if not isinstance(address, str):
+        return int(address) & ADDRESS_MASK
+    text, symbols = address.strip(), {symbol.name: symbol.address for symbol in trace.capture.symbols}
+    parts = None if text in symbols else _NAME_AND_OFFSET.fullmatch(text)
+    name, offset = parts.groups() if parts else (text, "0")
+    try:
+        return (symbols[name] if name in symbols else int(name.replace("`", ""), 16)) + int(
+            offset, 0
+        ) & ADDRESS_MASK
+    except ValueError:
+        raise PreddbgError(f"'{printable(text[:80])}' is not a hex address or a buffer's name") from None
+
+
+def steps_at_address(trace: Trace, address: int) -> NDArray[np.intp]:
+    """Each run of a packet that holds this address."""
+    steps = trace.steps
+    starts = steps.address_column
+    near = np.flatnonzero((starts <= address) & (starts > address - (1 << 17)))
+    _, first = np.unique(starts[near] << 14 | steps.header_column[near] >> 16 & 0x3FFF, return_index=True)
+    holding = [starts[step] for step in near[first] if address < starts[step] + 4 * steps.size_dwords(step)]
+    return near[np.isin(starts[near], holding)]
+
+
+def steps_on_line(trace: Trace, line: int) -> NDArray[np.intp]:
+    """One step for each run of what a source line holds: a script's calls, or a dump's packets."""
+    capture = trace.capture
+    if capture.calls:
+        starts = [call.address for call in capture.calls if call.line == line]
+        marked = np.flatnonzero(np.isin(trace.steps.address_column, starts))
+        return np.array([face_of_call(trace, step).step for step in marked.tolist()], np.intp)
+    found = [np.empty(0, np.intp)]
+    for index, submit in enumerate(capture.submits):
+        for region in submit.memory:
+            dwords = np.flatnonzero(np.frombuffer(region.lines, "<u4") == line)
+            if len(dwords):
+                addresses = region.address + 4 * dwords
+                runs = np.flatnonzero(np.isin(trace.steps.address_column, addresses))
+                runs = np.union1d(runs, steps_at_address(trace, int(addresses[0])))
+                found.append(runs[trace.steps.submit_column[runs] == index])
+    return np.unique(np.concatenate(found))

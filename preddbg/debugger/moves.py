@@ -1,0 +1,211 @@
+"""Where packets, buffers and lines went when a script was edited or a file was read again."""
+
+from bisect import bisect_right
+from collections import Counter
+from collections.abc import Hashable, Iterable
+from dataclasses import replace
+from functools import cached_property
+from typing import TypeVar
+
+import msgspec
+
+from preddbg.analysis.matching import match_lines, match_work
+from preddbg.capture.inputs import Arrival, DrawInput, Edits, ShaderWrite, WordEdit
+from preddbg.capture.model import Capture
+from preddbg.capture.saved import Breakpoint, Note, Place, Saved, Trigger
+from preddbg.capture.source import Call
+from preddbg.debugger.places import Cursor, Places
+from preddbg.pm4.header import opcode_of, size_dwords
+from preddbg.trace.memory import dword_in
+from preddbg.trace.steps import Visit
+from preddbg.trace.trace import Trace
+
+OnPacket = TypeVar("OnPacket", DrawInput, ShaderWrite, Arrival)
+Item = TypeVar("Item")
+
+
+class Moves:
+    """Nothing moved. Each method gives the new value of an old one, or None if it is gone."""
+
+    def packet(self, submit: int, address: int) -> int | None:
+        return address
+
+    def near(self, submit: int, address: int) -> int:
+        """The packet itself, or one close to where it was."""
+        moved = self.packet(submit, address)
+        return address if moved is None else moved
+
+    def memory(self, address: int) -> int | None:
+        return address
+
+    def line(self, line: int) -> int | None:
+        return line
+
+    def place(self, place: Place) -> Place:
+        caller = None if place.caller is None else self.near(place.submit, place.caller)
+        return replace(place, address=self.near(place.submit, place.address), caller=caller)
+
+    def cursor(self, cursor: Cursor, old: Places, new: Places) -> Cursor:
+        place = self.place(old.place(cursor))
+        return new.cursor(place) or new.cursor(replace(place, run=0, element=0)) or cursor
+
+    def edits(self, edits: Edits) -> Edits:
+        writes = [(write, self.memory(write.address)) for write in self._on_packets(edits.shader_writes)]
+        words = [(self.memory(word.address), word.value) for word in edits.words]
+        return Edits(
+            self._on_packets(edits.draws),
+            tuple(msgspec.structs.replace(write, address=at) for write, at in writes if at is not None),
+            tuple(WordEdit(at, value) for at, value in words if at is not None),
+            self._on_packets(edits.arrivals),
+            edits.chip,
+        )
+
+    def saved(self, saved: Saved, edits: Edits) -> Saved:
+        """A breakpoint goes with what it was on. Bookmarks and notes stay nearby."""
+        return replace(
+            saved,
+            edits=edits,
+            breakpoints=tuple(dict.fromkeys(filter(None, map(self._breakpoint, saved.breakpoints)))),
+            bookmarks=tuple(dict.fromkeys(map(self.place, saved.bookmarks))),
+            notes=tuple(Note(self.place(note.place), note.text) for note in saved.notes),
+        )
+
+    def _breakpoint(self, point: Breakpoint) -> Breakpoint | None:
+        if point.place:
+            gone = self.packet(point.place.submit, point.place.address) is None
+            return None if gone else replace(point, place=self.place(point.place))
+        if point.trigger is Trigger.LINE:
+            line = self.line(point.line)
+            return None if line is None else replace(point, line=line)
+        if point.trigger is Trigger.MEMORY:
+            address = self.memory(point.address)
+            return None if address is None else replace(point, address=address)
+        return point
+
+    def _on_packets(self, entries: Iterable[OnPacket]) -> tuple[OnPacket, ...]:
+        moved = [(entry, self.packet(entry.submit, entry.packet)) for entry in entries]
+        return tuple(msgspec.structs.replace(entry, packet=at) for entry, at in moved if at is not None)
+
+
+class _TextMoves(Moves):
+    def __init__(self, old: Capture, new: Capture) -> None:
+        self._old, self._new = old, new
+
+    def line(self, line: int) -> int | None:
+        return self._lines.get(line)
+
+    @cached_property
+    def _lines(self) -> dict[int, int]:
+        old, new = (capture.source.text if capture.source else "" for capture in (self._old, self._new))
+        return match_lines(old, new)
+
+
+class ScriptMoves(_TextMoves):
+    """Follows calls by their lines, and buffers by their names."""
+
+    def packet(self, submit: int, address: int) -> int | None:
+        old = self._call_at(address)
+        if old is None:
+            return address
+        new = self._calls.get(old.address)
+        if new is None:
+            return None
+        if address == old.work_address:
+            return new.work_address
+        keys = {at: key for key, at in _packets(self._old, old).items()}
+        return _packets(self._new, new).get(keys.get(address))
+
+    def near(self, submit: int, address: int) -> int:
+        moved, old = self.packet(submit, address), self._call_at(address)
+        if moved is not None or old is None:
+            return super().near(submit, address)
+        kept = [call for call in self._old.calls if call.address in self._calls]
+        closest = min(kept, key=lambda call: abs(call.order - old.order), default=None)
+        if closest:
+            return self._calls[closest.address].address
+        return self._new.calls[0].address if self._new.calls else self._new.submits[0].buffers[0].address
+
+    def memory(self, address: int) -> int | None:
+        for old in self._old.symbols:
+            if 0 <= address - old.address < old.extent_bytes:
+                named = (new.address for new in self._new.symbols if new.name == old.name)
+                return next((start + address - old.address for start in named), None)
+        return address
+
+    def _call_at(self, address: int) -> Call | None:
+        index = bisect_right(self._old.calls, address, key=lambda call: call.address) - 1
+        call = self._old.calls[index] if index >= 0 else None
+        return call if call and address < call.address + 4 * call.size_dwords else None
+
+    @cached_property
+    def _calls(self) -> dict[int, Call]:
+        """The new call for the address of each old one."""
+        old, new = (sorted(each.calls, key=lambda call: call.order) for each in (self._old, self._new))
+        before = _numbered(((self.line(call.line), call.kind or call.name), call) for call in old)
+        after = _numbered(((call.line, call.kind or call.name), call) for call in new)
+        return {call.address: after[key] for key, call in before.items() if key in after}
+
+
+class DumpMoves(_TextMoves):
+    """Follows work as a diff does, and any other packet by its offset in its buffer."""
+
+    def __init__(self, old: Trace, new: Trace) -> None:
+        super().__init__(old.capture, new.capture)
+        self._old_trace, self._new_trace = old, new
+
+    def packet(self, submit: int, address: int) -> int | None:
+        old, new = self._old_trace, self._new_trace
+        runs = old.steps.find(submit, address)
+        if not len(runs):
+            return address if submit < len(new.capture.submits) else None
+        step = int(runs[0])
+        if work := old.work.at(step):
+            index = self._work.get(work[0])
+            found = None if index is None else new.work.steps[index]
+        else:
+            found = self._at_same_offset(step)
+        return (
+            new.steps.address(found)
+            if found is not None and new.steps.visit(found).submit == submit
+            else None
+        )
+
+    def _at_same_offset(self, step: int) -> int | None:
+        old, new = self._old_trace.steps, self._new_trace.steps
+        visit = old.visit(step)
+        before, after = (
+            [each for each in steps.visits if (each.submit, each.level) == (visit.submit, visit.level)]
+            for steps in (old, new)
+        )
+        same: list[Visit] = [each for each in after if each.location == visit.location]
+        for each in (same or after[before.index(visit) :])[:1]:
+            runs = new.find(visit.submit, each.address + 4 * old.offsets_dwords[step])
+            if len(runs) and opcode_of(new.headers[runs[0]]) == opcode_of(old.headers[step]):
+                return int(runs[0])
+        return None
+
+    @cached_property
+    def _work(self) -> dict[int, int]:
+        before, after = match_work(self._old_trace, self._new_trace)
+        return dict(zip(before.tolist(), after.tolist(), strict=True))
+
+
+def _numbered(pairs: Iterable[tuple[Hashable, Item]]) -> dict[Hashable, Item]:
+    """Key each item by its own key and by how many came before it with that key."""
+    seen: Counter[Hashable] = Counter()
+    numbered: dict[Hashable, Item] = {}
+    for key, item in pairs:
+        numbered[key, seen[key]] = item
+        seen[key] += 1
+    return numbered
+
+
+def _packets(capture: Capture, call: Call) -> dict[Hashable, int]:
+    """The addresses of a call's packets by opcode, since its marker's length follows its text."""
+    found, address = [], call.address
+    for region in (region for submit in capture.submits for region in submit.memory):
+        while region.address <= address < min(region.end, call.address + 4 * call.size_dwords):
+            header = dword_in(region, address - region.address) or 0
+            found.append((opcode_of(header), address))
+            address += 4 * size_dwords(header)
+    return _numbered(found)

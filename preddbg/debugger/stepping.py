@@ -1,0 +1,88 @@
+"""Where each kind of step would end if no breakpoint were in the way. None is past the end."""
+
+from bisect import bisect_left
+
+import numpy as np
+from numpy.typing import NDArray
+
+from preddbg.analysis.names import names_of
+from preddbg.debugger.places import Cursor, cursor_of, work_at
+from preddbg.trace.trace import Trace
+
+
+def opening(trace: Trace) -> Cursor:
+    """Where the GPU stopped, or else the first packet."""
+    stopped = trace.capture.stopped_at
+    if stopped and len(runs := trace.steps.find(stopped.submit, stopped.address)):
+        return Cursor(int(runs[-1]))
+    return Cursor(int(np.argmax(trace.steps.is_packet_column)))
+
+
+def edge(trace: Trace, backwards: bool) -> Cursor:
+    return Cursor(0) if backwards else _last_element(trace, len(trace.steps) - 1)
+
+
+def into(trace: Trace, cursor: Cursor, backwards: bool) -> Cursor | None:
+    step, element = cursor
+    if backwards:
+        return Cursor(step, element - 1) if element else _last_element(trace, step - 1) if step else None
+    if element + 1 < len(trace.work.at(step)):
+        return Cursor(step, element + 1)
+    return Cursor(step + 1) if step + 1 < len(trace.steps) else None
+
+
+def over(trace: Trace, cursor: Cursor, backwards: bool) -> Cursor | None:
+    levels = trace.steps.level_column
+    return nearest(levels <= levels[cursor.step], cursor, backwards)
+
+
+def out(trace: Trace, cursor: Cursor, backwards: bool) -> Cursor | None:
+    levels = trace.steps.level_column
+    return nearest(levels < levels[cursor.step], cursor, backwards)
+
+
+def draw(trace: Trace, cursor: Cursor, backwards: bool) -> Cursor | None:
+    index = work_at(trace, cursor)
+    if index is None:
+        index = bisect_left(trace.work.steps, cursor.step) - backwards
+    else:
+        index += -1 if backwards else 1
+    return cursor_of(trace, index) if 0 <= index < len(trace.work) else None
+
+
+def call(trace: Trace, cursor: Cursor, backwards: bool) -> Cursor | None:
+    """The next call of a script. Other captures have no calls, and step over."""
+    if not trace.capture.calls:
+        return over(trace, cursor, backwards)
+    names, direction = names_of(trace), -1 if backwards else 1
+    step = cursor.step
+    while 0 <= step < len(trace.steps) and names.call(step) in (None, names.call(cursor.step)):
+        step += direction
+    return face_of_call(trace, step) if 0 <= step < len(trace.steps) else None
+
+
+def face_of_call(trace: Trace, step: int) -> Cursor:
+    """The packet that stands for a run of a call: its work, or else its last before another call's."""
+    names = names_of(trace)
+    made_by = names.call(step)
+    if made_by is None:
+        return Cursor(step)
+    first = last = step
+    while first and names.call(first - 1) is made_by:
+        first -= 1
+    while last + 1 < len(trace.steps) and names.call(last + 1) is made_by:
+        last += 1
+    return Cursor(next((each for each in range(first, last) if trace.work.at(each)), last))
+
+
+def nearest(mask: NDArray[np.bool_], cursor: Cursor, backwards: bool) -> Cursor | None:
+    """The nearest step past the cursor that is set in a mask."""
+    rest = mask[: cursor.step][::-1] if backwards else mask[cursor.step + 1 :]
+    if not rest.any():
+        return None
+    distance = int(np.argmax(rest)) + 1
+    return Cursor(cursor.step - distance if backwards else cursor.step + distance)
+
+
+def _last_element(trace: Trace, step: int) -> Cursor:
+    return Cursor(step, max(len(trace.work.at(step)) - 1, 0))
