@@ -10,7 +10,8 @@ from preddbg.analysis.causes import wording
 from preddbg.analysis.causes.chain import ChainBuilder
 from preddbg.analysis.causes.deciders import deciders_of, sources_of
 from preddbg.analysis.causes.evidence import hops, words_of
-from preddbg.analysis.causes.sentence import Outcomes, Sentences
+from preddbg.analysis.causes.sentence import Sentences
+from preddbg.analysis.causes.wording import Outcomes
 from preddbg.analysis.explanation import Explanation, Reason, Role
 from preddbg.analysis.names import names_of
 from preddbg.analysis.text import Piece, Text, joined, listing, printable, say
@@ -170,9 +171,16 @@ def _explain(
         _add_call_stack(trace, builder, step)
     sentence = say(_clause(trace, step, decision, outcomes), ".").capitalised()
     return Explanation(
-        _title(subject, decision, outcomes), decision.verdict, decision.lean, decision.race, sentence,
-        assumptions(trace, decision), tuple(builder.reasons), deciders_of(trace, decision), sources_of(decision),
-    )  # fmt: skip
+        _title(subject, decision, outcomes),
+        decision.verdict,
+        decision.lean,
+        decision.race,
+        sentence,
+        assumptions(trace, decision),
+        tuple(builder.reasons),
+        deciders_of(trace, decision),
+        sources_of(decision),
+    )
 
 
 def _add_late_writes(trace: Trace, builder: ChainBuilder, decision: Decision, step: int) -> None:

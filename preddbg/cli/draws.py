@@ -48,7 +48,8 @@ def _print_table(trace: Trace, indices: list[int]) -> None:
             f" [{footnotes.setdefault(each, len(footnotes) + 1)}]" for each in assumptions(trace, decision)
         )
         verdict = coloured(f"{verdict_words(decision):<{verdict_width}}", decision)
-        head = f"{names.work(index).words:<{work_width}}  {names.step(trace.work.steps[index]).words:<{place_width}}  {verdict}  "
+        work, place = names.work(index).words, names.step(trace.work.steps[index]).words
+        head = f"{work:<{work_width}}  {place:<{place_width}}  {verdict}  "
         print_wrapped(head, f"{reason_for(trace, index)}{marks}")
     if footnotes:
         print("\nAssumes:")

@@ -37,7 +37,8 @@ def command(files: tuple[Path, ...], as_json: bool, where: str | None, opening: 
 def _line(trace: Trace, step: int) -> str:
     names, level, decision = names_of(trace), trace.steps.visit(step).level, trace.decision(step)
     name = " " * level + names.packet_name(step)
-    line = f"{step:>7}  {level.label:<5}  {hex_address(trace, step) or '-':<14}  {name:<27}  {printable(names.summary(step))}"
+    address, summary = hex_address(trace, step) or "-", printable(names.summary(step))
+    line = f"{step:>7}  {level.label:<5}  {address:<14}  {name:<27}  {summary}"
     work = trace.work.at(step)
     verdicts = {verdict_words(each): each for each in map(trace.work_decision, work)}
     if not work and not decision.runs_for_certain:

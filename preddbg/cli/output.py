@@ -60,5 +60,5 @@ def print_wrapped(head: str, text: str, indent: int | None = None) -> None:
 
 def warn_if_cut_short(trace: Trace) -> None:
     if any(incident.trouble is Trouble.STEP_LIMIT for incident in trace.incidents[-4:]):
-        cause = f"the run met its limit and stopped after step {len(trace.steps) - 1}; later packets are not listed"
+        cause = f"the run met its limit after step {len(trace.steps) - 1}; later packets are not listed"
         click.echo(f"preddbg: {cause}", err=True)

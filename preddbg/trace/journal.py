@@ -75,6 +75,11 @@ class Write(Struct, frozen=True, eq=False):
         """Bytes from the start of the write, in any address space."""
         return address_of(location) - address_of(self.location)
 
+    def constant_at(self, location: int) -> int | None:
+        """The value for this dword, if the packet or an input spells it out."""
+        content = self.content
+        return content[(self.offset_of(location) >> 2) % len(content)] if isinstance(content, tuple) else None
+
     def covers(self, location: int) -> bool:
         content = self.content
         everywhere = isinstance(content, Region) and content.vmid is None
@@ -156,8 +161,16 @@ class Journal:
         while (index := self.latest(location, index)) >= 0:
             yield self.writes[index]
 
-    def skipped_at(self, location: int) -> list[Write]:
-        return [write for write in self.skipped if write.covers(location)]
+    def skipped_at(
+        self, location: int, since: Write | None, tick: int, most: int | None = None
+    ) -> list[Write]:
+        """The skipped writes to a dword between a write and a tick, among the `most` latest to anywhere."""
+        first, end = (
+            bisect_left(self.skipped, each, key=lambda write: write.tick)
+            for each in (since.tick + 1 if since else 0, tick)
+        )
+        first = first if most is None else max(first, end - most)
+        return [write for write in self.skipped[first:end] if write.covers(location)]
 
     def within(self, location: int, size_dwords: int) -> list[int]:
         """The indices, in order, of the writes that may show in this range now."""

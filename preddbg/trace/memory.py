@@ -265,8 +265,7 @@ class Memory:
 
 def _is_blank(write: Write, location: int) -> bool:
     """Whether a packet wrote here but the capture does not say what."""
-    content = write.content
-    return isinstance(content, tuple) and content[(write.offset_of(location) >> 2) % len(content)] is None
+    return isinstance(write.content, tuple) and write.constant_at(location) is None
 
 
 def _raced(word: Word, other: Word, race: Race) -> Word:

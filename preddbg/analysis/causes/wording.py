@@ -1,15 +1,18 @@
 """Phrases that the sentence and the chain share."""
 
 from collections.abc import Sequence
+from dataclasses import dataclass
 
 from preddbg.analysis.names import Names, names_of
 from preddbg.analysis.text import Link, Piece, Target, Text, counted, listing, say
 from preddbg.pm4.enums import Compare, PredicateOp
-from preddbg.trace.decisions import Predicate, Test
+from preddbg.trace.decisions import Decision, Predicate, Test
+from preddbg.trace.journal import Write
 from preddbg.trace.memory import Word
 from preddbg.trace.steps import Filler
 from preddbg.trace.sync import Hazard
 from preddbg.trace.trace import Trace
+from preddbg.trace.verdicts import DRAWN, UNKNOWN
 
 MAX_NAMED = 6
 
@@ -22,6 +25,17 @@ _COMPARISONS = {
     Compare.GREATER_EQUAL: "at least {}",
     Compare.GREATER: "more than {}",
 }
+
+
+@dataclass(frozen=True, slots=True)
+class Outcomes:
+    """The words for what becomes of the packet if a condition lets things run, and if not."""
+
+    runs: str = "drawn"
+    skips: str = "skipped"
+
+    def of(self, runs: bool) -> str:
+        return self.runs if runs else self.skips
 
 
 def number(value: int) -> str:
@@ -58,7 +72,13 @@ def runs_if(predicate: Predicate) -> bool:
 
 def some_work(names: Names, indices: Sequence[int], conjunction: str, total: int | None = None) -> Text:
     """As in "draw 3, 4 or 7", for work of one kind."""
-    pieces: list[Piece] = [names.work(indices[0])]
+    first = names.work(indices[0])
+    if conjunction == "and" and len(indices) == 2:
+        return say(first, " and ", names.work(indices[1]))
+    if conjunction == "and" and len(indices) > 2:
+        kind, numeral = first.words.split()
+        first = Link(f"{kind}{'es' if kind == 'dispatch' else 's'} {numeral}", Target.WORK, indices[0])
+    pieces: list[Piece] = [first]
     pieces += [Link(str(index + 1), Target.WORK, index) for index in indices[1:MAX_NAMED]]
     if (more := (total or len(indices)) - len(pieces)) > 0:
         pieces.append(f"any of {more:,} more" if conjunction == "or" else f"{more:,} more")
@@ -94,6 +114,21 @@ def suspects(trace: Trace, dispatches: Sequence[int], gaps: Sequence[int], conju
     return listing(pieces + some_unseen(trace, gaps), conjunction)
 
 
+def would_have_written(names: Names, write: Write, location: int) -> Text:
+    value = write.constant_at(location)
+    what = "" if value is None else f"{number(value)} to "
+    return say(
+        names.actor(write.step), f" would have written {what}", names.memory(location), " but was skipped"
+    )
+
+
 def missing_steps(hazard: Hazard) -> Text:
     needs = [need.value for need in hazard.missing]
     return say(listing(needs), " is missing" if len(needs) == 1 else " are missing")
+
+
+def race(decision: Decision, outcomes: Outcomes, how: Text) -> Text:
+    """A second sentence, with the other outcome."""
+    if decision.verdict is UNKNOWN:
+        return say(". It is also a race: the answer can differ if ", how)
+    return say(f". But it is a race: {outcomes.of(decision.verdict is not DRAWN)} instead if ", how)

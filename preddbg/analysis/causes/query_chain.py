@@ -1,0 +1,194 @@
+"""The part of a chain that lies under a query: the slot, who wrote it, and the draws that it counted."""
+
+from __future__ import annotations
+
+from itertools import islice
+from typing import TYPE_CHECKING
+
+from preddbg.analysis.causes import wording
+from preddbg.analysis.causes.evidence import (
+    Counted,
+    blind_spots,
+    counted_draws,
+    is_bracketed,
+    pairs_of,
+    work_between,
+)
+from preddbg.analysis.causes.sentence import Sentences
+from preddbg.analysis.causes.wording import Outcomes
+from preddbg.analysis.explanation import Role
+from preddbg.analysis.names import names_of
+from preddbg.analysis.text import Piece, Text, counted, listing, say
+from preddbg.pm4.enums import PredicateOp
+from preddbg.trace.counters import Dump, DumpKind
+from preddbg.trace.decisions import Predicate
+from preddbg.trace.journal import Writer
+from preddbg.trace.slots import Pair, QueryResult
+from preddbg.trace.trace import Trace
+from preddbg.trace.verdicts import SKIPPED, UNKNOWN
+
+if TYPE_CHECKING:
+    from preddbg.analysis.causes.chain import ChainBuilder
+
+_MAX_DRAWS = 12  # listed for one query
+
+
+class QueryReasons:
+    def __init__(self, trace: Trace, chain: ChainBuilder) -> None:
+        self._trace = trace
+        self._chain = chain
+        self._names = names_of(trace)
+        self._sentences = Sentences(trace)
+
+    def query(
+        self, predicate: Predicate, result: QueryResult, depth: int, prefix: Text, step: int | None
+    ) -> None:
+        names, location = self._names, result.location
+        pairs = [pair for pair in pairs_of(self._trace, predicate) if pair.enabled]
+        found = (
+            _occlusion_summary(result, pairs)
+            if predicate.op == PredicateOp.ZPASS
+            else _streamout_summary(result, pairs)
+        )
+        steps = () if step is None else (step,)
+        self._chain.add(Role.READ, say(prefix, names.memory(location), ": ", found), steps, depth, location)
+        depth += bool(prefix)
+        if predicate.pending and predicate.arrived is None and result.ready is not False:
+            self._chain.add(
+                Role.RACE,
+                say("It does not wait, and the result may not have landed. A late result always draws"),
+                steps,
+                depth,
+                location,
+            )
+        if (stale := predicate.stale) is not None:
+            earlier = say(" from ", names.step(stale.end.step)) if stale.end else ""
+            text = say(
+                "The slot still holds the valid bits of an earlier result",
+                earlier,
+                f" ({_state(predicate.op, stale)}). Zero it before reuse, or wait for the end of the pipe",
+            )
+            self._chain.add(Role.RACE, text, (stale.end.step,) if stale.end else (), depth, location)
+        self._slot_writers(result, pairs, depth)
+        if is_bracketed(result):
+            self._draws(result, depth)
+
+    def _slot_writers(self, result: QueryResult, pairs: list[Pair], depth: int) -> None:
+        pieces: list[Piece] = []
+        steps: list[int] = []
+        for half, cells in (("begin", [pair.begin for pair in pairs]), ("end", [pair.end for pair in pairs])):
+            for write in dict.fromkeys(cell.write for cell in cells):
+                if write is not None and write.writer is not Writer.CPU:
+                    dump = write.content
+                    is_own = isinstance(dump, Dump) and 0 <= dump.location - result.location <= (
+                        8 if dump.kind is DumpKind.OCCLUSION else 16
+                    )
+                    what = (
+                        half
+                        if is_own
+                        else f"{half}, by another query's dump"
+                        if isinstance(dump, Dump)
+                        else f"{half}, not a counter"
+                    )
+                    pieces.append(say(self._names.actor(write.step), f" ({what})"))
+                    steps.append(write.step)
+                elif any(cell.count is not None for cell in cells):
+                    pieces.append(f"nothing in this capture ({half}: {cells[0].origin.value})")
+                else:
+                    pieces.append(f"nothing in this capture ({half})")
+        self._chain.add(Role.WRITTEN, listing(pieces), tuple(steps), depth, result.location)
+        for cell in [cell for pair in pairs[:1] for cell in (pair.begin, pair.end)]:
+            self._chain.skipped_writes(cell.location, cell.write, result.tick, depth)
+            if cell.write and not cell.write.decision.runs_for_certain:
+                self._chain.decision(cell.write.decision, depth + 1)
+
+    def _draws(self, result: QueryResult, depth: int) -> None:
+        draws = list(counted_draws(self._trace, result))
+        telling = sorted(draws, key=lambda draw: not (draw.is_open or draw.share.known))[:_MAX_DRAWS]
+        for draw in sorted(telling, key=lambda draw: draw.index):
+            assert result.begin is not None
+            step = self._trace.work.steps[draw.index]
+            self._chain.add(
+                Role.COUNTED,
+                say(self._names.work(draw.index), ": ", self._share(draw, result.begin)),
+                (step,),
+                depth,
+            )
+            if not draw.decision.runs_for_certain:
+                self._chain.decision(draw.decision, depth + 1)
+        if len(draws) > len(telling):
+            last = self._names.work(work_between(result)[-1])
+            self._chain.add(
+                Role.COUNTED,
+                say(f"{counted(len(draws) - len(telling), 'more draw')}, up to ", last),
+                (),
+                depth,
+            )
+        spots = blind_spots(self._trace, result)
+        for step in islice(spots, 3):
+            self._chain.add(
+                Role.COUNTED, say("Any draws in ", wording.unseen(self._trace, step)), (step,), depth
+            )
+        if not draws and not spots:
+            self._chain.add(Role.COUNTED, say("No draw lies between the begin and the end"), (), depth)
+
+    def _share(self, draw: Counted, begin: Dump) -> Text:
+        trace, share = self._trace, draw.share
+        step = trace.work.steps[draw.index]
+        control = trace.count_control(step)
+        if begin.kind is DumpKind.STREAMOUT:
+            amount = (
+                f"{share.written:,} written, {share.written + share.known:,} needed"
+                if share.exact
+                else "its stream-out counts are not stated"
+            )
+        elif not (control.passes | control.others) >> begin.counter & 1:
+            return say("not counted, since ", self._names.actor(control.step), " turned counting off")
+        elif control.others >> begin.counter & 1:
+            return say(
+                "an unknown amount, since ",
+                self._names.actor(control.step),
+                " may have it count more than passing samples",
+            )
+        else:
+            amount = counted(share.known, "sample") if share.exact else "its sample count is not stated"
+        if share.exact and draw.index in trace.work.inputs:
+            amount += " (a what-if)" if draw.index in trace.work.edited else " (declared)"
+        if draw.decision.verdict is SKIPPED:
+            reason = self._sentences.because(draw.decision, Outcomes())
+            return say("adds nothing, being itself skipped: ", reason)
+        return say(amount, " if it runs" if draw.decision.verdict is UNKNOWN and share.exact else "")
+
+
+def _state(op: int, result: QueryResult) -> str:
+    words = ("not visible", "visible") if op == PredicateOp.ZPASS else ("no overflow", "overflow")
+    return "not known" if result.truth.value is None else words[result.truth.value]
+
+
+def _occlusion_summary(result: QueryResult, pairs: list[Pair]) -> Text:
+    if result.ready is False:
+        lanes = [f"DB{pair.lane}" for pair in pairs if False in (pair.begin.valid, pair.end.valid)]
+        return say("no valid result in ", "any DB" if len(lanes) == len(pairs) else listing(lanes))
+    if result.truth.value is None:
+        return say("whether any DB's end differs from its begin is not known")
+    if not result.truth.value:
+        return say("every DB's end equals its begin: not visible")
+    amount = f"{'' if result.exact else 'at least '}{counted(result.known, 'sample')}"
+    differing = [f"DB{pair.lane}" for pair in pairs if pair.difference]
+    if any(pair.shared for pair in pairs) or not 0 < len(differing) <= 4:
+        return say(f"the ends exceed the begins by {amount}: visible")
+    return say(
+        listing(differing),
+        f" {'differs' if len(differing) == 1 else 'differ'} between begin and end by {amount}: visible",
+    )
+
+
+def _streamout_summary(result: QueryResult, pairs: list[Pair]) -> Text:
+    stream = f"stream {result.begin.counter}, " if result.begin else ""
+    needed, written = pairs
+    if result.ready is False:
+        return say("no valid result")
+    if needed.exact and written.exact:
+        counts = f"{needed.difference:,} needed and {written.difference:,} written"
+        return say(stream, counts, ": ", _state(PredicateOp.PRIMCOUNT, result))
+    return say(stream, "overflow" if result.truth.value else "whether it overflowed is not known")

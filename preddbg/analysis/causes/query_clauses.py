@@ -1,0 +1,186 @@
+"""Clauses about occlusion and stream-out queries."""
+
+from preddbg.analysis.causes import wording
+from preddbg.analysis.causes.evidence import (
+    MAX_WORK_SCANNED,
+    Chain,
+    blind_spots,
+    counted_draws,
+    is_bracketed,
+    pairs_of,
+    work_between,
+)
+from preddbg.analysis.causes.wording import Outcomes
+from preddbg.analysis.names import names_of
+from preddbg.analysis.text import Piece, Text, counted, listing, say
+from preddbg.pm4.enums import PredicateOp
+from preddbg.trace.decisions import Decision, Predicate
+from preddbg.trace.slots import DB_STRIDE_BYTES, QueryResult
+from preddbg.trace.trace import Trace
+from preddbg.trace.verdicts import SKIPPED, UNKNOWN, Race
+
+
+class QueryClauses:
+    def __init__(self, trace: Trace) -> None:
+        self._trace = trace
+        self._names = names_of(trace)
+
+    def missing_counters(self, predicate: Predicate) -> Text:
+        pairs = [pair for pair in pairs_of(self._trace, predicate) if pair.enabled]
+        halves = [
+            half for half in ("begin", "end") if any(getattr(pair, half).valid is False for pair in pairs)
+        ]
+        return say(
+            "the ", listing(halves), " counters of the query at ", self._names.memory(predicate.location)
+        )
+
+    def fact(self, chain: Chain) -> Text:
+        last = chain.links[-1][1]
+        results = [link.query for _, link in chain.links if link.query]
+        place = self._names.memory(results[0].location)
+        subject = (
+            say("the query at ", place)
+            if len(results) == 1
+            else say(f"the chain of {len(results)} queries from ", place)
+        )
+        total, at_least = (
+            sum(abs(result.known) for result in results),
+            "" if all(result.exact for result in results) else "at least ",
+        )
+        if last.op == PredicateOp.PRIMCOUNT:
+            lost = f" overflowed by {at_least}{counted(total, 'primitive')}" if total else " overflowed"
+            return say(subject, lost if last.condition.value else " had room for every primitive")
+        if last.condition.value:
+            return say(subject, f" saw {at_least}{counted(total, 'sample')}" if total else " is visible")
+        return say(subject, " saw no samples", self._why_empty(results[0]) if len(results) == 1 else "")
+
+    def _why_empty(self, result: QueryResult) -> Text:
+        if not result.counted or not is_bracketed(result):
+            return say()
+        draws = list(counted_draws(self._trace, result))
+        if not draws:
+            return say(" (it holds no draw)")
+        if all(draw.decision.verdict is SKIPPED for draw in draws):
+            which = wording.some_work(self._names, [draw.index for draw in draws], "and")
+            return say(" (it holds only the skipped ", which, ")")
+        controls = (self._trace.count_control(self._trace.work.steps[draw.index]) for draw in draws)
+        counter = result.begin.counter if result.begin else 0
+        return say(
+            "" if any(control.passes >> counter & 1 for control in controls) else " (counting was off)"
+        )
+
+    def ways_to_be_true(self, chain: Chain) -> tuple[list[Piece], list[Text]]:
+        """What would make a chain visible or overflowed, and what is missing from its slots."""
+        is_occlusion = chain.links[-1][1].op == PredicateOp.ZPASS
+        unstated: dict[int, None] = {}
+        unsure: dict[int, None] = {}
+        spots: set[int] = set()
+        ways: list[Piece] = []
+        gaps: list[Text] = []
+        for _, link in chain.links:
+            result = link.query
+            if result is None or result.truth.value is not None:
+                continue
+            if not result.counted or not is_bracketed(result):
+                gaps.append(self._slot_gap(link, result))
+                continue
+            for draw in counted_draws(self._trace, result):
+                if draw.is_open:
+                    (unsure if draw.share.known else unstated)[draw.index] = None
+            spots.update(blind_spots(self._trace, result))
+            if len(work_between(result)) > MAX_WORK_SCANNED and len(unstated) < wording.MAX_NAMED:
+                ways.append("a later draw in the query adds to it")
+        adds = " passes any sample" if is_occlusion else " overflows its stream-out buffer"
+        if unstated:
+            ways.insert(0, say(wording.some_work(self._names, sorted(unstated), "or"), adds))
+        if unsure:
+            ways.append(say(wording.some_work(self._names, sorted(unsure), "or"), " runs"))
+        if spots:
+            ways.append(
+                say(
+                    listing(wording.some_unseen(self._trace, sorted(spots)), "or"), " holds a draw that", adds
+                )
+            )
+        if chain.before is not None:
+            ways.append("an earlier link of the chain is " + ("visible" if is_occlusion else "overflowed"))
+        if gaps or not ways:
+            ways.append(
+                "any DB's end counter differs from its begin"
+                if is_occlusion
+                else "more primitives were needed than written"
+            )
+        return ways, gaps
+
+    def _slot_gap(self, link: Predicate, result: QueryResult) -> Text:
+        """Why a slot's contents decide nothing."""
+        chip, place = self._trace.chip, self._names.memory(link.location)
+        pairs = [pair for pair in pairs_of(self._trace, link) if pair.enabled]
+        cells = [cell for pair in pairs for cell in (pair.begin, pair.end)]
+        unsure = next(
+            (cell.write for cell in cells if cell.write and cell.write.decision.verdict is UNKNOWN), None
+        )
+        if unsure is not None:
+            return say(
+                self._names.actor(unsure.step), ", which writes to the slot at ", place, ", may not have run"
+            )
+        if any(cell.doubted for cell in cells):
+            return say("packets that are missing from the capture may have written the slot at ", place)
+        if all(pair.exact for pair in pairs) and chip.dbs_guessed:
+            return say(
+                f"the {counted(len(pairs), 'DB')} read at ",
+                place,
+                " saw none, but the DB count is a guess, so name the chip",
+            )
+        if result.begin and result.end:
+            return say(
+                "the counters at ",
+                place,
+                " are not a begin and an end of one query, or were reset in between",
+            )
+        if result.begin or result.end:
+            return say(
+                f"this capture writes only the {'begin' if result.begin else 'end'} counters at ", place
+            )
+        size_bytes = DB_STRIDE_BYTES * chip.db_count if link.op == PredicateOp.ZPASS else 32
+        if any(cell.valid is False for cell in cells):
+            return say("the counters at ", place, " are not marked valid")
+        return say(f"the {size_bytes} bytes at ", place, " were not captured, and nothing here writes them")
+
+    def race(self, decision: Decision, chain: Chain, outcomes: Outcomes) -> Text:
+        if decision.race is None:
+            return say()
+        names = self._names
+        for step, link in chain.links:
+            if decision.race is Race.NO_WAIT and link.pending and link.arrived is None:
+                late = say(
+                    "the result has not landed when ",
+                    names.actor(step),
+                    " reads it, since that does not wait",
+                )
+                return (
+                    say(f". It is also a race: {outcomes.runs} if ", late)
+                    if decision.verdict is UNKNOWN
+                    else wording.race(decision, outcomes, late)
+                )
+            if decision.race is Race.STALE and link.stale is not None:
+                how = say(
+                    "the earlier result at ",
+                    names.memory(link.location),
+                    " is taken as ready, since nothing cleared its valid bits",
+                )
+                return wording.race(decision, outcomes, how)
+        results = (link.query for _, link in chain.links if link.query and link.query.truth.race)
+        raced = (
+            draw for result in results for draw in counted_draws(self._trace, result) if draw.decision.race
+        )
+        if draw := next(raced, None):
+            return wording.race(
+                decision,
+                outcomes,
+                say(names.work(draw.index), ", which the query counts, goes the other way in its own race"),
+            )
+        return wording.race(
+            decision,
+            outcomes,
+            say("a write to the query's slot is late, or goes the other way in its own race"),
+        )

@@ -1,0 +1,181 @@
+"""Clauses about conditions on words in memory."""
+
+from preddbg.analysis.causes import wording
+from preddbg.analysis.causes.evidence import (
+    Chain,
+    deciding,
+    hops,
+    original,
+    words_of,
+)
+from preddbg.analysis.causes.wording import Outcomes, number
+from preddbg.analysis.names import names_of
+from preddbg.analysis.text import Text, joined, listing, say
+from preddbg.trace.decisions import Cause, Decision, Predicate, Test
+from preddbg.trace.memory import Origin, Word
+from preddbg.trace.trace import Trace
+from preddbg.trace.verdicts import DRAWN, UNKNOWN
+
+_MAX_DEPTH = 3
+_RECENT_WRITES = 64  # the sentence looks this far for a skipped write, and the chain at them all
+
+
+class WordClauses:
+    def __init__(self, trace: Trace) -> None:
+        self._trace = trace
+        self._names = names_of(trace)
+
+    def test(self, decision: Decision, outcomes: Outcomes) -> Text:
+        test, actor = decision.evidence, self._names.actor(decision.step)
+        if not isinstance(test, Test) or not test.words:
+            holds = decision.verdict is not UNKNOWN
+            return say(actor, " always passes" if holds else " tests something that is not in the capture")
+        place, value = self._names.memory(original(test.words[0]).location), wording.value_of(test.words)
+        if decision.verdict is UNKNOWN:
+            if decision.cause is Cause.DRAW_COUNT:
+                asks = say(f"{outcomes.runs} if the draw count at ", place, " reaches this element")
+            elif decision.cause is Cause.COND_EXEC:
+                asks = say(f"{outcomes.skips} by ", actor, " if the word at ", place, " is zero")
+            else:
+                asks = say(
+                    f"{outcomes.runs} if ", actor, " finds ", place, f" to be {wording.comparison(test)}"
+                )
+            return say(self.open_words(decision, asks, outcomes), self.race(decision, outcomes))
+        held = f" is {number(value)}" if value is not None else " decides it"
+        if decision.cause is Cause.DRAW_COUNT:
+            fact = say("the draw count at ", place, held)
+        elif decision.cause is Cause.COND_EXEC:
+            only = "only " if decision.verdict is DRAWN else ""
+            fact = say(
+                "the word at ", place, held, ", and ", actor, f" skips its range {only}when that is zero"
+            )
+        else:
+            fact = say(
+                "the value at ", place, held, ", and ", actor, f" looks for {wording.comparison(test)}"
+            )
+        return say(fact, self.race(decision, outcomes))
+
+    def open_words(self, decision: Decision, asks: Text, outcomes: Outcomes) -> Text:
+        """Why words leave a condition open, with the lean if there is one."""
+        words = [word for word in words_of(decision) if word.value is None]
+        if decision.lean is None:
+            causes = joined({str(cause): cause for cause in map(self._why_unknown, words)}.values(), ", and ")
+            return say(asks, "; ", causes) if causes else asks
+        doubted = self._doubted(words, 0)
+        lean = outcomes.of(decision.lean is DRAWN)
+        if not doubted:
+            return say(
+                f"{lean} going by the memory dumped after the run, but something unseen has changed it"
+            )
+        suspects = [self._trace.memory.suspects(word) for word in doubted]
+        dispatches, gaps = (
+            sorted({step for steps in kind for step in steps}) for kind in zip(*suspects, strict=True)
+        )
+        who = wording.suspects(self._trace, dispatches, gaps, "and")
+        # A 64-bit value goes by its low dword.
+        places = {
+            word.location: word
+            for word in doubted
+            if all(word.location != other.location + 4 for other in doubted)
+        }
+        values = [word.lean for word in places.values()]
+        held = f" (it held {number(values[0])})" if len(values) == 1 and values[0] is not None else ""
+        writes = "they write" if len(dispatches) + len(gaps) > 1 else "it writes"
+        names = listing([self._names.memory(location) for location in places])
+        return say(f"{lean} if ", who, " left ", names, f" alone{held}; what {writes} is not stated")
+
+    def _doubted(self, words: list[Word], depth: int) -> list[Word]:
+        """The words that a lean takes to be unchanged."""
+        found = []
+        for hop in (hop for word in words for hop in hops(word)):
+            if hop.doubted is not None:
+                found.append(hop)
+            if hop.write and hop.write.decision.verdict is UNKNOWN and depth < _MAX_DEPTH:
+                inner = [each for part in deciding(hop.write.decision) for each in words_of(part)]
+                found += self._doubted(inner[:2], depth + 1)
+        return found
+
+    def _why_unknown(self, word: Word) -> Text:
+        names = self._names
+        for hop in hops(word):
+            if hop.write and hop.write.decision.verdict is UNKNOWN:
+                return say(
+                    names.actor(hop.write.step),
+                    ", which writes ",
+                    names.memory(hop.location),
+                    ", may not have run",
+                )
+        root = hops(word)[-1]
+        place = names.memory(root.location)
+        if root.write is None or root.origin is Origin.ABSENT:
+            source = self._trace.capture.source
+            absent = " are not declared" if source and source.is_script else " were not captured"
+            if self._trace.memory.dumped_after_run(root.location) is not None:
+                absent = " are written again later, so the dump after the run cannot speak for them"
+            dispatches, gaps = self._trace.memory.suspects(root)
+            who = wording.suspects(self._trace, dispatches, gaps, "or")
+            return say(
+                "the 4 bytes at ", place, absent, say(", and ", who, " may have written them") if who else ""
+            )
+        return say(names.actor(root.write.step), " wrote a value to ", place, " that is not known")
+
+    def race(self, decision: Decision, outcomes: Outcomes) -> Text:
+        if decision.race is None:
+            return say()
+        word = next((word for word in words_of(decision) if word.race), None)
+        return wording.race(
+            decision, outcomes, self._how_word_races(word) if word else say("the timing differs")
+        )
+
+    def _how_word_races(self, word: Word) -> Text:
+        names, hazard = self._names, word.hazard
+        if hazard is not None:
+            read, writer = names.step(hazard.read_step), names.actor(hazard.write.step)
+            return say(
+                "the read at ",
+                read,
+                " overtakes the write by ",
+                writer,
+                ", since ",
+                wording.missing_steps(hazard),
+            )
+        if word.origin is Origin.AFTER_RUN or original(word).origin is Origin.AFTER_RUN:
+            return say("the read overtakes a dispatch that wrote it, since no full barrier lies between them")
+        return say(
+            "a packet that writes ", names.memory(word.location), " goes the other way in a race of its own"
+        )
+
+    def fact(self, chain: Chain) -> Text:
+        link = next(
+            (link for _, link in reversed(chain.links) if any(word.value for word in link.words)),
+            chain.links[-1][1],
+        )
+        if not link.words:
+            return say("an earlier link of the chain holds")
+        low, value = link.words[0], wording.value_of(link.words)
+        if value is not None and value >> 32:
+            return say("the 64-bit value at ", self._names.memory(low.location), f" is {number(value)}")
+        known = low if low.value or value is not None else link.words[-1]
+        source = original(known)
+        origin = " (a what-if)" if source.origin is Origin.EDITED else ""
+        return say(
+            "the word at ", self._names.memory(source.location), f" is {number(known.value or 0)}{origin}"
+        )
+
+    def narrow_note(self, predicate: Predicate) -> str:
+        if [bool(word.value) for word in predicate.words] != [False, True] or predicate.words[
+            0
+        ].value is None:
+            return ""
+        other = "skipped this" if predicate.action else "let this run"
+        return f". Its low half is zero, so a 32-bit predicate would have {other}"
+
+    def skipped_writer(self, words: tuple[Word, ...]) -> Text:
+        """A skipped write is so often the bug that it belongs in the sentence."""
+        word = original(words[0]) if words else None
+        if word is None or word.value is None:
+            return say()
+        skipped = self._trace.memory.journal.skipped_at(word.location, word.write, word.tick, _RECENT_WRITES)
+        if not skipped or skipped[-1].constant_at(word.location) == word.value:
+            return say()
+        return say(". ", wording.would_have_written(self._names, skipped[-1], word.location).capitalised())
