@@ -1,0 +1,1 @@
+"""The window. It draws what the model says and decides nothing."""

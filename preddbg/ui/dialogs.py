@@ -1,0 +1,194 @@
+"""The window's small dialogs."""
+
+import traceback
+from collections.abc import Callable, Iterable
+from importlib.metadata import version
+from pathlib import Path
+
+from PySide6.QtCore import Qt
+from PySide6.QtGui import QKeySequence
+from PySide6.QtWidgets import (
+    QApplication,
+    QDialog,
+    QDialogButtonBox,
+    QFileDialog,
+    QFormLayout,
+    QHBoxLayout,
+    QLineEdit,
+    QMessageBox,
+    QPlainTextEdit,
+    QPushButton,
+    QRadioButton,
+    QVBoxLayout,
+    QWidget,
+)
+
+from preddbg.capture.memory import Moment
+from preddbg.errors import PreddbgError
+from preddbg.ui.linked_text import plain_label
+from preddbg.ui.session import Session
+from preddbg.ui.theme import colours, mono_font
+
+_Button = QDialogButtonBox.StandardButton
+
+
+def message_box(parent: QWidget, headline: str, detail: str) -> QMessageBox:
+    """Make a box that takes neither text as markup, and is deleted once it is closed."""
+    box = QMessageBox(QMessageBox.Icon.NoIcon, "preddbg", f"{headline}\n\n{detail}")
+    box.setParent(parent)
+    box.setTextFormat(Qt.TextFormat.PlainText)
+    box.setTextInteractionFlags(Qt.TextInteractionFlag.TextSelectableByMouse)
+    box.finished.connect(box.deleteLater)
+    return box
+
+
+class FormDialog(QDialog):
+    """A form that stays open, with the cause under it, while its input is refused."""
+
+    def __init__(self, parent: QWidget, title: str, verb: str) -> None:
+        super().__init__(parent)
+        self.setWindowTitle(title)
+        self.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
+        self.setMinimumWidth(480)
+        self.form = QFormLayout()
+        self.problem = plain_label()
+        self.problem.setWordWrap(True)
+        self.problem.setStyleSheet(f"color: {colours().error.name()}")
+        buttons = QDialogButtonBox(_Button.Cancel)
+        buttons.addButton(verb, QDialogButtonBox.ButtonRole.AcceptRole).setDefault(True)
+        buttons.accepted.connect(self._submit)
+        buttons.rejected.connect(self.reject)
+        layout = QVBoxLayout(self)
+        layout.addLayout(self.form)
+        layout.addWidget(self.problem)
+        layout.addWidget(buttons)
+
+    def apply(self) -> None:
+        """Act on the form and accept, or raise PreddbgError."""
+        raise NotImplementedError
+
+    def complain(self, error: PreddbgError) -> None:
+        self.problem.setText(str(error)[:1].upper() + str(error)[1:] if not error.file else str(error))
+
+    def _submit(self) -> None:
+        try:
+            self.apply()
+        except PreddbgError as error:
+            self.complain(error)
+
+
+class LineDialog(FormDialog):
+    """Asks for one line of text."""
+
+    def __init__(
+        self, parent: QWidget, title: str, hint: str, take: Callable[[str], object], text: str = ""
+    ) -> None:
+        super().__init__(parent, title, "OK")
+        self._take = take
+        self.entry = QLineEdit(text)
+        self.form.addRow(self.entry)
+        self.form.addRow(plain_label(hint, muted=True))
+
+    def apply(self) -> None:
+        self._take(self.entry.text())
+        self.accept()
+
+
+class AttachDialog(FormDialog):
+    def __init__(self, parent: QWidget, session: Session, address: str, moment: Moment) -> None:
+        super().__init__(parent, "Attach a memory dump", "Attach")
+        self._session = session
+        self.file = QLineEdit()
+        self.file.setPlaceholderText("Binary, or hex as a debugger prints it")
+        self.address = QLineEdit(address)
+        self.address.setPlaceholderText("Leave empty if the dump lists its addresses")
+        self.after = QRadioButton("Dumped after the run")
+        self.before = QRadioButton("The contents before the run")
+        (self.after if moment is Moment.AFTER else self.before).setChecked(True)
+        browse = QPushButton("Browse…")
+        browse.setAutoDefault(False)
+        browse.clicked.connect(self._browse)
+        row = QHBoxLayout()
+        row.addWidget(self.file)
+        row.addWidget(browse)
+        self.form.addRow("File", row)
+        self.form.addRow("Address", self.address)
+        self.form.addRow("It holds", self.after)
+        self.form.addRow("", self.before)
+
+    def apply(self) -> None:
+        # Windows puts quotes around a path that is copied.
+        path, address = self.file.text().strip().strip('"'), self.address.text().strip() or None
+        if not path:
+            raise PreddbgError("choose a file")
+        moment = Moment.AFTER if self.after.isChecked() else Moment.BEFORE
+        session, errors = self._session, list[PreddbgError]()
+
+        def failed(error: PreddbgError) -> None:
+            errors.append(error)
+            session.said.emit(str(error), True)
+
+        session.change(
+            lambda: session.debugger.attach(path, address, moment),
+            done=lambda: session.say(f"Attached {Path(path).name}"),
+            failed=failed,
+        )
+        if errors:
+            raise errors[0]
+        self.accept()
+
+    def _browse(self) -> None:
+        if path := QFileDialog.getOpenFileName(self, "Memory dump")[0]:
+            self.file.setText(path)
+
+
+class CrashDialog(QDialog):
+    def __init__(self, parent: QWidget, error: BaseException) -> None:
+        super().__init__(parent)
+        self.setWindowTitle("Unexpected error")
+        self.resize(720, 420)
+        report = f"preddbg {version('preddbg')}\n" + "".join(traceback.format_exception(error))
+        self.details = QPlainTextEdit()
+        self.details.setReadOnly(True)
+        self.details.setPlainText(report)
+        self.details.setFont(mono_font(0.92))
+        buttons = QDialogButtonBox(_Button.Close)
+        buttons.rejected.connect(self.reject)
+        self.copy = buttons.addButton("Copy details", QDialogButtonBox.ButtonRole.ActionRole)
+        self.copy.clicked.connect(lambda: QApplication.clipboard().setText(report))
+        layout = QVBoxLayout(self)
+        layout.addWidget(
+            plain_label("This is a bug in preddbg. Your work is still open, and you can save it.")
+        )
+        layout.addWidget(self.details)
+        layout.addWidget(buttons)
+
+
+class KeySheet(QDialog):
+    def __init__(self, parent: QWidget, sections: Iterable[tuple[str, Iterable[tuple[str, str]]]]) -> None:
+        """Each section is a heading, and pairs of a title and its keys."""
+        super().__init__(parent)
+        self.setWindowTitle("Keys")
+        self.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
+        self.rows = [(heading, list(pairs)) for heading, pairs in sections]
+        total, filled = sum(len(pairs) + 2 for _, pairs in self.rows), 0
+        layout = QHBoxLayout(self)
+        layout.setContentsMargins(18, 8, 18, 16)
+        layout.setSpacing(28)
+        columns = [QFormLayout() for _ in range(3)]
+        for column in columns:
+            column.setVerticalSpacing(3)
+            column.setHorizontalSpacing(14)
+            layout.addLayout(column)
+        for heading, pairs in self.rows:
+            column = columns[min(3 * (filled + len(pairs) // 2) // total, 2)]
+            filled += len(pairs) + 2
+            label = plain_label(heading)
+            label.setStyleSheet("font-weight: bold; padding-top: 8px")
+            column.addRow(label)
+            for title, keys in pairs:
+                column.addRow(plain_label(keys, muted=True), plain_label(title))
+
+
+def key_name(key: str) -> str:
+    return QKeySequence(key).toString(QKeySequence.SequenceFormat.NativeText)

@@ -1,0 +1,1 @@
+"""The dockable panels. `registry` lists them."""

@@ -1,0 +1,98 @@
+"""What every panel is: a widget that is told of four kinds of change."""
+
+from collections.abc import Callable, Sequence
+
+from PySide6.QtCore import Signal
+from PySide6.QtGui import QShowEvent
+from PySide6.QtWidgets import QWidget
+
+from preddbg.ui.actions import Action
+from preddbg.ui.session import Session
+
+
+class Panel(QWidget):
+    """Override the notifications that you need.
+
+    They come only while a capture is open and the panel is in view; a hidden one catches up when it is
+    shown. A new trace brings `trace_changed`, `saved_changed` and `cursor_moved`, in that order.
+    """
+
+    own_keys: Sequence[tuple[str, str]] = ()  # for the key sheet: (title, keys) that work inside the panel
+    heading: QWidget | None = None  # shown beside the panel's title
+
+    reveal_requested = Signal()
+    badge_changed = Signal(str)  # emit with a short text for the tab, such as a count, or "" for none
+
+    def __init__(self, session: Session) -> None:
+        super().__init__()
+        self.session = session
+        self._due: set[Callable[[], None]] = set()
+        self._in_view = True
+        self.setAutoFillBackground(True)
+        session.trace_changed.connect(self._on_trace)
+        session.saved_changed.connect(self._on_saved)
+        session.cursor_moved.connect(self._on_cursor)
+        session.theme_changed.connect(self._on_theme)
+
+    def trace_changed(self) -> None:
+        """Another capture was opened, or this one ran again."""
+
+    def saved_changed(self) -> None:
+        """Breakpoints, notes or anything else that is saved with the capture changed."""
+
+    def cursor_moved(self) -> None:
+        """The cursor is on another step."""
+
+    def theme_changed(self) -> None:
+        self.update()
+
+    def action_rows(self) -> Sequence[Action]:
+        """The rows that this panel adds to the table of actions. Asked once."""
+        return ()
+
+    def may_close(self) -> bool:
+        """Asked before the capture is closed or replaced. Ask about unsaved work, and refuse with False."""
+        return True
+
+    def has_unsaved_work(self) -> bool:
+        """Whether the panel holds work that the debugger does not. It stops an automatic reload."""
+        return False
+
+    def reveal(self) -> None:
+        """Bring the panel into view, up to date."""
+        self.reveal_requested.emit()
+        self.catch_up()
+
+    def catch_up(self) -> None:
+        """Deliver the notifications that are due, even if the panel is hidden."""
+        if self.session.is_open:
+            for notify in (self.theme_changed, self.trace_changed, self.saved_changed, self.cursor_moved):
+                if notify in self._due:
+                    self._due.remove(notify)
+                    notify()
+
+    def set_in_view(self, in_view: bool) -> None:
+        """Called by the dock. Qt moves a panel behind another tab off the screen without hiding it."""
+        self._in_view = in_view
+        self._mark_due()
+
+    def showEvent(self, event: QShowEvent) -> None:
+        self._mark_due()
+        super().showEvent(event)
+
+    def _mark_due(self, *notifications: Callable[[], None]) -> None:
+        self._due.update(notifications)
+        if self._in_view and self.isVisible():
+            self.catch_up()
+
+    def _on_trace(self) -> None:
+        self._mark_due(self.trace_changed, self.saved_changed, self.cursor_moved)
+
+    def _on_saved(self) -> None:
+        self._mark_due(self.saved_changed)
+
+    def _on_cursor(self) -> None:
+        self._mark_due(self.cursor_moved)
+
+    def _on_theme(self) -> None:
+        self._mark_due(self.theme_changed)

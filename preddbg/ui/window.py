@@ -1,0 +1,265 @@
+"""The main window: menus and toolbar from the table of actions, around the start page or the panels."""
+
+from collections.abc import Iterable
+from functools import partial
+from importlib.metadata import metadata
+from itertools import groupby
+from pathlib import Path
+from typing import TypeVar
+
+from PySide6.QtCore import QByteArray, QMimeData, Qt, QTimer
+from PySide6.QtGui import (
+    QAction,
+    QCloseEvent,
+    QDragEnterEvent,
+    QDropEvent,
+    QGuiApplication,
+    QKeyEvent,
+    QShowEvent,
+)
+from PySide6.QtWidgets import QMainWindow, QMenu, QSizePolicy, QStackedWidget, QVBoxLayout, QWidget
+
+from preddbg.analysis.text import printable
+from preddbg.capture.memory import Moment
+from preddbg.formats.samples import samples
+from preddbg.ui.actions import Action, Menu
+from preddbg.ui.commands import TOOLBAR_GROUPS, window_rows
+from preddbg.ui.dialogs import AttachDialog, KeySheet, key_name, message_box
+from preddbg.ui.files import Files, local_paths, settings
+from preddbg.ui.notice import Notice, missing_ibs
+from preddbg.ui.panels.panel import Panel
+from preddbg.ui.session import Opener, Session
+from preddbg.ui.start_page import StartPage
+from preddbg.ui.status import StatusBar
+from preddbg.ui.theme import Mode, apply_theme
+from preddbg.ui.workspace import Workspace
+
+Wanted = TypeVar("Wanted", bound=Panel)
+
+
+class Window(QMainWindow):
+    def __init__(self) -> None:
+        super().__init__()
+        stored = str(settings().value("theme", Mode.SYSTEM.value))
+        self._mode = Mode(stored) if stored in list(Mode) else Mode.SYSTEM
+        apply_theme(self._mode)
+        self.session = session = Session(self)
+        self.status = StatusBar(session)
+        self.notice = Notice(session)
+        self.workspace = Workspace(session)
+        self.files = Files(self, session, self.workspace.panels, self.notice)
+        panel_rows = [row for panel in self.workspace.panels for row in panel.action_rows()]
+        self.rows = sorted([*window_rows(self), *panel_rows], key=lambda row: row.group)
+        self.commands = {row.id: self._command(row) for row in self.rows}
+        self.start_page = StartPage(self.commands, self.files.recent, self.files.open)
+        self._pages = QStackedWidget()
+        self._is_laid_out = False
+        self._build_pages()
+        self._build_menus()
+        self._build_toolbar()
+        self.setStatusBar(self.status)
+        self.setAcceptDrops(True)
+        self.setContextMenuPolicy(Qt.ContextMenuPolicy.NoContextMenu)
+        self._restore_geometry()
+        session.opened.connect(self._opened)
+        session.refused.connect(self._refuse)
+        session.attach_requested.connect(self._ask_to_attach)
+        for signal in (
+            session.trace_changed,
+            session.cursor_moved,
+            session.saved_changed,
+            session.filter_changed,
+        ):
+            signal.connect(self.refresh)
+        QGuiApplication.styleHints().colorSchemeChanged.connect(self._apply_theme)
+        self.refresh()
+
+    def panel(self, kind: type[Wanted]) -> Wanted:
+        return next(panel for panel in self.workspace.panels if isinstance(panel, kind))
+
+    def open_first(self, opener: Opener, name: str) -> None:
+        """Open what the command line names. The start page is seen only if that fails."""
+        if not self.session.open(opener, name) and not self.session.is_open:
+            self.start_page.show()
+
+    def refresh(self) -> None:
+        """Bring the title and the state of each action up to date."""
+        is_open = self.session.is_open
+        for row in self.rows:
+            command = self.commands[row.id]
+            command.setEnabled((is_open or not row.needs_capture) and (row.enabled is None or row.enabled()))
+            if row.checked:
+                command.setChecked(command.isEnabled() and row.checked())
+        title = "preddbg"
+        if is_open:
+            debugger = self.session.debugger
+            path = debugger.save_path or (
+                debugger.paths[0] if debugger.is_script and debugger.paths else None
+            )
+            name = printable(path.name if path else debugger.trace.capture.name)
+            title = f"{name}{'*' * self.files.has_unsaved_work} — preddbg"
+        self.setWindowTitle(title)
+
+    def uses_theme(self, mode: Mode) -> bool:
+        return self._mode is mode
+
+    def set_theme(self, mode: Mode) -> None:
+        self._mode = mode
+        settings().setValue("theme", mode.value)
+        self._apply_theme()
+
+    def reset_layout(self) -> None:
+        self.workspace.arrange()
+        self.workspace.share_space()
+
+    def show_keys(self) -> None:
+        sections = [
+            (
+                menu.replace("&", ""),
+                [(row.title, key_name(row.key)) for row in self._rows_of(menu) if row.key],
+            )
+            for menu in Menu
+        ]
+        sections += [(dock.entry.title, list(dock.panel.own_keys)) for dock in self.workspace.docks]
+        KeySheet(self, [section for section in sections if section[1]]).show()
+
+    def show_about(self) -> None:
+        about = metadata("preddbg")
+        message_box(self, f"preddbg {about['Version']}", about["Summary"]).open()
+
+    def showEvent(self, event: QShowEvent) -> None:
+        super().showEvent(event)
+        self._lay_out()
+
+    def keyPressEvent(self, event: QKeyEvent) -> None:
+        if event.key() != Qt.Key.Key_Escape:
+            super().keyPressEvent(event)
+        elif self.session.is_busy:
+            self.session.cancel()
+        else:
+            self.notice.hide()
+
+    def dragEnterEvent(self, event: QDragEnterEvent) -> None:
+        if local_paths(event.mimeData()) or (event.mimeData().hasText() and event.source() is None):
+            event.acceptProposedAction()
+
+    def dropEvent(self, event: QDropEvent) -> None:
+        # The program that the drop came from waits until this returns, so the work is done later, on a copy.
+        data = QMimeData()
+        data.setUrls(event.mimeData().urls())
+        data.setText(event.mimeData().text())
+        QTimer.singleShot(0, self, lambda: self.files.open_data(data))
+        event.acceptProposedAction()
+
+    def closeEvent(self, event: QCloseEvent) -> None:
+        if not self.session.may_close():
+            event.ignore()
+            return
+        self.session.cancel()
+        settings().setValue("geometry", self.saveGeometry())
+        if self._is_laid_out:
+            settings().setValue("layout", self.workspace.saveState(len(self.workspace.docks)))
+        event.accept()
+
+    def _command(self, row: Action) -> QAction:
+        command = QAction(row.title, self)
+        command.setCheckable(row.checked is not None)
+        command.setShortcut(row.key)
+        command.setIconText(row.toolbar)
+        command.setToolTip(f"{row.title} ({key_name(row.key)})" if row.key else row.title)
+        command.triggered.connect(partial(self._perform, row))
+        self.addAction(command)
+        return command
+
+    def _perform(self, row: Action, _checked: bool = False) -> None:
+        self.session.attempt(row.callback)
+        self.refresh()
+
+    def _rows_of(self, menu: Menu) -> list[Action]:
+        return [row for row in self.rows if row.menu is menu]
+
+    def _build_pages(self) -> None:
+        self._pages.addWidget(self.start_page)
+        self._pages.addWidget(self.workspace)
+        centre = QWidget()
+        layout = QVBoxLayout(centre)
+        layout.setContentsMargins(0, 0, 0, 0)
+        layout.setSpacing(0)
+        layout.addWidget(self.notice)
+        layout.addWidget(self._pages, 1)
+        self.setCentralWidget(centre)
+
+    def _build_menus(self) -> None:
+        self.recent_menu, self.sample_menu = QMenu("Open recent", self), QMenu("Open a sample", self)
+        self.recent_menu.aboutToShow.connect(self._list_recent)
+        self.sample_menu.aboutToShow.connect(self._list_samples)
+        for title in Menu:
+            menu = self.menuBar().addMenu(title.value)
+            menu.aboutToShow.connect(self.refresh)
+            for _, rows in groupby(self._rows_of(title), lambda row: row.group):
+                menu.addSeparator()
+                for row in rows:
+                    menu.addAction(self.commands[row.id])
+                    if row.id == "open_folder":
+                        menu.addMenu(self.recent_menu)
+                        menu.addMenu(self.sample_menu)
+
+    def _list_recent(self) -> None:
+        self._list_paths(self.recent_menu, [(str(path), path) for path in self.files.recent()])
+
+    def _list_samples(self) -> None:
+        self._list_paths(self.sample_menu, [(sample.title, sample.path) for sample in samples()])
+
+    def _list_paths(self, menu: QMenu, entries: Iterable[tuple[str, Path]]) -> None:
+        menu.clear()
+        for title, path in entries:
+            menu.addAction(title.replace("&", "&&"), lambda path=path: self.files.open(path))
+        if menu.isEmpty():
+            menu.addAction("None yet").setEnabled(False)
+
+    def _build_toolbar(self) -> None:
+        self.toolbar = self.addToolBar("Toolbar")
+        self.toolbar.setMovable(False)
+        placed = {id for group in TOOLBAR_GROUPS for id in group}
+        others = tuple(row.id for row in self.rows if row.toolbar and row.id not in placed)
+        for number, group in enumerate(filter(None, (*TOOLBAR_GROUPS, others))):
+            if number:
+                self.toolbar.addSeparator()
+            self.toolbar.addActions([self.commands[id] for id in group])
+        gap = QWidget()
+        gap.setSizePolicy(QSizePolicy.Policy.Expanding, QSizePolicy.Policy.Preferred)
+        self.toolbar.addWidget(gap)
+
+    def _restore_geometry(self) -> None:
+        stored = settings().value("geometry")
+        if not (isinstance(stored, QByteArray) and self.restoreGeometry(stored)):
+            room = self.screen().availableSize()
+            self.resize(min(room.width(), 1600), min(room.height() - 30, 960))
+
+    def _opened(self) -> None:
+        self._pages.setCurrentWidget(self.workspace)
+        self._lay_out()
+
+    def _lay_out(self) -> None:
+        """Docks can be sized only once they are on screen."""
+        if not self._is_laid_out and self.session.is_open and self.isVisible():
+            self._is_laid_out = True
+            stored = settings().value("layout")
+            if not (
+                isinstance(stored, QByteArray)
+                and self.workspace.restoreState(stored, len(self.workspace.docks))
+            ):
+                self.workspace.share_space()
+
+    def _apply_theme(self) -> None:
+        apply_theme(self._mode)
+        self.session.theme_changed.emit()
+
+    def _refuse(self, headline: str, cause: str) -> None:
+        message_box(self, headline, cause).open()
+
+    def _ask_to_attach(self, location: int | None) -> None:
+        session = self.session
+        address = "" if location is None else session.names.address(location)
+        is_ib = location in missing_ibs(session.trace)
+        AttachDialog(self, session, address, Moment.BEFORE if is_ib else Moment.AFTER).open()

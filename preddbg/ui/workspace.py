@@ -1,0 +1,134 @@
+"""The docks that hold the panels, and their default layout."""
+
+from itertools import pairwise
+
+from PySide6.QtCore import Qt
+from PySide6.QtWidgets import QDockWidget, QHBoxLayout, QMainWindow, QTabWidget, QWidget
+
+from preddbg.ui.linked_text import plain_label
+from preddbg.ui.panels.panel import Panel
+from preddbg.ui.panels.registry import PANELS, PanelEntry, Place
+from preddbg.ui.session import Session
+from preddbg.ui.tasks import later
+from preddbg.ui.theme import ui_font
+
+_COLUMNS = {
+    (Place.LEFT, Place.LOWER_LEFT): (0.42, 0.72),  # shares of the width, and of the height for the upper one
+    (Place.MIDDLE, Place.LOWER_MIDDLE): (0.37, 0.42),
+    (Place.RIGHT,): (0.21, 1.0),
+}
+
+
+class Dock(QDockWidget):
+    def __init__(self, entry: PanelEntry, session: Session) -> None:
+        super().__init__(entry.title)
+        self.entry = entry
+        self.panel = entry.make(session)
+        self._title = plain_label(entry.title)
+        self._title.setFont(ui_font(bold=True))
+        self._heading = QWidget()
+        self._heading.setAutoFillBackground(True)
+        layout = QHBoxLayout(self._heading)
+        layout.setContentsMargins(10, 5, 10, 4)
+        layout.addWidget(self._title)
+        if self.panel.heading:
+            layout.addWidget(self.panel.heading, 1)
+        self._no_heading = QWidget(self)
+        QHBoxLayout(self._no_heading).setContentsMargins(0, 0, 0, 0)
+        self.setObjectName(entry.title)
+        self.setWidget(self.panel)
+        self.setTitleBarWidget(self._heading)
+        self.panel.reveal_requested.connect(self.reveal)
+        self.panel.badge_changed.connect(self._set_badge)
+        self.visibilityChanged.connect(self.panel.set_in_view)
+
+    def reveal(self) -> None:
+        self.show()
+        self.raise_()
+
+    def take_focus(self) -> None:
+        self.panel.reveal()
+        self.activateWindow()
+        widgets: list[QWidget] = list(self.panel.findChildren(QWidget))
+        tab = Qt.FocusPolicy.TabFocus
+        inner = (each for each in widgets if each.isVisible() and each.focusPolicy() & tab)
+        (self.panel.focusProxy() or next(inner, self.panel)).setFocus()
+
+    def show_heading(self, shown: bool) -> None:
+        wanted = self._heading if shown or self.panel.heading else self._no_heading
+        if self.titleBarWidget() is not wanted:
+            self.setTitleBarWidget(wanted)
+            wanted.show()
+
+    def _set_badge(self, badge: str) -> None:
+        self.setWindowTitle(f"{self.entry.title} ({badge})" if badge else self.entry.title)
+        self._title.setText(self.windowTitle())
+
+
+class Workspace(QMainWindow):
+    def __init__(self, session: Session) -> None:
+        super().__init__()
+        self.setWindowFlags(Qt.WindowType.Widget)
+        self.setContentsMargins(5, 0, 5, 0)
+        options = QMainWindow.DockOption
+        self.setDockOptions(options.AllowNestedDocks | options.AllowTabbedDocks | options.GroupedDragging)
+        self.setTabPosition(Qt.DockWidgetArea.AllDockWidgetAreas, QTabWidget.TabPosition.North)
+        self.docks = [Dock(entry, session) for entry in PANELS]
+        self._heading_timer = later(self, self._show_headings)
+        for dock in self.docks:
+            for signal in (dock.dockLocationChanged, dock.topLevelChanged, dock.visibilityChanged):
+                signal.connect(self._layout_changed)
+        self.arrange()
+
+    @property
+    def panels(self) -> list[Panel]:
+        return [dock.panel for dock in self.docks]
+
+    def arrange(self) -> None:
+        """Put every panel in its default place."""
+        for dock in self.docks:
+            dock.setFloating(False)
+            self.removeDockWidget(dock)
+        firsts = self._firsts()
+        area = Qt.DockWidgetArea.TopDockWidgetArea
+        columns = [docks for column in _COLUMNS if (docks := [firsts[at] for at in column if at in firsts])]
+        if Place.TOP in firsts:
+            self.addDockWidget(area, firsts[Place.TOP])
+        self.addDockWidget(area, columns[0][0], Qt.Orientation.Vertical)
+        for left, right in pairwise(columns):
+            self.splitDockWidget(left[0], right[0], Qt.Orientation.Horizontal)
+        for column in columns:
+            for upper, lower in pairwise(column):
+                self.splitDockWidget(upper, lower, Qt.Orientation.Vertical)
+        for dock in self.docks:
+            if dock is not firsts[dock.entry.place]:
+                self.tabifyDockWidget(firsts[dock.entry.place], dock)
+            dock.show()
+        for dock in firsts.values():
+            dock.raise_()
+        self._show_headings()
+
+    def share_space(self) -> None:
+        """Give the panels their default sizes. The workspace must be on screen."""
+        firsts = self._firsts()
+        top = firsts.get(Place.TOP)
+        top_height = top.sizeHint().height() if top else 0
+        heights, widths = {top: top_height} if top else {}, {}
+        for column, (width, upper) in _COLUMNS.items():
+            for place, share in zip(column, (upper, 1 - upper), strict=False):
+                if place in firsts:
+                    widths[firsts[place]] = round(width * self.width())
+                    heights[firsts[place]] = round(share * (self.height() - top_height))
+        self.resizeDocks(list(widths), list(widths.values()), Qt.Orientation.Horizontal)
+        self.resizeDocks(list(heights), list(heights.values()), Qt.Orientation.Vertical)
+
+    def _firsts(self) -> dict[Place, Dock]:
+        return {dock.entry.place: dock for dock in reversed(self.docks)}
+
+    def _layout_changed(self) -> None:
+        self._heading_timer.start()
+
+    def _show_headings(self) -> None:
+        """A tab already names its panel."""
+        for dock in self.docks:
+            dock.show_heading(all(other.isHidden() for other in self.tabifiedDockWidgets(dock)))
