@@ -9,9 +9,8 @@ from numpy.typing import NDArray
 
 from preddbg.analysis.matching import match_work
 from preddbg.analysis.names import names_of
-from preddbg.analysis.why import sentence_for
+from preddbg.analysis.why import sentence_for, verdict_words
 from preddbg.trace.trace import Trace
-from preddbg.trace.verdicts import DRAWN, SKIPPED
 
 _NONE = -1
 
@@ -30,11 +29,11 @@ class Change:
         old, new = self.traces
         if self.before is None:
             assert self.after is not None
-            return f"{_name(new, self.after)}: added, {outcome(new, self.after)}"
+            return f"{_name(new, self.after)}: added, {_outcome(new, self.after)}"
         if self.after is None:
-            return f"{_name(old, self.before)}: removed, was {outcome(old, self.before)}"
+            return f"{_name(old, self.before)}: removed, was {_outcome(old, self.before)}"
         renumbered = "" if self.before == self.after else f" (was {self.before + 1})"
-        was, now = outcome(old, self.before), outcome(new, self.after)
+        was, now = _outcome(old, self.before), _outcome(new, self.after)
         return f"{_name(new, self.after)}{renumbered}: was {was}, now {now}"
 
     @property
@@ -87,13 +86,8 @@ def changes(before: Trace, after: Trace) -> Changes:
     return Changes(before, after, np.c_[olds, news][np.argsort(positions, kind="stable")])
 
 
-def outcome(trace: Trace, index: int) -> str:
-    """The verdict in a word, or both outcomes of a race."""
-    decision = trace.work_decision(index)
-    if decision.race is None:
-        return decision.verdict.label
-    other = {DRAWN: " or skipped", SKIPPED: " or drawn"}.get(decision.verdict, "")
-    return f"{decision.verdict.label}{other} (a race)"
+def _outcome(trace: Trace, index: int) -> str:
+    return verdict_words(trace.work_decision(index))
 
 
 def _name(trace: Trace, index: int) -> str:

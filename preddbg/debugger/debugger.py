@@ -1,43 +1,38 @@
 """The Debugger: one capture, its run and a cursor. Steps count from 0, and work and lines from 1."""
 
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
-from numpy.typing import NDArray
 
-from preddbg.analysis.text import Link, Target, printable
-from preddbg.analysis.writes import write_steps
+from preddbg.analysis.diff import Changes, changes
+from preddbg.analysis.explanation import Explanation
+from preddbg.analysis.filter import match
+from preddbg.analysis.findings import Finding
+from preddbg.analysis.registers import RegisterValue, registers_of
+from preddbg.analysis.totals import Totals, totals
 from preddbg.capture.memory import Moment, Region
-from preddbg.capture.model import Capture, Level
-from preddbg.capture.saved import Breakpoint, Saved, Trigger
+from preddbg.capture.model import Capture
+from preddbg.capture.saved import Saved
 from preddbg.d3d11x.script import compile_script
-from preddbg.debugger import lookup, rerun, stepping
-from preddbg.debugger.breakpoints import Breakpoints
+from preddbg.debugger import lookup, rerun
 from preddbg.debugger.document import Document
-from preddbg.debugger.notes import Notes
-from preddbg.debugger.places import Cursor, clamped, cursor_of, work_at
+from preddbg.debugger.navigator import Navigator, Stop
+from preddbg.debugger.rows import PacketView, Rows, WorkView, packet_view, work_view
 from preddbg.debugger.state import Event, Listener, State, Task
 from preddbg.debugger.what_if import WhatIf
 from preddbg.emulator.run import Run, emulate
 from preddbg.errors import PreddbgError
 from preddbg.formats.load import DEFAULTS, ReadOptions, read_files, read_memory, read_text
 from preddbg.formats.progress import Progress, part, unwatched
-from preddbg.trace.places import address_of
+from preddbg.trace.places import after, location_of, vmid_of
 from preddbg.trace.trace import Trace
 
-
-@dataclass(frozen=True, slots=True)
-class Stop:
-    """Where a step or a run ended, and why."""
-
-    cursor: Cursor
-    reason: str = ""  # for a status bar; empty where the cursor simply got to where it was sent
-    breakpoint: Breakpoint | None = None
+__all__ = ["Debugger", "Stop"]
 
 
-class Debugger:
+class Debugger(Navigator):
     def __init__(
         self, source: Capture | Trace, paths: Sequence[Path] = (), options: ReadOptions = DEFAULTS
     ) -> None:
@@ -45,12 +40,10 @@ class Debugger:
         trace = source if isinstance(source, Trace) else emulate(source)
         if not len(trace.steps):
             raise PreddbgError("holds no packets", file=trace.capture.name)
-        self._state = state = State(trace)
-        state.cursor = stepping.opening(trace)
+        state = State(trace)
+        super().__init__(state)
         self._document = Document(state, tuple(paths), options)
-        self.breakpoints = Breakpoints(state)
         self.what_if = WhatIf(state)
-        self.notes = Notes(state)
 
     @classmethod
     def open(
@@ -85,10 +78,6 @@ class Debugger:
         return self._state.sliced(action)
 
     @property
-    def trace(self) -> Trace:
-        return self._state.trace
-
-    @property
     def capture(self) -> Capture:
         """The capture as it would be saved now."""
         return self._state.capture
@@ -109,101 +98,54 @@ class Debugger:
     def is_script(self) -> bool:
         return rerun.is_script(self.trace.capture)
 
-    @property
-    def cursor(self) -> Cursor:
-        return self._state.cursor
+    def packet(self, step: int | None = None) -> PacketView:
+        """The packet at a step, or at the cursor."""
+        return packet_view(self.trace, lookup.checked_step(self.trace, self.step if step is None else step))
 
-    @property
-    def step(self) -> int:
-        return self.cursor.step
+    def packets(self, where: str = "") -> Rows[PacketView]:
+        """The packets that match a filter, in run order. Implied calls and gaps are not packets."""
+        steps = np.flatnonzero(match(self.trace, where) & self.trace.steps.is_packet_column)
+        return Rows(packet_view, self.trace, steps.data)
 
-    @property
-    def work_index(self) -> int | None:
-        """The work at the cursor, as an index into `trace.work`: one less than its number."""
-        return work_at(self.trace, self.cursor)
+    def draw(self, number: int) -> WorkView:
+        return work_view(self.trace, lookup.work_index(self.trace, number))
 
-    def step_into(self, backwards: bool = False) -> Stop:
-        """Go to the next packet in run order, or the next element of a multi-draw."""
-        return self._travel(stepping.into(self.trace, self.cursor, backwards), backwards)
+    def draws(self, where: str = "") -> Rows[WorkView]:
+        """All work whose packet matches a filter: draws, dispatches, and a script's copies and clears."""
+        indices = np.flatnonzero(match(self.trace, where)[self.trace.work.step_column])
+        return Rows(work_view, self.trace, indices.data)
 
-    def step_over(self, backwards: bool = False) -> Stop:
-        """Go to the next packet that is no deeper, unless a breakpoint comes first."""
-        return self._travel(stepping.over(self.trace, self.cursor, backwards), backwards)
+    def explain(self, number: int | None = None) -> Explanation:
+        """Explain a piece of work, or else whatever is at the cursor."""
+        if number is None and self.work_index is not None:
+            number = self.work_index + 1
+        return self.packet().explain() if number is None else self.draw(number).explain()
 
-    def step_out(self, backwards: bool = False) -> Stop:
-        """Leave this buffer, unless a breakpoint comes first. Backwards, that goes to its call."""
-        if self.trace.steps.visit(self.step).level is Level.RING:
-            return Stop(self.cursor, "The ring is the outermost level")
-        return self._travel(stepping.out(self.trace, self.cursor, backwards), backwards)
+    def check(self) -> None:
+        """Look for findings now. Only `sliced` needs this, since `findings` looks when it must."""
+        self._state.start(self._state.check())
 
-    def step_call(self, backwards: bool = False) -> Stop:
-        """Go to the next call of a script. In any other capture, step over."""
-        return self._travel(stepping.call(self.trace, self.cursor, backwards), backwards)
-
-    def step_draw(self, backwards: bool = False) -> Stop:
-        """Go to the next piece of work, past any breakpoint."""
-        target = stepping.draw(self.trace, self.cursor, backwards)
-        return self._leap(target, f"No {'earlier' if backwards else 'later'} draw", jump=False)
-
-    def run(self, backwards: bool = False) -> Stop:
-        """Go to the next breakpoint, or else to the end."""
-        return self._travel(None, backwards, jump=True)
-
-    def run_to(self, step: int) -> Stop:
-        """Run to a step, in whichever direction it lies, unless a breakpoint comes first."""
-        target = Cursor(lookup.checked_step(self.trace, step))
-        return self._travel(target, target < self.cursor, jump=True)
-
-    def go_to_step(self, step: int, element: int = 0, *, jump: bool = True) -> None:
-        """Move the cursor. Pass `jump=False`, as for an arrow key, to leave the history alone."""
-        lookup.checked_step(self.trace, step)
-        self._state.move(clamped(self.trace, Cursor(int(step), element)), jump=jump)
-
-    def go_to_draw(self, number: int, *, jump: bool = True) -> None:
-        self._state.move(cursor_of(self.trace, lookup.work_index(self.trace, number)), jump=jump)
-
-    def go_to_line(self, line: int) -> None:
-        """Go to the next run of what a source line holds, starting over at the end."""
-        self._cycle(lookup.steps_on_line(self.trace, line), f"no packet comes from line {line}")
-
-    def go_to_address(self, address: int | str) -> None:
-        """Go to the next run of the packet at an address, or else to the next write there."""
-        found = lookup.address_named(self.trace, address)
-        steps = lookup.steps_at_address(self.trace, found)
-        self._cycle(
-            steps if len(steps) else write_steps(self.trace, found, 4),
-            f"no packet lies at {found:#x} or writes there",
+    def findings(self, *, include_muted: bool = False) -> tuple[Finding, ...]:
+        """The faults in the stream, in step order."""
+        return tuple(
+            each for each in self._state.findings if include_muted or each.id not in self.saved.muted
         )
 
-    def follow(self, link: Link) -> None:
-        """Go to what a link in an explanation names."""
-        match link.target:
-            case Target.STEP:
-                self.go_to_step(link.value)
-            case Target.WORK:
-                self.go_to_draw(link.value + 1)
-            case Target.LINE:
-                self.go_to_line(link.value)
-            case Target.MEMORY:
-                self.go_to_address(address_of(link.value))
+    def totals(self) -> Totals:
+        return totals(self.trace)
 
-    @property
-    def can_go_back(self) -> bool:
-        return bool(self._state.behind)
+    def registers(self) -> dict[str, RegisterValue]:
+        """Each register that has been written up to the cursor, by name."""
+        return {register.name: register for register in registers_of(self.trace).at(self.step)}
 
-    @property
-    def can_go_forward(self) -> bool:
-        return bool(self._state.ahead)
+    def read(self, address: int | str) -> int | None:
+        """The 32-bit word at an address after the packet at the cursor, or None if it is not known."""
+        vmid, start = vmid_of(self.trace.steps.location(self.step)), lookup.address_named(self.trace, address)
+        return self.trace.memory.read(location_of(vmid, start & ~3), after(self.step)).value
 
-    def go_back(self) -> None:
-        if self._state.behind:
-            self._state.ahead.append(self.cursor)
-            self._state.move(self._state.behind.pop(), jump=False)
-
-    def go_forward(self) -> None:
-        if self._state.ahead:
-            self._state.behind.append(self.cursor)
-            self._state.move(self._state.ahead.pop(), jump=False)
+    def compare(self, later: "Debugger") -> Changes:
+        """The work whose outcome differs in another capture, or that only one of the two has."""
+        return changes(self.trace, later.trace)
 
     def attach(
         self, path: Path | str, address: int | str | None = None, moment: Moment = Moment.AFTER
@@ -276,31 +218,3 @@ class Debugger:
             self._state.notify(Event.TRACE)
 
         self._state.start(task())
-
-    def _travel(self, target: Cursor | None, backwards: bool, *, jump: bool = False) -> Stop:
-        """Move towards a target, or with None to the edge of the capture, and stop at breakpoints."""
-        end = target or stepping.edge(self.trace, backwards)
-        stop = Stop(end, "" if target else "Start of the capture" if backwards else "End of the capture")
-        if hit := self.breakpoints.next_hit(self.cursor, backwards):
-            cursor, point = hit
-            if cursor >= end if backwards else cursor <= end:
-                stop = Stop(cursor, self._reason(point), point)
-        self._state.move(stop.cursor, jump=jump)
-        return stop
-
-    def _reason(self, point: Breakpoint) -> str:
-        kind = "Watchpoint" if point.trigger in (Trigger.MEMORY, Trigger.REGISTER) else "Breakpoint"
-        condition = f", if {printable(point.condition)}" if point.condition else ""
-        count = f", hit {point.hit_count}" if point.hit_count else ""
-        return f"{kind}: {self.breakpoints.title(point)}{condition}{count}"
-
-    def _leap(self, target: Cursor | None, otherwise: str, *, jump: bool = True) -> Stop:
-        if target is None:
-            return Stop(self.cursor, otherwise)
-        self._state.move(target, jump=jump)
-        return Stop(target)
-
-    def _cycle(self, steps: NDArray[np.intp], otherwise: str) -> None:
-        if not len(steps):
-            raise PreddbgError(otherwise)
-        self.go_to_step(int(steps[np.searchsorted(steps, self.step, "right") % len(steps)]))

@@ -3,18 +3,24 @@
 import numpy as np
 from numpy.typing import NDArray
 
+from preddbg.analysis.filter import match
+from preddbg.analysis.registers import registers_of
+from preddbg.analysis.rules.table import RULES
+from preddbg.analysis.text import printable
 from preddbg.analysis.writes import write_steps
 from preddbg.capture.saved import Breakpoint, Trigger
-from preddbg.debugger.lookup import steps_on_line
+from preddbg.debugger.lookup import register_address, steps_on_line
 from preddbg.debugger.places import Cursor
 from preddbg.debugger.state import State
 from preddbg.errors import PreddbgError
+from preddbg.trace.decisions import Cause
 from preddbg.trace.trace import Trace
 from preddbg.trace.verdicts import SKIPPED
 
 Keys = NDArray[np.int64]
 
 _STEP_SHIFT = 32
+_OFF = (Cause.ALWAYS, Cause.CLEARED, Cause.NEVER_SET)
 
 
 def key_of(cursor: Cursor) -> int:
@@ -27,7 +33,10 @@ def cursor_at(key: int) -> Cursor:
 
 def find_hits(state: State, point: Breakpoint) -> Keys:
     """The hits that meet the condition, whatever the hit count."""
-    return _triggered(state, point)
+    keys = _triggered(state, point)
+    if point.condition:
+        return np.compress(match(state.trace, point.condition)[keys >> _STEP_SHIFT], keys)
+    return keys
 
 
 def _triggered(state: State, point: Breakpoint) -> Keys:
@@ -44,9 +53,38 @@ def _triggered(state: State, point: Breakpoint) -> Keys:
             steps = steps_on_line(trace, point.line)
         case Trigger.MEMORY:
             steps = write_steps(trace, point.address, point.size_bytes)
-        case _:
-            raise PreddbgError(f"a breakpoint on {point.trigger} is not supported")
+        case Trigger.REGISTER:
+            steps = registers_of(trace).write_steps(register_address(trace, point.text))
+        case Trigger.FILTER:
+            if not point.text.strip():
+                raise PreddbgError("the filter is empty")
+            steps = np.flatnonzero(match(trace, point.text))
+        case Trigger.PREDICATE:
+            steps = _predicate_changes(trace)
+        case Trigger.LEVEL:
+            steps = np.flatnonzero(np.diff(trace.steps.level_column)) + 1
+        case Trigger.FINDING:
+            steps = _finding_steps(state, point.text)
     return steps.astype(np.int64) << _STEP_SHIFT
+
+
+def _predicate_changes(trace: Trace) -> NDArray[np.intp]:
+    """Each packet that sets the predicate or loses track of it, and each that turns it off while it is on."""
+    steps, was_off = [], True
+    for step, index in zip(trace.predicate_steps, trace.predicate_indices, strict=True):
+        decision = trace.decisions[index]
+        is_off = decision.cause in _OFF
+        if decision.step == step and decision.cause is not Cause.CARRIED and not (is_off and was_off):
+            steps.append(step)
+        was_off = is_off
+    return np.unique(np.array(steps, np.intp))
+
+
+def _finding_steps(state: State, wanted: str) -> NDArray[np.intp]:
+    if wanted and wanted not in RULES:
+        raise PreddbgError(f"no finding has the id {printable(wanted)}")
+    ids = {wanted} if wanted else RULES.keys() - state.saved.muted
+    return np.unique(np.array([each.step for each in state.findings if each.id in ids], np.intp))
 
 
 def _work_keys(trace: Trace) -> Keys:

@@ -1,6 +1,7 @@
 """Finds what a user names: a step, a piece of work, an address or a source line."""
 
 import re
+from difflib import get_close_matches
 
 import numpy as np
 from numpy.typing import NDArray
@@ -9,6 +10,7 @@ from preddbg.analysis.text import counted, printable
 from preddbg.capture.memory import ADDRESS_MASK
 from preddbg.debugger.stepping import face_of_call
 from preddbg.errors import PreddbgError
+from preddbg.pm4.registers import all_registers, register_named
 from preddbg.trace.trace import Trace
 
 _NAME_AND_OFFSET = re.compile(r"(.*?)\s*\+\s*(\w+)")
@@ -40,6 +42,15 @@ def address_named(trace: Trace, address: int | str) -> int:
         ) & ADDRESS_MASK
     except ValueError:
         raise PreddbgError(f"'{printable(text[:80])}' is not a hex address or a buffer's name") from None
+
+
+def register_address(trace: Trace, name: str) -> int:
+    register = register_named(name.strip(), trace.chip.generation)
+    if register is None:
+        known = [each.name for each in all_registers(trace.chip.generation)]
+        hint = "".join(f". Did you mean {each}?" for each in get_close_matches(name[:80].upper(), known, 1))
+        raise PreddbgError(f"{trace.chip.generation.label} has no register '{printable(name[:80])}'{hint}")
+    return register.address
 
 
 def steps_at_address(trace: Trace, address: int) -> NDArray[np.intp]:

@@ -6,6 +6,7 @@ from dataclasses import replace
 from enum import Enum, auto
 from itertools import chain
 
+from preddbg.analysis.findings import Finding, Search
 from preddbg.capture.model import Capture
 from preddbg.capture.saved import Saved
 from preddbg.debugger.places import Cursor, Places, clamped
@@ -37,10 +38,22 @@ class State:
         self.ahead: deque[Cursor] = deque(maxlen=MAX_HISTORY)
         self.listeners: list[Listener] = []
         self._held: list[Task] | None = None
+        self._findings: tuple[Finding, ...] | None = None
 
     @property
     def capture(self) -> Capture:
         return replace(self.trace.capture, saved=self.saved)
+
+    @property
+    def findings(self) -> tuple[Finding, ...]:
+        deque(self.check(), maxlen=0)
+        return self._findings or ()
+
+    def check(self) -> Task:
+        if self._findings is None:
+            search = Search(self.trace)
+            yield from search
+            self._findings = search.findings
 
     def notify(self, event: Event) -> None:
         for listener in tuple(self.listeners):
@@ -75,6 +88,7 @@ class State:
             deque([moved[cursor] for cursor in history], MAX_HISTORY) for history in (self.behind, self.ahead)
         )
         self.trace, self.places, self.unedited, self.saved = trace, places, unedited, saved
+        self._findings = None
 
     def start(self, task: Task) -> None:
         """Run a task now, or hand it to `sliced`."""

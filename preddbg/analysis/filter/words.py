@@ -1,0 +1,156 @@
+"""The fixed words of the filter language, and the columns that they stand for."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import partial
+
+import numpy as np
+from numpy.typing import NDArray
+
+from preddbg.analysis.columns import ABSENT, Values, columns_of
+from preddbg.capture.memory import UNPLACED
+from preddbg.capture.model import Level, Queue
+from preddbg.capture.source import WorkKind
+from preddbg.pm4.enums import PredicateOp
+from preddbg.pm4.header import ONE_DWORD_NOP
+from preddbg.pm4.opcodes import Op
+from preddbg.trace.steps import Filler
+from preddbg.trace.trace import Trace
+from preddbg.trace.verdicts import DRAWN, Verdict
+from preddbg.trace.work import KINDS
+
+Mask = NDArray[np.bool_]
+
+
+@dataclass(frozen=True, slots=True)
+class Quantity:
+    """A number for each step or for each piece of work. Where it is negative, no comparison holds."""
+
+    column: Callable[[Trace], NDArray[np.integer]]
+    of_work: bool = False
+    names: tuple[str, ...] = ()  # words for 0, 1, 2 and so on
+
+
+def mask_of(trace: Trace, steps: NDArray[np.integer] | list[int]) -> Mask:
+    mask = np.zeros(len(trace.steps), np.bool_)
+    mask[steps] = True
+    return mask
+
+
+def with_work(trace: Trace, chosen: Mask | list[int] | slice) -> Mask:
+    """The steps that do any of the chosen work."""
+    return mask_of(trace, trace.work.step_column[chosen])
+
+
+def call_indices(trace: Trace) -> NDArray[np.intp]:
+    """For each step, the index of the script's call that made it, or -1."""
+    calls, addresses = trace.capture.calls, trace.steps.address_column
+    if not calls:
+        return np.full(len(addresses), -1)
+    starts, ends = np.array([(call.address, call.address + 4 * call.size_dwords) for call in calls]).T
+    order = np.argsort(starts)
+    found = order[np.searchsorted(starts[order], addresses, "right") - 1]
+    return np.where((starts[found] <= addresses) & (addresses < ends[found]), found, -1)
+
+
+def _verdict(verdict: Verdict, trace: Trace) -> Mask:
+    packets = (trace.step_verdicts == verdict) & ~with_work(trace, slice(None))
+    return np.asarray(with_work(trace, trace.work_verdicts == verdict) | packets)
+
+
+def _race(trace: Trace) -> Mask:
+    packets = trace.decision_races[np.frombuffer(trace.steps.decision_indices, np.uint32)]
+    return packets | with_work(trace, trace.work_races)
+
+
+def _kind(kind: WorkKind, trace: Trace) -> Mask:
+    return with_work(trace, trace.work.kind_column == KINDS.index(kind))
+
+
+def _level(level: Level, trace: Trace) -> Mask:
+    return np.asarray(trace.steps.level_column == level)
+
+
+def _predicate_op(op: PredicateOp, trace: Trace) -> Mask:
+    columns, steps = columns_of(trace), np.flatnonzero(trace.steps.opcode_column == Op.SET_PREDICATION)
+    control = columns.dwords(steps, np.where(columns.sizes(steps) == 3, 2, 1))
+    return mask_of(trace, steps[(control >= 0) & (control >> 16 & 7 == op)])
+
+
+def _padding(trace: Trace) -> Mask:
+    headers = trace.steps.header_column
+    return np.asarray((headers >> 30 == 2) | (headers >> 8 == ONE_DWORD_NOP >> 8))
+
+
+def _samples(trace: Trace) -> Values:
+    samples = np.full(len(trace.work), ABSENT, np.int64)
+    if trace.capture.inputs.complete:
+        samples[trace.work.kind_column == KINDS.index(WorkKind.DRAW)] = 0
+    for index, stated in trace.work.inputs.items():
+        if stated.samples is not None or stated.samples_per_db is not None:
+            samples[index] = min(stated.samples or sum(stated.samples_per_db or ()), 1 << 62)
+    return samples
+
+
+def _lines(trace: Trace) -> Values:
+    capture, addresses = trace.capture, trace.steps.address_column
+    if capture.calls:
+        return np.array([*(call.line for call in capture.calls), ABSENT])[call_indices(trace)]
+    lines = np.zeros(len(addresses), np.int64)
+    ends = [*trace.submit_starts[1:], len(addresses)]
+    for submit, first, end in zip(capture.submits, trace.submit_starts, ends, strict=False):
+        steps = first + np.argsort(addresses[first:end], kind="stable")
+        rising = addresses[steps]
+        for region in submit.memory:
+            low, high = np.searchsorted(rising, (region.address, region.address + len(region.lines)))
+            lines[steps[low:high]] = np.frombuffer(region.lines, "<u4")[
+                rising[low:high] - region.address >> 2
+            ]
+    return np.where((lines > 0) & (trace.steps.header_column != Filler.IMPLIED_CALL), lines, ABSENT)
+
+
+def _addresses(trace: Trace) -> Values:
+    return np.where(trace.steps.address_column < UNPLACED, trace.steps.address_column, ABSENT)
+
+
+def _sizes(trace: Trace) -> Values:
+    sizes = columns_of(trace).sizes(np.arange(len(trace.steps)))
+    return np.where(trace.steps.is_packet_column, np.where(_padding(trace), 1, sizes), ABSENT)
+
+
+def _queues(trace: Trace) -> Values:
+    queues = np.array([list(Queue).index(submit.queue) for submit in trace.capture.submits])
+    return queues[trace.steps.submit_column]
+
+
+FLAGS: dict[str, Callable[[Trace], Mask]] = {
+    **{kind.value: partial(_kind, kind) for kind in WorkKind},
+    "work": lambda trace: with_work(trace, slice(None)),
+    "drawn": lambda trace: with_work(trace, trace.work_verdicts == DRAWN),
+    **{verdict.label: partial(_verdict, verdict) for verdict in Verdict if verdict is not DRAWN},
+    "ran": partial(_verdict, DRAWN),
+    "race": _race,
+    "edited": lambda trace: with_work(trace, list(trace.work.edited)),
+    "predicated": lambda trace: (trace.steps.opcode_column >= 0) & (trace.steps.header_column & 1 == 1),
+    **{level.label: partial(_level, level) for level in Level},
+    **{op.name.lower(): partial(_predicate_op, op) for op in PredicateOp if op},
+    "padding": _padding,
+    "gap": lambda trace: np.isin(trace.steps.header_column, (Filler.GAP, Filler.MISSING_IB)),
+}
+
+_NUMBER = Quantity(lambda trace: np.arange(1, len(trace.work) + 1), of_work=True)
+QUANTITIES = {
+    "step": Quantity(lambda trace: np.arange(len(trace.steps))),
+    "number": _NUMBER,
+    "draw": _NUMBER,
+    "submit": Quantity(lambda trace: trace.steps.submit_column),
+    "queue": Quantity(_queues, names=tuple(queue.value for queue in Queue)),
+    "level": Quantity(lambda trace: trace.steps.level_column, names=tuple(level.label for level in Level)),
+    "line": Quantity(_lines),
+    "address": Quantity(_addresses),
+    "opcode": Quantity(lambda trace: trace.steps.opcode_column),
+    "dwords": Quantity(_sizes),
+    "vertices": Quantity(lambda trace: columns_of(trace).vertices(), of_work=True),
+    "groups": Quantity(lambda trace: columns_of(trace).groups(), of_work=True),
+    "samples": Quantity(_samples, of_work=True),
+}

@@ -1,0 +1,64 @@
+"""What predication saved, over a whole run or a range of its steps."""
+
+from dataclasses import dataclass
+from functools import lru_cache
+
+import numpy as np
+from numpy.typing import NDArray
+
+from preddbg.analysis.columns import columns_of
+from preddbg.analysis.text import counted
+from preddbg.trace.trace import Trace
+from preddbg.trace.verdicts import SKIPPED, Verdict
+
+
+@dataclass(frozen=True, slots=True)
+class Totals:
+    drawn: int
+    skipped: int
+    unknown: int
+    unreached: int
+    races: int
+    # Of the work that is skipped with no race. Instances are not multiplied in.
+    vertices_saved: int
+    groups_saved: int
+    saved_of_unknown_size: int  # indirect work, copies and clears
+
+    @property
+    def work(self) -> int:
+        return self.drawn + self.skipped + self.unknown + self.unreached
+
+    def __str__(self) -> str:
+        """As in "2 of 5 skipped, 1 unknown; saved 936 vertices"."""
+        counts = {"unknown": self.unknown, "unreached": self.unreached, "in a race": self.races}
+        text = ", ".join(
+            [
+                f"{self.skipped:,} of {self.work:,} skipped",
+                *(f"{n:,} {word}" for word, n in counts.items() if n),
+            ]
+        )
+        sizes = {("vertex", "vertices"): self.vertices_saved, ("thread group",): self.groups_saved}
+        saved = " and ".join(counted(size, *nouns) for nouns, size in sizes.items() if size)
+        return f"{text}; saved {'at least ' * bool(self.saved_of_unknown_size)}{saved}" if saved else text
+
+
+def totals(trace: Trace, first_step: int = 0, last_step: int | None = None) -> Totals:
+    """Count the work from one step to another, both included. After the first call, it takes no time."""
+    work = trace.work
+    end = len(work) if last_step is None else work.at(last_step).stop
+    sums = _running_sums(trace)
+    return Totals(*map(int, sums[:, end] - sums[:, min(work.at(first_step).start, end)]))
+
+
+@lru_cache(maxsize=2)
+def _running_sums(trace: Trace) -> NDArray[np.int64]:
+    columns, saved = columns_of(trace), (trace.work_verdicts == SKIPPED) & ~trace.work_races
+    vertices, groups = columns.vertices(), columns.groups()
+    rows = [
+        *(trace.work_verdicts == verdict for verdict in Verdict),
+        trace.work_races,
+        np.maximum(vertices, 0) * saved,
+        np.clip(groups, 0, 1 << 36) * saved,  # so that a garbled dispatch cannot overflow the sum
+        saved & (vertices < 0) & (groups < 0),
+    ]
+    return np.cumsum(np.pad(np.array(rows, np.int64), ((0, 0), (1, 0))), axis=1)

@@ -1,0 +1,46 @@
+"""`preddbg diff`: the work whose verdict differs between two captures, and why."""
+
+from pathlib import Path
+
+import click
+
+from preddbg.analysis.diff import changes
+from preddbg.analysis.rows import WorkRow, work_row
+from preddbg.analysis.text import counted
+from preddbg.cli.options import FILE, Opening, json_option, opening_options
+from preddbg.cli.output import print_json_rows, print_wrapped, warn_if_cut_short
+from preddbg.trace.trace import Trace
+
+EXIT_CHANGED = 1
+
+
+@click.command("diff")
+@click.argument("before", type=FILE)
+@click.argument("after", type=FILE)
+@json_option
+@opening_options
+def command(before: Path, after: Path, as_json: bool, opening: Opening) -> int:
+    """Show the work whose verdict differs, and why.
+
+    Work is matched across inserted or removed packets and moved addresses. The options apply to both
+    files. The exit status is 1 if anything changed.
+    """
+    old, new = opening.trace([before]), opening.trace([after])
+    found = changes(old, new)
+    if as_json:
+        rows = ({"before": _row(old, change.before), "after": _row(new, change.after)} for change in found)
+        print_json_rows("changes", rows)
+    else:
+        for change in found:
+            print(change.title)
+            for heading, sentence in (("  Before  ", change.why_before), ("  After   ", change.why_after)):
+                if sentence:
+                    print_wrapped(heading, sentence)
+        print(f"{counted(len(found), 'change')}." if found else "No verdict differs.")
+    warn_if_cut_short(old)
+    warn_if_cut_short(new)
+    return EXIT_CHANGED if found else 0
+
+
+def _row(trace: Trace, index: int | None) -> WorkRow | None:
+    return None if index is None else work_row(trace, index)
