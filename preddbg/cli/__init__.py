@@ -15,6 +15,9 @@ SUBCOMMANDS = (
     "list",
     "draws",
     "why",
+    "check",
+    "diff",
+    "convert",
     "samples",
 )
 _WINDOW = "window"
