@@ -1,5 +1,6 @@
 """The command line: one file per subcommand. Only `window` and `shot` load Qt."""
 
+import gc
 import importlib
 import io
 import os
@@ -77,4 +78,6 @@ def run(args: list[str] | None = None) -> int:
 def main() -> None:
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="replace")  # a Windows code page lacks some characters
+    # A trace is millions of small records with no cycles, which the collector would search again and again.
+    gc.set_threshold(200_000, 50, 1000)
     sys.exit(run())

@@ -5,7 +5,7 @@ import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import click
 
@@ -13,12 +13,16 @@ from preddbg.capture.inputs import DrawInput, WordEdit
 from preddbg.capture.memory import ADDRESS_MASK, Moment
 from preddbg.capture.model import Capture
 from preddbg.capture.source import WorkKind
-from preddbg.cli.progress import Progress, terminal_progress
+from preddbg.cli.progress import terminal_progress
 from preddbg.emulator.run import Run
 from preddbg.errors import PreddbgError
 from preddbg.formats.load import FORMAT_NAMES, ReadOptions, read_files, read_memory
+from preddbg.formats.progress import Progress, part
 from preddbg.pm4.chip_table import find_chip
 from preddbg.trace.trace import Trace
+
+if TYPE_CHECKING:
+    from preddbg.debugger.debugger import Debugger
 
 FILE = click.Path(path_type=Path)
 files_argument = click.argument("files", metavar="FILE...", nargs=-1, required=True, type=FILE)
@@ -46,6 +50,12 @@ class Opening:
         trace = _run(capture, progress)
         draws = (_samples_edit(trace, number, counts) for number, counts in self.samples)
         return _edited(capture, draws=(*capture.saved.edits.draws, *draws))
+
+    def debugger(self, paths: Sequence[Path], progress: Progress) -> "Debugger":
+        from preddbg.debugger.debugger import Debugger
+
+        capture = self.capture(paths, part(progress, 0, 0.5))
+        return Debugger(_run(capture, part(progress, 0.5, 1)), paths, self.read)
 
     def trace(self, paths: Sequence[Path]) -> Trace:
         """Read and run the files, showing progress on a terminal."""

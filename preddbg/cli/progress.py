@@ -2,10 +2,10 @@
 
 import sys
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
 
-Progress = Callable[[float], None]
+from preddbg.formats.progress import Progress, unwatched
 
 _QUIET_SECONDS = 0.5
 _REFRESH_SECONDS = 0.1
@@ -23,7 +23,7 @@ def terminal_progress(label: str) -> Iterator[Progress]:
             print(f"\r{shown}", end="", file=sys.stderr, flush=True)
 
     try:
-        yield show if sys.stderr.isatty() else lambda _fraction: None
+        yield show if sys.stderr.isatty() else unwatched
     finally:
         if shown:
             print(f"\r{' ' * len(shown)}\r", end="", file=sys.stderr, flush=True)

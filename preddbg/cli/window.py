@@ -22,4 +22,6 @@ def command(files: tuple[Path, ...], opening: Opening) -> int:
             hint = f". Did you mean `preddbg {meant[0]}`, with its options after it?" if meant else ""
             raise PreddbgError(f"no such file{hint}", file=str(path))
     require_display()
-    return 0
+    from preddbg.ui.app import run_window
+
+    return run_window(files, lambda progress: opening.debugger(files, progress))

@@ -57,6 +57,7 @@ class Machine:
         self.inputs_complete = trace.capture.inputs.complete
 
         self.step = -1  # of the packet being run
+        self.packet_address = 0
         self.submit = -1
         self.queue = Queue.GFX
         self.on_compute_queue = False  # known to be
@@ -89,9 +90,6 @@ class Machine:
     def location(self, low: int, high: int) -> int:
         """The dword that a packet's address names. The low two bits are never part of it."""
         return self.space | (high << 32 | low) & ADDRESS_MASK & ~3
-
-    def packet_address(self) -> int:
-        return self.frames[-1].location - self.space + 4 * self.trace.steps.offsets_dwords[-1]
 
     def read(self, location: int, reader: Reader) -> Word:
         return self.memory.read(location, 2 * self.step + 1, reader)
@@ -141,14 +139,14 @@ class Machine:
     def set_predication(self, state: Predication, ran: Decision = ALWAYS) -> None:
         if ran is not ALWAYS and not ran.runs_for_certain:
             state = Predication(self.logic.either(ran, state.decision, self.predication.decision), UNSURE)
-        self.predication = self.predications[self.queue] = state
+        self.predication = state
         self.predicated = None
         self.trace.predicate_steps.append(self.step)
         self.trace.predicate_indices.append(state.decision.index)
 
     def predicated_decision(self) -> Decision:
         state = self.predication.decision
-        if state.cause is Cause.EITHER and state.parts[0] is self.plain:
+        if state.parts and state.parts[0] is self.plain and state.cause is Cause.EITHER:
             state = state.parts[1]  # if this packet runs, so did the one that set the state
         self.predicated = self.logic.both(self.plain, state)
         return self.predicated

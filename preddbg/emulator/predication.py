@@ -20,6 +20,7 @@ from preddbg.trace.sync import Reader, any_between
 from preddbg.trace.verdicts import DRAWN, NO_ASSUMPTIONS, Assumption, Race
 
 CLEAR, ZPASS, PRIMCOUNT, BOOL64, BOOL32 = map(int, PredicateOp)
+_COPY_DATA, _CLEARED, _PREDICATE, _COMPUTE = Op.COPY_DATA, Cause.CLEARED, Cause.PREDICATE, Queue.COMPUTE
 _SCRATCH_READER = Reader(on_pfp=True, doubts_dispatches=False, doubts_gaps=False)
 _SCRATCH_ASSUMPTION = frozenset({Assumption.SCRATCH_IS_ZERO})
 
@@ -35,7 +36,7 @@ def set_predication(m: Machine, packet: Dwords, ran: Decision) -> None:
     op = control >> 16 & 7
     flaw = _flaw(m, len(packet), op, address)
     if op == CLEAR and flaw is None:
-        m.set_predication(Predication(m.logic.make(Cause.CLEARED, DRAWN, None, None, ran.assumes)), ran)
+        m.set_predication(Predication(m.logic.make(_CLEARED, DRAWN, None, None, ran.assumes)), ran)
         return
     # PRIMCOUNT needs its valid bits whatever the hint says, and a BOOL has none to wait for.
     waits = op == PRIMCOUNT or (op == ZPASS and not control >> 12 & 1)
@@ -50,7 +51,7 @@ def set_predication(m: Machine, packet: Dwords, ran: Decision) -> None:
 
 
 def _arrival(m: Machine) -> bool | None:
-    statements = m.stated.take(m.packet_address())
+    statements = m.stated.take(m.packet_address)
     return statements.arrived if statements else None
 
 
@@ -75,16 +76,17 @@ def _read_bool(m: Machine, asked: Predicate) -> tuple[Predicate, frozenset[Assum
 
 def _upper_half(m: Machine, low: Word) -> Word:
     write = low.write
-    by_copy_data = (
+    # A submit's memory is loaded on an even tick.
+    if not (
         write
-        and write.writer is not Writer.CPU
-        and opcode_of(m.trace.steps.headers[write.step]) == Op.COPY_DATA
-    )
-    if not (write and by_copy_data and write.size_dwords == 1):
+        and write.size_dwords == 1
+        and write.tick & 1
+        and opcode_of(m.trace.steps.headers[write.tick >> 1]) == _COPY_DATA
+    ):
         return m.read(low.location + 4, m.fetch_reader)
     # Drivers without BOOL32 copy the application's word into a zeroed scratch of their own.
     high = m.read(low.location + 4, _SCRATCH_READER)
-    if high.origin is not Origin.ABSENT:
+    if high.value is not None or high.origin is not Origin.ABSENT:
         return high
     return Word(high.location, high.tick, 0, 0, Origin.ASSUMED, None, None, _SCRATCH_ASSUMPTION)
 
@@ -166,7 +168,7 @@ def _latch(m: Machine, found: Predicate, assumes: frozenset[Assumption], ran: De
         pending, absent = pending or state.pending, absent or state.absent
         if _is_odd_link(found):
             assumes |= {Assumption.ODD_CHAIN}
-    if m.queue is Queue.COMPUTE:
+    if m.queue is _COMPUTE:
         assumes |= {Assumption.COMPUTE_PREDICATES}
     # For PRIMCOUNT the condition is overflow, and action 1 draws when there is none.
     truth, runs_if = found.condition, found.action != (found.op == PRIMCOUNT)
@@ -176,7 +178,7 @@ def _latch(m: Machine, found: Predicate, assumes: frozenset[Assumption], ran: De
         truth = Truth(runs_if, runs_if)
     elif pending and truth.value is not runs_if:
         truth = Truth(truth.value, truth.lean, Race.NO_WAIT)
-    decision = m.logic.when(Cause.PREDICATE, truth, runs_if, assumes, found)
+    decision = m.logic.when(_PREDICATE, truth, runs_if, assumes, found)
     m.set_predication(Predication(decision, found.condition, pending, absent), ran)
 
 

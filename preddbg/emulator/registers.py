@@ -47,7 +47,7 @@ def _parse(m: Machine, value: int) -> CountControl:
 def set_context_reg(m: Machine, packet: Dwords, ran: Decision) -> None:
     offset = packet[1]
     if offset == UNKNOWN_DWORD:
-        hint = m.stated.register_hints.get((m.submit, m.packet_address()))
+        hint = m.stated.register_hints.get((m.submit, m.packet_address))
         if hint is None:
             _set(m, None, ran)
         else:

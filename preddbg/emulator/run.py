@@ -114,6 +114,7 @@ class _Pass:
         m, trace = self._m, self.trace
         m.sync.settled.append(m.step)
         trace.submit_starts.append(m.step + 1)
+        m.predications[m.queue] = m.predication
         m.submit, m.queue = index, submit.queue
         m.on_compute_queue = submit.queue is Queue.COMPUTE and submit.queue_known
         m.fetch_reader = ME if submit.queue is Queue.COMPUTE else PFP
@@ -132,9 +133,7 @@ class _Pass:
         m, decision = self._m, state.decision
         if decision.cause in (Cause.PREDICATE, Cause.EITHER):
             decision = m.logic.through(Cause.CARRIED, decision, _OUTLIVES_SUBMIT)
-        m.predication = m.predications[m.queue] = Predication(
-            decision, state.condition, state.pending, state.absent
-        )
+        m.predication = Predication(decision, state.condition, state.pending, state.absent)
         self.trace.predicate_steps.append(m.step + 1)
         self.trace.predicate_indices.append(decision.index)
 

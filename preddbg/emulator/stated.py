@@ -2,6 +2,8 @@
 
 from collections import Counter, defaultdict
 from dataclasses import dataclass, field
+from itertools import groupby
+from operator import attrgetter
 
 from msgspec.structs import replace
 
@@ -25,25 +27,38 @@ class Statements:
 class Stated:
     def __init__(self, capture: Capture) -> None:
         inputs, edits = capture.inputs, capture.saved.edits
-        self._by_submit: defaultdict[int, list[Entry]] = defaultdict(list)
-        self._add((*inputs.draws, *inputs.shader_writes), edited=False)
+        self._draws: defaultdict[int, list[DrawInput]] = defaultdict(list)
+        for submit, draws in groupby(inputs.draws, attrgetter("submit")):
+            self._draws[submit].extend(draws)
+        self._others: defaultdict[int, list[Entry]] = defaultdict(list)
+        self._add(inputs.shader_writes, edited=False)
         self._add((*edits.draws, *edits.shader_writes, *edits.arrivals), edited=True)
-        self.packets: dict[int, dict[int | None, list[Entry]]] = {}  # in this submit, by address and run
+        # This submit's entries by address. Nearly all are one draw's counts, which need no merging.
+        self.simple: dict[int, DrawInput] = {}
+        self.packets: dict[int, dict[int | None, list[Entry]]] = {}  # the rest, by run as well
         self._runs: Counter[int] = Counter()
         self.kinds = {call.work_address: call.kind for call in capture.calls if call.kind}
         self.register_hints = {(hint.submit, hint.packet): hint.register for hint in capture.register_hints}
 
     def _add(self, entries: tuple[DrawInput | ShaderWrite | Arrival, ...], edited: bool) -> None:
         for entry in entries:
-            self._by_submit[entry.submit].append((entry, edited))
+            self._others[entry.submit].append((entry, edited))
 
     def start_submit(self, submit: int) -> None:
+        draws, others = self._draws.pop(submit, []), self._others.pop(submit, [])
+        self.simple = {draw.packet: draw for draw in draws}
+        mixed = {entry.packet for entry, _ in others} | {
+            draw.packet
+            for draw in draws
+            if draw.element or draw.run is not None or self.simple[draw.packet] is not draw
+        }
         self.packets, self._runs = {}, Counter()
-        for entry in self._by_submit.pop(submit, ()):
+        for entry in [*((draw, False) for draw in (draws if mixed else ()) if draw.packet in mixed), *others]:
+            self.simple.pop(entry[0].packet, None)
             self.packets.setdefault(entry[0].packet, {}).setdefault(entry[0].run, []).append(entry)
 
     def take(self, address: int) -> Statements | None:
-        """Call once for each run of a packet, skipped or not."""
+        """Call once for each run of a packet that is not in `simple`, skipped or not."""
         by_run = self.packets.get(address)
         if by_run is None:
             return None

@@ -27,19 +27,19 @@ class Tallies:
         known, firm, stated, written, per_db = last.known, last.firm, last.stated, last.written, last.per_db
         unknown = last.unknown + len(trace.blind_spots) - blind_spots
         raced_work, race, assumed_work = last.raced_work, last.race, last.assumed_work
-        for index in range(last.work, len(trace.work)):
-            share = trace.share(index, kind, counter)
+        decisions, indices, is_occlusion = (
+            trace.decisions,
+            trace.work.decision_indices,
+            kind is DumpKind.OCCLUSION,
+        )
+        for index, share, control in trace.shares(range(last.work, len(trace.work)), kind, counter):
             if share is NOTHING:
                 continue
-            decision = trace.work_decision(index)
+            decision = decisions[indices[index]]
             stated += share.exact
             if share.known or not share.exact:
                 assumes = decision.assumes
-                if (
-                    share.known
-                    and kind is DumpKind.OCCLUSION
-                    and not trace.count_control(trace.work.steps[index]).known
-                ):
+                if share.known and is_occlusion and not control.known:
                     assumes |= {Assumption.COUNTING_IS_ON}
                 if assumes:
                     assumed_work = {**assumed_work, **dict.fromkeys(assumes, index)}

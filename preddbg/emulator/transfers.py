@@ -1,6 +1,7 @@
 """The packets that write memory: immediate data, copies, DMA and atomics."""
 
 from collections.abc import Callable, Sequence
+from itertools import repeat
 
 from preddbg.capture.memory import ADDRESS_MASK
 from preddbg.emulator import registers, work
@@ -17,6 +18,7 @@ from preddbg.trace.verdicts import NO_ASSUMPTIONS, Assumption, Race
 UNKNOWN_CONTENT = (None,)
 _REGISTER, _MEMORY_SYNC, _L2, _MEMORY = 0, 1, 2, 5  # dst_sel, and the first three as src_sel
 _IMMEDIATE = 5
+_BY_PFP, _BY_ME = Writer.PFP, Writer.ME
 _DMA_ADDRESS, _DMA_FILL, _DMA_L2 = 0, 2, 3
 _COPY_READERS = {
     (pfp, l2): Reader(on_pfp=pfp, through_l2=l2) for pfp in (False, True) for l2 in (False, True)
@@ -30,8 +32,8 @@ def values_of(dwords: Dwords) -> tuple[int | None, ...]:
 def _cp_writer(control: int) -> Writer:
     """Who makes a WRITE_DATA's or COPY_DATA's write."""
     if control >> 30 == 1:
-        return Writer.PFP
-    return Writer.ME if control >> 20 & 1 or control >> 8 & 0xF == _MEMORY_SYNC else Writer.ME_UNCONFIRMED
+        return _BY_PFP
+    return _BY_ME if control >> 20 & 1 or control >> 8 & 0xF == _MEMORY_SYNC else Writer.ME_UNCONFIRMED
 
 
 def write_data(m: Machine, packet: Dwords, ran: Decision) -> None:
@@ -65,7 +67,7 @@ def copy_data(m: Machine, packet: Dwords, ran: Decision) -> None:
 def _copy_of(m: Machine, source: int, size_dwords: int, reader: Reader) -> Copy | BulkCopy:
     if size_dwords > SMALL_DWORDS // 4:
         return BulkCopy(source, reader)
-    return Copy(tuple([m.read(source + 4 * index, reader) for index in range(size_dwords)]))
+    return Copy(tuple(map(m.read, range(source, source + 4 * size_dwords, 4), repeat(reader))))
 
 
 def dma_data(m: Machine, packet: Dwords, ran: Decision) -> None:

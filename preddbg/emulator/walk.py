@@ -78,7 +78,7 @@ class Walker:
             steps.offsets_dwords.append,
             steps.decision_indices.append,
         )
-        plain, has_holes, position = m.plain, frame.has_holes, frame.position
+        plain, has_holes, position, base = m.plain, frame.has_holes, frame.position, frame.location - m.space
         while position < pause:
             header = dwords[position]
             following = position + (header >> 16 & 0x3FFF) + 2
@@ -97,7 +97,7 @@ class Walker:
             add_decision(decision.index)
             handler = handlers[header >> 8 & 0xFF]
             if handler is not None:
-                m.step, frame.position = len(headers) - 1, following
+                m.step, m.packet_address, frame.position = len(headers) - 1, base + 4 * position, following
                 if has_holes or following - position < handler.min_dwords:
                     self._run_damaged(handler, dwords[position:following], decision)
                 else:
@@ -147,6 +147,7 @@ class Walker:
         is_faulty = size > remaining and frame.size_stated
         decision = (m.predicated or m.predicated_decision()) if is_predicated(header) else m.plain
         self.record(header, position, decision)
+        m.packet_address = frame.location - m.space + 4 * position
         frame.position += min(size, remaining)
         if size > remaining:
             m.note(Trouble.TRUNCATED, size_dwords=remaining)

@@ -16,11 +16,12 @@ from preddbg.trace.verdicts import UNKNOWN
 from preddbg.trace.work import KINDS
 
 _DRAW, _DISPATCH = KINDS.index(WorkKind.DRAW), KINDS.index(WorkKind.DISPATCH)
+_BY_DRAW = Writer.DRAW
 _MULTI_DWORDS = 10
 
 
 def draw(m: Machine, packet: Dwords, ran: Decision) -> None:
-    _work(m, _DRAW, Writer.DRAW, ran, (ran,))
+    _work(m, _DRAW, _BY_DRAW, ran, (ran,))
 
 
 def dispatch(m: Machine, packet: Dwords, ran: Decision) -> None:
@@ -31,7 +32,7 @@ def dispatch(m: Machine, packet: Dwords, ran: Decision) -> None:
 
 def transfer(m: Machine, writer: Writer, ran: Decision) -> None:
     """List a DMA as work if it stands for a script's call."""
-    if m.stated.kinds and (kind := m.stated.kinds.get(m.packet_address())):
+    if m.stated.kinds and (kind := m.stated.kinds.get(m.packet_address)):
         _work(m, KINDS.index(kind), writer, ran, (ran,))
 
 
@@ -75,26 +76,24 @@ def _counted_elements(m: Machine, location: int, most: int, ran: Decision) -> tu
 
 
 def _work(m: Machine, kind: int, writer: Writer, ran: Decision, elements: tuple[Decision, ...]) -> None:
-    work, stated, step = m.trace.work, m.stated, m.step
-    statements = None
-    if stated.packets or stated.kinds:
-        address = m.packet_address()
-        statements = stated.take(address)
-        if named := stated.kinds.get(address):
-            kind = KINDS.index(named)
-    if statements is not None:
+    work, stated, step, address = m.trace.work, m.stated, m.step, m.packet_address
+    writes_stated = m.inputs_complete
+    if stated.kinds and (named := stated.kinds.get(address)):
+        kind = KINDS.index(named)
+    if (counts := stated.simple.get(address)) is not None:
+        if elements:
+            work.inputs[len(work.steps)] = counts
+    elif stated.packets and (statements := stated.take(address)):
         _record_inputs(m, statements, len(elements))
+        for write, edited in statements.writes:
+            _store(m, write, writer, ran, edited)
+        # A what-if about one word says nothing of what else the shader writes.
+        writes_stated |= any(not edited or not write.size_bytes for write, edited in statements.writes)
     for element, decision in enumerate(elements):
         work.steps.append(step)
         work.elements.append(element)
         work.kind_indices.append(kind)
         work.decision_indices.append(decision.index)
-    writes_stated = m.inputs_complete
-    if statements is not None and statements.writes:
-        for write, edited in statements.writes:
-            _store(m, write, writer, ran, edited)
-        # A what-if about one word says nothing of what else the shader writes.
-        writes_stated |= any(not edited or not write.size_bytes for write, edited in statements.writes)
     if not writes_stated and elements and (ran is ALWAYS or ran.may_run):
         if kind == _DRAW:
             m.memory.draws.append(step)

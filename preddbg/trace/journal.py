@@ -14,7 +14,7 @@ from preddbg.capture.memory import Region
 from preddbg.trace.counters import Dump
 from preddbg.trace.decisions import Decision
 from preddbg.trace.intervals import IntervalMap
-from preddbg.trace.places import address_of
+from preddbg.trace.places import ADDRESS_BITS, address_of
 
 if TYPE_CHECKING:
     from preddbg.trace.memory import Word
@@ -73,7 +73,7 @@ class Write(Struct, frozen=True, eq=False):
 
     def offset_of(self, location: int) -> int:
         """Bytes from the start of the write, in any address space."""
-        return address_of(location) - address_of(self.location)
+        return (location & ADDRESS_BITS) - (self.location & ADDRESS_BITS)
 
     def constant_at(self, location: int) -> int | None:
         """The value for this dword, if the packet or an input spells it out."""
@@ -141,7 +141,9 @@ class Journal:
                 found = history[position - 1] if position else -1
         if found > self._last_ranged:
             return found
-        ranged = max(self._ranges.get(location), self._ranges_everywhere.get(address_of(location)))
+        ranged = self._ranges_everywhere.get(location & ADDRESS_BITS)
+        if self._ranges.values:
+            ranged = max(ranged, self._ranges.get(location))
         if ranged >= count:
             ranged = self._earlier_range(location, count, found)
         return ranged if ranged > found else found

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from array import array
 from bisect import bisect_left, bisect_right
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from enum import Enum
 
 from msgspec import Struct
@@ -42,6 +42,11 @@ class Origin(Enum):
     ASSUMED = "assumed"
 
 
+# Looked up once, since that is slow enough to show.
+_CPU = Writer.CPU
+_ABSENT, _CAPTURED, _DECLARED, _WRITTEN = Origin.ABSENT, Origin.CAPTURED, Origin.DECLARED, Origin.WRITTEN
+
+
 class Counter(Struct, frozen=True):
     """Marks a word as part of a dumped counter, whose value is a position and not a number."""
 
@@ -63,6 +68,15 @@ class Word(Struct, frozen=True):
     hazard: Hazard | None = None  # of this read, or of a copy on the way
     race: Race | None = None
     others: frozenset[int | None] = _NO_VALUES  # what a race could give instead; None is any value
+
+    def lineage(self) -> Iterator[Word]:
+        """Yield this word, then the one that it was copied from, and so on, as far as a read looks back."""
+        word: Word | None = self
+        for _ in range(MAX_LOOK_BACK):
+            if word is None:
+                return
+            yield word
+            word = word.source
 
 
 def dword_in(region: Region, offset_bytes: int) -> int | None:
@@ -100,9 +114,10 @@ class Memory:
             start = location_of(region.vmid or 0, region.address)
             ranges.put(start, start + len(region.data), index)
 
-    def read(self, location: int, tick: int, reader: Reader = POLL) -> Word:
+    def read(self, location: int, tick: int, reader: Reader = POLL, depth: int = MAX_LOOK_BACK) -> Word:
         """Read one dword. Pass `places.after(step)` for the state that a panel shows."""
-        return self._read(location, tick, reader, MAX_LOOK_BACK)
+        word = self._in_journal(location, tick, reader, self.journal.count_before(tick), depth)
+        return self._with_after_run(word, reader) if self.after_run else word
 
     def suspects(self, word: Word) -> tuple[list[int], list[int]]:
         """The steps of the dispatches, and of the gaps, that may have changed a doubted word."""
@@ -112,10 +127,6 @@ class Memory:
             for found in (self.dispatches, self.gaps)
         )
         return dispatches, gaps
-
-    def _read(self, location: int, tick: int, reader: Reader, depth: int) -> Word:
-        word = self._in_journal(location, tick, reader, self.journal.count_before(tick), depth)
-        return self._with_after_run(word, reader) if self.after_run else word
 
     def _in_journal(self, location: int, tick: int, reader: Reader, count: int, depth: int) -> Word:
         index = self.journal.latest(location, count)
@@ -130,8 +141,10 @@ class Memory:
             return self._doubt(Word(location, tick, None, None, Origin.ABSENT), reader, 0)
         if not depth:
             return Word(location, tick, None, None, Origin.WRITTEN, write)
-        word = self._doubt(self._stored(write, location, tick, depth), reader, write.tick + 1 >> 1)
-        if write.writer is Writer.CPU:
+        word = self._stored(write, location, tick, depth)
+        if self.gaps or self.dispatches or self.draws:
+            word = self._doubt(word, reader, write.tick + 1 >> 1)
+        if write.writer is _CPU:
             return word
         missing = reader.can_race and self.sync.missing(
             write.writer, location, write.tick >> 1, tick >> 1, reader
@@ -148,9 +161,7 @@ class Memory:
         content, offset = write.content, write.offset_of(location)
         if isinstance(content, Region):
             value = dword_in(content, offset)
-            origin = (
-                Origin.ABSENT if value is None else Origin.DECLARED if content.declared else Origin.CAPTURED
-            )
+            origin = _ABSENT if value is None else _DECLARED if content.declared else _CAPTURED
             return Word(location, tick, value, value, origin, write)
         assumes = write.decision.assumes
         if isinstance(content, tuple):
@@ -171,13 +182,13 @@ class Memory:
                 counter=Counter(content, offset),
             )
         if isinstance(content, BulkCopy):
-            copied = self._read(content.source + offset, write.tick, content.reader, depth - 1 >> 1)
+            copied = self.read(content.source + offset, write.tick, content.reader, depth - 1 >> 1)
         else:
             copied = content.words[offset >> 2]
         # A computed word was made from its source, and so is not one.
         source = copied.source if isinstance(content, Copy) and content.computed else copied
         return Word(
-            location, tick, copied.value, copied.lean, Origin.WRITTEN, write, source,
+            location, tick, copied.value, copied.lean, _WRITTEN, write, source,
             assumes | copied.assumes if assumes else copied.assumes,
             None, copied.counter, copied.hazard, copied.race, copied.others,
         )  # fmt: skip

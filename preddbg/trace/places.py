@@ -1,7 +1,7 @@
 """Where and when, each packed into one integer so that it can be a key or a column."""
 
 _VMID_SHIFT = 52
-_ADDRESS_BITS = (1 << _VMID_SHIFT) - 1
+ADDRESS_BITS = (1 << _VMID_SHIFT) - 1
 
 
 def location_of(vmid: int, address: int) -> int:
@@ -10,7 +10,7 @@ def location_of(vmid: int, address: int) -> int:
 
 
 def address_of(location: int) -> int:
-    return location & _ADDRESS_BITS
+    return location & ADDRESS_BITS
 
 
 def vmid_of(location: int) -> int:

@@ -34,6 +34,7 @@ _WAIT_FOR = {
     Writer.DMA: Need.DMA_WAIT,
     Writer.ME_UNCONFIRMED: Need.WRITE_CONFIRM,
 }
+_NEED_NOTHING, _ME = (Writer.CPU, Writer.PFP), Writer.ME
 SLOW_WRITERS = tuple(_WAIT_FOR)
 
 
@@ -100,11 +101,11 @@ class Sync:
         self, writer: Writer, location: int, write_step: int, read_step: int, reader: Reader
     ) -> tuple[Need, ...]:
         """What else would have to lie between a write and a read of it."""
-        if writer is Writer.CPU or writer is Writer.PFP or any_between(self.settled, write_step, read_step):
+        if writer in _NEED_NOTHING or any_between(self.settled, write_step, read_step):
             return ()
         needs: tuple[Need, ...] = ()
         ready = write_step
-        if writer is not Writer.ME and not _is_in_order(writer, reader):
+        if writer is not _ME and not _is_in_order(writer, reader):
             finished = self.waits[writer].first_for(write_step)
             if finished is None or finished >= read_step:
                 needs = (_WAIT_FOR[writer],)

@@ -2,7 +2,9 @@
 
 from array import array
 from bisect import bisect_left, bisect_right
+from collections.abc import Iterator
 from functools import cached_property
+from operator import attrgetter
 
 import numpy as np
 from numpy.typing import NDArray
@@ -16,8 +18,9 @@ from preddbg.trace.memory import Memory
 from preddbg.trace.shares import NOTHING, Share, occlusion_share, streamout_share
 from preddbg.trace.slots import Slots
 from preddbg.trace.steps import Steps
-from preddbg.trace.work import WorkList
+from preddbg.trace.work import KINDS, WorkList
 
+_DRAW = KINDS.index(WorkKind.DRAW)
 COUNTING_UNSEEN = CountControl(-1, passes=0xF, known=False)
 
 
@@ -58,16 +61,34 @@ class Trace:
         return self.decisions[first : bisect_right(self.decisions, step, key=lambda decision: decision.step)]
 
     def count_control(self, step: int) -> CountControl:
-        return self.count_controls[bisect_right(self.count_controls, step, key=lambda entry: entry.step) - 1]
+        return self.count_controls[self._count_control_at(step)]
+
+    def _count_control_at(self, step: int) -> int:
+        return bisect_right(self.count_controls, step, key=attrgetter("step")) - 1
+
+    def shares(
+        self, indices: range, kind: DumpKind, counter: int
+    ) -> Iterator[tuple[int, Share, CountControl]]:
+        """Yield each draw in a range of work, with what it adds to a counter if it runs."""
+        work, complete, controls = self.work, self.capture.inputs.complete, self.count_controls
+        is_streamout = kind is DumpKind.STREAMOUT
+        position = self._count_control_at(work.steps[indices[0]]) if indices else 0
+        while indices:
+            control, position = controls[position], position + 1
+            end = (
+                bisect_left(work.steps, controls[position].step) if position < len(controls) else indices.stop
+            )
+            for index in range(indices.start, min(end, indices.stop)):
+                if work.kind_indices[index] != _DRAW:
+                    continue
+                if is_streamout:
+                    yield index, streamout_share(work.inputs.get(index), complete, counter), control
+                else:
+                    yield index, occlusion_share(work.inputs.get(index), complete, control, counter), control
+            indices = range(max(end, indices.start), indices.stop)
 
     def share(self, index: int, kind: DumpKind, counter: int) -> Share:
-        """What a piece of work adds to a counter if it runs."""
-        if self.work.kind(index) is not WorkKind.DRAW:
-            return NOTHING
-        stated, complete = self.work.inputs.get(index), self.capture.inputs.complete
-        if kind is DumpKind.STREAMOUT:
-            return streamout_share(stated, complete, counter)
-        return occlusion_share(stated, complete, self.count_control(self.work.steps[index]), counter)
+        return next((share for _, share, _ in self.shares(range(index, index + 1), kind, counter)), NOTHING)
 
     def run_of(self, step: int) -> int:
         """How many times this packet had run before in its submit: the `run` of an input or edit."""

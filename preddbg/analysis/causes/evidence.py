@@ -4,7 +4,6 @@ from bisect import bisect_left
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from preddbg.capture.source import WorkKind
 from preddbg.pm4.enums import PredicateOp
 from preddbg.trace.decisions import Cause, Decision, Predicate, Test
 from preddbg.trace.memory import Word
@@ -111,10 +110,10 @@ def work_between(result: QueryResult) -> range:
 
 
 def counted_draws(trace: Trace, result: QueryResult) -> Iterator[Counted]:
-    for index in work_between(result)[:MAX_WORK_SCANNED]:
-        assert result.begin is not None
-        if trace.work.kind(index) is WorkKind.DRAW:
-            share = trace.share(index, result.begin.kind, result.begin.counter)
+    if begin := result.begin:
+        for index, share, _ in trace.shares(
+            work_between(result)[:MAX_WORK_SCANNED], begin.kind, begin.counter
+        ):
             yield Counted(index, trace.work_decision(index), share)
 
 

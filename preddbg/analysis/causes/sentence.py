@@ -39,7 +39,7 @@ class Sentences:
 
     def because(self, decision: Decision, outcomes: Outcomes, depth: int = 0) -> Text:
         if depth > _MAX_DEPTH:
-            return say("it follows from ", self._names.actor(decision.step))
+            return say("it follows from ", self._names.actor(max(decision.step, 0)))
         conditions = deciding(decision)[:3]
         clauses = [self._condition(each, outcomes, depth) for each in conditions]
         return joined(clauses, "; and besides, ")
