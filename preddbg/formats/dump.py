@@ -3,10 +3,12 @@
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from itertools import chain
+from operator import itemgetter
 
 import webencodings
 
 from preddbg.errors import PreddbgError
+from preddbg.formats.limits import MAX_TEXT_BYTES, MAX_TEXT_LINES, MIB
 from preddbg.formats.progress import Progress, unwatched
 from preddbg.formats.text import clean, is_text, without_grep_numbers
 from preddbg.formats.unpack import File
@@ -30,8 +32,8 @@ class Dump:
     progress: Progress = unwatched
 
     def lines(self) -> Iterator[Line]:
-        """Give each line with its number in the Source."""
-        return chain.from_iterable(self._blocks())
+        """Give each line that is not empty, with its number in the Source."""
+        return filter(itemgetter(1), chain.from_iterable(self._blocks()))
 
     def error(self, cause: str, line: int | None = None) -> PreddbgError:
         return PreddbgError(cause, file=self.name, line=line and line - self.lines_before)
@@ -54,8 +56,20 @@ class Dump:
 
 
 def text_dump(name: str, pieces: Iterable[str], is_member: bool = False) -> Dump:
-    text, jumps = without_grep_numbers(clean(pieces))
+    text, jumps = without_grep_numbers(clean(_within_limits(pieces, name)))
     return Dump(name, text=text, is_member=is_member, jumps=jumps)
+
+
+def _within_limits(pieces: Iterable[str], name: str) -> Iterator[str]:
+    size = line_feeds = returns = 0
+    for piece in pieces:
+        size += len(piece)
+        line_feeds += piece.count("\n")
+        returns += piece.count("\r")
+        if size > MAX_TEXT_BYTES or max(line_feeds, returns) > MAX_TEXT_LINES:
+            limits = f"{MAX_TEXT_BYTES // MIB} MB or {MAX_TEXT_LINES:,} lines"
+            raise PreddbgError(f"the text is longer than the limit of {limits}", file=name)
+        yield piece
 
 
 def file_dump(file: File, progress: Progress) -> Dump:

@@ -18,5 +18,7 @@ MAX_UNPACK_RATIO = 300
 UNPACK_ALLOWANCE_BYTES = 128 * MIB
 
 MAX_DUMP_FILES = 10_000  # opened together, or in one folder or archive
+MAX_TEXT_BYTES = 512 * MIB
+MAX_TEXT_LINES = 20_000_000
 MAX_ARCHIVE_DEPTH = 3  # a gzip in a zip in a zip
 MAX_UNPRINTED_DWORDS = 16 * MIB  # that a text only implies: hexdump's `*` rows, umr's holes

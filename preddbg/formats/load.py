@@ -11,7 +11,6 @@ from preddbg.capture.model import Capture
 from preddbg.errors import PreddbgError
 from preddbg.formats.dump import Dump, file_dump, text_dump
 from preddbg.formats.frame import Frame
-from preddbg.formats.limits import MAX_FILE_BYTES, MIB
 from preddbg.formats.memory_dump import memory_regions
 from preddbg.formats.mesa.side_files import SIDE_FILES, TRACE_LOG, UMR_LOG
 from preddbg.formats.native import read_native
@@ -70,8 +69,6 @@ def read_text(text: str, name: str, options: ReadOptions = DEFAULTS) -> Capture:
     """Read a paste."""
     _check(options)
     with _blamed_on(name):
-        if len(text) > MAX_FILE_BYTES:
-            raise PreddbgError(f"the text is larger than the limit of {MAX_FILE_BYTES // MIB} MB")
         if options.format == _NATIVE or (options.format in _BY_NAME and _BY_NAME[options.format].is_binary):
             raise PreddbgError(f"text cannot be read in the format {options.format}")
         return _read([text_dump(name, [text])], name, options, unwatched)
@@ -109,6 +106,8 @@ def _blamed_on(name: str) -> Iterator[None]:
     except PreddbgError as error:
         error.file = error.file or name
         raise
+    except MemoryError:
+        raise PreddbgError("there is not enough free memory to read it", file=name) from None
 
 
 def _is_native(path: Path) -> bool:
@@ -178,7 +177,7 @@ def _read(dumps: list[Dump], name: str, options: ReadOptions, progress: Progress
         if dump.name not in SIDE_FILES:
             frame.missing.append(f"{dump.name} holds no packets that can be read, and is left out.")
     ordered = [(reader, group) for reader, group in groups.items() if group]
-    if not ordered:
+    if not ordered or (len(dumps) > 1 and ordered[0][0] is SIDE_FILE_READER):
         raise PreddbgError("none of the files in it holds PM4 packets in a known format")
     done = 0
     for reader, group in ordered:

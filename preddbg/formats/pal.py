@@ -12,8 +12,8 @@ from preddbg.formats.streams import Stream, lay_out
 from preddbg.formats.text import GAP
 from preddbg.formats.words import Words
 
-_SECTION = re.compile(r"# (Universal|Compute|DMA) Queue -(?: (\w{1,20}))? Command length = (\d{1,9})")
-_IB2 = re.compile(r"# IB2 - Command Length: (\d{1,9}) - IB2 GPU VA: (?:0x)?([0-9A-Fa-f]{1,16})")
+_SECTION = re.compile(r"# (Universal|Compute|DMA) Queue --?(?: (\w{1,20}))? Command length = (\d{1,9})")
+_IB2 = re.compile(r"# IB2 --? Command Length: (\d{1,9}) --? IB2 GPU VA: (?:0x)?([0-9A-Fa-f]{1,16})")
 _DWORD = re.compile(r"\s*+0x([0-9a-fA-F]{8})\s*$")
 
 

@@ -21,6 +21,8 @@ _SPELLINGS = {
     "&amp;": "&",
     "\xa0": " ",
     "\u202f": " ",
+    "\u2013": "-",
+    "\u2014": "--",
     "\u2026": "...",
     "\u200b": "",
     "\ufeff": "",
@@ -64,7 +66,7 @@ GAP = re.compile(
 
 def is_text(start: str) -> bool:
     """Tell text from binary by its start, once decoded."""
-    return len(_CONTROL.findall(start.replace("\x1b", ""))) * 50 <= len(start)
+    return "\0" not in start[:256] and len(_CONTROL.findall(start.replace("\x1b", ""))) * 50 <= len(start)
 
 
 def clean(pieces: Iterable[str]) -> str:

@@ -30,7 +30,9 @@ def flat(packets):
     return [word for each in packets for word in each]
 
 
-_DWORD = st.one_of(st.integers(0, 0xFFFFFFFF), st.sampled_from([0, 1, 0x61626364, 0x31323334, 0xC0012D00]))
+_DWORD = st.one_of(
+    st.integers(0, 0xFFFFFFFF), st.sampled_from([0, 1, 0x61626364, 0x31323334, 0x307B3D20, 0xC0012D00])
+)
 _PACKET = st.builds(
     lambda opcode, body: packet(opcode, *body),
     st.sampled_from([0x10, 0x20, 0x2D, 0x37, 0x46, 0x69, 0x76]),

@@ -13,7 +13,7 @@ import pytest
 
 from preddbg.capture.memory import UNPLACED, Moment
 from preddbg.errors import PreddbgError
-from preddbg.formats import unpack
+from preddbg.formats import dump, unpack
 from preddbg.formats.load import FORMAT_NAMES, read_files, read_memory
 from tests.formats.dumps import (
     DRAW,
@@ -109,6 +109,12 @@ def test_a_file_past_the_size_limit_is_refused(tmp_path, monkeypatch):
     monkeypatch.setattr(unpack, "MAX_FILE_BYTES", 16)
     with pytest.raises(PreddbgError, match="larger than the limit"):
         open_bytes(tmp_path, binary(FRAGMENT))
+
+
+def test_a_text_past_the_line_limit_is_refused(monkeypatch):
+    monkeypatch.setattr(dump, "MAX_TEXT_LINES", 100)
+    with pytest.raises(PreddbgError, match="100 lines"):
+        open_text("ffff1000\r" * 101)
 
 
 def test_terminal_escapes_do_not_reach_the_capture():
@@ -207,9 +213,9 @@ def check_well_formed(capture):
 
 
 @pytest.mark.parametrize("seed", SEEDS)
-def test_damaged_files_open_or_are_refused(tmp_path, seed, rounds=30):
+def test_damaged_files_open_or_are_refused(tmp_path, seed):
     rng = random.Random(seed)
-    for _ in range(rounds):
+    for _ in range(30):
         data = damaged(SEEDS[seed], rng)
         for format_name in (None, rng.choice(FORMAT_NAMES[2:])):
             try:

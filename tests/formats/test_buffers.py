@@ -26,9 +26,9 @@ OLD_PREDICATE = [0xC0012000, 0x1000, 0x10101]
 
 
 def test_raw_binary_keeps_its_tail_and_reports_spare_bytes(tmp_path):
-    capture = open_bytes(tmp_path, binary(FRAGMENT + [0xCDCDCDCD] * 5) + b"\1\2", "ib.txt", base=0x4000)
+    capture = open_bytes(tmp_path, binary(FRAGMENT + [0xCDCDCDCD] * 5000) + b"\1\2", "ib.txt", base=0x4000)
     assert (capture.format, capture.name, capture.submits[0].fragment) == ("raw", "ib.txt", True)
-    assert words_at(capture, 0x4000) == FRAGMENT + [0xCDCDCDCD] * 5
+    assert words_at(capture, 0x4000) == FRAGMENT + [0xCDCDCDCD] * 5000
     assert "2 bytes" in said(capture)
 
 

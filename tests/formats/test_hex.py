@@ -111,6 +111,7 @@ def test_gdb_repeats():
         ("u32 ib[] = {\n 0xc0022000,\n PRED_OP(1) | 4, 0, 0 };", "paste:3: cannot evaluate 'PRED_OP'"),
         ("c0022000 00010100\n00001000 0000O001 c0012d01", "paste:2: '0000O001' is not a hex number"),
         ("c0022000\n00010100\n0000l000\n00000001", "paste:3: '0000l000' is not a hex number"),
+        ("c0022000 00010100\n000001000 00000001", "paste:2: '000001000' is not a dword"),
         ("0x1000:\t-1073602560\t65792\t4096\t1", "no hex dwords"),
     ],
 )

@@ -195,6 +195,18 @@ def test_a_line_dropped_inside_a_packet_leaves_its_body_unknown():
     assert capture.submits[0].buffers[1].after_gap
 
 
+def test_stray_output_that_starts_like_a_dword():
+    text = mesa_lines([DRAW]).replace("\n", "\ndeadbeef was evicted\n", 1)
+    assert buffer_words(open_text(mesa_section("main IB", text))) == [DRAW]
+
+
+def test_a_gap_may_hide_the_end_of_an_ib2():
+    body = mesa_lines([call(0x200000, 9)]) + NESTED_BEGIN + mesa_lines([DRAW]) + "...\n" + mesa_lines([DRAW])
+    capture = open_text(mesa_section("main IB", body))
+    assert [buffer.level_known for buffer in capture.submits[0].buffers] == [True, False]
+    assert words_at(capture, 0x200000) == [*DRAW, *[None] * 6]
+
+
 def test_a_dropped_header_is_a_gap():
     capture = open_text(mesa_lines([PREDICATE]) + "00000003 \n00000002 \n" + mesa_lines([DRAW]))
     assert buffer_words(capture) == [PREDICATE, DRAW]

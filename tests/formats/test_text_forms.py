@@ -77,6 +77,7 @@ COPIES = {
     "no-break spaces": lambda text: text.replace(" ", "\xa0").encode(),
     "tabs as spaces": lambda text: text.expandtabs().encode(),
     "tabs in syslog": lambda text: text.replace("\t", "#011").encode(),
+    "typographic dashes": lambda text: text.replace(" - ", " \u2013 ").replace("--", "\u2014").encode(),
     "html": lambda text: html.escape(text, quote=False).encode(),
     "colour": coloured("\x1b"),
     "colour as ^[": coloured("^["),

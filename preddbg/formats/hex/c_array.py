@@ -19,6 +19,7 @@ _NUMBER = re.compile(r"(0[xX][0-9a-fA-F']{1,24}|0[bB][01']{1,80}|\d[\d']{0,24})[
 _CAST = re.compile(r"\((?:unsigned|(?:unsigned )?(?:int|long)|u?int32_t|u32|UINT|DWORD)\)|static_cast<\w+>")
 _REPEAT = re.compile(r"(\w{1,24}) <repeats (\d{1,9}) times>")
 _BARE_DWORDS = re.compile(r"(?:[\s,]*+[0-9a-fA-F]{8}\b)++[\s,]*")
+_ROW = re.compile(r"^[ \t]*+(?:0x)?[0-9a-fA-F`]{6,17}+:?[ \t]++[0-9a-fA-F?]{2}[^\n]*", re.MULTILINE)
 _MAX_ELEMENT_CHARS = 400
 _WIDTHS = {
     1: r"char|u?int8_t|u8|BYTE|UINT8|byte",
@@ -43,7 +44,8 @@ class _NoValueError(Exception):
 
 def read_arrays(dump: Dump, frame: Frame) -> HexText | None:
     """Read every list of numbers in braces, or give None if the text has none."""
-    if "{" not in dump.text:
+    # The text column of a row of hex can hold braces too.
+    if "{" not in dump.text or "{" not in _ROW.sub("", dump.text):
         return None
     names = {f"{prefix}{name}": int(op) for name, op in Op.__members__.items() for prefix in ("PKT3_", "IT_")}
     for name, text in _DEFINE.findall(dump.text):

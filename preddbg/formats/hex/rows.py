@@ -5,6 +5,7 @@ from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import islice, pairwise
+from string import hexdigits
 
 from preddbg.formats.dump import Dump, Line
 from preddbg.formats.frame import Frame
@@ -26,7 +27,9 @@ _PROMPT = re.compile(r"\s*+(?:\d{1,2}:\d{3}(?::\w+)?>|\d{1,2}: kd>|\(gdb\))")
 _INLINE_GAP = re.compile(r"(?<=[0-9a-fA-F]{2}|\w,) ?\.{3,6}(?:,? |$)")
 _FENCE = re.compile(r"^ {0,8}(?:```|~~~)", re.MULTILINE)
 _TYPO = re.compile(r"(?=(?:[a-zA-Z]{0,8}\d){3})(?:0[xX])?+(?=\w{7,9}\b)[0-9a-fA-F]*+[g-zG-Z][0-9a-fA-F]*+\b")
+_DWORDS = re.compile(r" *+(?:(?:0x)?+[0-9a-fA-F]{8}(?: |$))++")
 _SAMPLE_ROWS = 400
+_MAX_PROSE_LINES = 100_000  # before the first row
 _FIRST_MEMORY_ADDRESS = 0x10000  # offsets in a file start lower
 
 
@@ -77,9 +80,14 @@ def read_rows(dump: Dump, frame: Frame) -> HexText | None:
 
 def _rows(dump: Dump, fenced: bool, inline_gaps: bool = False) -> Iterator[_Row | Line]:
     """Give the rows, and the lines that mark a gap or a repeat."""
-    inside = not fenced
+    inside, found = not fenced, False
     for number, line in dump.lines():
-        if fenced and _FENCE.match(line):
+        if inside and _DWORDS.fullmatch(line):  # the commonest row needs none of the work below
+            found = True
+            yield _Row(number, "", line.split(), line.strip(), "")
+        elif not found and number - dump.lines_before > _MAX_PROSE_LINES:
+            return
+        elif fenced and _FENCE.match(line):
             inside = not inside
             yield number, line
         elif not inside:
@@ -90,6 +98,7 @@ def _rows(dump: Dump, fenced: bool, inline_gaps: bool = False) -> Iterator[_Row 
             parts = _INLINE_GAP.split(_COMMENT.sub(" ", line)) if inline_gaps and "..." in line else [line]
             for index, row in enumerate(_row(number, part) for part in parts):
                 if row:
+                    found = True
                     yield row
                     if index + 1 < len(parts):
                         yield number, "..."
@@ -286,23 +295,28 @@ class _Builder:
 
     def _add_groups(self, groups: list[str], line: int) -> None:
         run, layout = self.runs[-1], self._layout
+        joined = "".join(groups if layout.in_memory_order else reversed(groups)).replace("0x", "")
+        is_even = layout.group_digits in (2, 4, 8) and len(joined) == len(groups) * layout.group_digits
+        if is_even and len(set(map(len, groups))) == 1 and not joined.strip(hexdigits):
+            self._last = bytes.fromhex(joined)[:: 1 if layout.in_memory_order else -1]
+            run.add(self._last, line)
+            return
         start = len(run.data)
-        is_dense = any(len(group) > 18 for group in groups)  # xxd -p
-        self._in_memory_order |= is_dense
+        self._in_memory_order |= any(len(group) > 18 for group in groups)  # xxd -p
         known = bytearray()
         for group in groups:
             digits = _digits(group)
             width_bytes = (
                 len(digits) // 2 if self._in_memory_order else _width_bytes(group, layout.group_digits)
             )
+            if len(digits) > 2 * width_bytes or (8 < len(digits) < 16 and not self._in_memory_order):
+                raise self._dump.error(f"{group[:20]!r} is not a dword, a qword or whole bytes", line)
             if "?" in digits:
                 run.add(bytes(known), line)
                 run.add(bytes(width_bytes), 0)
                 known.clear()
             elif self._in_memory_order or layout.in_memory_order:
-                if len(digits) % 2:
-                    raise self._dump.error(f"{group[:20]!r} has an odd number of hex digits", line)
-                known += bytes.fromhex(digits)
+                known += bytes.fromhex(digits.zfill(2 * width_bytes))
             else:
                 known += int(digits, 16).to_bytes(width_bytes, "little")
         run.add(bytes(known), line)

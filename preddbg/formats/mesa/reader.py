@@ -183,6 +183,8 @@ def _add(frame: Frame, submission: _Submission) -> None:
     buffers: list[Buffer] = []
     regions = []
     first = submission.first
+    # ac_ib_parser and pastes can show a buffer of any level.
+    is_submitted = _driver(first, is_hang=False) != "Mesa" or _is_slice(first)
     for piece in submission.pieces:
         if piece.call:
             frame.grow(piece.words, piece.call.size_dwords if piece.is_cut else 0)
@@ -194,7 +196,7 @@ def _add(frame: Frame, submission: _Submission) -> None:
                     len(piece.words),
                     piece.level,
                     name=submission.names[piece.words],
-                    level_known=_driver(first, is_hang=False) != "Mesa" or _is_slice(first),
+                    level_known=is_submitted and not piece.after_gap,
                     size_stated=not piece.is_cut,
                     after_gap=piece.after_gap and bool(buffers),
                 )

@@ -17,12 +17,13 @@ from preddbg.pm4.opcodes import Op
 HEADER_TEXT = (
     r"[A-Z][A-Z0-9_]{2,60}+(?: 0x\w{1,2})?(?:\([\w=]{1,30}\)){0,4}:|NOP \(type 2\)|Unknown packet type"
 )
-BANNER = re.compile(r"--------- (.{1,300}?) (begin|end)(?: - (\w{1,20})| \(dw = (\d{1,9})\))? -----")
+BANNER = re.compile(r"--------- (.{1,300}?) (begin|end)(?: --? (\w{1,20})| \(dw = (\d{1,9})\))? -----")
 _DWORD = re.compile(rf"\s*+([0-9a-fA-F]{{8}})(?:\s++({HEADER_TEXT})?|$)")
 _CHUNK = re.compile(r"----- (?:Next .{1,40} Chunk|\w{1,20} next chunk) -----")
 _BUFFER_ROW = re.compile(r"\d{1,12}\s+0x([0-9A-Fa-f]{1,16})\s+0x([0-9A-Fa-f]{1,16})(?:\s|$)")
 _TRACE_POINT = re.compile(r"Trace point ID: (\d{1,9})")
 _FIELD = re.compile(r"\s*+\w{8}\s++(?:\[\w\] ?)?(\w+) <-")
+_BODY_LINE = re.compile(r"\s*+\w{8}\s*+(?:$|\(|.* <- )")
 _BAD_ADDRESS = (" invalid", " out of bounds", " used after free")
 _FIELD_INDENT = " " * 12
 _MAX_DEPTH = 8
@@ -161,6 +162,10 @@ class SectionReader:
     def _mend(self, start: int, size: int, cut: bool) -> bool:
         """Give a packet its stated size, and tell whether whole packets may be missing after it."""
         words = self._words
+        body = [index for index, line in enumerate(self._packet) if index and _BODY_LINE.match(line)]
+        if 1 < size == len(body) + 1:  # the other lines are stray output that starts like a dword
+            self._rebuild(start, size, dict(enumerate(body, 1)))
+            return False
         if len(self._packet) > size:
             # A decoder with the wrong layout reads on into the next packet.
             if self._overread or is_known_header(words.values[start + size]):
@@ -175,14 +180,17 @@ class SectionReader:
                 placed[index % size] = printed
         if cut and all(index == printed for index, printed in placed.items()):
             placed = {index: index for index in range(1, len(self._packet))}
-        known = [
-            (start + index, words.values[start + at], words.lines[start + at]) for index, at in placed.items()
-        ]
+        self._rebuild(start, size, placed)
+        return True
+
+    def _rebuild(self, start: int, size: int, placed: dict[int, int]) -> None:
+        """Keep only some printed dwords of a packet: `placed` maps their index to where they were printed."""
+        words = self._words
+        known = [(index, words.values[start + at], words.lines[start + at]) for index, at in placed.items()]
         words.resize(start + 1)
         self._frame.grow(words, start + size)
-        for dword in known:
-            words.put(*dword)
-        return True
+        for index, value, line in known:
+            words.put(start + index, value, line)
 
     def _gap(self) -> None:
         self._close_packet(cut=True)
@@ -247,9 +255,8 @@ class SectionReader:
             self._close_packet()
             if len(self._levels) > 1:
                 self._levels.pop()
-            elif self._section:  # the paste began inside an IB2
-                for piece in self._section.pieces:
-                    piece.level = Level.IB2
+            elif self._section and self._section.pieces:  # the text began, or resumed, inside an IB2
+                self._section.pieces[-1].level = Level.IB2
                 self._levels = [_Level()]
         elif _CHUNK.search(line):
             self._next_chunk()
