@@ -10,6 +10,7 @@ from preddbg.capture.saved import Trigger
 from preddbg.debugger.debugger import Debugger, Stop
 from preddbg.debugger.what_if import WhatIf
 from preddbg.ui.actions import Action, Menu
+from preddbg.ui.go_to import ask_where
 from preddbg.ui.session import Session
 from preddbg.ui.theme import Mode
 
@@ -124,11 +125,16 @@ def _view_rows(window: Window) -> Iterator[Action]:
         yield Action(
             f"theme_{mode}", title, VIEW, partial(window.set_theme, mode), "", "", 80, False, checked=is_on
         )
+    yield Action("chip", "Choose the chip", EDIT, window.chip_box.showMenu, "Ctrl+K", group=10)
     yield Action("reset_layout", "Reset the layout", VIEW, window.reset_layout, group=90)
 
 
 def _go_rows(window: Window) -> Iterator[Action]:
-    session = window.session
+    session, box = window.session, window.filter_box
+    yield Action("go_to", "Go to…", GO, lambda: ask_where(window, session.debugger), "Ctrl+G", group=20)
+    yield Action("find", "Filter", GO, box.take_focus, "Ctrl+F", group=20)
+    yield Action("find_next", "Next match", GO, box.find_match, "F3", group=20)
+    yield Action("find_previous", "Previous match", GO, partial(box.find_match, True), "Shift+F3", group=20)
     yield Action(
         "back",
         "Back",

@@ -38,7 +38,7 @@ class Notice(QFrame):
         self.more.clicked.connect(self.show_details)
         self.dismiss.clicked.connect(self.hide)
         layout = QHBoxLayout(self)
-        layout.setContentsMargins(15, 3, 9, 8)
+        layout.setContentsMargins(10, 3, 4, 3)
         layout.addWidget(self.text, 1)
         for button in (self.offer, self.more, self.dismiss):
             button.setFocusPolicy(Qt.FocusPolicy.TabFocus)
@@ -63,7 +63,9 @@ class Notice(QFrame):
             f'<b style="color: {colour}">{heading}</b> {to_html(_brief(sentences))}'
             for heading, colour, sentences in parts
         ]
-        self.text.setText(" &nbsp; ".join(briefs) or to_html(about[: 3 * _BRIEF_CHARACTERS]))
+        if about and len(parts) <= 1:
+            briefs.insert(0, to_html(about[: 3 * _BRIEF_CHARACTERS]))
+        self.text.setText(" &nbsp; ".join(briefs))
         missing = missing_ibs(session.trace)
         self._set_offer(
             "Attach the missing IB…" if missing else "", lambda: session.ask_to_attach(missing[0])

@@ -10,7 +10,8 @@ import numpy as np
 from numpy.typing import NDArray
 from PySide6.QtCore import QCoreApplication, QObject, Signal
 
-from preddbg.analysis.findings import Finding, Search
+from preddbg.analysis.filter import match
+from preddbg.analysis.findings import Finding
 from preddbg.analysis.names import Names, names_of
 from preddbg.analysis.text import Link, Target
 from preddbg.debugger.debugger import Debugger
@@ -126,6 +127,13 @@ class Session(QObject):
         if link.target is Target.LINE:
             self.line_requested.emit(link.value)
 
+    def set_filter(self, text: str) -> None:
+        """Filter the packets, or with no text show them all. A bad filter raises and changes nothing."""
+        if text.strip() != self.filter_text:
+            self.filter_mask = match(self.trace, text) if text.strip() else None
+            self.filter_text = text.strip()
+            self.filter_changed.emit()
+
     def ask_to_attach(self, location: int | None = None) -> None:
         """Ask the user for a memory dump, and attach it."""
         self.attach_requested.emit(location)
@@ -212,13 +220,26 @@ class Session(QObject):
             self.saved_changed.emit()
         else:
             self.findings, self.findings_ready = (), False
+            lost = self._filter_again()
             self.trace_changed.emit()
+            if lost:
+                self.filter_changed.emit()
+                self.said.emit(f"The filter is off: {lost.cause}", True)
             self.findings_changed.emit()
-            search = Search(self.trace)
-            self._searcher.start(iter(search), lambda _: self._found(search))
+            self._searcher.start(self.debugger.sliced(self.debugger.check), self._found)
 
-    def _found(self, search: Search) -> None:
-        self.findings, self.findings_ready = search.findings, True
+    def _filter_again(self) -> PreddbgError | None:
+        """Match the new run. A filter can name a buffer that a script no longer has."""
+        try:
+            self.filter_mask = match(self.trace, self.filter_text) if self.filter_text else None
+        except PreddbgError as error:
+            self.filter_text, self.filter_mask = "", None
+            return error
+        return None
+
+    def _found(self, error: PreddbgError | None) -> None:
+        self.findings = () if error else self.debugger.findings(include_muted=True)
+        self.findings_ready = True
         self.findings_changed.emit()
 
     def _start_change(self) -> None:

@@ -188,6 +188,7 @@ QMainWindow::separator {{ background: {window}; width: 5px; height: 5px; }}
 QMainWindow::separator:hover {{ background: {link}; }}
 QStatusBar::item {{ border: none; }}
 #notice {{ background: {selection}; border-radius: 4px; margin: 0 5px 5px 5px; }}
+#problem {{ background: {panel}; color: {error}; border: 1px solid {error}; padding: 5px; }}
 QLabel[muted="true"] {{ color: {muted}; }}
 QMenuBar::item {{ padding: 3px 9px; background: transparent; }}
 QMenuBar::item:selected, QMenu::item:selected {{ background: {selection}; }}
@@ -201,6 +202,8 @@ QToolBar::separator {{ background: {border}; width: 1px; margin: 6px 5px; }}
 QToolButton {{ border: none; border-radius: 4px; padding: 3px 5px; }}
 QToolButton:hover, QToolButton:focus, QToolButton:checked {{ background: {selection}; }}
 QPushButton {{ background: {raised}; border: 1px solid {border}; border-radius: 4px; padding: 4px 12px; }}
+QPushButton::menu-indicator {{ subcontrol-position: right center; right: 6px; }}
+#notice QPushButton, #notice QToolButton {{ padding: 1px 8px; }}
 QPushButton:hover, QPushButton:checked {{ background: {selection}; }}
 QPushButton:focus, QPushButton:default, QLineEdit:focus {{ border-color: {link}; }}
 QLineEdit {{ background: {panel}; border: 1px solid {border}; border-radius: 4px; padding: 3px 6px; }}

@@ -23,9 +23,11 @@ from preddbg.analysis.text import printable
 from preddbg.capture.memory import Moment
 from preddbg.formats.samples import samples
 from preddbg.ui.actions import Action, Menu
+from preddbg.ui.chip_box import ChipBox
 from preddbg.ui.commands import TOOLBAR_GROUPS, window_rows
 from preddbg.ui.dialogs import AttachDialog, KeySheet, key_name, message_box
 from preddbg.ui.files import Files, local_paths, settings
+from preddbg.ui.filter_box import FilterBox
 from preddbg.ui.notice import Notice, missing_ibs
 from preddbg.ui.panels.panel import Panel
 from preddbg.ui.session import Opener, Session
@@ -48,6 +50,9 @@ class Window(QMainWindow):
         self.notice = Notice(session)
         self.workspace = Workspace(session)
         self.files = Files(self, session, self.workspace.panels, self.notice)
+        self.filter_box = FilterBox(self, session)
+        self.filter_box.finished.connect(self.workspace.focus_list)
+        self.chip_box = ChipBox(session)
         panel_rows = [row for panel in self.workspace.panels for row in panel.action_rows()]
         self.rows = sorted([*window_rows(self), *panel_rows], key=lambda row: row.group)
         self.commands = {row.id: self._command(row) for row in self.rows}
@@ -228,7 +233,8 @@ class Window(QMainWindow):
             self.toolbar.addActions([self.commands[id] for id in group])
         gap = QWidget()
         gap.setSizePolicy(QSizePolicy.Policy.Expanding, QSizePolicy.Policy.Preferred)
-        self.toolbar.addWidget(gap)
+        for widget in (gap, self.filter_box, self.chip_box):
+            self.toolbar.addWidget(widget)
 
     def _restore_geometry(self) -> None:
         stored = settings().value("geometry")
@@ -250,6 +256,7 @@ class Window(QMainWindow):
                 and self.workspace.restoreState(stored, len(self.workspace.docks))
             ):
                 self.workspace.share_space()
+            self.workspace.focus_list()
 
     def _apply_theme(self) -> None:
         apply_theme(self._mode)

@@ -122,6 +122,12 @@ class Workspace(QMainWindow):
         self.resizeDocks(list(widths), list(widths.values()), Qt.Orientation.Horizontal)
         self.resizeDocks(list(heights), list(heights.values()), Qt.Orientation.Vertical)
 
+    def focus_list(self) -> None:
+        """Give the keyboard to the packet list, or to the tab that is in front of it."""
+        for dock in self.docks:
+            if dock.entry.place is Place.LEFT and not dock.visibleRegion().isEmpty():
+                dock.take_focus()
+
     def _firsts(self) -> dict[Place, Dock]:
         return {dock.entry.place: dock for dock in reversed(self.docks)}
 

@@ -153,6 +153,8 @@ class FieldsPanel(Panel):
 
 
 def _raw(packet: Packet, index: int) -> str:
-    if index >= len(packet.dwords):
-        return ""
-    return "????????" if packet.dwords[index] is None else f"{packet.dwords[index]:08x}"
+    return dword_text(packet.dwords[index]) if index < len(packet.dwords) else ""
+
+
+def dword_text(dword: int | None) -> str:
+    return "????????" if dword is None else f"{dword:08x}"

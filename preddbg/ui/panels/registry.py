@@ -5,6 +5,8 @@ from dataclasses import dataclass
 from enum import Enum, auto
 
 from preddbg.ui.panels.fields import FieldsPanel
+from preddbg.ui.panels.levels.panel import LevelsPanel
+from preddbg.ui.panels.packets.panel import PacketsPanel
 from preddbg.ui.panels.panel import Panel
 from preddbg.ui.session import Session
 
@@ -27,8 +29,9 @@ class PanelEntry:
 
 
 PANELS = (
-    # Top: Submission levels
-    # Left: Packets, Source, Draws
+    PanelEntry("Submission levels", LevelsPanel, Place.TOP, "Alt+0"),
+    PanelEntry("Packets", PacketsPanel, Place.LEFT, "Alt+1"),
+    # Left: Source, Draws
     # Lower left: Findings, Breakpoints, What if, Notes, Diff
     # Middle: Predication
     # Lower middle: DB memory, Memory

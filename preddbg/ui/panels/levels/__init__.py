@@ -1,0 +1,1 @@
+"""The Submission levels panel."""
