@@ -1,21 +1,24 @@
 """Fences, waits and cache flushes: what orders a write before a read, and what can hang."""
 
 from bisect import bisect_right
+from itertools import takewhile
 
 from preddbg.capture.model import Level
 from preddbg.emulator.compare import DWORD, assumptions_of, make_test, passes, truth_of
 from preddbg.emulator.machine import Dwords, Machine
 from preddbg.emulator.transfers import UNKNOWN_CONTENT, values_of
 from preddbg.pm4.enums import Compare, Event
+from preddbg.trace.counters import Dump, DumpKind
 from preddbg.trace.decisions import Decision, Test
 from preddbg.trace.incidents import Trouble
 from preddbg.trace.journal import Writer
-from preddbg.trace.memory import POLL
+from preddbg.trace.memory import POLL, Word
 from preddbg.trace.sync import SLOW_WRITERS, WriteBack
 from preddbg.trace.verdicts import Assumption
 
 _EOP_WRITES_BACK_L2 = 1 << 15 | 1 << 17  # tc_wb, tc
 _COHER_WRITES_BACK_L2 = 1 << 18 | 1 << 23  # TC_WB, TC
+_MOST_DBS = 24
 _PWS_STAGE_PFP, _PWS_STAGE_ME = 4, 5
 _EVENT_WRITERS: dict[int, Writer] = {Event.CS_DONE: Writer.CS_DONE, Event.PS_DONE: Writer.PS_DONE}
 
@@ -76,14 +79,28 @@ def _wait(m: Machine, packet: Dwords, size_dwords: int, reference: int, mask: in
         words = tuple(m.read(location + 4 * index, POLL) for index in range(size_dwords))
         test = make_test(words, control & 7, reference, mask)
         truth = truth_of(test)
-        # The ring waits for other rings and for the CPU, which are not in the capture.
-        if truth.value is False and truth.race is None and m.frames[-1].level is not Level.RING:
+        fails = truth.value is False and truth.race is None
+        if fails and (dump := _dump_that_may_cover(m, words[0])):
+            _finished(m, dump.step, Writer.COUNTERS)
+        elif fails and m.frames[-1].level is not Level.RING:  # the ring waits for what we cannot see
             m.note(Trouble.WAIT_FAILS, location, evidence=test)
             m.hang(ran, test, assumptions_of(test) | {Assumption.NO_OUTSIDE_WRITE})
         elif test is not None and ran.runs_for_certain:
             _learn_from(m, test)
     if control >> 8 & 3 == 1 and ran.runs_for_certain:
         m.sync.pfp_syncs.append(m.step)
+
+
+def _dump_that_may_cover(m: Machine, word: Word) -> Dump | None:
+    """With a guessed DB count, a dump may have written further than the model has recorded."""
+    if not m.chip.dbs_guessed:
+        return None
+    since_step = word.write.step if word.write else 0
+    for dump in takewhile(lambda dump: dump.step >= since_step, reversed(m.trace.dumps)):
+        db, within = divmod(word.location - dump.location, dump.stride_bytes)
+        if dump.kind is DumpKind.OCCLUSION and 0 <= db < _MOST_DBS and within < 8:
+            return dump
+    return None
 
 
 def _learn_from(m: Machine, test: Test) -> None:

@@ -250,3 +250,9 @@ def test_occlusion_query_adds_the_samples_to_its_destination():
     stream = [*query(draw(6)), s.packet(0x1F, *s.split(Q), *s.split(s.P))]
     trace = s.run(stream, s.words(s.P, 10, 0))
     assert trace.memory.read(s.P, after(len(trace.steps) - 1)).value == 16
+
+
+def test_a_wait_on_a_db_beyond_a_guessed_count_is_no_hang():
+    stream = [s.fill(Q, 256), *query(draw()), s.wait(Q + 16 * 15 + 12, 1 << 31, function=5), draw()]
+    assert last(stream, chip=s.GUESSED) == "drawn"
+    assert last(stream) == "unreached"

@@ -76,3 +76,11 @@ def test_a_run_can_be_paused_and_resumed():
     assert 0 < done_at_pause < len(run.trace.steps)
     assert [first, *later] == sorted([first, *later])
     assert outcomes(run.trace) == outcomes(emulate(capture))
+
+
+@pytest.mark.parametrize("name", CASE_NAMES)
+def test_a_guessed_chip_makes_no_verdict_wrong(name):
+    capture = load_case(name)
+    chip = replace(capture.chip, db_count=4, db_mask=0xF, dbs_guessed=True, generation_guessed=True)
+    found = decisions_by_place(emulate(replace(capture, chip=chip)))
+    assert all(found[place(row)].verdict.label in (in_order(row), "unknown") for row in expected_work(name))
