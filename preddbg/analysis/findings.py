@@ -4,13 +4,53 @@ from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 
+from preddbg.analysis.rules import (
+    framing,
+    gating,
+    hangs,
+    levels,
+    ordering,
+    predicate,
+    queries,
+    scripts,
+    state,
+)
 from preddbg.analysis.rules.report import Finding, Report, Severity
 from preddbg.analysis.rules.table import RULES, Rule
 from preddbg.trace.trace import Trace
 
 __all__ = ["Finding", "Group", "Search", "Severity", "find", "grouped"]
 
-_CHECKS: tuple[Callable[[Report], None], ...] = ()
+_CHECKS: tuple[Callable[[Report], None], ...] = (
+    predicate.check_layouts,
+    predicate.check_fields,
+    predicate.check_chains,
+    predicate.check_late_writes,
+    gating.check_unset,
+    gating.check_ungated,
+    gating.check_syncs,
+    state.check_state,
+    queries.check_alignment,
+    queries.check_overlaps,
+    queries.check_readiness,
+    queries.check_counting,
+    queries.check_snapshots,
+    hangs.check_query_ends,
+    hangs.check_waits,
+    hangs.check_dead_blocks,
+    ordering.check_reads,
+    ordering.check_timestamps,
+    levels.check_queues,
+    levels.check_nesting,
+    levels.check_targets,
+    levels.check_mappings,
+    framing.check_framing,
+    framing.check_blind_spots,
+    framing.check_limits,
+    scripts.check_calls,
+    scripts.check_ranges,
+    scripts.check_releases,
+)
 
 
 def find(trace: Trace) -> tuple[Finding, ...]:

@@ -14,6 +14,7 @@ from preddbg.pm4.enums import Event
 from preddbg.pm4.header import opcode_of
 from preddbg.pm4.opcodes import Op, opcode_name
 from preddbg.trace.places import address_of, during
+from preddbg.trace.slots import DB_STRIDE_BYTES
 from preddbg.trace.steps import Entry, Filler, Visit
 from preddbg.trace.trace import Trace
 
@@ -159,7 +160,9 @@ class Names:
         if address is None or address % 8:
             return address is not None
         begin = trace.steps.location(step) - trace.steps.address(step) + address - 8
-        return trace.slots.cell(begin, during(step)).dump is None
+        first_db = next(iter(trace.slots.enabled_dbs), 0)
+        begun = trace.slots.cell(begin + DB_STRIDE_BYTES * first_db, during(step)).dump
+        return begun is None or begun.location != begin
 
     def _filler_summary(self, step: int) -> str:
         steps = self._trace.steps

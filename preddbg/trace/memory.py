@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from array import array
 from bisect import bisect_left, bisect_right
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from enum import Enum
 
 from msgspec import Struct
@@ -68,15 +68,6 @@ class Word(Struct, frozen=True):
     hazard: Hazard | None = None  # of this read, or of a copy on the way
     race: Race | None = None
     others: frozenset[int | None] = _NO_VALUES  # what a race could give instead; None is any value
-
-    def lineage(self) -> Iterator[Word]:
-        """Yield this word, then the one that it was copied from, and so on, as far as a read looks back."""
-        word: Word | None = self
-        for _ in range(MAX_LOOK_BACK):
-            if word is None:
-                return
-            yield word
-            word = word.source
 
 
 def dword_in(region: Region, offset_bytes: int) -> int | None:

@@ -1,11 +1,12 @@
 """What a rule finds, and the report that it adds to."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 from enum import StrEnum
 
 from preddbg.analysis.names import names_of
+from preddbg.analysis.rules.survey import Column, Survey
 from preddbg.analysis.text import Piece, Text, say
 from preddbg.trace.trace import Trace
 
@@ -54,6 +55,8 @@ class Report:
     def __init__(self, trace: Trace) -> None:
         self.trace = trace
         self.names = names_of(trace)
+        self.survey = Survey(trace)
+        self.is_script = bool(trace.capture.calls)
         self._listed: defaultdict[tuple[str, Severity], list[Finding]] = defaultdict(list)
         self._unlisted: Counter[tuple[str, Severity]] = Counter()
 
@@ -64,6 +67,19 @@ class Report:
             return Entry(listed, id, severity, int(step))
         self._unlisted[id, severity] += 1
         return None
+
+    def entries(self, id: str, severity: Severity, steps: Column) -> Iterator[Entry]:
+        """Count a finding at each of these steps, and yield an Entry for those within the limit."""
+        for done, step in enumerate(steps):
+            entry = self.entry(id, severity, step)
+            if entry is None:
+                self._unlisted[id, severity] += len(steps) - done - 1
+                return
+            yield entry
+
+    def on_this_chip(self, severity: Severity) -> Severity:
+        """What depends on the generation is only a note while that is a guess."""
+        return NOTE if self.trace.chip.generation_guessed else severity
 
     def findings(self) -> tuple[Finding, ...]:
         found = []

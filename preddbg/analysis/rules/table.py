@@ -63,7 +63,8 @@ FAMILIES: dict[str, tuple[Rule, ...]] = {
             "warning",
             "BOOL64 reads a value whose low half is zero and whose high half is not, so a 32-bit predicate "
             "is being decided by its neighbour.",
-            "A value that one packet wrote as 64 bits, a 32-bit copy into zeroed scratch, and a capture whose "
+            "A value that one packet wrote as 64 bits, a 32-bit copy into zeroed scratch, "
+            "and a capture whose "
             "`driver` names Direct3D 12.",
         ),
         Rule(
@@ -102,7 +103,8 @@ FAMILIES: dict[str, tuple[Rule, ...]] = {
             "PRED-ON-SYNC",
             "A flush can be skipped",
             "warning",
-            "A cache flush, shader wait or fence has the predicate bit, the predicate is false or unknown, and "
+            "A cache flush, shader wait or fence has the predicate bit, "
+            "the predicate is false or unknown, and "
             "unpredicated work follows before the operation is repeated.",
             "Predicated PFP_SYNC_ME, markers, DMA, COPY_DATA and WRITE_DATA.",
         ),
@@ -143,7 +145,8 @@ FAMILIES: dict[str, tuple[Rule, ...]] = {
             "QUERY-DEAD-BLOCK",
             "Waits for a disabled block",
             "error for WAIT_REG_MEM, warning for a predicate",
-            "A disabled depth block keeps its place in a slot and never writes, so its valid bit stays clear.",
+            "A disabled depth block keeps its place in a slot and never writes, "
+            "so its valid bit stays clear.",
             "Valid bits that were set beforehand, and memory that was not captured.",
         ),
         Rule(
@@ -167,13 +170,15 @@ FAMILIES: dict[str, tuple[Rule, ...]] = {
             "warning",
             "In memory dumped after the run, a block that the stream wrote has no valid bit, or its end is "
             "below its begin.",
-            "Disabled blocks, slots that were reset later, and dumps that the GPU may not have reached.",
+            "Disabled blocks, dumps that the GPU may not have reached, "
+            "and slots that a later packet or dispatch may have reset.",
         ),
         Rule(
             "QUERY-COUNT-OFF",
             "Counting is off for the whole query",
             "warning",
-            "DB_COUNT_CONTROL has counting off for every draw of a query that a predicate reads, so the result "
+            "DB_COUNT_CONTROL has counting off for every draw of a query that a predicate reads, "
+            "so the result "
             'is always "not visible".',
             "A query with no draws or with some counted, and a capture that never sets the register.",
         ),
@@ -188,7 +193,7 @@ FAMILIES: dict[str, tuple[Rule, ...]] = {
         Rule(
             "SYNC-PFP",
             "Read ahead of the write",
-            "warning",
+            "warning, or a note if a barrier in between may run",
             "The prefetch parser (PFP) reads predicates and COND_EXEC words, and it runs ahead of the micro "
             "engine (ME), which wrote this one.",
             "Writes by PFP, writes that PFP_SYNC_ME or a wait on PFP follows, and compute queues.",
@@ -196,16 +201,17 @@ FAMILIES: dict[str, tuple[Rule, ...]] = {
         Rule(
             "SYNC-SHADER",
             "Read before the shader has finished",
-            "warning if the writer is declared, otherwise note",
-            "A shader's write needs a wait for the shader, on gfx6-8 an L2 write-back, and PFP_SYNC_ME before "
+            "warning, or a note if the write is not declared or a barrier in between may run",
+            "A shader's write needs a wait for the shader, on gfx6-8 an L2 write-back, "
+            "and PFP_SYNC_ME before "
             "the read. In a script, NO_HAZARD_TRACKING leaves these to you.",
             "Values that the CPU or a packet wrote last, and draws that are not declared to write the word.",
         ),
         Rule(
             "WAIT-NEVER",
             "Wait never ends",
-            "error",
-            "A packet in an IB waits on known memory, the test fails, and nothing before it changes that. "
+            "error, or a warning if the wait may not run or an unknown opcode comes before it",
+            "A packet in an IB waits on a word or a query whose contents are known, and they fail its test. "
             "This assumes that neither the CPU nor another queue writes it.",
             "Unknown memory, registers and waits in the ring.",
         ),
@@ -257,7 +263,8 @@ FAMILIES: dict[str, tuple[Rule, ...]] = {
             "IB-MISSING",
             "IB was not captured",
             "note",
-            "The predicate is unknown after a buffer that is not in the capture. This is usual for a ring dump.",
+            "The predicate is unknown after a buffer that is not in the capture. "
+            "This is usual for a ring dump.",
         ),
         Rule(
             "COND-SPLIT",
@@ -276,9 +283,11 @@ FAMILIES: dict[str, tuple[Rule, ...]] = {
         Rule(
             "PKT-BAD-HEADER",
             "Not a packet",
-            "error, or a note where it may be no packet boundary",
-            "A type-1 header stands where a packet should start. The count of the one before is the usual cause.",
-            "Type 0, type 2 and unused space at a buffer's end.",
+            "error",
+            "A type-1 header stands where a packet should start. "
+            "The count of the one before is the usual cause.",
+            "Type 0, type 2, unused space, the start of a paste, "
+            "and memory that may have been reused since it ran.",
         ),
         Rule(
             "MEM-UNMAPPED",
@@ -299,15 +308,17 @@ FAMILIES: dict[str, tuple[Rule, ...]] = {
         Rule(
             "BUFFER-RELEASED",
             "Predication buffer released too soon",
-            "warning",
-            "The context holds no reference to a predication buffer, and queued work still reads this one.",
-            "A release after the CPU has waited for the GPU.",
+            "warning, or a note once the buffer is no longer set",
+            "SetPredicationBuffer holds no reference, and queued work still reads the buffer.",
+            "A release after a wait, fence, Flush, GetData or Present, "
+            "and the objects that SetPredication holds.",
         ),
         Rule(
             "BUFFER-RANGE",
             "Past the end of the buffer",
             "warning",
-            "A query or predicate does not fit in its buffer. An occlusion slot takes 64 bytes on Xbox One and "
+            "A query or predicate does not fit in its buffer. "
+            "An occlusion slot takes 64 bytes on Xbox One and "
             "128 on Xbox One X.",
             "A buffer with no declared size.",
         ),
@@ -329,7 +340,8 @@ FAMILIES: dict[str, tuple[Rule, ...]] = {
             "CAPTURE-GAP",
             "Packets are missing",
             "note",
-            "A stretch of the stream was not captured, so the predicate is unknown after it.",
+            "A stretch of the stream was not captured or cannot be framed, "
+            "so the predicate is unknown after it.",
         ),
         Rule(
             "RING-COND-EXEC",

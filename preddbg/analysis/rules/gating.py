@@ -1,0 +1,114 @@
+"""Faults in which packets have the predicate bit."""
+
+from bisect import bisect_right
+
+import numpy as np
+
+from preddbg.analysis.rules.report import NOTE, WARNING, Report
+from preddbg.analysis.rules.skippable import UNPREDICATED, horizons, predicate_keys, skippable
+from preddbg.analysis.rules.survey import NEVER, Column, first_after
+from preddbg.analysis.text import say
+from preddbg.pm4.opcodes import Op
+from preddbg.pm4.registers import event_name
+from preddbg.trace.decisions import Cause
+from preddbg.trace.verdicts import DRAWN, SKIPPED
+
+_WRITES = (Op.WRITE_DATA, Op.COPY_DATA, Op.DMA_DATA, Op.CP_DMA, Op.ATOMIC_MEM)
+_CACHE_SYNCS = (Op.ACQUIRE_MEM, Op.SURFACE_SYNC)
+_FENCES = (Op.EVENT_WRITE_EOP, Op.EVENT_WRITE_EOS, Op.RELEASE_MEM)
+# The operation that a packet stands for is its event's number, or one of these.
+_NOT_A_SYNC, _CACHE_SYNC, _FENCE = -1, 64, 65
+
+
+def check_unset(report: Report) -> None:
+    survey, trace, names = report.survey, report.trace, report.names
+    governed = survey.predicated_steps
+    ends = [*trace.predicate_steps[1:], NEVER]
+    for start in dict.fromkeys(trace.submit_starts):
+        state = trace.predicate(start)
+        if state.cause not in (Cause.NEVER_SET, Cause.CARRIED) or start >= len(trace.steps):
+            continue
+        end = ends[bisect_right(trace.predicate_steps, start) - 1]
+        steps = governed[governed.searchsorted(start) : governed.searchsorted(end)]
+        steps = steps[survey.may_run[steps] | (survey.decision_column[steps] == state.index)]
+        if not len(steps) or not survey.is_complete(start) or not survey.is_graphics(start):
+            continue
+        if add := report.entry("PRED-UNSET", WARNING, steps[0]):
+            while state.cause is Cause.CARRIED:
+                state = state.parts[0]
+            add(
+                names.actor(add.step),
+                " has the predicate bit, and no SET_PREDICATION comes before it in this submit. ",
+                "It depends on predication state left by earlier work",
+                say(", last set at ", names.step(state.step)) if state.step >= 0 else "",
+                f". In all, {len(steps):,} packets do." if len(steps) > 1 else ".",
+                fix="Set or clear the predicate at the start of the submit, or leave the bit off.",
+                related=[state.step],
+            )
+
+
+def check_ungated(report: Report) -> None:
+    survey, trace, names = report.survey, report.trace, report.names
+    is_false = (trace.decision_verdicts == SKIPPED) & ~trace.decision_races
+    # A script's predicable calls always get the bit.
+    if report.is_script or not is_false.any():
+        return
+    acts = np.zeros(len(trace.steps), np.bool_)
+    acts[survey.work_steps] = True
+    writes = np.array([write.step for write in trace.memory.journal.writes if write.tick & 1], np.int64)
+    acts[writes[survey.has_opcode(writes, _WRITES)]] = True
+    steps = np.flatnonzero(acts & ~survey.has_bit & (trace.step_verdicts == DRAWN))
+    for add in report.entries("PRED-UNGATED", NOTE, steps[is_false[survey.states(steps)]]):
+        state = trace.predicate(add.step)
+        add(
+            names.actor(add.step),
+            " runs although the predicate from ",
+            names.step(state.step),
+            " is false: its predicate bit is clear.",
+            fix="If it should be skipped with the rest, set bit 0 of its header.",
+            related=[state.step],
+        )
+
+
+def check_syncs(report: Report) -> None:
+    survey, trace, names = report.survey, report.trace, report.names
+    opcodes = (*_CACHE_SYNCS, *_FENCES, Op.EVENT_WRITE)
+    gated = skippable(report, opcodes)
+    operations = _operations(report, gated)
+    gated, operations = gated[operations != _NOT_A_SYNC], operations[operations != _NOT_A_SYNC]
+    if not len(gated):
+        return
+    work = survey.running(survey.work_steps)
+    users = first_after(work[predicate_keys(report)[survey.decision_column[work]] == UNPREDICATED], gated)
+    repeats = np.setdiff1d(survey.running(survey.packets(*opcodes)), gated)
+    repeated, limits = _operations(report, repeats), horizons(report, gated)
+    for operation in np.unique(operations):
+        same = operations == operation
+        limits[same] = np.minimum(limits[same], first_after(repeats[repeated == operation], gated[same]))
+    for add in report.entries("PRED-ON-SYNC", WARNING, gated[users < limits]):
+        index = gated.searchsorted(add.step)
+        user, operation = users.item(index), operations.item(index)
+        name = names.packet_name(add.step)
+        is_skipped = not trace.decision(add.step).may_run
+        add(
+            event_name(operation, trace.chip.generation) if operation < _CACHE_SYNC else name,
+            f" {'was' if is_skipped else 'can be'} skipped by the predicate from ",
+            names.step(trace.predicate(add.step).step),
+            "; ",
+            names.actor(user),
+            " comes later and runs without it." if is_skipped else " comes later and runs either way.",
+            fix="Clear the predicate bit on flushes, waits and fences.",
+            related=[user, trace.predicate(add.step).step],
+        )
+
+
+def _operations(report: Report, steps: Column) -> Column:
+    survey, generation = report.survey, report.trace.chip.generation
+    operations = np.where(survey.has_opcode(steps, _FENCES), _FENCE, _CACHE_SYNC)
+    is_event = survey.has_opcode(steps, [Op.EVENT_WRITE])
+    if is_event.any():
+        named = ((event, event_name(event, generation)) for event in range(64))
+        flushes = [event for event, name in named if "FLUSH" in name and "THREAD_TRACE" not in name]
+        events = survey.dwords(steps[is_event], 1) & 0x3F
+        operations[is_event] = np.where(np.isin(events, flushes), events, _NOT_A_SYNC)
+    return operations

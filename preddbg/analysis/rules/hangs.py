@@ -1,0 +1,267 @@
+"""Waits that cannot end: what each is for, and why that never comes."""
+
+import numpy as np
+
+from preddbg.analysis.rules.queries import blocks
+from preddbg.analysis.rules.report import ERROR, WARNING, Report, Severity
+from preddbg.analysis.text import Text, say
+from preddbg.pm4.enums import Compare, PredicateOp
+from preddbg.pm4.opcodes import Op
+from preddbg.trace.counters import Dump, DumpKind
+from preddbg.trace.decisions import Predicate, Test
+from preddbg.trace.incidents import Trouble
+from preddbg.trace.journal import Writer
+from preddbg.trace.memory import SLOT, Origin
+from preddbg.trace.places import address_of, during
+from preddbg.trace.slots import DB_STRIDE_BYTES, END_OFFSET_BYTES, STREAMOUT_END_OFFSET_BYTES
+from preddbg.trace.sync import any_between
+from preddbg.trace.trace import Trace
+
+_WISHES = {
+    Compare.LESS: "be below",
+    Compare.LESS_EQUAL: "be at most",
+    Compare.EQUAL: "equal",
+    Compare.NOT_EQUAL: "differ from",
+    Compare.GREATER_EQUAL: "be at least",
+    Compare.GREATER: "be above",
+}
+_WRITES = (
+    Op.WRITE_DATA,
+    Op.COPY_DATA,
+    Op.DMA_DATA,
+    Op.CP_DMA,
+    Op.ATOMIC_MEM,
+    Op.EVENT_WRITE,
+    Op.EVENT_WRITE_EOP,
+    Op.EVENT_WRITE_EOS,
+    Op.RELEASE_MEM,
+)
+_SEARCHED = 500  # writes looked through for one that was skipped, or that comes too late
+
+
+def _is_certain(report: Report, step: int) -> bool:
+    return report.trace.hang is not None and report.trace.hang.step == step
+
+
+def _follows_unknown_opcode(report: Report, step: int) -> bool:
+    """A console's own packet may be what writes the awaited memory."""
+    unknown = report.survey.first_unknown_opcode
+    return unknown is not None and unknown < step
+
+
+def _severity(report: Report, step: int) -> Severity:
+    return ERROR if _is_certain(report, step) and not _follows_unknown_opcode(report, step) else WARNING
+
+
+def _hang(report: Report, step: int) -> str:
+    if not _is_certain(report, step):
+        return "Hang, if this runs: "
+    return (
+        "Hang, unless an unknown opcode makes the write: "
+        if _follows_unknown_opcode(report, step)
+        else "Hang: "
+    )
+
+
+def check_query_ends(report: Report) -> None:
+    for decision, predicate in report.survey.predicates:
+        result = predicate.query
+        if result is None or not predicate.waits:
+            continue
+        if result.ready and result.begin and result.end and result.begin.step < result.end.step:
+            continue
+        if not _no_end(report, decision.step, predicate) and result.ready is False:
+            _never_valid(report, decision.step, predicate.location, predicate.op == PredicateOp.ZPASS)
+
+
+def _no_end(report: Report, step: int, predicate: Predicate) -> bool:
+    survey, trace, names, slot = report.survey, report.trace, report.names, predicate.location
+    is_occlusion = predicate.op == PredicateOp.ZPASS
+    end_location = slot + (END_OFFSET_BYTES if is_occlusion else STREAMOUT_END_OFFSET_BYTES)
+    begin, end = survey.last_dump(slot, step), survey.last_dump(end_location, step)
+    if begin is None or (end and end.step > begin.step) or any_between(trace.memory.gaps, begin.step, step):
+        return False
+    is_invalid = predicate.query is not None and predicate.query.ready is False
+    cell = trace.slots.cell(end_location + begin.stride_bytes * begin.lanes[0], during(step))
+    is_supplied = cell.origin is Origin.AFTER_RUN or (cell.write and cell.write.tick > during(begin.step))
+    if (is_supplied and cell.valid is not False and not is_invalid) or names.is_workaround_dump(begin.step):
+        return False
+    if add := report.entry("QUERY-NO-END", _severity(report, step) if is_invalid else WARNING, step):
+        cause, fix, related = _lost_end(report, begin, end_location, step)
+        add(
+            _hang(report, step) + "this waits" if is_invalid else "This waits",
+            " for end counters at ",
+            names.memory(end_location),
+            " that nothing writes between the query's begin at ",
+            names.step(begin.step),
+            " and here. ",
+            cause,
+            ""
+            if is_invalid
+            else " It hangs, unless the slot still holds an older end, which gives a wrong result.",
+            fix=fix,
+            related=[begin.step, *related],
+        )
+    return True
+
+
+def _lost_end(report: Report, begin: Dump, end_location: int, step: int) -> tuple[Text, Text, list[int]]:
+    """What became of a query's end, what to change, and the step that shows it."""
+    survey, names = report.survey, report.names
+    steps, addresses, is_occlusion = survey.dump_packets
+    same_kind = is_occlusion == (begin.kind is DumpKind.OCCLUSION)
+    end_address = address_of(end_location)
+    ends = steps[same_kind & (addresses == end_address) & (steps > begin.step)]
+    if len(ends) and (end := ends.item(0)) < step:
+        if survey.may_run[end]:
+            return (
+                say("The end at ", names.step(end), " does not fill them."),
+                say("Dump it as the begin."),
+                [end],
+            )
+        fix = say("Keep the end dump out of the predicate, COND_EXEC or call that skips it.")
+        return say("The end at ", names.step(end), " was skipped."), fix, [end]
+    if len(ends):
+        cause = say("The end comes later, at ", names.step(end), ", and cannot run until this wait is over.")
+        return cause, say("End the query before the predicate reads it."), [end]
+    fix = say("Dump the end counters to ", names.memory(end_location), " before this.")
+    between = same_kind & (steps > begin.step) & (steps < step)
+    offset = end_location - begin.location
+    for other, address in zip(steps[between][:16].tolist(), addresses[between].tolist(), strict=False):
+        location = survey.location(other, address)
+        has_partner = any(location + each in survey.dumps_by_location for each in (offset, -offset))
+        if not has_partner and not names.is_workaround_dump(other):
+            return (
+                say("The dump at ", names.step(other), " goes to ", names.memory(location), " instead."),
+                fix,
+                [other],
+            )
+    return say("The query is never ended."), fix, []
+
+
+def _never_valid(report: Report, step: int, slot: int, is_occlusion: bool) -> None:
+    slots, names = report.trace.slots, report.names
+    if not (add := report.entry("WAIT-NEVER", _severity(report, step), step)):
+        return
+    pairs = (slots.occlusion_pairs if is_occlusion else slots.streamout_pairs)(slot, during(step))
+    cells = [cell for pair in pairs if pair.enabled for cell in (pair.begin, pair.end)]
+    location = next((cell.location for cell in cells if cell.valid is False), slot)
+    cause, related = _why_unwritten(report, step, location)
+    add(
+        _hang(report, step),
+        "this waits for the query at ",
+        names.memory(slot),
+        ", whose counter at ",
+        names.memory(location),
+        " has no valid bit. ",
+        cause,
+        fix="Begin and end the query in this slot before it is read, "
+        "and reset the slot only before the begin.",
+        related=related,
+    )
+
+
+def _why_unwritten(report: Report, step: int, location: int) -> tuple[Text, list[int]]:
+    trace, names, survey = report.trace, report.names, report.survey
+    write = trace.memory.read(location, during(step)).write
+    last = write.step if write and write.writer is not Writer.CPU else -1
+    cause = say("It was last written by ", names.actor(last), ".") if last >= 0 else Text()
+    gap = " " if cause else ""
+    if skipped := trace.memory.journal.skipped_at(location, write, during(step), _SEARCHED):
+        would = say(names.actor(skipped[-1].step), " would have written it, and was skipped.").capitalised()
+        return say(cause, gap, would), [last, skipped[-1].step]
+    # Only a certain hang keeps later packets from running, and there is at most one.
+    writes = survey.packets(*_WRITES) if _is_certain(report, step) else np.empty(0, np.int64)
+    for later in writes[writes > step][:_SEARCHED].tolist():
+        packet = names.packet(later)
+        if packet and address_of(location) in (packet.get("address"), packet.get("destination")):
+            late = say(names.actor(later), " writes it, but comes after this wait.").capitalised()
+            return say(cause, gap, late), [last, later]
+    return cause or say("Nothing before this writes it."), [last]
+
+
+def check_waits(report: Report) -> None:
+    for incident in report.survey.incidents(Trouble.WAIT_FAILS):
+        step, location, test = incident.step, incident.location or 0, incident.evidence
+        if test is None:
+            _never_valid(report, step, location, is_occlusion=True)
+        elif isinstance(test, Test) and not _waits_for_dead_block(report, step, location):
+            _never_passes(report, step, location, test)
+
+
+def _never_passes(report: Report, step: int, location: int, test: Test) -> None:
+    if not (add := report.entry("WAIT-NEVER", _severity(report, step), step)):
+        return
+    value = sum((word.value or 0) << 32 * index for index, word in enumerate(test.words))
+    is_masked = test.mask != (1 << 32 * len(test.words)) - 1
+    cause, related = _why_unwritten(report, step, location)
+    add(
+        _hang(report, step),
+        "this waits for ",
+        report.names.memory(location),
+        f", masked with {test.mask:#x}," * is_masked,
+        f" to {_WISHES[test.function]} {_number(test.reference)}; it is {_number(value & test.mask)}. ",
+        cause,
+        fix="Write the awaited value before the wait. If the CPU or another queue writes it, "
+        "this is no fault.",
+        related=related,
+    )
+
+
+def _number(value: int) -> str:
+    return str(value) if value < 4096 else f"{value:#x}"
+
+
+def _disabled_dbs(report: Report) -> list[int]:
+    chip = report.trace.chip
+    return [] if chip.dbs_guessed else [db for db in range(chip.db_count) if not chip.db_mask >> db & 1]
+
+
+def _waits_for_dead_block(report: Report, step: int, location: int) -> bool:
+    chip, names = report.trace.chip, report.names
+    for db in _disabled_dbs(report):
+        dump = report.survey.last_dump((location & ~4) - DB_STRIDE_BYTES * db, step)
+        if dump is None or dump.kind is not DumpKind.OCCLUSION:
+            continue
+        if add := report.entry("QUERY-DEAD-BLOCK", ERROR, step):
+            last = dump.lanes[-1]
+            right, slot = location + DB_STRIDE_BYTES * (last - db), dump.location & ~END_OFFSET_BYTES
+            add(
+                _hang(report, step),
+                f"this waits for block {db}, which is disabled (mask {chip.db_mask:#06x}) and never writes. ",
+                f"The last enabled block is {last}, at ",
+                names.memory(right),
+                f" (the slot + {right - slot:#x}).",
+                fix=say(
+                    "Wait on ", names.memory(right), ", or set the disabled blocks' valid bits beforehand."
+                ),
+                related=[dump.step],
+            )
+        return True
+    return False
+
+
+def check_dead_blocks(report: Report) -> None:
+    trace, disabled = report.trace, _disabled_dbs(report)
+    for decision, predicate in report.survey.predicates if disabled else ():
+        if predicate.op != PredicateOp.ZPASS or not predicate.waits or predicate.query is None:
+            continue
+        tick, highs = during(decision.step), (4, END_OFFSET_BYTES + 4)
+        clear = [
+            db
+            for db in disabled
+            if any(_is_clear(trace, predicate.location + DB_STRIDE_BYTES * db + at, tick) for at in highs)
+        ]
+        if clear and (add := report.entry("QUERY-DEAD-BLOCK", WARNING, decision.step)):
+            add(
+                f"This may wait for ever for {blocks(clear)} of the query at ",
+                report.names.memory(predicate.location),
+                f": a disabled block (mask {trace.chip.db_mask:#06x}) never writes, "
+                "and the valid bits are clear.",
+                fix="Preset both counters of each disabled block to 0x8000000000000000, as drivers do.",
+            )
+
+
+def _is_clear(trace: Trace, location: int, tick: int) -> bool:
+    value = trace.memory.read(location, tick, SLOT).value
+    return value is not None and not value >> 31

@@ -1,0 +1,187 @@
+"""Reads that nothing orders after their write, and gfx9's rule for timestamps."""
+
+from bisect import bisect_left
+from collections.abc import Iterator
+
+import numpy as np
+
+from preddbg.analysis.causes.evidence import hops
+from preddbg.analysis.rules.report import NOTE, WARNING, Entry, Report, Severity
+from preddbg.analysis.text import Text, listing, say
+from preddbg.capture.model import Queue
+from preddbg.pm4.chips import Generation
+from preddbg.pm4.enums import Event
+from preddbg.pm4.opcodes import Op
+from preddbg.trace.decisions import Cause, Decision
+from preddbg.trace.journal import Writer
+from preddbg.trace.memory import ME, PFP, Origin, Word
+from preddbg.trace.steps import UNKNOWN_DWORD, Filler
+from preddbg.trace.sync import Hazard, Need, Reader, any_between
+from preddbg.trace.verdicts import UNKNOWN
+
+_SHADERS = (Writer.DISPATCH, Writer.DRAW)
+_BARRIERS = (
+    Op.EVENT_WRITE,
+    Op.WAIT_REG_MEM,
+    Op.WAIT_REG_MEM64,
+    Op.PFP_SYNC_ME,
+    Op.SURFACE_SYNC,
+    Op.ACQUIRE_MEM,
+)
+_TIMESTAMP_INDEX = 5
+_WAIT_FIRST = " It has to come ahead of any cache write-back and PFP sync."
+_COPY = Reader(through_l2=True)  # asks the least that a copy can need
+_SCRIPT_CALLS = {
+    Need.DISPATCH_WAIT: "GpuSendPipelinedEvent(CS_PARTIAL_FLUSH)",
+    Need.DRAW_WAIT: "GpuSendPipelinedEvent(PS_PARTIAL_FLUSH)",
+    Need.WRITE_BACK: "FlushGpuCacheRange",
+    Need.PFP_SYNC: "GpuSendPipelinedEvent(PFP_SYNC_ME)",
+}
+
+
+def check_reads(report: Report) -> None:
+    dispatches = report.trace.memory.dispatches
+    # A barrier that may or may not run is missing data, and so no fault.
+    barriers = report.survey.packets(*_BARRIERS)
+    doubtful = barriers[report.trace.step_verdicts[barriers] == UNKNOWN].tolist()
+    said: set[tuple[int, int]] = set()
+    for decision, words in _reads(report):
+        hazards = [each.hazard for word in words if word.hazard for each in hops(word) if each.hazard]
+        for hazard in hazards:
+            if (pair := (hazard.write.step, hazard.read_step)) not in said:
+                said.add(pair)
+                severity = NOTE if any_between(doubtful, *pair) else WARNING
+                _hazard(report, severity, decision, hazard, _read_location(words, hazard))
+        if dispatches and not hazards and decision.cause is Cause.PREDICATE:
+            _undeclared(report, decision.step, hops(words[0])[-1])
+
+
+def _reads(report: Report) -> Iterator[tuple[Decision, tuple[Word, ...]]]:
+    for decision in report.trace.decisions:
+        evidence = decision.evidence
+        if evidence is not None and evidence.words and decision.cause in (Cause.PREDICATE, Cause.COND_EXEC):
+            yield decision, evidence.words
+
+
+def _read_location(words: tuple[Word, ...], hazard: Hazard) -> int:
+    read = (each for word in words for each in hops(word) if each.write is hazard.write)
+    return next((word.location for word in read), hazard.write.location)
+
+
+def _hazard(report: Report, severity: Severity, decision: Decision, hazard: Hazard, location: int) -> None:
+    survey, names, write, step = report.survey, report.names, hazard.write, hazard.read_step
+    if write.writer in _SHADERS or (report.is_script and step != decision.step):
+        # Whether L2 has to be written back depends on the generation.
+        severity = report.on_this_chip(severity) if hazard.missing == (Need.WRITE_BACK,) else severity
+        if add := report.entry("SYNC-SHADER", severity, step):
+            _too_soon(report, add, decision.step, write.step, write.writer, location, hazard.missing)
+        return
+    # No driver sets a predicate on a compute queue, so that shows the queue where the capture does not.
+    sets_predicate = decision.cause is Cause.PREDICATE and survey.submit(step).queue is Queue.GFX
+    if (sets_predicate or survey.is_graphics(step)) and (add := report.entry("SYNC-PFP", severity, step)):
+        add(
+            "The prefetch parser" if Need.PFP_SYNC in hazard.missing else names.actor(step),
+            " can read ",
+            names.memory(location),
+            " before ",
+            names.actor(write.step),
+            " has written it. The result may be the old value.",
+            fix=_remedy(report, step, hazard.missing),
+            related=[write.step, decision.step],
+        )
+
+
+def _undeclared(report: Report, step: int, word: Word) -> None:
+    memory, read_step = report.trace.memory, word.tick >> 1
+    index = bisect_left(memory.dispatches, read_step) - 1
+    if index < 0 or word.origin is Origin.EDITED:
+        return
+    dispatch = memory.dispatches[index]
+    if word.write and word.write.step > dispatch:
+        return
+    on_pfp = report.survey.submit(step).queue is Queue.GFX
+    reader = _COPY if read_step != step else PFP if on_pfp else ME
+    missing = memory.sync.missing(Writer.DISPATCH, word.location, dispatch, read_step, reader)
+    if missing and (add := report.entry("SYNC-SHADER", NOTE, read_step)):
+        _too_soon(report, add, step, dispatch, Writer.DISPATCH, word.location, missing)
+
+
+def _too_soon(
+    report: Report,
+    add: Entry,
+    user: int,
+    write_step: int,
+    writer: Writer,
+    location: int,
+    missing: tuple[Need, ...],
+) -> None:
+    names, sync = report.names, report.trace.memory.sync
+    is_declared = add.severity is WARNING or not any_between(
+        report.trace.memory.dispatches, write_step, write_step + 1
+    )
+    wait = sync.waits[writer].first_for(write_step) if writer in sync.waits else None
+    is_late = wait is not None and wait > add.step and not any_between(sync.settled, add.step, wait)
+    finished = wait is not None and wait < add.step
+    add(
+        names.memory(location),
+        " is read at ",
+        names.step(add.step),
+        ", before the write by " if finished else ", before ",
+        names.actor(write_step),
+        " is known to have reached it" if finished else " is known to have finished",
+        say("; the wait for that comes too late, at ", names.step(wait or 0)) if is_late else "",
+        ". The result may be the old value"
+        + ("." if is_declared else ", if that dispatch writes this word."),
+        fix=say(
+            _remedy(report, add.step, missing), _WAIT_FIRST if len(missing) == 1 and not finished else ""
+        ),
+        related=[write_step, user, *([wait] if is_late and wait else [])],
+    )
+
+
+def _remedy(report: Report, step: int, missing: tuple[Need, ...]) -> Text:
+    call = report.names.call(step)
+    if call is None:
+        return say("Before the read, add ", listing([need.value for need in missing], "and then"), ".")
+    calls = listing(
+        [*dict.fromkeys(_SCRIPT_CALLS.get(need, "InsertWaitUntilIdle") for need in missing)], "and then"
+    )
+    untracked = "NO_HAZARD_TRACKING" in call.flags
+    return say("Drop NO_HAZARD_TRACKING, or before" if untracked else "Before", " this call add ", calls, ".")
+
+
+def check_timestamps(report: Report) -> None:
+    survey, trace = report.survey, report.trace
+    if trace.chip.generation is not Generation.GFX9:
+        return
+    steps = survey.running(survey.packets(Op.RELEASE_MEM))
+    steps = steps[~np.isin(steps - 1, survey.dump_packets.steps[survey.dump_packets.is_occlusion])]
+    control = survey.dwords(steps, 1)
+    is_shader_event = np.isin(control & 0x3F, (Event.CS_DONE, Event.PS_DONE))
+    is_timestamp = (control != UNKNOWN_DWORD) & (control >> 8 & 0xF == _TIMESTAMP_INDEX) & ~is_shader_event
+    for step in steps[is_timestamp].tolist():
+        if not survey.is_ib(trace.steps.visit(step)) or not survey.is_graphics(step):
+            continue
+        if not _may_follow_dump(report, step) and (
+            add := report.entry("GFX9-EOP", report.on_this_chip(WARNING), step)
+        ):
+            add(
+                "GFX9 can hang here: no counter dump comes directly before this timestamp event.",
+                fix="Put a dummy ZPASS_DONE to scratch memory just before it, as drivers do.",
+            )
+
+
+def _may_follow_dump(report: Report, step: int) -> bool:
+    """Look back over packets that send nothing down the pipe. What cannot be seen may be the dump."""
+    steps = report.trace.steps
+    before = step - 1
+    while steps.opcode_column[before] in (Op.NOP, Op.INDIRECT_BUFFER):
+        before -= 1
+        if before < 0:
+            return report.survey.submit(step).fragment
+    if (filler := steps.filler(before)) is not None:
+        return filler is not Filler.IMPLIED_CALL or report.survey.submit(step).fragment
+    if steps.opcode_column[before] != Op.EVENT_WRITE:
+        return False
+    event = next(iter(steps.dwords(before)[1:]), None)
+    return event is None or event & 0x3F in (Event.ZPASS_DONE, Event.PIXEL_PIPE_STAT_DUMP)

@@ -1,0 +1,135 @@
+"""`preddbg check`: the findings of each file, and an exit status for CI."""
+
+from collections import Counter, defaultdict
+from collections.abc import Sequence
+from difflib import get_close_matches
+from pathlib import Path
+
+import click
+
+from preddbg.analysis.findings import Finding, Group, Search, Severity, grouped
+from preddbg.analysis.names import names_of
+from preddbg.analysis.rules.table import RULES
+from preddbg.analysis.text import counted, printable
+from preddbg.cli.options import Opening, files_argument, json_option, opening_options
+from preddbg.cli.output import print_json_rows, print_wrapped
+from preddbg.cli.progress import terminal_progress
+from preddbg.errors import PreddbgError
+from preddbg.trace.trace import Trace
+
+EXIT_FAULTS = 1
+_SHOWN = 3  # places for each rule, without --all
+_COLOURS = {Severity.ERROR: "red", Severity.WARNING: "yellow", Severity.NOTE: "cyan"}
+
+
+def _ids(_context: click.Context, _parameter: click.Parameter, values: tuple[str, ...]) -> frozenset[str]:
+    ids = [each.strip().upper() for value in values for each in value.split(",") if each.strip()]
+    for each in ids:
+        if each not in RULES:
+            close = get_close_matches(each, RULES, 1)
+            hint = f"did you mean {close[0]}?" if close else f"the rules are {', '.join(RULES)}"
+            raise click.BadParameter(f"there is no rule {each!r}; {hint}")
+    return frozenset(ids)
+
+
+@click.command("check")
+@files_argument
+@click.option("--ignore", metavar="ID", multiple=True, callback=_ids, help="Leave out this rule. Repeats.")
+@click.option(
+    "--all", "show_all", is_flag=True, help=f"List more than the first {_SHOWN} places of each rule."
+)
+@json_option
+@opening_options
+def command(
+    files: tuple[Path, ...], ignore: frozenset[str], show_all: bool, as_json: bool, opening: Opening
+) -> int:
+    """Look for faults, in each file on its own.
+
+    The exit status is 1 if there is an error or a warning. Notes do not count.
+    """
+    rows: list[dict[str, object]] = []
+    refusals: list[str] = []
+    has_faults = False
+    for path in files:
+        try:
+            trace = opening.trace([path])
+        except PreddbgError as error:
+            refusals.append(str(error))
+            continue
+        findings = [finding for finding in _search(trace) if finding.id not in ignore]
+        has_faults |= any(finding.severity is not Severity.NOTE for finding in findings)
+        if as_json:
+            rows += (_row(path, trace, finding) for finding in findings)
+        else:
+            _print_file(path, trace, grouped(findings), show_all)
+    if as_json and len(refusals) < len(files):
+        print_json_rows("findings", rows)
+    if refusals:
+        raise click.ClickException("\n".join(refusals))
+    return EXIT_FAULTS if has_faults else 0
+
+
+def _search(trace: Trace) -> tuple[Finding, ...]:
+    search = Search(trace)
+    with terminal_progress("Checking") as progress:
+        for fraction in search:
+            progress(fraction)
+    return search.findings
+
+
+def _row(path: Path, trace: Trace, finding: Finding) -> dict[str, object]:
+    address = trace.steps.gpu_address(finding.step)
+    return {
+        "id": finding.id,
+        "severity": finding.severity,
+        "step": finding.step,
+        "address": None if address is None else f"{address:#x}",
+        "line": names_of(trace).line(finding.step),
+        "message": f"{finding.message} {finding.fix}",
+        "file": str(path),
+        "level": trace.steps.visit(finding.step).level.label,
+        "related": finding.related,
+        "more": finding.more,
+    }
+
+
+def _print_file(path: Path, trace: Trace, groups: Sequence[Group], show_all: bool) -> None:
+    totals: Counter[Severity] = Counter()
+    for group in groups:
+        totals[group.severity] += group.total
+    tally = [counted(total, severity) for severity, total in totals.items()]
+    if not totals.keys() - {Severity.NOTE}:
+        tally.insert(0, "no errors or warnings")
+    print(f"{printable(str(path))}: {', '.join(tally)}")
+    for group in groups:
+        heading = click.style(f"{group.severity} {group.rule.id}", fg=_COLOURS[group.severity], bold=True)
+        click.echo(f"\n  {heading}: {group.rule.title}" + (f" ({group.total:,})" if group.total > 1 else ""))
+        _print_group(trace, group, show_all)
+    if groups:
+        print()
+
+
+def _print_group(trace: Trace, group: Group, show_all: bool) -> None:
+    # A loop in a script, or an IB that is called again, gives one place many findings.
+    by_place: defaultdict[object, list[Finding]] = defaultdict(list)
+    for finding in group.findings:
+        call = names_of(trace).call(finding.step)
+        by_place[call.line if call else trace.steps.location(finding.step)].append(finding)
+    shown = list(by_place.values())[: None if show_all else _SHOWN]
+    for (first, *repeats), following in zip(shown, [*shown[1:], None], strict=True):
+        times = f", {len(repeats) + 1:,} times" if repeats else ""
+        print_wrapped(f"    {_place(trace, first.step)}{times}: ", str(first.message), indent=6)
+        if following is None or str(following[0].fix) != str(first.fix):
+            print_wrapped("      Fix: ", str(first.fix))
+    if left := group.total - sum(map(len, shown)):
+        print(f"    And {left:,} more." + (" --all lists more." if len(shown) < len(by_place) else ""))
+
+
+def _place(trace: Trace, step: int) -> str:
+    """As in "line 14", or "step 7 (ib1, 0x100020018)"."""
+    names = names_of(trace)
+    line, address = names.line(step), trace.steps.gpu_address(step)
+    if trace.capture.calls and line:
+        return f"line {line}"
+    details = [trace.steps.visit(step).level.label, address and f"{address:#x}", line and f"line {line}"]
+    return f"step {step} ({', '.join(each for each in details if each)})"

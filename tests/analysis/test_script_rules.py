@@ -1,0 +1,66 @@
+import pytest
+
+from preddbg.analysis.findings import find
+from preddbg.analysis.names import names_of
+from preddbg.d3d11x.script import compile_script
+from preddbg.emulator.run import emulate
+
+SET, UNSET = "pCtx->SetPredicationBuffer(pVisible, 0, 0);", "pCtx->SetPredicationBuffer(nullptr, 0, 0);"
+DRAW, RELEASE = "pCtx->Draw(3, 0);", "pVisible->Release();"
+RECORD = [
+    SET.replace("pCtx", "pDeferred"),
+    "pDeferred->Draw(3, 0);",
+    "pDeferred->FinishCommandList(FALSE, &pList);",
+]
+EXECUTE = "pCtx->ExecuteCommandList(pList, FALSE);"
+UNTRACKED = "pCtx->SetPredicationBuffer(pVisible, 0, D3D11X_SET_PREDICATION_BUFFER_NO_HAZARD_TRACKING);"
+CULL = "pCtx->Dispatch(1, 1, 1); // @writes pVisible = 1"
+
+
+def found(*lines):
+    """As in ["warning BUFFER-RANGE 3"], by line."""
+    trace = emulate(compile_script("\n".join(lines), "test.cpp"))
+    return [f"{each.severity} {each.id} {names_of(trace).line(each.step)}" for each in find(trace)]
+
+
+def write_query(offset):
+    return f"pCtx->WriteQuery(D3D11_QUERY_OCCLUSION, 0, 0, pQuery, {offset}, 256);"
+
+
+def test_list_at_ring():
+    assert found(*RECORD, EXECUTE) == ["note LIST-AT-RING 4"]
+    assert found(*RECORD[1:], EXECUTE) == found(SET, DRAW) == []
+
+
+def test_released_while_queued_work_reads_it():
+    assert found(SET, RELEASE, DRAW) == ["warning BUFFER-RELEASED 2"]
+    assert found(SET, DRAW, RELEASE) == ["warning BUFFER-RELEASED 3"]
+    assert found(*RECORD, RELEASE, EXECUTE) == ["warning BUFFER-RELEASED 4", "note LIST-AT-RING 5"]
+    assert found(SET, DRAW, UNSET, RELEASE) == ["note BUFFER-RELEASED 4"]
+
+
+def test_release_near_misses():
+    assert found(SET, DRAW, UNSET, "pCtx->InsertWaitUntilIdle(0);", RELEASE) == []
+    assert found(SET, "pVisible->AddRef();", RELEASE, DRAW) == found(SET, "pOther->Release();", DRAW) == []
+    held = "pCtx->Begin(p);", "pCtx->End(p);", "pCtx->SetPredication(p, FALSE);", "p->Release();", DRAW
+    assert found(*held) == []
+
+
+def test_range():
+    query = "// @buffer pQuery size=64 zeroed", write_query(0), write_query(8)
+    assert found("// @chip xbox-one-x", *query) == ["warning BUFFER-RANGE 3", "warning BUFFER-RANGE 4"]
+    assert found(*query) == found("// @chip xbox-one-x", *query[1:]) == []
+    assert found("// @buffer pVisible size=8", SET.replace(", 0,", ", 8,")) == ["warning BUFFER-RANGE 2"]
+    assert found("// @buffer pVisible size=8", SET.replace(", 0,", ", 4,")) == []
+
+
+@pytest.mark.parametrize("write", [CULL, write_query(0).replace("pQuery", "pVisible")])
+def test_no_hazard_tracking_needs_the_users_own_synchronisation(write):
+    assert found(write, UNTRACKED, DRAW) == ["warning SYNC-SHADER 2"]
+    assert found(write, SET, DRAW) == []
+    assert found(write, "pCtx->InsertWaitUntilIdle(0);", "pCtx->FlushGpuCaches(pVisible);", UNTRACKED) == []
+
+
+def test_no_hazard_tracking_without_a_declared_write():
+    assert found("pCtx->Dispatch(1, 1, 1);", UNTRACKED, DRAW) == ["note SYNC-SHADER 2"]
+    assert found("// @buffer pVisible = 1", UNTRACKED, DRAW) == []
