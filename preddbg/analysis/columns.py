@@ -35,18 +35,23 @@ def has_opcode(trace: Trace, opcodes: Iterable[int]) -> NDArray[np.bool_]:
 class Columns:
     def __init__(self, trace: Trace) -> None:
         self._trace = trace
-        placed: dict[tuple[int, int, int], int] = {}
-        buffers, starts, size = [np.zeros(1, np.uint32)], [], 1
+        placed: dict[int, int] = {}  # where each block of memory that packets were fetched from is pooled
+        blocks, starts, size = [np.zeros(1, np.uint32)], [], 1
         for segment in trace.steps.segments:
-            dwords = segment.dwords
-            key = id(getattr(dwords, "obj", dwords)), segment.visit.location, len(dwords)
-            if key not in placed:
-                placed[key] = size
-                size += len(dwords)
-                if len(dwords):
-                    buffers.append(np.asarray(dwords))
-            starts.append(placed[key])
-        self._pool = np.concatenate(buffers)  # each distinct buffer once
+            view = segment.dwords
+            if not isinstance(view, memoryview):
+                starts.append(0)  # none of the buffer is known
+                continue
+            dwords = np.asarray(view)
+            block = np.frombuffer(view.obj, dwords.dtype)
+            if block.ctypes.data not in placed:
+                placed[block.ctypes.data] = size
+                size += len(block)
+                blocks.append(block)
+            starts.append(
+                placed[block.ctypes.data] + (dwords.ctypes.data - block.ctypes.data) // view.itemsize
+            )
+        self._pool = np.concatenate(blocks)
         self._starts = np.array(starts, np.int64)
         self._lengths = np.array([len(segment.dwords) for segment in trace.steps.segments], np.int64)
         self._first_steps = np.array(trace.steps.segment_starts, np.int64)

@@ -7,6 +7,7 @@ import numpy as np
 
 from preddbg.analysis.columns import ABSENT, Steps, Values, columns_of, has_opcode, opcodes_named
 from preddbg.analysis.names import names_of
+from preddbg.errors import PreddbgError
 from preddbg.pm4.decode import Packet
 from preddbg.pm4.enums import CONFIG_BASE, CONTEXT_BASE, SH_BASE, UCONFIG_BASE
 from preddbg.pm4.fields import Layout, Tail
@@ -17,6 +18,7 @@ from preddbg.trace.trace import Trace
 
 ALL_BITS = 0xFFFF_FFFF
 END_OF_REGISTERS = 1 << 21
+MAX_WRITES = 30_000_000
 
 Span = tuple[int, int]  # byte addresses: the first, and past the last
 
@@ -30,9 +32,11 @@ _SPACES = {
 
 def spelt_out(trace: Trace) -> Values:
     """Four rows: step, byte address, value and the mask of the bits that change."""
-    tables = [np.empty((4, 0), np.int64), _one_by_one(trace)]
-    for layout, steps in _setters(trace):
-        tables.append(_in_bulk(trace, steps, layout))
+    setters, rare = list(_setters(trace)), _rare(trace)
+    packets = np.concatenate([rare, *(steps for _, steps in setters)])
+    if (columns_of(trace).sizes(packets) - 2).sum() > MAX_WRITES:
+        raise PreddbgError(f"registers are not followed in a run that writes more than {MAX_WRITES:,}")
+    tables = [_one_by_one(trace, rare), *(_in_bulk(trace, steps, layout) for layout, steps in setters)]
     return np.concatenate(tables, axis=1)
 
 
@@ -98,16 +102,18 @@ def _hinted(trace: Trace) -> Steps:
     )
 
 
-def _one_by_one(trace: Trace) -> Values:
-    """The rare forms, through the decoder."""
-    columns, names, hinted = columns_of(trace), names_of(trace), _hinted(trace)
+def _rare(trace: Trace) -> Steps:
+    """The packets that write registers in a form that is left to the decoder."""
+    columns, hinted = columns_of(trace), _hinted(trace)
     movers = np.flatnonzero(has_opcode(trace, (Op.WRITE_DATA, Op.COPY_DATA, Op.COND_WRITE)))
     to_register = movers[columns.field(movers, "dst_sel", "write_space") == 0]
     others = (trace.steps.opcode_column == Op.CONTEXT_REG_RMW) | (trace.steps.header_column >> 30 == 0)
-    rows = []
-    for step in np.unique(
-        np.r_[to_register, np.flatnonzero(others), hinted[columns.dwords(hinted, 1) < 0]]
-    ).tolist():
+    return np.unique(np.r_[to_register, np.flatnonzero(others), hinted[columns.dwords(hinted, 1) < 0]])
+
+
+def _one_by_one(trace: Trace, steps: Steps) -> Values:
+    names, rows = names_of(trace), []
+    for step in steps.tolist():
         if packet := names.packet(step):
             rows += [
                 (step, address, ABSENT if value is None else value, mask)

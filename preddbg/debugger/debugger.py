@@ -171,9 +171,10 @@ class Debugger(Navigator):
     def reload(self, capture: Capture | None = None) -> None:
         """Read the files again, and keep the cursor and the user's work. Or pass what was read from them."""
         new = capture or self._document.read()
-        edits = new.saved.edits if self._document.edits_are_the_files(new) else None
+        theirs = self._document.brings_saved(new)
+        edits = new.saved.edits if theirs else None
         task = rerun.with_capture(self._state, rerun.with_attached(new, self.trace.capture), edits)
-        self._take(task, lambda: self._document.note_reloaded(new))
+        self._take(task, lambda: self._document.note_reloaded(new, theirs))
 
     @property
     def paths(self) -> tuple[Path, ...]:
@@ -193,6 +194,11 @@ class Debugger(Navigator):
     def dirty(self) -> bool:
         """Whether closing now would lose something that the user made."""
         return self._document.dirty
+
+    @property
+    def text_dirty(self) -> bool:
+        """Whether a script's text differs from what was last read or saved, so `reload` would lose it."""
+        return self._document.text_dirty
 
     def save(self, path: Path | str | None = None) -> None:
         """Write a .pdcap with all the user's work. It replaces nothing but another .pdcap."""

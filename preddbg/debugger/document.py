@@ -6,6 +6,7 @@ from secrets import token_hex
 from zipfile import BadZipFile, ZipFile
 
 from preddbg.capture.model import Capture
+from preddbg.capture.saved import Saved
 from preddbg.d3d11x.script import compile_script
 from preddbg.debugger.state import Event, State
 from preddbg.errors import PreddbgError
@@ -15,6 +16,7 @@ from preddbg.formats.native.manifest import MANIFEST_NAME
 from preddbg.pm4.chips import Chip
 
 SUFFIX = ".pdcap"
+_SCRIPT_SUFFIXES = (".cpp", ".cc", ".cxx", ".c", ".h", ".hpp", ".inl")
 
 
 def save_capture(capture: Capture, path: Path) -> None:
@@ -48,7 +50,11 @@ class Document:
     @property
     def dirty(self) -> bool:
         now, kept = self._state.capture, self._on_disk
-        return (now.saved, now.attached, now.source) != (kept.saved, kept.attached, kept.source)
+        return self.text_dirty or (now.saved, now.attached) != (kept.saved, kept.attached)
+
+    @property
+    def text_dirty(self) -> bool:
+        return self._state.trace.capture.source != self._on_disk.source
 
     def chosen_chip(self) -> Chip | None:
         """The chip that a script was opened with, where that overrides its text."""
@@ -65,15 +71,20 @@ class Document:
             raise PreddbgError("this capture was not read from a file")
         return read_files(self.paths, self.options)
 
-    def edits_are_the_files(self, capture: Capture) -> bool:
-        """Whether a capture that was read again brings edits, and the user has made none over them."""
-        return bool(capture.saved.edits) and self._state.saved.edits == self._on_disk.saved.edits
+    def brings_saved(self, capture: Capture) -> bool:
+        """Whether a capture that was read again has work saved in it, and the user has added none."""
+        return self._saves_in_place and capture.saved != Saved() and self._state.saved == self._on_disk.saved
 
-    def note_reloaded(self, capture: Capture) -> None:
-        state, self._chosen = self._state, None
-        if self._state.saved == self._on_disk.saved and self.save_path in (None, *self.paths):
-            state.saved = replace(capture.saved, edits=state.saved.edits)
-        self._on_disk = capture if self.save_path in (None, *self.paths) else self._on_disk
+    def note_reloaded(self, capture: Capture, take_saved: bool) -> None:
+        self._chosen = None
+        if take_saved:
+            self._state.saved = capture.saved
+        if self._saves_in_place:
+            self._on_disk = capture
+
+    @property
+    def _saves_in_place(self) -> bool:
+        return self.save_path in (None, *self.paths)
 
     def save(self, path: Path | None) -> None:
         path = path or self.save_path
@@ -90,6 +101,9 @@ class Document:
             raise PreddbgError("only a script is saved as text")
         if path.suffix.lower() == SUFFIX:
             raise PreddbgError(f"a script's text is saved as .cpp, not as {SUFFIX}", file=str(path))
+        own = path.absolute() in self.paths
+        if not own and path.suffix.lower() not in _SCRIPT_SUFFIXES and path.exists():
+            raise PreddbgError("is not a C++ file, so it is not overwritten", file=str(path))
         target = path.resolve()
         scratch = target.parent / f".{token_hex(8)}.cpp"
         try:

@@ -1,0 +1,80 @@
+from dataclasses import replace
+
+import pytest
+
+from preddbg.analysis.names import names_of
+from preddbg.analysis.registers import registers_of
+from preddbg.capture.model import Queue
+from preddbg.emulator.run import emulate
+from preddbg.pm4.chips import Generation
+from tests import streams as s
+from tests.cases import load_case
+
+COUNT_CONTROL = 0x28004
+
+
+def after_last(stream, *memory, **options):
+    trace = s.run(stream, *memory, **options)
+    return {each.address: each for each in registers_of(trace).at(len(trace.steps) - 1)}
+
+
+@pytest.mark.parametrize(
+    ("packets", "value", "writer"),
+    [
+        ([s.packet(0x69, 0, 1, 9, 3)], 9, 2),
+        ([s.packet(0x51, 1, 0xF0, 0xFF)], 0xF5, 2),
+        ([[COUNT_CONTROL // 4, 9]], 9, 2),
+        ([s.packet(0x37, 0, COUNT_CONTROL // 4, 0, 9)], 9, 2),
+        ([s.packet(0x40, 5, 9, 0, COUNT_CONTROL // 4, 0)], 9, 2),
+        ([s.packet(0x69, 1, None)], None, 2),
+        ([s.cond_exec(s.P, 3), s.count_control(9)], 5, 1),
+        ([s.cond_exec(s.FENCE, 3), s.count_control(9)], None, 3),
+        ([s.cond_exec(s.FENCE, 3), s.count_control(5)], 5, 3),
+        ([s.packet(0x12, 0)], None, 1),
+        ([s.packet(0x61, 0, 1, 0, 2)], None, 1),
+        ([s.packet(0x61, 0, 1, 2, 8)], 5, 1),
+        ([s.packet(0x69, None, 9)], None, 1),
+        ([s.call(s.IB2, [s.draw()])], None, 1),
+        ([s.packet(0x12, 0), s.packet(0x51, 1, 0xF0, 0xFF)], None, 3),
+    ],
+)
+def test_what_follows_a_write_of_5(packets, value, writer):
+    register = after_last([s.count_control(5), *packets], s.words(s.P, 0))[COUNT_CONTROL]
+    assert (register.name, register.value, register.writer) == ("DB_COUNT_CONTROL", value, writer)
+
+
+def test_pairs():
+    stream = [s.packet(0xB8, 1, 11, 5, 12), s.packet(0xB9, 2, 7 << 16 | 6, 13, 14)]
+    found = after_last(stream, chip=replace(s.GFX9, generation=Generation.GFX11))
+    assert {at: each.value for at, each in found.items()} == {
+        0x28004: 11,
+        0x28014: 12,
+        0x28018: 13,
+        0x2801C: 14,
+    }
+
+
+def test_changes():
+    registers = registers_of(s.run([s.count_control(5), s.count_control(5), s.count_control(6)]))
+    assert registers.at(0) == []
+    assert [registers.changed_since(step - 1, step) for step in (1, 2, 3)] == [{0x28004}, set(), {0x28004}]
+    assert registers.at(3)[0].previous == 5
+
+
+def test_each_queue_has_its_own():
+    compute = s.submit([s.packet(0x76, 0x200, 2)], address=s.IB2, queue=Queue.COMPUTE)
+    submits = (s.submit([s.packet(0x76, 0x200, 1)]), compute, s.submit([s.draw()]))
+    registers = registers_of(emulate(replace(s.capture([]), submits=submits)))
+    assert registers.values(0xB800).tolist() == [-1, 1, -1, 2, 1, 1]
+
+
+def test_agrees_with_the_decoder_on_a_recorded_stream():
+    trace = emulate(load_case("navi21-vk-secondary"))
+    expected = {}
+    for step in range(len(trace.steps)):
+        packet = names_of(trace).packet(step)
+        if packet and trace.decision(step).may_run:
+            expected |= {write.address: (write.value, step) for write in packet.register_writes}
+    found = registers_of(trace).at(len(trace.steps) - 1)
+    assert len(expected) > 50
+    assert {each.address: (each.written, each.writer) for each in found} == expected
