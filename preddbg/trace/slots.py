@@ -58,6 +58,7 @@ class QueryResult(Struct, frozen=True):
     exact: bool = False
     counted: bool = False  # from the draws between `begin` and `end`, and not from numbers in memory
     assumes: frozenset[Assumption] = NO_ASSUMPTIONS
+    overwritten_at: int | None = None  # the step of another query's dump that lies over part of the slot
 
 
 class Slots:
@@ -286,7 +287,15 @@ def _result(
         assumes |= {Assumption.RESULT_ARRIVES}
     begin, end = (pairs[0].begin.dump, pairs[0].end.dump) if pairs else (None, None)
     exact, counted = all(pair.exact for pair in pairs), all(pair.counted for pair in pairs)
-    return QueryResult(location, tick, truth, ready, begin, end, known, exact, counted, assumes)
+    foreign = (
+        cell.dump.step
+        for pair in pairs
+        for cell in (pair.begin, pair.end)
+        if cell.dump and cell.lane != pair.lane
+    )
+    return QueryResult(
+        location, tick, truth, ready, begin, end, known, exact, counted, assumes, max(foreign, default=None)
+    )
 
 
 def _readiness(cell: Cell) -> bool | None:

@@ -50,6 +50,12 @@ class QueryClauses:
         if last.op == PredicateOp.PRIMCOUNT:
             lost = f" overflowed by {at_least}{counted(total, 'primitive')}" if total else " overflowed"
             return say(subject, lost if last.condition.value else " had room for every primitive")
+        if overwritten := next((result.overwritten_at for result in results if result.overwritten_at), None):
+            state = "visible" if last.condition.value else "not visible"
+            actor = self._names.actor(overwritten)
+            return say(
+                subject, f" reads as {state} after ", actor, " wrote another query's counters over its slot"
+            )
         if last.condition.value:
             return say(subject, f" saw {at_least}{counted(total, 'sample')}" if total else " is visible")
         return say(subject, " saw no samples", self._why_empty(results[0]) if len(results) == 1 else "")

@@ -131,14 +131,10 @@ class WordClauses:
         names, hazard = self._names, word.hazard
         if hazard is not None:
             read, writer = names.step(hazard.read_step), names.actor(hazard.write.step)
-            return say(
-                "the read at ",
-                read,
-                " overtakes the write by ",
-                writer,
-                ", since ",
-                wording.missing_steps(hazard),
-            )
+            call = names.call(hazard.read_step)
+            untracked = " (NO_HAZARD_TRACKING)" if call and "NO_HAZARD_TRACKING" in call.flags else ""
+            missing = say(wording.missing_steps(hazard), untracked)
+            return say("the read at ", read, " overtakes the write by ", writer, ", since ", missing)
         if word.origin is Origin.AFTER_RUN or original(word).origin is Origin.AFTER_RUN:
             return say("the read overtakes a dispatch that wrote it, since no full barrier lies between them")
         return say(

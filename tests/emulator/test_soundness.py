@@ -1,0 +1,168 @@
+"""Whatever is hidden from the emulator, it may answer "unknown" but never wrongly.
+
+A toy GPU that knows everything runs a random program. The emulator gets the same packets, with a random
+part of the facts.
+"""
+
+import random
+from dataclasses import replace
+
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from preddbg.trace.verdicts import Assumption
+from tests import streams as s
+from tests.streams import BOOL32, BOOL64, VALID, ZPASS, P, Q
+
+CHIP = replace(s.GFX9, db_mask=0b1011)
+WORDS = [P, P + 4, P + 8]
+SLOTS = [Q, Q + 64]
+CROWDED_SLOTS = [*SLOTS, Q + 32]  # the last overlaps both others
+
+
+class HangError(Exception):
+    pass
+
+
+class ToyGpu:
+    def __init__(self, rng):
+        self.memory = {address: rng.choice((0, 0, 1)) for address in range(P, P + 16, 4)}
+        self.memory |= dict.fromkeys(range(Q, Q + 128, 4), 0)
+        self.counters = [rng.randrange(1000) for _ in range(4)]
+        self.counting, self.runs, self.condition, self.skip_dwords = True, True, False, 0
+        self.verdicts = []
+
+    def run(self, operation, size_dwords, has_bit):
+        name, *arguments = operation
+        ran = self.skip_dwords <= 0 and (self.runs or not has_bit)
+        self.skip_dwords -= size_dwords
+        if name in ("draw", "dispatch"):
+            self.verdicts.append("drawn" if ran else "skipped")
+        if ran:
+            getattr(self, name)(*arguments)
+
+    def draw(self, per_db):
+        self.counters = [old + new * self.counting for old, new in zip(self.counters, per_db, strict=True)]
+
+    def write(self, address, value):
+        self.memory[address] = value
+
+    dispatch = write
+
+    def copy(self, source, destination):
+        self.memory[destination] = self.memory[source]
+
+    def zero(self, slot):
+        self.memory |= dict.fromkeys(range(slot, slot + 64, 4), 0)
+
+    def count(self, on):
+        self.counting = on
+
+    def reset(self):
+        self.counters = [0] * 4
+
+    def dump(self, address):
+        for db in CHIP.enabled_dbs:
+            at = address + 16 * db
+            self.memory[at], self.memory[at + 4] = s.split(VALID | self.counters[db])
+
+    def cond(self, address, size_dwords):
+        if not self.memory[address]:
+            self.skip_dwords = size_dwords
+
+    def clear(self):
+        self.runs, self.condition = True, False
+
+    def predicate(self, op, address, action, more):
+        if op == ZPASS:
+            pairs = [[self.memory[address + 16 * db + at] for at in (0, 4, 8, 12)] for db in CHIP.enabled_dbs]
+            if not all(begin >> 31 and end >> 31 for _, begin, _, end in pairs):
+                raise HangError
+            found = any(pair[:2] != pair[2:] for pair in pairs)
+        else:
+            found = bool(self.memory[address] or (op == BOOL64 and self.memory[address + 4]))
+        self.condition = found or (more and self.condition)
+        self.runs = self.condition == action
+
+
+def random_draw(rng):
+    return "draw", tuple(rng.choice((0, 0, 0, 2)) if db in CHIP.enabled_dbs else 0 for db in range(4))
+
+
+def random_operations(rng, slots, may_copy):
+    slot, word, other = rng.choice(slots), rng.choice(WORDS), rng.choice(WORDS)
+    action, more = rng.random() < 0.5, rng.random() < 0.2
+    query = [("dump", slot), *(random_draw(rng) for _ in range(rng.randrange(3))), ("dump", slot + 8)]
+    on_word = ("predicate", BOOL32 if may_copy else rng.choice((BOOL32, BOOL64)), word, action, more)
+    choices = [
+        query,
+        [*query, ("predicate", ZPASS, slot, action, more), random_draw(rng)],
+        [("predicate", ZPASS, slot, action, more), random_draw(rng)],
+        [on_word, random_draw(rng)],
+        [("cond", word, 3), random_draw(rng)],
+        [
+            ("cond", word, 5),
+            rng.choice((("write", other, rng.randrange(2)), ("dispatch", other, rng.randrange(2)))),
+        ],
+        [("cond", word, 4), rng.choice((on_word, ("dump", slot + 8), ("clear",)))],
+        [("write", word, rng.randrange(2))],
+        [("dispatch", word, rng.randrange(2))],
+        [("copy", word, other) if may_copy else ("clear",)],
+        [rng.choice((("zero", slot), ("reset",), ("count", False), ("count", True), ("dump", slot + 8)))],
+    ]
+    return rng.choice(choices)
+
+
+def packet_for(operation, rng, told):
+    name, *arguments = operation
+    if name == "draw":
+        how = rng.choice(({"per_db": arguments[0]}, {"samples": sum(arguments[0])}))
+        return s.draw(**how) if rng.random() < told else s.draw()
+    if name == "dispatch":
+        return s.dispatch(dict([arguments]) if rng.random() < told else None)
+    if name == "predicate":
+        return s.predicate(*arguments[:2], action=int(arguments[2]), more=arguments[3])
+    makers = {
+        "write": s.write,
+        "copy": s.copy,
+        "dump": s.dump,
+        "cond": s.cond_exec,
+        "zero": lambda slot: s.fill(slot, 64),
+        "count": lambda on: list(s.COUNT_ON if on else s.COUNT_OFF),
+        "reset": lambda: list(s.RESET),
+        "clear": lambda: list(s.CLEAR),
+    }
+    return makers[name](*arguments)
+
+
+def regions_of(memory, after):
+    return [
+        s.words(start, *(memory[at] for at in range(start, end, 4)), after=after)
+        for start, end in ((P, P + 16), (Q, Q + 128))
+    ]
+
+
+@settings(max_examples=settings().max_examples * 10)
+@given(st.integers(0, 2**32))
+def test_no_verdict_contradicts_a_gpu_that_knows_everything(seed):
+    rng = random.Random(seed)
+    told, guessed, may_copy = rng.choice((0, 0.5, 1)), rng.random() < 0.3, rng.random() < 0.5
+    slots = SLOTS if guessed or rng.random() < 0.7 else CROWDED_SLOTS
+    gpu, stream = ToyGpu(rng), [s.COUNT_ON]
+    memory = [region for region in regions_of(gpu.memory, after=False) if rng.random() < 0.7]
+    try:
+        for _ in range(rng.randrange(1, 10)):
+            for operation in random_operations(rng, slots, may_copy):
+                has_bit = rng.random() < (0.7 if operation[0] == "draw" else 0.1)
+                dwords = packet_for(operation, rng, told)
+                stream.append(s.predicated(dwords) if has_bit else dwords)
+                gpu.run(operation, len(dwords), has_bit)
+    except HangError:
+        pass
+    memory += [region for region in regions_of(gpu.memory, after=True) if rng.random() < 0.5]
+    trace = s.run(stream, *memory, chip=s.GUESSED if guessed else CHIP)
+    assert len(trace.work) == len(gpu.verdicts)
+    for index, truth in enumerate(gpu.verdicts):
+        decision = trace.work_decision(index)
+        if Assumption.SHARED_OVER_DBS not in decision.assumes:
+            assert decision.verdict.label in (truth, "unknown"), f"work {index + 1}"
