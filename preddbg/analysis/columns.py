@@ -43,7 +43,7 @@ class Columns:
                 starts.append(0)  # none of the buffer is known
                 continue
             dwords = np.asarray(view)
-            block = np.frombuffer(view.obj, dwords.dtype)
+            block = np.frombuffer(memoryview(view.obj), dwords.dtype)
             if block.ctypes.data not in placed:
                 placed[block.ctypes.data] = size
                 size += len(block)
@@ -87,5 +87,5 @@ class Columns:
         """For each piece of work, its count of thread groups."""
         steps = self._trace.work.step_column.astype(np.intp)
         sides = np.array([self.field(steps, side) for side in "xyz"])
-        product = np.minimum(sides.astype(np.float64).prod(axis=0), 2.0**62).astype(np.int64)
+        product = np.clip(sides.astype(np.float64).prod(axis=0), 0, 2.0**62).astype(np.int64)
         return np.where((sides < 0).any(axis=0), ABSENT, product)

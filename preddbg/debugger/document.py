@@ -1,5 +1,6 @@
 """The files behind a Debugger: reading them again, saving, and whether anything is unsaved."""
 
+from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 from secrets import token_hex
@@ -61,8 +62,9 @@ class Document:
         if self._chosen is None:
             capture, chip = self._state.trace.capture, self.options.chip
             if chip is None and capture.source:
-                stated = compile_script(capture.source.text, capture.name).chip
-                chip = None if stated == capture.chip else capture.chip
+                with suppress(PreddbgError):  # a saved script may no longer compile
+                    stated = compile_script(capture.source.text, capture.name).chip
+                    chip = None if stated == capture.chip else capture.chip
             self._chosen = (chip,)
         return self._chosen[0]
 

@@ -1,6 +1,7 @@
 """Runs a capture again after a change, in slices. The state changes only once every run has ended."""
 
 from collections.abc import Generator
+from contextlib import suppress
 from dataclasses import replace
 
 from preddbg.capture.inputs import Edits
@@ -11,6 +12,7 @@ from preddbg.debugger.moves import DumpMoves, Moves, ScriptMoves
 from preddbg.debugger.places import Cursor, Places
 from preddbg.debugger.state import State, Task
 from preddbg.emulator.run import Run
+from preddbg.errors import PreddbgError
 from preddbg.pm4.chips import Chip
 from preddbg.trace.trace import Trace
 
@@ -48,8 +50,10 @@ def with_attached(new: Capture, old: Capture) -> Capture:
 
 def unedited_run(state: State, end: float = 1) -> Running:
     if state.unedited is None:
-        capture = state.trace.capture
-        base = for_chip(capture, capture.chip) if state.saved.edits.chip else capture
+        base = state.trace.capture
+        if state.saved.edits.chip:
+            with suppress(PreddbgError):  # a saved script that no longer compiles still has its packets
+                base = for_chip(base, base.chip)
         state.unedited = yield from running(base, Edits(), 0, end)
     return state.unedited
 

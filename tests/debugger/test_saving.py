@@ -7,7 +7,7 @@ from preddbg.analysis.rows import packet_row, work_row
 from preddbg.formats.load import FORMAT_NAMES, ReadOptions
 from preddbg.formats.samples import samples
 from tests import streams as s
-from tests.cases import WILD, case_path, mesa_dump, needs_wild
+from tests.cases import DATA, WILD, case_path, mesa_dump, needs_wild
 from tests.debugger.scenes import SCRIPT, frame, script
 from tests.formats import dumps
 
@@ -57,6 +57,13 @@ def test_every_format_survives_saving(name, tmp_path):
 @pytest.mark.parametrize("sample", samples(), ids=lambda sample: sample.path.name)
 def test_every_sample_survives_saving(sample, tmp_path):
     assert_survives(Debugger.open(sample.path), tmp_path)
+
+
+def test_a_saved_script_that_does_not_compile_opens_and_can_be_mended():
+    debugger = Debugger.open(DATA / "every-key.pdcap")
+    debugger.what_if.reset()
+    debugger.replace_text(SCRIPT)
+    assert len(debugger.draws()) == 3
 
 
 @needs_wild
