@@ -1,0 +1,171 @@
+"""The cells of a query slot or a predicate word, worded so that nothing unknown or assumed reads as fact."""
+
+from dataclasses import dataclass
+from enum import Enum, auto
+
+from preddbg.analysis.causes.evidence import hops
+from preddbg.analysis.causes.wording import number
+from preddbg.analysis.names import names_of
+from preddbg.analysis.slot_focus import END_OFFSETS_BYTES, Subject
+from preddbg.analysis.text import Text, say
+from preddbg.trace.counters import Dump, DumpKind
+from preddbg.trace.journal import Copy, Write, Writer
+from preddbg.trace.memory import Origin, Word
+from preddbg.trace.slots import Cell, Pair
+from preddbg.trace.trace import Trace
+from preddbg.trace.verdicts import UNKNOWN
+
+ASSUMED = "≈"  # before a DB's assumed share of a total
+
+
+class Holds(Enum):
+    UNKNOWN = auto()
+    DATA = auto()  # a value that no dump put there, such as the zeroes before a query
+    BEGIN = auto()
+    END = auto()
+    FOREIGN = auto()  # a counter that belongs to another slot
+
+
+@dataclass(frozen=True, slots=True)
+class CellView:
+    location: int
+    size_bytes: int
+    holds: Holds
+    text: str  # "120", "n + 27", "?"
+    valid: bool | None = None
+    changed: bool = False  # by the packet at the cursor
+    edited: bool = False  # a what-if
+
+
+@dataclass(frozen=True, slots=True)
+class PairView:
+    """One DB, or for stream-out the primitives needed or written."""
+
+    lane: int
+    name: str
+    enabled: bool
+    begin: CellView
+    end: CellView
+    difference: str  # "100", "≈27", "27 + unknown", "?", or "" while there is nothing to subtract
+    amount: int = 0  # the known part, for a bar
+    exact: bool = False
+    assumed: bool = False
+
+
+@dataclass(frozen=True, slots=True)
+class HopView:
+    """A word on its way to the condition that reads it."""
+
+    name: Text
+    cells: tuple[CellView, ...]  # the low dword first
+    origin: Text  # for a copy, what made it from the hop before
+
+
+def pair_view(trace: Trace, subject: Subject, pair: Pair, cursor: int) -> PairView:
+    is_occlusion = subject.kind is DumpKind.OCCLUSION
+    name = f"DB{pair.lane}" if is_occlusion else ("needed", "written")[pair.lane]
+    begin_text, end_text = _counter_texts(trace, pair)
+    begin, end = (
+        CellView(
+            cell.location,
+            8,
+            _holds(subject, cell, half),
+            text,
+            None if cell.doubted else cell.valid,
+            _is_by(cell.write, cursor) and (pair.enabled or cell.dump is None),
+            cell.origin is Origin.EDITED,
+        )
+        for cell, half, text in ((pair.begin, Holds.BEGIN, begin_text), (pair.end, Holds.END, end_text))
+    )
+    if not pair.enabled:
+        return PairView(pair.lane, name, False, begin, end, "disabled")
+    if pair.begin.doubted or pair.end.doubted or pair.difference is None:
+        lacks = subject.workaround or False in (begin.valid, end.valid)
+        return PairView(pair.lane, name, True, begin, end, "" if lacks else "?")
+    known = (ASSUMED if pair.shared else "") + f"{pair.difference:,}".replace("-", "−")
+    text = known if pair.exact else f"{known} + unknown" if pair.difference else "?"
+    return PairView(pair.lane, name, True, begin, end, text, abs(pair.difference), pair.exact, pair.shared)
+
+
+def _is_by(write: Write | None, cursor: int) -> bool:
+    return write is not None and write.step == cursor and write.writer is not Writer.CPU
+
+
+def _holds(subject: Subject, cell: Cell, half: Holds) -> Holds:
+    if cell.dump is None:
+        return Holds.UNKNOWN if cell.count is None else half if cell.valid else Holds.DATA
+    assert subject.kind is not None
+    start = subject.location + (half is Holds.END) * END_OFFSETS_BYTES[subject.kind]
+    return half if (cell.dump.location, cell.dump.kind) == (start, subject.kind) else Holds.FOREIGN
+
+
+def _counter_texts(trace: Trace, pair: Pair) -> tuple[str, str]:
+    """Where the number in memory is not known, the begin is "n" and the end is told from that."""
+    begin, end = (_number(trace, cell, pair.counted) for cell in (pair.begin, pair.end))
+    if end is None and pair.counted and pair.difference is not None:
+        sign = "−" if pair.difference < 0 else "+"
+        known = f" {sign} {ASSUMED * pair.shared}{abs(pair.difference):,}"
+        gain = (known if pair.difference or pair.shared else "") + ("" if pair.exact else f" {sign} ?")
+        return begin or "n", (begin or "n") + gain
+    return begin or "n", end or "m"
+
+
+def _number(trace: Trace, cell: Cell, counted: bool) -> str | None:
+    """None for a counter whose value is only a position."""
+    if cell.count is not None and not counted:
+        return (f"{cell.count:,}" if cell.count >> 40 == 0 else f"{cell.count:#x}") + "?" * cell.doubted
+    if cell.dump is None:
+        return "?"
+    totals = cell.dump.totals
+    if not totals.resets or totals.unknown or totals.race:
+        return None
+    return f"{ASSUMED if totals.shared else ''}{trace.slots.count_of(cell):,}"
+
+
+def hop_views(trace: Trace, words: tuple[Word, ...], cursor: int) -> tuple[HopView, ...]:
+    """The application's word first, then each copy of it."""
+    names, paths, views = names_of(trace), [hops(word) for word in words], []
+    for depth, low in enumerate(paths[0]):
+        upper = [path[depth] for path in paths[1:] if depth < len(path)]
+        halves = [low, *(word for word in upper if word.location == low.location + 4)]
+        origin = _origin(trace, low)
+        if halves[1:] and (halves[1].write is not low.write or halves[1].origin is not low.origin):
+            origin = say(origin, "; upper half ", _origin(trace, halves[1]))
+        is_scratch = depth == 0 and len(paths[0]) > 1 and len(halves) == 2 and not upper[0].source
+        name = say(names.memory(low.location), " (scratch)" * (is_scratch and not names.symbol(low.location)))
+        views.append(HopView(name, tuple(_word_cell(word, cursor) for word in halves), origin))
+    return tuple(reversed(views))
+
+
+def _word_cell(word: Word, cursor: int) -> CellView:
+    if word.value is None:
+        text = "?" if word.lean is None else f"? (last known {number(word.lean)})"
+    else:
+        text = number(word.value) + (" (assumed)" if word.origin is Origin.ASSUMED else "")
+    if word.race:
+        others = sorted("?" if other is None else number(other) for other in word.others)
+        text += "".join(f" or {other}" for other in others[:3] if other != text)
+    holds = Holds.UNKNOWN if word.value is None else Holds.DATA
+    edited = word.origin is Origin.EDITED
+    return CellView(word.location, 4, holds, text, None, _is_by(word.write, cursor), edited)
+
+
+def _origin(trace: Trace, word: Word) -> Text:
+    write, names = word.write, names_of(trace)
+    if write is None or write.writer is Writer.CPU or word.origin is Origin.AFTER_RUN:
+        # Nothing in a script is captured: what it does not declare comes from the lowering.
+        captured = "preset by the lowering" if trace.capture.calls else Origin.CAPTURED.value
+        words = {Origin.EDITED: "set by a what-if", Origin.CAPTURED: captured}
+        text = say(words.get(word.origin, word.origin.value))
+    else:
+        computed = isinstance(write.content, Copy) and write.content.computed
+        verb = "computed" if computed else "copied" if word.source else "written"
+        verb = "a counter dumped" if isinstance(write.content, Dump) else verb
+        how = "" if word.origin is Origin.WRITTEN else f" ({word.origin.value})"
+        maybe = ", if it ran" if write.decision.verdict is UNKNOWN else ""
+        text = say(f"{verb} by ", names.actor(write.step), how, maybe)
+    if word.doubted is not None and (suspects := [s[-1] for s in trace.memory.suspects(word) if s]):
+        text = say(text, "; ", names.actor(max(suspects)), " may have changed it")
+    if word.race and word.hazard and word.hazard.write is write:
+        text = say(text, ", with no barrier before the read")
+    return text

@@ -1,0 +1,166 @@
+"""Which query slot or predicate word matters at the cursor."""
+
+from bisect import bisect_left, bisect_right
+from dataclasses import dataclass
+from enum import Enum, auto
+from functools import lru_cache
+
+from preddbg.analysis.causes.deciders import sources_of
+from preddbg.analysis.causes.evidence import deciding, hops, words_of
+from preddbg.analysis.explanation import Source
+from preddbg.analysis.names import names_of
+from preddbg.trace.counters import Dump, DumpKind
+from preddbg.trace.decisions import Decision, Predicate, Test
+from preddbg.trace.journal import Writer
+from preddbg.trace.slots import END_OFFSET_BYTES, STREAMOUT_END_OFFSET_BYTES
+from preddbg.trace.trace import Trace
+
+END_OFFSETS_BYTES = {DumpKind.OCCLUSION: END_OFFSET_BYTES, DumpKind.STREAMOUT: STREAMOUT_END_OFFSET_BYTES}
+_MAX_LOOK = 48  # dumps or predicates, either side of the cursor
+
+
+@dataclass(frozen=True, slots=True)
+class Subject:
+    """A query slot, or with no `kind` a plain word."""
+
+    location: int
+    kind: DumpKind | None
+    size_dwords: int = 0  # of a plain word
+    workaround: bool = False  # the scratch that gfx9's dummy dumps go to
+
+
+class Tie(Enum):
+    """What a subject has to do with the cursor."""
+
+    READ = auto()  # a condition read it, and it is shown as it was then
+    WRITTEN = auto()
+    OPEN = auto()
+    EARLIER = auto()
+    LATER = auto()
+    PICKED = auto()
+
+
+@dataclass(frozen=True, slots=True)
+class Focus:
+    subject: Subject
+    tie: Tie
+    sources: tuple[Source, ...] = ()  # for READ: each link of the condition
+    link: int = 0  # the one that `subject` is
+
+
+def focus_at(trace: Trace, step: int, work: int | None = None) -> Focus | None:
+    """Choose what to show with the cursor on a step, and on one piece of its work. None if nothing."""
+    dumped = bisect_right(trace.dumps, step, key=lambda dump: dump.step)
+    last = trace.dumps[dumped - 1] if dumped else None
+    if last and last.step == step:
+        return Focus(slot_of(trace, last), Tie.WRITTEN)
+    own = trace.decision(step) if work is None else trace.work_decision(work)
+    made = [] if work is not None else [each for each in trace.made_at(step)[:8] if each.evidence]
+    for decision in (*made, *deciding(own), *own.conditions()):
+        if focus := _read_by(trace, decision):
+            return focus
+    position = bisect_right(trace.predicate_steps, step)
+    if focus := _feeding(trace, step, position) or _open_query(trace, dumped):
+        return focus
+    for earlier in range(position - 1, max(position - _MAX_LOOK, 0) - 1, -1):
+        if last and trace.predicate_steps[earlier] < last.step:
+            break
+        if focus := _read_by(trace, _state(trace, earlier)):
+            return focus if earlier == position - 1 else Focus(focus.subject, Tie.EARLIER)
+    if last:
+        return Focus(slot_of(trace, last), Tie.EARLIER)
+    return next((Focus(subject, Tie.LATER) for subject in subjects_near(trace, step, 1)), None)
+
+
+def with_link(focus: Focus, link: int) -> Focus:
+    """Show another link of a continued predicate."""
+    return Focus(_subject_of(focus.sources[link]), focus.tie, focus.sources, link)
+
+
+def subjects_near(trace: Trace, step: int, most: int) -> list[Subject]:
+    """The slots and words that are used closest to a step, the closest first."""
+    middle = bisect_left(trace.dumps, step, key=lambda dump: dump.step)
+    dumps = trace.dumps[max(middle - 2 * most, 0) : middle + 2 * most]
+    uses = [(dump.step, slot_of(trace, dump)) for dump in dumps]
+    middle = bisect_left(trace.decisions, step, key=lambda decision: decision.step)
+    for decision in trace.decisions[max(middle - 8 * most, 0) : middle + 8 * most]:
+        if decision.evidence:
+            uses += [(source.step, _subject_of(source)) for source in _sources(decision)[-1:]]
+    uses.sort(key=lambda use: abs(use[0] - step))
+    return list(dict.fromkeys(subject for _, subject in uses))[:most]
+
+
+def slot_of(trace: Trace, dump: Dump) -> Subject:
+    """The slot that a dump is the begin or the end of."""
+    if dump.kind is DumpKind.OCCLUSION and _is_workaround(trace, dump.step):
+        return Subject(dump.location, dump.kind, workaround=True)
+    is_end = dump.location in _ends(trace, dump.kind)
+    return Subject(dump.location - is_end * END_OFFSETS_BYTES[dump.kind], dump.kind)
+
+
+def evidence_of(trace: Trace, source: Source) -> Predicate | Test:
+    return next(each.evidence for each in trace.made_at(source.step) if each.evidence)
+
+
+@lru_cache(maxsize=2 * _MAX_LOOK)
+def _is_workaround(trace: Trace, step: int) -> bool:
+    return names_of(trace).is_workaround_dump(step)
+
+
+@lru_cache(maxsize=2)
+def _ends(trace: Trace, kind: DumpKind) -> frozenset[int]:
+    """Packets do not say which half they dump. An end lies just after a begin; failing that, by alignment."""
+    offset, ends = END_OFFSETS_BYTES[kind], set()
+    dumped = {dump.location for dump in trace.dumps if dump.kind is kind}
+    for location in sorted(dumped):
+        follows = location - offset in dumped and location - offset not in ends
+        if follows or (location & offset and location + offset not in dumped):
+            ends.add(location)
+    return frozenset(ends)
+
+
+def _state(trace: Trace, position: int) -> Decision:
+    return trace.decisions[trace.predicate_indices[position]]
+
+
+def _subject_of(source: Source) -> Subject:
+    return Subject(source.location, source.kind, source.size_dwords)
+
+
+@lru_cache(maxsize=16)
+def _sources(decision: Decision) -> tuple[Source, ...]:
+    return tuple(dict.fromkeys(sources_of(decision)))
+
+
+@lru_cache(maxsize=16)
+def _read_by(trace: Trace, decision: Decision) -> Focus | None:
+    """Of a chain, show the link at which its condition came true, or else the last."""
+    sources = _sources(decision)
+    if not sources:
+        return None
+    found = (evidence_of(trace, source) for source in sources)
+    true = (index for index, each in enumerate(found) if isinstance(each, Predicate) and each.condition.value)
+    link = next(true, len(sources) - 1)
+    return Focus(_subject_of(sources[link]), Tie.READ, sources, link)
+
+
+def _feeding(trace: Trace, step: int, position: int) -> Focus | None:
+    """The word that this packet writes on its way to the next predicate."""
+    for following in range(position, min(position + 2, len(trace.predicate_steps))):
+        words = words_of(_state(trace, following))
+        for hop in hops(words[0]) if words else ():
+            if hop.write and hop.write.step == step and hop.write.writer is not Writer.CPU:
+                return Focus(Subject(hop.location, None, len(words) if hop is words[0] else 1), Tie.WRITTEN)
+    return None
+
+
+@lru_cache(maxsize=2)
+def _open_query(trace: Trace, dumped: int) -> Focus | None:
+    """The latest query that has begun and not ended, after this many dumps."""
+    ended = set()
+    for dump in reversed(trace.dumps[max(dumped - _MAX_LOOK, 0) : dumped]):
+        if dump.location in _ends(trace, dump.kind):
+            ended.add(dump.location - END_OFFSETS_BYTES[dump.kind])
+        elif dump.location not in ended and not (subject := slot_of(trace, dump)).workaround:
+            return Focus(subject, Tie.OPEN)
+    return None

@@ -1,0 +1,106 @@
+"""A list of boxes and words that is laid out once, and can be painted on any device."""
+
+import re
+from dataclasses import dataclass
+
+from PySide6.QtCore import QPointF, QRectF, Qt
+from PySide6.QtGui import QColor, QFont, QFontInfo, QFontMetricsF, QPainter, QPen
+
+from preddbg.analysis.text import Link, Piece, say
+
+
+class Face:
+    """A font, sized in pixels so that it measures the same on a screen, an SVG and a PDF."""
+
+    def __init__(self, font: QFont) -> None:
+        self.font = QFont(font)
+        self.font.setPixelSize(QFontInfo(font).pixelSize())
+        self.font.setHintingPreference(QFont.HintingPreference.PreferVerticalHinting)
+        self.metrics = QFontMetricsF(self.font)
+        self.height = round(self.metrics.height())
+        self.ascent = self.metrics.ascent()
+
+    def width(self, text: str) -> float:
+        return self.metrics.horizontalAdvance(text)
+
+
+@dataclass(frozen=True, slots=True)
+class _Box:
+    rect: QRectF
+    fill: QColor | None
+    pen: QPen | None
+
+
+@dataclass(frozen=True, slots=True)
+class Words:
+    rect: QRectF
+    text: str
+    face: Face
+    colour: QColor
+
+
+class Canvas:
+    def __init__(self, link_colour: QColor) -> None:
+        self._link_colour = link_colour
+        self._boxes: list[_Box] = []
+        self.words: list[Words] = []
+        self.links: list[tuple[QRectF, Link]] = []
+
+    def box(
+        self, rect: QRectF, fill: QColor | None, line: QColor | None, weight: float = 1, dashed: bool = False
+    ) -> None:
+        style = Qt.PenStyle.DashLine if dashed else Qt.PenStyle.SolidLine
+        inset = weight / 2 if line else 0
+        pen = QPen(line, weight, style) if line else None
+        self._boxes.append(_Box(rect.adjusted(inset, inset, -inset, -inset), fill, pen))
+
+    def label(self, rect: QRectF, text: str, face: Face, colour: QColor, align: float = 0) -> QRectF:
+        """One line, elided to fit. `align` runs from 0 for the left to 1 for the right."""
+        width = face.width(text)
+        if width > rect.width() + 1:
+            text = face.metrics.elidedText(text, Qt.TextElideMode.ElideRight, rect.width())
+            width = face.width(text)
+        top = rect.top() + (rect.height() - face.height) / 2
+        placed = QRectF(rect.left() + (rect.width() - width) * align, top, width, face.height)
+        if text:
+            self.words.append(Words(placed, text, face, colour))
+        return placed
+
+    def paragraph(self, x: float, y: float, width: float, text: Piece, face: Face, colour: QColor) -> float:
+        """Wrap text that holds links, and return the y under it."""
+        used = 0.0
+        for part in say(text).parts:
+            link = part if isinstance(part, Link) else None
+            run = ""
+            for word in [*re.findall(r" ?[^ ]+| ", part if isinstance(part, str) else part.words), ""]:
+                wraps = bool(word.strip(" .,;)") and (used or run)) and used + face.width(run + word) > width
+                if run and (wraps or not word):
+                    room = QRectF(x + used, y, max(width - used, 0) + face.height / 2, face.height)
+                    placed = self.label(room, run, face, self._link_colour if link else colour)
+                    self.links += [(placed, link)] if link else []
+                    used, run = used + placed.width(), ""
+                if wraps:
+                    used, y, word = 0, y + face.height, word.lstrip()
+                run += word
+        return y + face.height
+
+    def paint(self, painter: QPainter, visible: QRectF | None) -> None:
+        painter.save()
+        painter.setRenderHint(QPainter.RenderHint.Antialiasing)
+        for box in self._boxes:
+            if visible is None or visible.intersects(box.rect):
+                painter.setPen(box.pen or Qt.PenStyle.NoPen)
+                painter.setBrush(box.fill or Qt.BrushStyle.NoBrush)
+                painter.drawRoundedRect(box.rect, 2, 2)
+        face = None
+        for words in self.words:
+            if visible is None or visible.intersects(words.rect):
+                if words.face is not face:
+                    face = words.face
+                    painter.setFont(face.font)
+                painter.setPen(words.colour)
+                # SVG drops the spaces at the start of a text.
+                text = words.text.lstrip(" ")
+                indent = face.width(" ") if text != words.text else 0
+                painter.drawText(QPointF(words.rect.left() + indent, words.rect.top() + face.ascent), text)
+        painter.restore()

@@ -1,0 +1,1 @@
+"""The Predication panel: the verdict at the cursor, why, and what would change it."""

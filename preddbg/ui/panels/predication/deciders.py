@@ -1,0 +1,185 @@
+"""The fields in which the values that decide a verdict are typed."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+
+from PySide6.QtCore import QEvent, Qt
+from PySide6.QtGui import QKeyEvent, QPalette, QResizeEvent
+from PySide6.QtWidgets import QComboBox, QHBoxLayout, QLabel, QLineEdit, QPushButton, QScrollArea, QWidget
+
+from preddbg.analysis.explanation import Decider, Lever
+from preddbg.analysis.text import counted
+from preddbg.debugger import typed
+from preddbg.errors import PreddbgError
+from preddbg.ui.linked_text import plain_label, plain_tip
+from preddbg.ui.session import Session
+from preddbg.ui.theme import colours, ui_font
+
+_HINTS = {
+    Lever.SAMPLES: "A total such as 120, or one count for each DB such as 0, 0, 100, 20.",
+    Lever.STREAMOUT: "Primitives written/needed, such as 80/100.",
+    Lever.WORD: "A 32-bit value such as 1 or 0xff.",
+    Lever.SHADER_WRITE: "A 32-bit value such as 1 or 0xff.",
+}
+_ARRIVALS = {"maybe": "", "yes": "1", "no": "0"}
+_GAP_PIXELS = 12
+
+
+class ValueEdit(QLineEdit):
+    """Enter makes a what-if. Text that is refused stays, marked, and Escape brings the value back."""
+
+    def __init__(self, session: Session, enter: Callable[[str], object]) -> None:
+        super().__init__()
+        self._session, self._enter = session, enter
+        self._value, self._hint, self._sheet = "", "", ""
+        self.edited = False
+        self.error = ""
+        self.setPlaceholderText("?")
+        self.setAlignment(Qt.AlignmentFlag.AlignRight)
+        self.setFixedWidth(self.fontMetrics().horizontalAdvance("0") * 7 + 10)
+        self.returnPressed.connect(self._submit)
+        self.textEdited.connect(lambda: self._mark(""))
+
+    def show_value(self, value: str, edited: bool, hint: str) -> None:
+        self._value, self.edited, self._hint = value, edited, hint
+        self.setText(value)
+        self._mark("")
+
+    def event(self, event: QEvent) -> bool:
+        escapes = isinstance(event, QKeyEvent) and event.key() == Qt.Key.Key_Escape
+        if not escapes or self.text() == self._value:
+            return super().event(event)
+        if event.type() == QEvent.Type.KeyPress:
+            self.show_value(self._value, self.edited, self._hint)
+        event.accept()
+        return True
+
+    def _submit(self) -> None:
+        text, enter = self.text(), self._enter
+        if text != self._value:
+            self.setModified(False)
+            self._session.change(lambda: enter(text), done=self._accepted, failed=self._refused)
+
+    def _accepted(self) -> None:
+        if not self.isModified():
+            self.setText(self._value)
+            self.selectAll()
+
+    def _refused(self, error: PreddbgError) -> None:
+        self.setModified(True)
+        self._mark(str(error))
+        self._session.said.emit(str(error), True)
+
+    def _mark(self, error: str) -> None:
+        self.error, c = error, colours()
+        self.setToolTip(
+            plain_tip(error, self._hint, "Enter tries it. An empty field takes the what-if back.")
+        )
+        colour = c.error if error else c.edit if self.edited else None
+        sheet = "padding: 1px 3px;"
+        if colour:
+            sheet += f"color: {colour.name()}; border-color: {colour.name()}; "
+            sheet += f"background: {c.tint(colour, 0.12).name()};"
+        if sheet != self._sheet:
+            self._sheet = sheet
+            self.setStyleSheet(f"QLineEdit {{ {sheet} }}")
+
+
+class DeciderField(QWidget):
+    def __init__(self, session: Session, parent: QWidget) -> None:
+        super().__init__(parent)
+        self._session = session
+        self.decider = Decider(Lever.WORD, "")
+        self.label = plain_label(muted=True)
+        self.label.setMinimumWidth(1)
+        self.edit = ValueEdit(session, self._enter)
+        self.arrival = QComboBox()
+        self.arrival.addItems(list(_ARRIVALS))
+        self.arrival.textActivated.connect(self._choose)
+        self.attach = QPushButton("Attach a dump…")
+        self.attach.setStyleSheet("padding: 1px 8px")
+        self.attach.clicked.connect(lambda: session.ask_to_attach(self.decider.location))
+        layout = QHBoxLayout(self)
+        layout.setContentsMargins(0, 0, 0, 0)
+        layout.setSpacing(5)
+        for widget in (self.label, self.edit, self.arrival, self.attach):
+            layout.addWidget(widget)
+
+    def show_decider(self, decider: Decider) -> None:
+        trace, lever = self._session.trace, decider.lever
+        typing = self.edit.isModified() and _identity(decider) == _identity(self.decider)
+        self.decider, edited = decider, typed.edit_of(trace, decider) is not None
+        units = ", written/needed" if lever is Lever.STREAMOUT else ""
+        self.label.setText(("✎ " if edited else "") + decider.label + units)
+        self.edit.setVisible(lever in _HINTS)
+        self.arrival.setVisible(lever is Lever.ARRIVAL)
+        self.attach.setVisible(lever is Lever.MEMORY)
+        if lever is Lever.ARRIVAL:
+            self.arrival.setCurrentIndex(list(_ARRIVALS.values()).index(typed.text_of(trace, decider)))
+        elif lever is Lever.MEMORY:
+            self.attach.setToolTip(plain_tip(f"A memory dump with its {counted(decider.size_bytes, 'byte')}"))
+        elif not typing:
+            self.edit.show_value(typed.text_of(trace, decider), edited, _HINTS[lever])
+
+    def _enter(self, text: str) -> None:
+        typed.enter(self._session.debugger, self.decider, text)
+
+    def _choose(self, word: str) -> None:
+        self._session.change(lambda: self._enter(_ARRIVALS[word]))
+
+
+class DeciderBar(QScrollArea):
+    """The fields side by side, in as many rows as they need."""
+
+    def __init__(self, session: Session) -> None:
+        super().__init__()
+        self._session = session
+        self._body = QWidget()
+        self._pool: list[DeciderField] = []
+        self.fields: list[DeciderField] = []
+        self.row_height = self.fontMetrics().height() + 10
+        self.setWidget(self._body)
+        self._caption = QLabel("What if", self._body)
+        self._caption.setFont(ui_font(bold=True))
+        self._caption.setGeometry(6, 0, self._caption.sizeHint().width(), self.row_height)
+        for widget in (self.viewport(), self._body):
+            widget.setBackgroundRole(QPalette.ColorRole.AlternateBase)
+        self.setFocusPolicy(Qt.FocusPolicy.NoFocus)
+        self.setHorizontalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)
+        self.verticalScrollBar().setSingleStep(self.row_height)
+
+    def show_deciders(self, deciders: Sequence[Decider]) -> None:
+        """Fields keep their places when only values change, so that none moves from under the keyboard."""
+        new = {_identity(each): each for each in deciders}
+        old = [_identity(field.decider) for field in self.fields]
+        if set(old) == set(new):
+            deciders = [new[each] for each in old]
+        self._pool += [DeciderField(self._session, self._body) for _ in deciders[len(self._pool) :]]
+        self.fields = self._pool[: len(deciders)]
+        for field, decider in zip(self.fields, deciders, strict=True):
+            field.show_decider(decider)
+        for field in self._pool:
+            field.setVisible(field in self.fields)
+        self.arrange(self.width())
+
+    def arrange(self, width: int) -> int:
+        """Place the fields, and return the number of rows."""
+        width -= self.verticalScrollBar().sizeHint().width()
+        left = self._caption.geometry().right() + _GAP_PIXELS
+        x = rows = 0
+        for field in self.fields:
+            needed = min(field.sizeHint().width(), width - left)
+            if not rows or x + needed > width:
+                x, rows = left, rows + 1
+            field.setGeometry(x, (rows - 1) * self.row_height, needed, self.row_height)
+            x += needed + _GAP_PIXELS
+        self._body.resize(width, rows * self.row_height)
+        return rows
+
+    def resizeEvent(self, event: QResizeEvent) -> None:
+        super().resizeEvent(event)
+        self.arrange(self.width())
+
+
+def _identity(decider: Decider) -> Decider:
+    return replace(decider, value=None)

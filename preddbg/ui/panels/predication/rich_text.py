@@ -1,0 +1,86 @@
+"""An explanation as rich text, and the view that shows it. Figures can use the same text."""
+
+from collections.abc import Sequence
+from math import ceil
+
+from PySide6.QtCore import Qt, QUrl
+from PySide6.QtGui import QColor
+from PySide6.QtWidgets import QTextBrowser
+
+from preddbg.analysis.explanation import Explanation, Reason, Role
+from preddbg.analysis.text import Piece
+from preddbg.ui.linked_text import link_of, to_html
+from preddbg.ui.session import Session
+from preddbg.ui.theme import RACE_WORDS, Look, colours, ui_font
+
+_INDENT_PIXELS = 12
+_MAX_INDENTS = 6
+
+
+def coloured(colour: QColor, *pieces: Piece, scale: float = 1.0, bold: bool = False) -> str:
+    style = f"color: {colour.name()}; font-size: {ui_font(scale).pointSizeF():.1f}pt"
+    return f'<span style="{style}; font-weight: {700 if bold else 400}">{to_html(*pieces)}</span>'
+
+
+def banner_html(explanation: Explanation, look: Look, aside: str = "", what_if: str = "") -> str:
+    """The verdict, its sentence and its assumptions. `aside` is rich text for a line of its own."""
+    c = colours()
+    title = coloured(look.colour, f"{look.shape} {explanation.title}", scale=1.45, bold=True)
+    if explanation.race:
+        title += " &nbsp;" + coloured(c.race, f"({RACE_WORDS[explanation.race]})".replace(" ", "\xa0"))
+    if what_if:
+        title += " &nbsp;" + coloured(c.edit, f"✎ {what_if}", bold=True).replace("✎ ", "✎&nbsp;")
+    lines = [title, to_html(explanation.sentence), aside]
+    if explanation.assumes:
+        assumes = coloured(c.muted, " ".join(explanation.assumes), scale=0.9)
+        lines.append(coloured(c.text, "Assumes: ", scale=0.9) + assumes)
+    return "".join(f'<div style="margin-bottom: 1px">{line}</div>' for line in lines if line)
+
+
+def chain_html(chain: Sequence[Reason]) -> str:
+    """The causes, each beside its role and indented by its depth."""
+    c, rows, above = colours(), [], None
+    loud = {Role.RACE: c.race, Role.HANG: c.error, Role.NOT_WRITTEN: c.skipped, Role.SUSPECT: c.unknown}
+    for reason in chain:
+        heading = "" if (reason.role, reason.depth) == above else reason.role.value
+        above = reason.role, reason.depth
+        indent = _INDENT_PIXELS * min(reason.depth, _MAX_INDENTS)
+        rows.append(
+            f'<tr><td style="white-space: pre; padding: 1px 10px 1px {indent}px">'
+            f"{coloured(loud.get(reason.role, c.muted), heading)}</td>"
+            f'<td width="100%" style="padding: 1px 0 1px {indent}px">{to_html(reason.text)}</td></tr>'
+        )
+    return f'<table cellspacing="0" width="100%">{"".join(rows)}</table>' if rows else ""
+
+
+class RichText(QTextBrowser):
+    """Text that can be selected and scrolled, and whose links move the cursor."""
+
+    def __init__(self, session: Session) -> None:
+        super().__init__()
+        self._session = session
+        self._html = ""
+        self.setOpenLinks(False)
+        self.setHorizontalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)
+        self.document().setDocumentMargin(5)
+        # Queued, since following a link replaces the text under the mouse.
+        self.anchorClicked.connect(self._follow, Qt.ConnectionType.QueuedConnection)
+
+    def show_html(self, html: str) -> None:
+        if html != self._html:
+            self._html = html
+            self.setHtml(html)
+
+    def height_for(self, width: int) -> int:
+        """The height at which nothing needs scrolling."""
+        document, frame = self.document(), 2 * self.frameWidth()
+        before = document.textWidth()
+        if before != width - frame:
+            document.setTextWidth(width - frame)
+        height = ceil(document.size().height()) + frame
+        if before != width - frame:
+            document.setTextWidth(before)
+        return height
+
+    def _follow(self, url: QUrl) -> None:
+        self._session.follow(link_of(url.toString().upper()))
