@@ -7,6 +7,7 @@ import numpy as np
 
 from preddbg.analysis.causes.evidence import hops
 from preddbg.analysis.rules.report import NOTE, WARNING, Entry, Report, Severity
+from preddbg.analysis.rules.survey import OCCLUSION_EVENTS, Column, Mask
 from preddbg.analysis.text import Text, listing, say
 from preddbg.capture.model import Queue
 from preddbg.pm4.chips import Generation
@@ -155,33 +156,36 @@ def check_timestamps(report: Report) -> None:
     if trace.chip.generation is not Generation.GFX9:
         return
     steps = survey.running(survey.packets(Op.RELEASE_MEM))
-    steps = steps[~np.isin(steps - 1, survey.dump_packets.steps[survey.dump_packets.is_occlusion])]
+    if not len(steps):
+        return
+    steps = steps[~_may_follow_dump(report, steps)]
     control = survey.dwords(steps, 1)
     is_shader_event = np.isin(control & 0x3F, (Event.CS_DONE, Event.PS_DONE))
-    is_timestamp = (control != UNKNOWN_DWORD) & (control >> 8 & 0xF == _TIMESTAMP_INDEX) & ~is_shader_event
-    for step in steps[is_timestamp].tolist():
-        if not survey.is_ib(trace.steps.visit(step)) or not survey.is_graphics(step):
-            continue
-        if not _may_follow_dump(report, step) and (
-            add := report.entry("GFX9-EOP", report.on_this_chip(WARNING), step)
-        ):
-            add(
-                "GFX9 can hang here: no counter dump comes directly before this timestamp event.",
-                fix="Put a dummy ZPASS_DONE to scratch memory just before it, as drivers do.",
-            )
+    steps = steps[(control != UNKNOWN_DWORD) & (control >> 8 & 0xF == _TIMESTAMP_INDEX) & ~is_shader_event]
+    segments = np.searchsorted(trace.steps.segment_starts, steps, "right")
+    _, firsts, places = np.unique(segments, return_index=True, return_inverse=True)
+    applies = [
+        survey.is_ib(trace.steps.visit(step)) and survey.is_graphics(step) for step in steps[firsts].tolist()
+    ]
+    steps = steps[np.array(applies, np.bool_)[places]]
+    for add in report.entries("GFX9-EOP", report.on_this_chip(WARNING), steps):
+        add(
+            "GFX9 can hang here: no counter dump comes directly before this timestamp event.",
+            fix="Put a dummy ZPASS_DONE to scratch memory just before it, as drivers do.",
+        )
 
 
-def _may_follow_dump(report: Report, step: int) -> bool:
+def _may_follow_dump(report: Report, steps: Column) -> Mask:
     """Look back over packets that send nothing down the pipe. What cannot be seen may be the dump."""
-    steps = report.trace.steps
-    before = step - 1
-    while steps.opcode_column[before] in (Op.NOP, Op.INDIRECT_BUFFER):
-        before -= 1
-        if before < 0:
-            return report.survey.submit(step).fragment
-    if (filler := steps.filler(before)) is not None:
-        return filler is not Filler.IMPLIED_CALL or report.survey.submit(step).fragment
-    if steps.opcode_column[before] != Op.EVENT_WRITE:
-        return False
-    event = next(iter(steps.dwords(before)[1:]), None)
-    return event is None or event & 0x3F in (Event.ZPASS_DONE, Event.PIXEL_PIPE_STAT_DUMP)
+    survey, columns = report.survey, report.trace.steps
+    is_real = ~np.isin(columns.opcode_column, (Op.NOP, Op.INDIRECT_BUFFER))
+    real = np.flatnonzero(is_real & (columns.header_column != Filler.IMPLIED_CALL))
+    before = np.append(-1, real)[np.searchsorted(real, steps)]
+    may_be_dump = ~columns.is_packet_column[before]
+    is_event = survey.has_opcode(before, [Op.EVENT_WRITE]) & (before >= 0)
+    events = survey.dwords(before[is_event], 1)
+    may_be_dump[is_event] = (events == UNKNOWN_DWORD) | np.isin(events & 0x3F, OCCLUSION_EVENTS)
+    submits = columns.submit_column[steps]
+    is_fragment = np.array([submit.fragment for submit in report.trace.capture.submits])
+    is_first = before < np.array(report.trace.submit_starts)[submits]
+    return np.where(is_first, is_fragment[submits], may_be_dump)

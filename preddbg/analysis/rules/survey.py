@@ -27,7 +27,7 @@ Column = NDArray[np.int64]
 Mask = NDArray[np.bool_]
 
 NEVER = 1 << 40  # a step after every other
-_OCCLUSION_EVENTS = (Event.ZPASS_DONE, Event.PIXEL_PIPE_STAT_DUMP)
+OCCLUSION_EVENTS = (Event.ZPASS_DONE, Event.PIXEL_PIPE_STAT_DUMP)
 
 
 class DumpPackets(NamedTuple):
@@ -136,7 +136,7 @@ class Survey:
         events = self.packets(Op.EVENT_WRITE)
         events = events[self.sizes_dwords(events) >= 4]
         control = self.dwords(events, 1)
-        is_occlusion = np.isin(control & 0x3F, _OCCLUSION_EVENTS)
+        is_occlusion = np.isin(control & 0x3F, OCCLUSION_EVENTS)
         is_dump = is_occlusion | np.isin(control & 0x3F, STREAMOUT_EVENTS)
         events, short = events[is_dump], self.packets(Op.EVENT_WRITE_ZPASS)
         short = short[self.sizes_dwords(short) >= 3]
