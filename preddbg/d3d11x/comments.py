@@ -17,6 +17,7 @@ _ON_CALLS = {
     "writes": re.compile("Dispatch|Draw|Copy|Update|Clear|Map"),
     "ignore": re.compile(""),
 }
+_MOST_ON_A_LINE = 20  # statements that are looked at
 _KINDS = (*DECLARING, *_ON_CALLS)
 _DOCUMENTATION = re.compile(
     r"(?i)t?param|brief|returns?|retval|note|todo|fixme|hack|see|sa|file|authors?|date|details|remarks?|warning"
@@ -24,8 +25,10 @@ _DOCUMENTATION = re.compile(
 )
 _WORD = re.compile(r"(?<![\w`'\"@.])@(\w+)")
 _OPENER = re.compile(r"[\s/*!<]*")
-_REMARK = re.compile(r"//|\*/|;|\s--?\s+[A-Za-z]+(?:\s+[A-Za-z]|\s*$)|\s[—–]|\s\([A-Za-z][A-Za-z ,']*\)")
-_HAS_ARGUMENTS = re.compile(r"[:=\s]*(?:\d|\w+\s*$|[\w.>-]+\s*[=[+*]|.*(?:=|zeroed|xbox))")
+_REMARK = re.compile(
+    r"//|\*/|;(?![^;=]*=)|\s--\s|\s-\s+[A-Za-z]+\s+[A-Za-z]|\s[—–]|\s\([A-Za-z][A-Za-z ,']*\)"
+)
+_HAS_ARGUMENTS = re.compile(r"\d|\w+$|[\w.>-]+ ?[=[+*]|.*(?:=|zeroed|xbox)")
 
 
 @dataclass(frozen=True, slots=True, eq=False)
@@ -54,8 +57,14 @@ def _inputs_in(line: str, offset: int) -> Iterator[Input]:
     for word, following in zip(words, [*words[1:], None], strict=True):
         kind, place = word[1], offset + word.start()
         rest = line[word.end() : following.start() if following else None]
-        text = _REMARK.split(rest, maxsplit=1)[0].strip().lstrip(":=").rstrip(",").strip()
-        in_prose = bool(prose) and not (_HAS_ARGUMENTS.match(text) and text) and kind != "ignore"
+        text = (
+            _REMARK.split(" ".join(["", *rest.split()]), maxsplit=1)[0]
+            .strip()
+            .lstrip(":=")
+            .rstrip(",")
+            .strip()
+        )
+        in_prose = bool(prose) and not _HAS_ARGUMENTS.match(text) and kind != "ignore"
         if in_prose or _DOCUMENTATION.fullmatch(kind):
             continue
         if kind in _KINDS:
@@ -83,7 +92,7 @@ def attach(
         line_start = each.offset - column + 1
         after = index = bisect_left(starts, each.offset)
         on_line: list[Node] = []
-        while index > 0 and statements[index - 1].end > line_start and len(on_line) < 20:
+        while index > 0 and statements[index - 1].end > line_start and len(on_line) < _MOST_ON_A_LINE:
             index -= 1
             on_line.append(statements[index])
         if on_line:

@@ -1,5 +1,6 @@
 """Declare variables, constants, enums and structs, and build values from initialisers."""
 
+import re
 from collections import deque
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -25,15 +26,18 @@ from preddbg.d3d11x.values import (
 )
 
 RECORDS = ("struct_specifier", "class_specifier", "union_specifier")
+_CONSTANT = re.compile(r"\bconstexpr\b|\*\s*const\b")
 _LISTS = ("initializer_list", "argument_list", "parameter_list")
+_DECLARATION_STEPS = 4
 _MAX_DEFAULTED_ELEMENTS = 4096  # elements past these are unknown
 
 
 class Declarations(Expressions):
     def __init__(self) -> None:
         super().__init__()
-        # Whether a null pointer at file scope is one that code outside the script fills in.
-        self.set_elsewhere: set[str] | None = None  # None: all of them
+        # A pointer that is declared null may be one that code outside the script fills in.
+        self.described_names: set[str] = set()  # by an input, so they are objects
+        self.has_functions = False  # so the pointers at file scope are the program's state
         self._statics: dict[Node, Cell] = {}
         self._qualifiers: list[str] = []
         self._rules["initializer_list"] = lambda node: self.construct(OPAQUE, node, node.written)
@@ -78,6 +82,7 @@ class Declarations(Expressions):
         cell = None
         static = any(child.text == "static" for child in node.children if child.field is None)
         for declarator, declared in self._declarators(node):
+            self.spend(_DECLARATION_STEPS)
             initializer = declarator.fields.get("value") or node.fields.get("value")
             initializer = initializer or node.fields.get("default_value")
             if declared.parameters:
@@ -129,7 +134,9 @@ class Declarations(Expressions):
         names = parameters.children
         if not names or any("declarator" in name.fields or self.types.known(name.text) for name in names):
             return False
-        return self.scope is not self.globals or any(self.scope.find(name.text) for name in names)
+        return self.scope is not self.globals or any(
+            self.scope.find(name.text) or name.text[0].islower() for name in names
+        )
 
     def _create(self, declared: Declared, initializer: Node | None, node: Node) -> Cell:
         cell = Cell(declared.name, declared.type)
@@ -141,23 +148,25 @@ class Declarations(Expressions):
                 return outer
             self.apply_defaults(cell)
         elif initializer.type in _LISTS:
-            self.initialize(cell, self.construct(cell.type, initializer, cell.name))
+            self._initialize(cell, self.construct(cell.type, initializer, cell.name), node)
         elif declared.reference:
             return self.locate(initializer)
         else:
-            self.initialize(cell, self.evaluate(initializer))
+            self._initialize(cell, self.evaluate(initializer), node)
         return cell
 
-    def initialize(self, cell: Cell, value: Value) -> None:
-        elsewhere = self.set_elsewhere is None or cell.name in self.set_elsewhere
-        if cell.type.pointer and value == ZERO and self.scope is self.globals and elsewhere:
-            return
+    def _initialize(self, cell: Cell, value: Value, node: Node) -> None:
+        if cell.type.pointer and value == ZERO:
+            is_state = self.has_functions and self.scope is self.globals and not _CONSTANT.search(node.text)
+            if is_state or cell.name in self.described_names or cell.type.name.startswith("ID3D11Device"):
+                return
         if cell.type is OPAQUE and isinstance(value, Int):
             cell.type = integer_type(value.type)
         self.store(cell, value)
 
     def apply_defaults(self, cell: Cell) -> None:
         kind = cell.type
+        self.spend(1 + len(kind.fields or ()))
         for name, member in (kind.fields or {}).items():
             if default := kind.defaults.get(name):
                 listed = default.type == "initializer_list"

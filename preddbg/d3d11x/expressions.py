@@ -76,15 +76,15 @@ class Expressions:
         }
 
     def evaluate(self, node: Node) -> Value:
-        self._latest_node = node
-        self.spend(1)
+        self.spend(1, node)
         rule = self._rules.get(node.type)
         if rule is None:
             raise node.not_understood()
         return rule(node)
 
-    def spend(self, steps: int) -> None:
-        """Count work that is not an evaluation against the same limit."""
+    def spend(self, steps: int, node: Node | None = None) -> None:
+        """Count work against the limit."""
+        self._latest_node = node or self._latest_node
         self._evaluations += steps
         if self._evaluations > MAX_EVALUATIONS:
             raise ScriptError(
@@ -99,6 +99,8 @@ class Expressions:
                 return self.variable(node.text)
             case "qualified_identifier":
                 parts = re.findall(r"\w+", node.text)
+                if parts[-1] in CONSTANTS:
+                    return self.variable(parts[-1])
                 found = (self.scope.find("::".join(parts[start:])) for start in range(len(parts) - 1))
                 return next(filter(None, found), None) or self.variable("::".join(parts))
             case "parenthesized_expression":
@@ -116,7 +118,7 @@ class Expressions:
                 ):
                     return value
                 return self._element(value, ZERO)
-        return Cell(node.written, value=self.evaluate(node))
+        return Cell(node.text, value=self.evaluate(node))
 
     def variable(self, name: str) -> Cell:
         if self.this and name.startswith("m_"):
@@ -303,9 +305,6 @@ class Expressions:
         return cell.read() if node.text[0] in "+-" else before
 
     def _cast_expression(self, node: Node) -> Value:
-        named = self.scope.find(node["type"].text)
-        if named and node["value"].type in ("unary_expression", "pointer_expression"):
-            raise node.error(f"This reads as a cast. Remove the brackets around {node['type'].text}.")
         return self.convert(self.evaluate(node["value"]), self.types.described(node["type"]))
 
     def _sizeof(self, node: Node) -> Value:

@@ -30,18 +30,13 @@ class Functions:
         """`main`, or else the functions that no other calls, in the order of the file."""
         if main := self._by_name.get("main"):
             return main[:1]
-        called = {
-            found
-            for caller in self.all
-            for call in _calls(caller)
-            for found in self._candidates(
-                call["function"].last_name,
-                len(call["arguments"].children),
-                "",
-                call["function"].type == "field_expression" and call["function"].first.type != "this",
-            )
-            if found is not caller
-        }
+        callers: dict[tuple[str, int, str, bool], set[Function]] = {}
+        for caller in self.all:
+            for call in _calls(caller):
+                callee, count = call["function"], len(call["arguments"].children)
+                on_object = callee.type == "field_expression" and callee.first.type != "this"
+                callers.setdefault((callee.last_name, count, "", on_object), set()).add(caller)
+        called = {found for call, by in callers.items() for found in self._candidates(*call) if by != {found}}
         roots = [
             each for each in self.all if each not in called and not each.name.startswith(("~", "operator"))
         ]

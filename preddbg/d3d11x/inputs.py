@@ -16,6 +16,7 @@ from preddbg.d3d11x.values import Scope, pointee
 
 _UNKNOWN_WORD = "__unknown__"
 _MAX_COUNT = (1 << 48) - 1  # keeps any sum of a script's counts clear of a counter's valid bit
+_NEXT_STORE = re.compile(r"[;,](?=[^,;=]*+(?<![!<>])=(?!=))")
 _SETTING = re.compile(r"(?:^|[\s,])([A-Za-z]\w*)\s*=(?!=)")
 
 
@@ -61,11 +62,9 @@ class InputReader:
 
     def stores(self) -> tuple[Store, ...] | None:
         given = self.take("writes")
-        return (
-            tuple(self._store(each) for each in given if each.text not in ("nothing", "none"))
-            if given
-            else None
-        )
+        parts = [(each, part) for each in given for part in _NEXT_STORE.split(each.text)]
+        stores = tuple(self._store(each, part) for each, part in parts if part not in ("nothing", "none"))
+        return stores if given else None
 
     def declare(self, each: Input) -> None:
         """Apply a `@buffer`, `@view` or `@query` once the script has run, when all its names exist."""
@@ -131,8 +130,8 @@ class InputReader:
                 hint = suggestion(name, QUERY_TYPES, "Give a D3D11_QUERY constant, `hint`, or both.")
                 raise each.error(f"@query has no `{word}`. {hint}")
 
-    def _store(self, each: Input) -> Store:
-        place, equals, words = each.text.partition("=")
+    def _store(self, each: Input, text: str) -> Store:
+        place, equals, words = text.partition("=")
         if not place.strip():
             raise each.error(
                 "Write `@writes pBuffer+4 = 1`, `@writes pBuffer = 1, ?, 0` or `@writes nothing`."
@@ -154,6 +153,7 @@ class InputReader:
     def _words(self, each: Input, text: str) -> Words:
         listed = re.sub(r"(?<![^,])\s*(?:\?|unknown)\s*(?![^,])", _UNKNOWN_WORD, text.strip().strip("{}"))
         words: list[int | None] = []
+        self._evaluator.spend(len(text))
         for node in self._list(each, listed.rstrip(", ")):
             word = None if node.text == _UNKNOWN_WORD else self._evaluator.integer(node, f"@{each.kind}")
             if word is not None and not -(1 << 31) <= word < 1 << 32:

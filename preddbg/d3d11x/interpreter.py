@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Callable, Sequence
+from functools import lru_cache
 
 from preddbg.capture.source import LabelKind, WorkKind
 from preddbg.d3d11x import api, library
@@ -89,8 +90,8 @@ class Interpreter(Statements):
                 f"Constructors and destructors are not run. Write out the calls that {kind.name} makes."
             )
         for each in listed if not kind.is_aggregate else ():
-            cell = self.scope.find(each.text)
-            if cell and (passed := pointee(cell.read())):
+            name = each.text.removesuffix(".Get()")
+            if name.isidentifier() and (passed := pointee(self.variable(name).read())):
                 self.trusted[node, passed] = kind.name
         return False
 
@@ -239,7 +240,7 @@ class Interpreter(Statements):
             result.anonymous = not self.objects.is_resource(result) and result.name.endswith(key)
             return result.read()
         if not ignored:
-            typo = None if getter else closest(name, api.CONTEXT_CALLS, cutoff=0.8)
+            typo = None if getter else _misspelt_call(name)
             stated = self.inputs.has("samples", "streamout", "writes") and is_statement
             if stated and not (receiver and typo) and not self._misused(name, receiver, cells):
                 self._require_certainty()
@@ -261,6 +262,8 @@ class Interpreter(Statements):
             self.trusted |= {(node, cell): name for cell in reached if cell and not getter}
         if not _SETTER.fullmatch(name):
             _forget_outputs(cells)
+            if not ignored and any(cell.type.integer and cell.value is not None for cell in cells):
+                self.assumes[f"{name} is taken not to change the variables that it is given."] = None
         self.recorder.add(name, node, receiver, Simple.NOT_MODELLED)
         return Cell(node.written, anonymous=True)
 
@@ -271,6 +274,11 @@ class Interpreter(Statements):
         return name in api.CONTEXT_CALLS and (
             receiver in self.objects.issuing or (numbers and not given_context)
         )
+
+
+@lru_cache(maxsize=256)
+def _misspelt_call(name: str) -> str | None:
+    return closest(name, api.CONTEXT_CALLS, cutoff=0.8)
 
 
 def _forget_outputs(cells: Sequence[Cell]) -> None:

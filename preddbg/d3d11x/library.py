@@ -97,6 +97,13 @@ def method(
         case "Attach", [value]:
             evaluator.assign(holder, value)
             return ZERO
+        case (("push_back" | "emplace_back"), [value]) if isinstance(held, Cell) and held.type.is_array:
+            if held.type.length is None and (held.parent or held.members):
+                return None  # it may hold elements already
+            count = held.type.length or 0
+            evaluator.assign(held.member(count), value)
+            held.type = array_type(held.type.element or OPAQUE, None if evaluator.doubt else count + 1)
+            return ZERO
         case "size", []:
             return _length(pointee(held) or holder, node)
     return None

@@ -90,7 +90,7 @@ class _Lowering:
         self._finish(step, stream, start, self._emitter.notes)
 
     def _execute(self, step: Step, commands: CommandList) -> None:
-        """Call a list from IB1, or from the ring if it used SetPredicationBuffer. It inherits no predicate."""
+        """Call a list from IB1, or from the ring if it used SetPredicationBuffer."""
         steps = self._timeline.lists[commands]
         if commands not in self._lists:
             stream = self._lists[commands] = Stream(self._next_list_address, is_list=True)

@@ -1,10 +1,15 @@
 """Which of a script's values are resources, contexts and command lists."""
 
 import re
+from collections.abc import Container
+from itertools import islice
 
 from preddbg.d3d11x.operations import CommandList, Context, Resource
 from preddbg.d3d11x.places import ScriptError, closest
 from preddbg.d3d11x.values import Cell, Unknown
+
+_VIEW_NAME = re.compile(r"(?i)uav$|^(?:m_|g_)?p?uav")
+_MOST_COMPARED = 100  # names that a misspelling is held against
 
 
 class Objects:
@@ -15,7 +20,8 @@ class Objects:
         self._contexts: dict[Cell, Context] = {}
         self._resources: dict[Cell, Resource] = {}
         self._by_name: dict[str, list[Resource]] = {}
-        self._only_stated: dict[Cell, int] = {}  # named by an `@writes` alone, with its place
+        self._stated: dict[Cell, int] = {}  # named by an `@writes`, with its place
+        self._by_array: dict[str, list[Resource]] = {}
 
     @property
     def resources(self) -> list[Resource]:
@@ -31,12 +37,13 @@ class Objects:
             namesakes = self._by_name.setdefault(cell.name, [])
             namesakes.append(Resource(f"{cell.name}#{len(namesakes) + 1}" if namesakes else cell.name))
             self._resources[cell] = namesakes[-1]
+            for bracket in re.finditer(r"\[", cell.name):
+                self._by_array.setdefault(cell.name[: bracket.start()], []).append(namesakes[-1])
             cell.is_object, cell.anonymous = True, False
         return self._resources[cell]
 
     def stated(self, cell: Cell, offset: int) -> Resource:
-        if cell.name.isidentifier() and cell.name not in self.words:
-            self._only_stated.setdefault(cell, offset)
+        self._stated.setdefault(cell, offset)
         return self.resource(cell)
 
     def is_resource(self, cell: Cell) -> bool:
@@ -47,25 +54,33 @@ class Objects:
 
     def elements(self, array: Cell) -> list[Resource]:
         """The resources that are elements of an array."""
-        prefix = f"{array.name}["
-        return [each for name, found in self._by_name.items() if name.startswith(prefix) for each in found]
+        return self._by_array.get(array.name, [])
 
     def undescribed(self) -> list[str]:
-        return [
-            r.name for r in self._resources.values() if r.size_bytes is None and not r.zeroed and not r.words
-        ]
+        resources = islice(self._resources.values(), _MOST_COMPARED)
+        return [r.name for r in resources if r.size_bytes is None and not r.zeroed and not r.words]
 
-    def check_stated(self) -> None:
+    def check_stated(self, read: Container[Resource | None]) -> None:
         """Refuse an `@writes` whose buffer is a slip for one that the calls use."""
-        for cell, offset in self._only_stated.items():
-            used = [name for name in self._by_name if not name.isidentifier() or name in self.words]
-            if match := closest(cell.name, used, cutoff=0.7):
+        used = [name for name in self._by_name if not name.isidentifier() or name in self.words]
+        for cell, offset in self._stated.items():
+            resource = self._resources[cell]
+            if cell.parent in self._resources and isinstance(cell.key, int):
+                whole = cell.name.rpartition("[")[0]
+                raise ScriptError(f"@writes takes a byte offset. Write {whole}+{4 * cell.key}.", offset)
+            if _VIEW_NAME.search(cell.name) and not resource.view and resource not in read:
+                raise ScriptError(
+                    f"`{cell.name}` looks like a view. Name its buffer, or link the two with @view.",
+                    offset,
+                )
+            unused = cell.name.isidentifier() and cell.name not in self.words
+            if unused and (match := closest(cell.name, used[:_MOST_COMPARED], cutoff=0.7)):
                 raise ScriptError(f"No call uses `{cell.name}`. Did you mean {match}?", offset)
 
     def possible_aliases(self) -> list[str]:
-        """The resources with an unknown index, where their array holds others too."""
+        """The arrays that hold several resources, some at an unknown index."""
         return [
-            resource.name
-            for cell, resource in self._resources.items()
+            cell.parent.name
+            for cell in self._resources
             if isinstance(cell.key, Unknown) and cell.parent and len(self.elements(cell.parent)) > 1
         ]

@@ -19,13 +19,15 @@ _COMMENTS = re.compile(
     rf"(?P<comment>//(?:\\\n|[^\n])*+|/\*(?s:.*?)(?:\*/|\Z))|{_STRING}|{_NUMBER}|(?:[LuU]|u8)(?=R\")|\w++"
 )
 _TOKENS = re.compile(
-    rf"{_STRING}|{_NUMBER}|(?P<name>[^\W\d]\w*+)(?P<dots>[ ]?(?:\.\.\.|…);?)?|(?P<gap>\.\.\.|…)|(?P<mark>[(),])"
+    rf"{_STRING}|{_NUMBER}|(?P<name>[^\W\d]\w*+)(?P<dots>[ ]?(?:\.\.\.|…);?)?"
+    r"|(?P<gap>\.\.\.|…)|(?P<mark>[(),])"
 )
 _DIRECTIVE = re.compile(r"^[ \t]*+#[ \t]*+(\w*)((?:\\\n|[^\n])*+)", re.MULTILINE)
 _DEFINE = re.compile(r"\s*([^\W\d]\w*)(?:\(([^)]*)\))?(.*)", re.DOTALL)
 _OPENING = re.compile(r"\s*\(")
 _ARGUMENT_END = re.compile(r"\s*[,)>]")
-_ODD_SPACE = re.compile(r"[^\S\n]|[\u200b-\u200d\u2060\ufeff\x1a]")
+# What a web page or a chat adds to a paste, code fences included.
+_ODD_SPACE = re.compile(r"[^\S\n ]|[\u200b-\u200d\u2060\ufeff\x1a]|^```[\w+]*$", re.MULTILINE)
 _SAL = re.compile(r"_(?:In|Out|Inout|Outptr|COM_Outptr|Use_decl)_(?:[a-z_]*_)?")
 _HARMLESS = ("include", "pragma", "line", "warning", "import", "using", "")
 _CONDITIONALS = ("if", "ifdef", "ifndef", "elif", "else", "endif")
@@ -97,7 +99,7 @@ def blank_comments(text: str) -> tuple[str, list[Comment]]:
         comments.append(Comment(match.start(), match[0]))
         return " " * len(match[0])
 
-    return _COMMENTS.sub(blank, _ODD_SPACE.sub(" ", text)), comments
+    return _COMMENTS.sub(blank, _ODD_SPACE.sub(lambda match: " " * len(match[0]), text)), comments
 
 
 class Preprocessor:

@@ -36,7 +36,7 @@ from preddbg.d3d11x.operations import (
 from preddbg.d3d11x.places import Lines, suggestion
 from preddbg.d3d11x.syntax import Node
 from preddbg.d3d11x.transfers import transfer
-from preddbg.d3d11x.values import OPAQUE, Cell, Pointer, Type, array_type, as_unknown, pointee
+from preddbg.d3d11x.values import OPAQUE, Cell, Type, array_type, as_unknown, pointee
 
 _STATISTICS_BYTES = {2: 8, 4: 88}  # what a timestamp and the pipeline statistics take
 
@@ -286,7 +286,7 @@ def _event(event: Argument) -> PipelinedEvent:
 
 def _counting(configuration: Argument) -> Counting:
     struct = configuration.object()
-    if not (struct.members or struct.zeroed) or not isinstance(configuration.value, Pointer | Cell):
+    if not (struct.zeroed or struct.members.get("Counter")):
         raise configuration.node.error(
             f"The script never fills in `{struct.name}`. Paste the lines that set its Counter[0]."
         )

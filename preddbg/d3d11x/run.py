@@ -38,13 +38,12 @@ def run_script(lines: Lines) -> tuple[Program, list[Input]]:
     interpreter = Interpreter(
         root, attach(inputs, statements, source.original, lines), lines, preprocessor.expand
     )
-    if not interpreter.functions.all:
-        interpreter.set_elsewhere = {word for each in inputs for word in re.findall(r"\w+", each.text)[:1]}
+    interpreter.has_functions = bool(interpreter.functions.all)
+    interpreter.described_names = {word for each in inputs for word in re.findall(r"\w+", each.text)[:1]}
     _run(interpreter, root)
     for each in inputs:
         if each.kind in ("buffer", "view", "query"):
             interpreter.inputs.declare(each)
-    interpreter.objects.check_stated()
     program = interpreter.recorder.program
     program.resources = interpreter.objects.resources
     _check_trust(interpreter, program)
@@ -52,7 +51,7 @@ def run_script(lines: Lines) -> tuple[Program, list[Input]]:
     for name in preprocessor.undefined:
         program.assumes[f"The macro {name} is taken not to be defined."] = None
     for name in interpreter.objects.possible_aliases():
-        program.assumes[f"{name} is taken to be none of its array's other elements."] = None
+        program.assumes[f"Indices of {name} that are written differently are taken to differ."] = None
     return program, [each for each in inputs if each.kind == "chip"]
 
 
@@ -77,6 +76,8 @@ def _run(interpreter: Interpreter, root: Node) -> None:
         program.assumes[f"{', '.join(busy)} are taken to run once each, in that order."] = None
     for function in functions.all:
         if function not in functions.ran and makes_api_calls(function):
+            if "type" not in function.node.fields and not function.owner:
+                raise refuse_unknown(function.name, function.node)  # a macro that opens a block
             program.left_out.append(f"{function.name} is never called, so its calls are left out.")
 
 
@@ -105,6 +106,7 @@ def _check_trust(interpreter: Interpreter, program: Program) -> None:
             ):
                 read.add(buffer)
     objects = interpreter.objects
+    objects.check_stated(read)
     for (node, cell), name in interpreter.trusted.items():
         if cell in objects.issuing or (objects.is_resource(cell) and objects.resource(cell) in read):
             raise refuse_unknown(name, node)

@@ -34,6 +34,7 @@ class Statements(Declarations):
         self._rules["delete_expression"] = lambda _: ZERO
 
     def execute(self, node: Node) -> Flow:
+        self.spend(2, node)
         match node.type:
             case "expression_statement" | "declaration":
                 self.simple_statement(node)

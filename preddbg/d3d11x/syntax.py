@@ -7,21 +7,22 @@ from functools import cache
 import tree_sitter
 import tree_sitter_cpp
 
-from preddbg.d3d11x.limits import MAX_NESTING
+from preddbg.d3d11x.limits import MAX_NESTING, MAX_OPERATORS
 from preddbg.d3d11x.places import ScriptError, one_line
 from preddbg.d3d11x.preprocess import Expanded
 
 TOO_DEEP = f"The code nests more than {MAX_NESTING} levels deep here. Split it into simpler statements."
+_REPARSES = 4
 
 
 class Node:
     """A named node of the grammar. An operator is kept as the field `operator`."""
 
-    __slots__ = ("_end", "_source", "_start", "children", "field", "fields", "type")
+    __slots__ = ("_source", "children", "field", "fields", "span", "type")
 
     def __init__(self, source: Expanded, parsed: tree_sitter.Node, field: str | None) -> None:
         self._source = source
-        self._start, self._end = parsed.byte_range
+        self.span = parsed.byte_range  # in the expanded text
         self.type = parsed.type
         self.field = field
         self.children: list[Node] = []
@@ -41,15 +42,15 @@ class Node:
     @property
     def text(self) -> str:
         """The text after macros are expanded."""
-        return self._source.text[self._start : self._end]
+        return self._source.text[self.span[0] : self.span[1]]
 
     @property
     def offset(self) -> int:
-        return self._source.origin(self._start)
+        return self._source.origin(self.span[0])
 
     @property
     def end(self) -> int:
-        return self._source.origin_end(self._end)
+        return self._source.origin_end(self.span[1])
 
     @property
     def written(self) -> str:
@@ -88,11 +89,54 @@ def _language() -> tree_sitter.Language:
 
 def parse(source: Expanded) -> Node:
     # One byte for each character keeps the parser's offsets equal to ours.
-    data = re.sub(r"[^\x00-\x7f]", lambda m: "_" if m[0].isalnum() else "?", source.text).encode()
-    root = tree_sitter.Parser(_language()).parse(data).root_node
-    if root.has_error:
-        raise _syntax_error(source, root)
-    return _convert(source, root.walk(), 0)
+    data = bytearray(re.sub(r"[^\x00-\x7f]", lambda m: "_" if m[0].isalnum() else "?", source.text), "ascii")
+    _refuse_tangles(source)
+    for _ in range(_REPARSES):
+        parsed = tree_sitter.Parser(_language()).parse(bytes(data)).root_node
+        if parsed.has_error:
+            raise _syntax_error(source, parsed)
+        root = _convert(source, parsed.walk(), 0)
+        doubtful = _false_casts(root)
+        if not doubtful:
+            return root
+        for cast in doubtful:
+            for bracket in (cast.span[0], data.index(b")", cast.span[0])):
+                data[bracket] = ord(" ")
+    raise doubtful[0].error(f"This reads as a cast. Remove the brackets around {doubtful[0]['type'].text}.")
+
+
+def _without_literals(text: str) -> str:
+    return re.sub(
+        r""" "(?:\\.|[^"\\\n])*+"? | '\\?.' """, lambda found: " " * len(found[0]), text, flags=re.VERBOSE
+    )
+
+
+def _refuse_tangles(source: Expanded) -> None:
+    """Keep from the parser what would exhaust its memory or its stack."""
+    depth = operators = 0
+    for match in re.finditer(r"[][(){};<*&?]", _without_literals(source.text)):
+        mark = match[0]
+        depth = max(depth + (mark in "([{") - (mark in ")]}"), 0)
+        operators = 0 if mark in ";{}" else operators + (mark in "(<*&?")
+        if depth > MAX_NESTING:
+            raise ScriptError(TOO_DEEP, source.origin(match.start()))
+        if operators > MAX_OPERATORS:
+            cause = f"This statement has more than {MAX_OPERATORS:,} operators. Split it."
+            raise ScriptError(cause, source.origin(match.start()))
+
+
+def _false_casts(root: Node) -> list[Node]:
+    """Find where the grammar, which knows no types, took `(a) + b` or `(a) * b` for a cast."""
+    casts = [
+        node
+        for node in root.walk()
+        if node.type == "cast_expression"
+        and node["value"].text[0] in "+-*&"
+        and [part.type for part in node["type"].children] in (["type_identifier"], ["qualified_identifier"])
+    ]
+    inside = {part for cast in casts for part in cast["type"].walk()}
+    types = {n.text for n in root.walk() if n.type == "type_identifier" and n not in inside} if casts else ()
+    return [cast for cast in casts if cast["type"].text not in types]
 
 
 def parse_expressions(text: str, offset: int) -> list[Node]:
@@ -134,7 +178,7 @@ def _syntax_error(source: Expanded, node: tree_sitter.Node) -> ScriptError:
     start = node.start_byte
     before = source.text[:start].rstrip()
     after_previous = source.origin_end(len(before)) if before else 0
-    if node.is_missing and not node.is_named:
+    if node.is_missing and node.type in (";", ")", "]", "}"):
         return ScriptError(f"A `{node.type}` is missing here. Add it.", after_previous)
     if unbalanced := _unbalanced(source):
         return unbalanced
@@ -149,7 +193,7 @@ def _syntax_error(source: Expanded, node: tree_sitter.Node) -> ScriptError:
 def _unbalanced(source: Expanded) -> ScriptError | None:
     closers = {"(": ")", "[": "]", "{": "}"}
     opened: list[re.Match[str]] = []
-    for match in re.finditer(r""""(?:\\.|[^"\\\n])*+"?|'\\?.'|[][(){}]""", source.text):
+    for match in re.finditer(r"[][(){}]", _without_literals(source.text)):
         if match[0] in closers:
             opened.append(match)
         elif match[0] in ")]}":

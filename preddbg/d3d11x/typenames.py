@@ -2,12 +2,14 @@
 
 import re
 from collections.abc import Callable
+from functools import lru_cache
 from typing import NamedTuple
 
 from preddbg.d3d11x.api import STRUCTS
 from preddbg.d3d11x.syntax import Node
 from preddbg.d3d11x.values import (
     BOOL,
+    INT,
     OPAQUE,
     UINT64,
     Int,
@@ -19,6 +21,7 @@ from preddbg.d3d11x.values import (
 )
 
 _SIZED = re.compile(r"(u?)(?:int)(8|16|32|64)(?:_t)?|([usi])(8|16|32|64)")
+_ENUM = re.compile(r"D3D11_QUERY|D3D11_MAP|D3D11X?_\w+_FLAGS?|D3D11X_GPU_PIPELINED_EVENT")
 _SMART_POINTER = re.compile(r"(?i).*(?:ptr|ref)")
 _BUILT_IN = {
     "bool": integer_type(BOOL),
@@ -45,8 +48,13 @@ class Types:
         self._constant = constant
 
     def known(self, name: str) -> Type | None:
-        if name in self.named:
-            return self.named[name]
+        return self.named.get(name) or self._by_spelling(name)
+
+    @staticmethod
+    @lru_cache(maxsize=1024)
+    def _by_spelling(name: str) -> Type | None:
+        if _ENUM.fullmatch(name):
+            return integer_type(INT)
         if match := _SIZED.fullmatch(name):
             return integer_type(IntType(int(match[2] or match[4]), "u" not in (match[1], match[3])))
         words = name.split()
