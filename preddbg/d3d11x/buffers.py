@@ -57,7 +57,7 @@ def resolve_views(program: Program) -> None:
         operation = call.operation
         if isinstance(operation, Shade | Transfer) and operation.stores:
             operation = replace(operation, stores=tuple(map(_stored_in_buffer, operation.stores)))
-        if isinstance(operation, Transfer) and operation.through_view:
+        if isinstance(operation, Transfer) and (operation.through_view or operation.target.view):
             target, view = operation.target, operation.target.view
             if view is None and read and target not in read and operation.stores is None:
                 view = _guess_view(program, target, by_stem)

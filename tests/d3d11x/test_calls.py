@@ -139,6 +139,7 @@ def test_timestamp_queries_are_not_modelled():
         ("c->CopyResource(b, other); // @writes b+4 = 0", "?S"),
         ("D3D11_BOX x{0, 0, 0, 4, 1, 1}; c->CopySubresourceRegion(b, 0, 4, 0, 0, s, 0, &x);", "DS"),
         ("c->CopySubresourceRegion(b, 0, where, 0, 0, s, 0, nullptr);", "??"),
+        ("dev->CreateRenderTargetView(b, 0, &v); c->ClearRenderTargetView(v, black);", "??"),
         ("c->CopyStructureCount(b, 4, uav);", "D?"),
         ("UINT v[] = {0, 7}; c->UpdateSubresource(b, 0, nullptr, v, 0, 0);", "SD"),
         ("UINT v[2] = {}; v[1] = n; c->UpdateSubresource(b, 0, nullptr, &v[0], 0, 0);", "S?"),
@@ -231,6 +232,7 @@ def test_manual_synchronisation(sync, expected):
     ("text", "released"),
     [
         ("SAFE_RELEASE(b);", 1),
+        ("#define DROP(p) { if (p) { (p)->Release(); (p) = nullptr; } }\nDROP(b); DROP(b);", 1),
         ("b.Reset();", 1),
         ("if (b) b->Release();", 1),
         ("b->AddRef(); b->Release();", 0),
