@@ -1,0 +1,80 @@
+"""How a word of memory looks in the grid, and what is said of it underneath."""
+
+from functools import lru_cache
+
+from preddbg.analysis.names import names_of
+from preddbg.analysis.text import Text, say
+from preddbg.pm4.enums import PredicateOp
+from preddbg.trace.counters import DumpKind
+from preddbg.trace.decisions import Predicate
+from preddbg.trace.journal import Writer
+from preddbg.trace.memory import Counter, Origin, Word
+from preddbg.trace.slots import END_OFFSET_BYTES, STREAMOUT_END_OFFSET_BYTES
+from preddbg.trace.trace import Trace
+from preddbg.ui.cell_table import Cell
+from preddbg.ui.theme import RACE_SHAPE, colours
+
+
+def word_cell(trace: Trace, word: Word, step: int, *, watched: bool) -> Cell:
+    c, write = colours(), word.write
+    text = "????????" if word.lean is None else f"{word.lean:08x}" + "?" * (word.value is None)
+    colour = c.muted if word.lean is None else c.unknown if word.value is None else c.text
+    wash = None
+    if word.counter:
+        side = _side(trace, word.counter)
+        colour = wash = {"begin": c.begin, "end": c.end}.get(side, c.ib2)
+        if word.lean is None:
+            text = "valid" if word.counter.offset_bytes & 4 else f"{_lane(word.counter)} {side}".strip()
+    if word.origin is Origin.EDITED:
+        text, colour, wash = f"{text}✎", c.edit, c.edit
+    elif word.race:
+        text, colour = text + RACE_SHAPE, c.race
+    is_changed = write is not None and write.step == step and write.writer is not Writer.CPU
+    return Cell(
+        text + "•" * watched,
+        colour,
+        mono=True,
+        bold=is_changed,
+        wash=c.changed if is_changed else wash,
+        tip=lambda: word_state(trace, word),
+    )
+
+
+def word_state(trace: Trace, word: Word) -> Text:
+    """As in "pVisible+4 = 1 (declared)"."""
+    place = names_of(trace).address(word.location)
+    race = ". A race can leave another value here" if word.race else ""
+    if word.counter and word.value is None:
+        half = "upper half, with the valid bit," if word.counter.offset_bytes & 4 else "lower half"
+        name = " ".join(filter(None, (_lane(word.counter), _side(trace, word.counter))))
+        return say(place, f" is the {half} of a counter ({name}). Its number was not captured", race)
+    if word.lean is None:
+        return say(place, " is unknown", race)
+    number = str(word.lean) if word.lean < 10 else f"{word.lean:#x} = {word.lean:,}"
+    if word.value is None:
+        return say(place, f" is in doubt, and leans to {number}", race)
+    return say(place, f" = {number} ({word.origin.value})", race)
+
+
+def _side(trace: Trace, counter: Counter) -> str:
+    """A stream-out dump is a begin or an end only by where a predicate finds it."""
+    dump = counter.dump
+    if dump.kind is DumpKind.OCCLUSION:
+        return "end" if dump.location & END_OFFSET_BYTES else "begin"
+    slots = _streamout_slots(trace)
+    if dump.location in slots:
+        return "begin"
+    return "end" if dump.location - STREAMOUT_END_OFFSET_BYTES in slots else "count"
+
+
+@lru_cache(maxsize=1)
+def _streamout_slots(trace: Trace) -> set[int]:
+    asked = (decision.evidence for decision in trace.decisions)
+    return {
+        each.location for each in asked if isinstance(each, Predicate) and each.op == PredicateOp.PRIMCOUNT
+    }
+
+
+def _lane(counter: Counter) -> str:
+    dump = counter.dump
+    return f"DB{counter.offset_bytes // dump.stride_bytes}" if dump.kind is DumpKind.OCCLUSION else ""

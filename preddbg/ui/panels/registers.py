@@ -1,0 +1,201 @@
+"""The Registers panel: each register written so far, after the packet at the cursor."""
+
+from functools import partial
+
+import numpy as np
+from PySide6.QtCore import QModelIndex
+from PySide6.QtWidgets import QLineEdit
+
+from preddbg.analysis.registers import RegisterValue, registers_of
+from preddbg.analysis.text import Piece, say
+from preddbg.capture.saved import Breakpoint, Trigger
+from preddbg.pm4.registers import RegisterField, register_at
+from preddbg.ui.cell_table import Cell, CellTable, Verb
+from preddbg.ui.panel_parts import Sentences, breakpoint_cell, side_by_side, stack, toggle_watch
+from preddbg.ui.panels.panel import Panel
+from preddbg.ui.session import Session
+from preddbg.ui.theme import colours
+
+_GUTTER, _NAME, _VALUE = range(3)
+
+
+class RegistersPanel(Panel):
+    def __init__(self, session: Session) -> None:
+        super().__init__(session)
+        self._registers: list[RegisterValue] = []
+        self._rows: list[tuple[RegisterValue, RegisterField | None]] = []
+        self._opened: set[int] = set()  # addresses
+        self._matches: dict[int, tuple[RegisterField, ...] | None] = {}
+        self._is_pinned = False  # the user chose the selected row, so steps leave it selected
+        self.search = QLineEdit()
+        self.search.setPlaceholderText("Find a register or field")
+        self.search.setClearButtonEnabled(True)
+        self.table = CellTable(
+            session,
+            [("", 1), ("", 0), ("", 9.5)],
+            [
+                Verb("Go to the writer", "Return", self._go_to_writer),
+                Verb("Previous write", ",", partial(self._step_write, True)),
+                Verb("Next write", ".", partial(self._step_write, False)),
+                Verb("Watch", "W", self._watch),
+                Verb("Show the fields", "Right", partial(self._unfold, True)),
+                Verb("Hide the fields", "Left", partial(self._unfold, False)),
+            ],
+        )
+        self.own_keys = self.table.keys
+        self.detail = Sentences(session, 4)
+        buttons = (("Writer", "Return"), ("◂ Write", ","), ("Write ▸", "."), ("Watch", "W"))
+        bar = side_by_side(*(self.table.button(*each) for each in buttons), None)
+        stack(self, self.search, self.table, bar, self.detail, grows=self.table)
+        self.detail.setFixedHeight(self.detail.minimumHeight())
+        self.setFocusProxy(self.search)
+        self.search.textChanged.connect(self._searched)
+        self.search.returnPressed.connect(self._leave_search)
+        self.table.picked.connect(self._picked)
+        self.table.clicked.connect(self._clicked)
+
+    def trace_changed(self) -> None:
+        self._matches.clear()
+        self._is_pinned = False
+
+    def saved_changed(self) -> None:
+        self.table.show_rows(len(self._rows), self._cells)
+
+    def theme_changed(self) -> None:
+        self.saved_changed()
+
+    def cursor_moved(self) -> None:
+        step = self.session.cursor
+        self._registers = registers_of(self.session.trace).at(step)
+        self._list()
+        written = [row for row, (each, field) in enumerate(self._rows) if each.writer == step and not field]
+        if written and not (self._is_pinned and self.table.row >= 0):
+            self.table.select(written[-1])
+            self.table.select(written[0])
+        self._describe()
+
+    @property
+    def _selected(self) -> RegisterValue:
+        return self._rows[self.table.row][0]
+
+    def _fields(self, register: RegisterValue) -> tuple[RegisterField, ...]:
+        known = register_at(register.address, self.session.trace.chip.generation)
+        return known.fields if known else ()
+
+    def _match(self, register: RegisterValue) -> tuple[RegisterField, ...] | None:
+        """None if the search leaves it out. Otherwise the fields by which alone it matches."""
+        if register.address not in self._matches:
+            words, name = self.search.text().upper().split(), f"{register.name} {register.address:#x}".upper()
+            missing = [word for word in words if word not in name]
+            fields = self._fields(register) if missing else ()
+            found = tuple(each for each in fields if all(word in each.name.upper() for word in missing))
+            self._matches[register.address] = found if found or not missing else None
+        return self._matches[register.address]
+
+    def _list(self) -> None:
+        """Make the rows again, and keep the same register or field selected."""
+        old, old_field = self._rows[self.table.row] if self.table.row >= 0 else (None, None)
+        self._rows = []
+        for register in self._registers:
+            if (found := self._match(register)) is not None:
+                self._rows.append((register, None))
+                if found or register.address in self._opened:
+                    fields = self._fields(register) if register.address in self._opened else found
+                    self._rows += [(register, field) for field in fields]
+        self.table.empty_text = (
+            "No register written so far matches."
+            if self._registers
+            else "No register has been written yet. Each one is listed from the packet that first sets it."
+        )
+        self.saved_changed()
+        same = [row for row, (each, _) in enumerate(self._rows) if old and each.address == old.address]
+        self.table.select(
+            next((row for row in same if self._rows[row][1] == old_field), min(same, default=-1))
+        )
+
+    def _cells(self, row: int) -> list[Cell]:
+        (register, field), c = self._rows[row], colours()
+        value, previous = register.value, register.previous
+        if field is None:
+            watches = self.session.debugger.breakpoints
+            point = next(
+                (p for p in watches if p.trigger is Trigger.REGISTER and p.text == register.name), None
+            )
+            arrow = "▾" if register.address in self._opened else "▸" if self._fields(register) else " "
+            cells = [
+                breakpoint_cell(point, "Click to watch this register (W)"),
+                Cell(f"{arrow} {register.name}"),
+            ]
+            text = "????????" if value is None else f"{value:08x}"
+        else:
+            cells = [Cell(), Cell(field.name, c.muted, indent=2)]
+            text = "unknown" if value is None else field.text(value)
+            value, previous = (None if each is None else field.extract(each) for each in (value, previous))
+        is_changed = register.writer == self.session.cursor and (value is None or value != previous)
+        colour = c.unknown if value is None else c.changed if is_changed else None
+        return [
+            *cells,
+            Cell(text, colour, mono=True, bold=is_changed, wash=c.changed if is_changed else None),
+        ]
+
+    def _describe(self) -> None:
+        if self.table.row < 0:
+            self.detail.show_lines(["Select a register to see who wrote it."] if self._rows else [])
+            return
+        (register, field), names = self._rows[self.table.row], self.session.names
+        title = register.name
+        if field:
+            title = field.name + ("" if register.value is None else f" = {field.text(register.value)}")
+        wrote = " wrote " if register.certain else ", if it ran, wrote "
+        written = "an unknown value" if register.written is None else f"{register.written:#x}"
+        over = "" if register.previous is None else f" over {register.previous:#x}"
+        lines: list[Piece] = [
+            title,
+            say(names.actor(register.writer), wrote, written, over, ".").capitalised(),
+        ]
+        if register.hidden_by is not None:
+            lines.append(say(names.actor(register.hidden_by), " may have changed it since.").capitalised())
+        self.detail.show_lines(lines)
+
+    def _searched(self) -> None:
+        self._matches.clear()
+        self._list()
+        self._describe()
+
+    def _leave_search(self) -> None:
+        self.table.setFocus()
+        self.table.select(max(self.table.row, 0))
+        self._picked()
+
+    def _picked(self) -> None:
+        self._is_pinned = True
+        self._describe()
+
+    def _clicked(self, index: QModelIndex) -> None:
+        register, field = self._rows[index.row()]
+        if field is None and index.column() == _GUTTER:
+            self.session.attempt(self._watch)
+        elif field is None and index.column() == _NAME:
+            self._unfold(register.address not in self._opened)
+
+    def _unfold(self, opened: bool) -> None:
+        (self._opened.add if opened else self._opened.discard)(self._selected.address)
+        self._list()
+        self._picked()
+
+    def _go_to_writer(self) -> None:
+        self._is_pinned = True
+        self.session.debugger.go_to_step(self._selected.writer)
+
+    def _step_write(self, backwards: bool) -> None:
+        register, step = self._selected, self.session.cursor
+        steps = registers_of(self.session.trace).write_steps(register.address)
+        position = np.searchsorted(steps, step) - 1 if backwards else np.searchsorted(steps, step, "right")
+        self._is_pinned = True
+        if 0 <= position < len(steps):
+            self.session.debugger.go_to_step(int(steps[position]))
+        else:
+            self.session.say(f"No {'earlier' if backwards else 'later'} write to {register.name}")
+
+    def _watch(self) -> None:
+        toggle_watch(self.session, Breakpoint(Trigger.REGISTER, text=self._selected.name))
