@@ -3,6 +3,7 @@
 MAX_CHARACTERS = 1_000_000  # before and after macros are expanded
 MAX_NESTING = 200  # levels of the syntax tree
 MAX_OPERATORS = 200  # between semicolons and braces; the parser tries many readings of each
+MAX_OPERATOR_PAIRS = 500_000  # within a statement, summed over all statements
 MAX_CALL_DEPTH = 32  # the script's own functions, or its macros, inside each other
 MAX_ITERATIONS = 100_000  # all loops together
 MAX_EVALUATIONS = 3_000_000

@@ -7,7 +7,7 @@ from functools import cache
 import tree_sitter
 import tree_sitter_cpp
 
-from preddbg.d3d11x.limits import MAX_NESTING, MAX_OPERATORS
+from preddbg.d3d11x.limits import MAX_NESTING, MAX_OPERATOR_PAIRS, MAX_OPERATORS
 from preddbg.d3d11x.places import ScriptError, one_line
 from preddbg.d3d11x.preprocess import Expanded
 
@@ -113,11 +113,15 @@ def _without_literals(text: str) -> str:
 
 def _refuse_tangles(source: Expanded) -> None:
     """Keep from the parser what would exhaust its memory or its stack."""
-    depth = operators = 0
+    depth = operators = pairs = 0
     for match in re.finditer(r"[][(){};<*&?]", _without_literals(source.text)):
         mark = match[0]
         depth = max(depth + (mark in "([{") - (mark in ")]}"), 0)
         operators = 0 if mark in ";{}" else operators + (mark in "(<*&?")
+        pairs += operators * (mark in "(<*&?")
+        if pairs > MAX_OPERATOR_PAIRS:
+            cause = "The script has too many long expressions to parse. Keep the calls that matter."
+            raise ScriptError(cause, source.origin(match.start()))
         if depth > MAX_NESTING:
             raise ScriptError(TOO_DEEP, source.origin(match.start()))
         if operators > MAX_OPERATORS:

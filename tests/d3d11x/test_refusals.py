@@ -109,6 +109,7 @@ LIMITS = {
     "brackets": ("int a = " + "(" * 5000 + "1" + ")" * 5000 + ";", "nests"),
     "blocks": ("{" * 5000 + "}" * 5000, "nests"),
     "operators": ("int a = " + "b < " * 5000 + "1;", "operators"),
+    "tangles": (("a < " * 100 + "1;") * 1000, "long expressions"),
     "long loop body": ("for (;;) {" + "int a[2];" * 500 + "}", "3,000 steps"),
     "recursion": ("void F() { F(); } F();", "call each other"),
     "deep recursion": ("int F() { return " + "-(" * 90 + "F()" + ")" * 90 + "; } F();", "nests"),
