@@ -51,15 +51,16 @@ class Focus:
 def focus_at(trace: Trace, step: int, work: int | None = None) -> Focus | None:
     """Choose what to show with the cursor on a step, and on one piece of its work. None if nothing."""
     dumped = bisect_right(trace.dumps, step, key=lambda dump: dump.step)
-    last = trace.dumps[dumped - 1] if dumped else None
-    if last and last.step == step:
-        return Focus(slot_of(trace, last), Tie.WRITTEN)
+    if dumped and trace.dumps[dumped - 1].step == step:
+        return Focus(slot_of(trace, trace.dumps[dumped - 1]), Tie.WRITTEN)
     own = trace.decision(step) if work is None else trace.work_decision(work)
     made = [] if work is not None else [each for each in trace.made_at(step)[:8] if each.evidence]
     for decision in (*made, *deciding(own), *own.conditions()):
         if focus := _read_by(trace, decision):
             return focus
     position = bisect_right(trace.predicate_steps, step)
+    recent = reversed(trace.dumps[max(dumped - _MAX_LOOK, 0) : dumped])
+    last = next((dump for dump in recent if not slot_of(trace, dump).workaround), None)
     if focus := _feeding(trace, step, position) or _open_query(trace, dumped):
         return focus
     for earlier in range(position - 1, max(position - _MAX_LOOK, 0) - 1, -1):
@@ -69,7 +70,8 @@ def focus_at(trace: Trace, step: int, work: int | None = None) -> Focus | None:
             return focus if earlier == position - 1 else Focus(focus.subject, Tie.EARLIER)
     if last:
         return Focus(slot_of(trace, last), Tie.EARLIER)
-    return next((Focus(subject, Tie.LATER) for subject in subjects_near(trace, step, 1)), None)
+    near = (use for use in _uses_near(trace, step, 4) if not use[1].workaround)
+    return next((Focus(subject, Tie.LATER if at > step else Tie.EARLIER) for at, subject in near), None)
 
 
 def with_link(focus: Focus, link: int) -> Focus:
@@ -79,6 +81,10 @@ def with_link(focus: Focus, link: int) -> Focus:
 
 def subjects_near(trace: Trace, step: int, most: int) -> list[Subject]:
     """The slots and words that are used closest to a step, the closest first."""
+    return list(dict.fromkeys(subject for _, subject in _uses_near(trace, step, most)))[:most]
+
+
+def _uses_near(trace: Trace, step: int, most: int) -> list[tuple[int, Subject]]:
     middle = bisect_left(trace.dumps, step, key=lambda dump: dump.step)
     dumps = trace.dumps[max(middle - 2 * most, 0) : middle + 2 * most]
     uses = [(dump.step, slot_of(trace, dump)) for dump in dumps]
@@ -86,8 +92,7 @@ def subjects_near(trace: Trace, step: int, most: int) -> list[Subject]:
     for decision in trace.decisions[max(middle - 8 * most, 0) : middle + 8 * most]:
         if decision.evidence:
             uses += [(source.step, _subject_of(source)) for source in _sources(decision)[-1:]]
-    uses.sort(key=lambda use: abs(use[0] - step))
-    return list(dict.fromkeys(subject for _, subject in uses))[:most]
+    return sorted(uses, key=lambda use: abs(use[0] - step))
 
 
 def slot_of(trace: Trace, dump: Dump) -> Subject:
@@ -127,7 +132,7 @@ def _subject_of(source: Source) -> Subject:
     return Subject(source.location, source.kind, source.size_dwords)
 
 
-@lru_cache(maxsize=16)
+@lru_cache(maxsize=128)
 def _sources(decision: Decision) -> tuple[Source, ...]:
     return tuple(dict.fromkeys(sources_of(decision)))
 

@@ -1,5 +1,6 @@
 """What the DB memory panel and the figures show of a query slot or a predicate word."""
 
+from bisect import bisect_right
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import lru_cache
@@ -65,7 +66,7 @@ class DrawShare:
 def slot_view(trace: Trace, focus: Focus, cursor: int) -> SlotView:
     """Show a subject as it is after the cursor's packet, or as the condition in force read it."""
     if focus.tie is not Tie.READ:
-        return _view(trace, focus, cursor)
+        return _live_view(trace, focus, _same_since(trace, cursor) if focus.subject.kind else cursor)
     view = _view_as_read(trace, focus)
     step = focus.sources[focus.link].step
     if (write := _rewrite(trace, view, step, cursor)) is None:
@@ -100,6 +101,19 @@ def draw_shares(trace: Trace, view: SlotView, cursor: int) -> list[DrawShare]:
         if len(shares) == _MAX_EDITABLE_DRAWS:
             break
     return shares
+
+
+def _same_since(trace: Trace, cursor: int) -> int:
+    """The first step after which slots look as they do at the cursor, so that their views can be reused."""
+    journal, gaps = trace.memory.journal, trace.memory.gaps
+    writes, spots = journal.count_before(after(cursor)), bisect_right(gaps, cursor)
+    changed = max(journal.writes[writes - 1].step if writes else -1, gaps[spots - 1] if spots else -1)
+    return min(changed + 1, cursor)
+
+
+@lru_cache(maxsize=4)
+def _live_view(trace: Trace, focus: Focus, step: int) -> SlotView:
+    return _view(trace, focus, step)
 
 
 @lru_cache(maxsize=4)
@@ -195,7 +209,10 @@ def _word_conclusion(words: tuple[Word, ...], read: Predicate | Test | None) -> 
     race = ", in order; a race" if any(word.race for word in words) else ""
     if isinstance(read, Test):
         found = "not known" if value is None else wording.number(value)
-        return f"The {size} is {found}{race}; the test is for {wording.comparison(read)}", value is not None
+        return (
+            f"The {size} is {found}{race}; the test passes if it is {wording.comparison(read)}",
+            value is not None,
+        )
     if value is not None:
         return f"The {size} is {wording.number(value)}{' → not zero' * bool(value)}{race}", not race
     if any(word.value for word in words):
@@ -218,7 +235,7 @@ def _conclusion(
         return "Begun; no end yet", False
     if result.ready is False:
         return (
-            "No valid result: a valid bit is clear" if begun or ended else "No result: nothing is valid"
+            "No valid result: a valid bit is clear" if begun or ended else "No result: no counter is valid"
         ), False
     value, race = result.truth.value, ", in order; a race" if result.truth.race else ""
     state = _state(subject.kind, value) + race

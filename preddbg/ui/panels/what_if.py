@@ -1,67 +1,48 @@
 """The What if panel: the edits in words, and the work that they flipped."""
 
 from collections.abc import Callable
-from typing import Any
+from itertools import islice
 
-from PySide6.QtCore import QAbstractTableModel, QModelIndex, Qt
-from PySide6.QtWidgets import QHBoxLayout, QHeaderView, QScrollArea, QToolButton, QVBoxLayout, QWidget
+from PySide6.QtCore import Qt
+from PySide6.QtWidgets import QHBoxLayout, QScrollArea, QToolButton, QVBoxLayout, QWidget
 
-from preddbg.analysis.diff import Change, Changes
+from preddbg.analysis.diff import Change
 from preddbg.analysis.names import names_of
 from preddbg.analysis.text import counted
 from preddbg.debugger.what_if import Edit, WhatIf
-from preddbg.ui.linked_text import LinkedText, plain_label, plain_tip
+from preddbg.trace.trace import Trace
+from preddbg.ui.cell_table import Cell, CellTable
+from preddbg.ui.linked_text import LinkedText, plain_label
 from preddbg.ui.panels.panel import Panel
 from preddbg.ui.session import Session
-from preddbg.ui.tables import ROOT, Index, RowTable
-from preddbg.ui.theme import Look, colours, verdict_look
+from preddbg.ui.theme import colours, verdict_look
 
 _EMPTY = (
     "Try another value and see which draws flip. Go to a predicated draw and type a count or a word at the "
     "foot of Predication, or click a difference in DB memory. The file that you opened never changes."
 )
 _MAX_EDITS_LISTED = 200
-_DISPLAY = Qt.ItemDataRole.DisplayRole
 
 
-class _FlipModel(QAbstractTableModel):
-    def __init__(self) -> None:
-        super().__init__()
-        self.changes: Changes | tuple[()] = ()
-
-    def show_changes(self, changes: Changes | tuple[()]) -> None:
-        self.beginResetModel()
-        self.changes = changes
-        self.endResetModel()
-
-    def rowCount(self, parent: Index = ROOT) -> int:
-        return len(self.changes)
-
-    def columnCount(self, parent: Index = ROOT) -> int:
-        return 4
-
-    def data(self, index: Index, role: int = _DISPLAY) -> Any:
-        if role in (_DISPLAY, Qt.ItemDataRole.ForegroundRole):
-            look = _cell(self.changes[index.row()], index.column())
-            return str(look).strip() if role == _DISPLAY else look.colour
-        if role == Qt.ItemDataRole.ToolTipRole:
-            change = self.changes[index.row()]
-            return plain_tip(
-                f"Before: {change.why_before or 'absent'}", f"Now: {change.why_after or 'absent'}"
-            )
-        return None
+def _flip_cells(change: Change) -> list[Cell]:
+    """The work, its verdict with no what-ifs, and its verdict now."""
+    c, (old, new) = colours(), change.traces
+    trace, index = (old, change.before) if change.after is None else (new, change.after)
+    name = names_of(trace).work(index or 0).words.capitalize()
+    return [
+        Cell(name, c.muted if change.after is None else c.link),
+        _verdict_cell(old, change.before, lambda: change.why_before),
+        Cell("→", c.muted),
+        _verdict_cell(new, change.after, lambda: change.why_after),
+    ]
 
 
-def _cell(change: Change, column: int) -> Look:
-    c, sides = colours(), list(zip(change.traces, (change.before, change.after), strict=True))
-    if column == 0:
-        name = next(names_of(trace).work(index) for trace, index in reversed(sides) if index is not None)
-        return Look("", name.words.capitalize(), c.muted if change.after is None else c.link)
-    trace, index = sides[column // 2]
-    if column == 2 or index is None:
-        return Look("", "→" if column == 2 else "absent", c.muted)
+def _verdict_cell(trace: Trace, index: int | None, why: Callable[[], str]) -> Cell:
+    if index is None:
+        return Cell("absent", colours().muted)
     decision = trace.work_decision(index)
-    return verdict_look(decision.verdict, decision.lean, decision.race)
+    look = verdict_look(decision.verdict, decision.lean, decision.race)
+    return Cell(str(look), look.colour, tip=why)
 
 
 class _EditRow(QWidget):
@@ -89,14 +70,8 @@ class WhatIfPanel(Panel):
         self.redo = self._button("Redo", WhatIf.redo)
         self.reset = self._button("Reset", WhatIf.reset)
         self.empty = LinkedText(session, _EMPTY, muted=True)
-        self._model = _FlipModel()
-        self.flips = RowTable(self._model)
-        self.flips.horizontalHeader().hide()
-        self.flips.horizontalHeader().setSectionResizeMode(QHeaderView.ResizeMode.ResizeToContents)
-        self.flips.horizontalHeader().setResizeContentsPrecision(50)
-        self.flips.horizontalHeader().setStretchLastSection(True)
-        self.flips.clicked.connect(self._follow)
-        self.flips.activated.connect(self._follow)
+        self.flips = CellTable(session, [("", 10), ("", 0), ("", 2), ("", 0)], [])
+        self.flips.picked.connect(self._follow)
         self._lay_out()
         # The tab counts the edits even while the panel is hidden.
         session.trace_changed.connect(self._count)
@@ -117,9 +92,9 @@ class WhatIfPanel(Panel):
         scroller.setFocusPolicy(Qt.FocusPolicy.NoFocus)
         scroller.setWidget(listed)
         sides = QHBoxLayout()
-        for side in (scroller, self.flips):
-            side.setMinimumHeight(24)
-            sides.addWidget(side, 1)
+        scroller.setMinimumHeight(24)
+        sides.addWidget(scroller, 2)
+        sides.addWidget(self.flips, 3)
         layout = QVBoxLayout(self)
         layout.setContentsMargins(10, 2, 4, 2)
         layout.setSpacing(2)
@@ -131,7 +106,7 @@ class WhatIfPanel(Panel):
 
     def trace_changed(self) -> None:
         what_if = self.session.debugger.what_if
-        edits = [edit for edit, _ in zip(what_if, range(_MAX_EDITS_LISTED), strict=False)]
+        edits = list(islice(what_if, _MAX_EDITS_LISTED))
         while len(self.rows) < len(edits):
             self._add_row()
         for index, row in enumerate(self.rows):
@@ -139,8 +114,9 @@ class WhatIfPanel(Panel):
             row.setVisible(row.edit is not None)
             if row.edit:
                 row.text.set_text(row.edit.text)
-        self._model.show_changes(what_if.flipped if edits else ())
-        flipped = len(self._model.changes)
+        changes = what_if.flipped
+        flipped = len(changes)
+        self.flips.show_rows(flipped, lambda row: _flip_cells(changes[row]))
         result = f"{counted(flipped, 'verdict')} flipped" if flipped else "no verdict flipped"
         listed = f" (the first {len(edits)} are listed)" if len(edits) < len(what_if) else ""
         self.summary.setText(
@@ -174,6 +150,6 @@ class WhatIfPanel(Panel):
     def _count(self) -> None:
         self.badge_changed.emit(str(len(self.session.debugger.what_if) or ""))
 
-    def _follow(self, index: QModelIndex) -> None:
-        if (work := self._model.changes[index.row()].after) is not None:
+    def _follow(self, row: int) -> None:
+        if (work := self.session.debugger.what_if.flipped[row].after) is not None:
             self.session.follow(self.session.names.work(work))

@@ -1,7 +1,8 @@
 """A list of boxes and words that is laid out once, and can be painted on any device."""
 
 import re
-from dataclasses import dataclass
+from functools import lru_cache
+from typing import NamedTuple
 
 from PySide6.QtCore import QPointF, QRectF, Qt
 from PySide6.QtGui import QColor, QFont, QFontInfo, QFontMetricsF, QPainter, QPen
@@ -19,20 +20,19 @@ class Face:
         self.metrics = QFontMetricsF(self.font)
         self.height = round(self.metrics.height())
         self.ascent = self.metrics.ascent()
+        self.width = lru_cache(maxsize=1024)(self._measure)
 
-    def width(self, text: str) -> float:
+    def _measure(self, text: str) -> float:
         return self.metrics.horizontalAdvance(text)
 
 
-@dataclass(frozen=True, slots=True)
-class _Box:
+class _Box(NamedTuple):
     rect: QRectF
     fill: QColor | None
     pen: QPen | None
 
 
-@dataclass(frozen=True, slots=True)
-class Words:
+class Words(NamedTuple):
     rect: QRectF
     text: str
     face: Face
@@ -50,18 +50,17 @@ class Canvas:
         self, rect: QRectF, fill: QColor | None, line: QColor | None, weight: float = 1, dashed: bool = False
     ) -> None:
         style = Qt.PenStyle.DashLine if dashed else Qt.PenStyle.SolidLine
-        inset = weight / 2 if line else 0
-        pen = QPen(line, weight, style) if line else None
-        self._boxes.append(_Box(rect.adjusted(inset, inset, -inset, -inset), fill, pen))
+        inset, pen = weight / 2, QPen(line, weight, style, j=Qt.PenJoinStyle.MiterJoin) if line else None
+        self._boxes.append(_Box(rect.adjusted(inset, inset, -inset, -inset) if line else rect, fill, pen))
 
     def label(self, rect: QRectF, text: str, face: Face, colour: QColor, align: float = 0) -> QRectF:
         """One line, elided to fit. `align` runs from 0 for the left to 1 for the right."""
-        width = face.width(text)
-        if width > rect.width() + 1:
-            text = face.metrics.elidedText(text, Qt.TextElideMode.ElideRight, rect.width())
+        width, room = face.width(text), rect.width()
+        if width > room + 1:
+            text = face.metrics.elidedText(text, Qt.TextElideMode.ElideRight, room)
             width = face.width(text)
         top = rect.top() + (rect.height() - face.height) / 2
-        placed = QRectF(rect.left() + (rect.width() - width) * align, top, width, face.height)
+        placed = QRectF(rect.left() + (room - width) * align, top, width, face.height)
         if text:
             self.words.append(Words(placed, text, face, colour))
         return placed
@@ -86,12 +85,13 @@ class Canvas:
 
     def paint(self, painter: QPainter, visible: QRectF | None) -> None:
         painter.save()
-        painter.setRenderHint(QPainter.RenderHint.Antialiasing)
-        for box in self._boxes:
-            if visible is None or visible.intersects(box.rect):
-                painter.setPen(box.pen or Qt.PenStyle.NoPen)
-                painter.setBrush(box.fill or Qt.BrushStyle.NoBrush)
-                painter.drawRoundedRect(box.rect, 2, 2)
+        painter.setBrush(Qt.BrushStyle.NoBrush)
+        for rect, fill, pen in self._boxes:
+            if fill is not None:
+                painter.fillRect(rect, fill)
+            if pen is not None:
+                painter.setPen(pen)
+                painter.drawRect(rect)
         face = None
         for words in self.words:
             if visible is None or visible.intersects(words.rect):

@@ -217,7 +217,7 @@ class DbMemoryPanel(Panel):
             self.session.say("No counted draw lies between a begin and an end of this slot")
 
     def _open(self, popup: Popup, spot: Spot) -> None:
-        if self.popup:
+        if self.popup and not self.session.is_busy:  # a run under way still reports to its field
             self.popup.deleteLater()
         self.popup = popup
         popup.open_at(self.area.viewport().mapToGlobal(self.area.on_screen(spot.rect).bottomLeft().toPoint()))

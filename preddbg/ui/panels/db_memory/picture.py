@@ -54,6 +54,7 @@ class SlotPicture:
         self.spots: list[Spot] = []  # in reading order
         self._strip_spots: list[Spot] = []
         self._c = c = palette or colours()
+        self._tints: dict[tuple[int, float], QColor] = {}
         self._canvas = canvas = Canvas(c.link)
         self._text, self._small, self._bold, self._mono, self._tiny, self._strong = _faces()
         self._room = room = max(width - 2 * _MARGIN, 60)
@@ -117,18 +118,28 @@ class SlotPicture:
             x += width + 4
         return y + height + 4
 
+    def _tint(self, colour: QColor, strength: float) -> QColor:
+        key = colour.rgb(), strength
+        if key not in self._tints:
+            self._tints[key] = self._c.tint(colour, strength)
+        return self._tints[key]
+
     def _cell_box(self, rect: QRectF, cell: CellView, enabled: bool, outlined: bool) -> QColor:
         """Draw what lies behind a cell's text, and return the colour for the text."""
         c = self._c
         colour = {Holds.BEGIN: c.begin, Holds.END: c.end, Holds.FOREIGN: c.warning}.get(cell.holds)
         colour = c.edit if cell.edited else colour if enabled else None
         unknown = cell.holds is Holds.UNKNOWN
-        fill = c.tint(colour, 0.34 if outlined else 0.2) if colour else None if unknown else c.raised
+        fill = self._tint(colour, 0.34 if outlined else 0.2) if colour else None if unknown else c.raised
         if cell.changed:
-            self._canvas.box(rect, fill, c.changed, 1.5)
+            self._canvas.box(rect, fill, c.changed, 2)
         else:
             line = (
-                c.tint(c.muted, 0.6) if unknown else (colour or c.border) if outlined or cell.edited else None
+                self._tint(c.muted, 0.6)
+                if unknown
+                else (colour or c.border)
+                if outlined or cell.edited
+                else None
             )
             self._canvas.box(rect, fill, line, dashed=unknown)
         return c.edit if cell.edited else c.text if colour else c.muted
@@ -278,7 +289,7 @@ class SlotPicture:
             canvas.label(rest, next(fitting, ""), self._small, c.muted)
         elif pair.amount and rest.width() > 12:
             length = max(2, rest.width() * pair.amount / max(each.amount for each in self.view.pairs))
-            canvas.box(QRectF(rest.left(), rest.center().y() - 4, length, 8), c.tint(colour, 0.7), None)
+            canvas.box(QRectF(rest.left(), rest.center().y() - 4, length, 8), self._tint(colour, 0.7), None)
         self.spots.append(Spot(rect, pair))
 
     def _hops(self, y: float) -> float:

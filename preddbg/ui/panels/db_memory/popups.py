@@ -42,7 +42,7 @@ class Popup(QFrame):
             signal.connect(self.hide)
 
     def open_at(self, point: QPoint) -> None:
-        self.adjustSize()
+        self.resize(self.sizeHint())
         screen = self.screen().availableGeometry()
         x, y = min(point.x(), screen.right() - self.width()), min(point.y(), screen.bottom() - self.height())
         self.move(max(x, screen.left()), max(y, screen.top()))

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import replace
+from functools import partial
 
 from PySide6.QtCore import QEvent, Qt
 from PySide6.QtGui import QKeyEvent, QPalette, QResizeEvent
@@ -23,6 +24,8 @@ _HINTS = {
 }
 _ARRIVALS = {"maybe": "", "yes": "1", "no": "0"}
 _GAP_PIXELS = 12
+# With Ctrl these undo what-ifs and move between draws, unless there is typing to undo or move in.
+_WINDOW_KEYS = (Qt.Key.Key_Z, Qt.Key.Key_Y, Qt.Key.Key_Left, Qt.Key.Key_Right)
 
 
 class ValueEdit(QLineEdit):
@@ -30,7 +33,7 @@ class ValueEdit(QLineEdit):
 
     def __init__(self, session: Session, enter: Callable[[str], object]) -> None:
         super().__init__()
-        self._session, self._enter = session, enter
+        self._session, self.enter = session, enter
         self._value, self._hint, self._sheet = "", "", ""
         self.edited = False
         self.error = ""
@@ -46,8 +49,10 @@ class ValueEdit(QLineEdit):
         self._mark("")
 
     def event(self, event: QEvent) -> bool:
-        escapes = isinstance(event, QKeyEvent) and event.key() == Qt.Key.Key_Escape
-        if not escapes or self.text() == self._value:
+        key, untouched = event.key() if isinstance(event, QKeyEvent) else None, self.text() == self._value
+        if untouched and key in _WINDOW_KEYS and event.type() == QEvent.Type.ShortcutOverride:
+            return True
+        if untouched or key != Qt.Key.Key_Escape:
             return super().event(event)
         if event.type() == QEvent.Type.KeyPress:
             self.show_value(self._value, self.edited, self._hint)
@@ -55,7 +60,7 @@ class ValueEdit(QLineEdit):
         return True
 
     def _submit(self) -> None:
-        text, enter = self.text(), self._enter
+        text, enter = self.text(), self.enter
         if text != self._value:
             self.setModified(False)
             self._session.change(lambda: enter(text), done=self._accepted, failed=self._refused)
@@ -92,7 +97,7 @@ class DeciderField(QWidget):
         self.decider = Decider(Lever.WORD, "")
         self.label = plain_label(muted=True)
         self.label.setMinimumWidth(1)
-        self.edit = ValueEdit(session, self._enter)
+        self.edit = ValueEdit(session, partial(self._enter, self.decider))
         self.arrival = QComboBox()
         self.arrival.addItems(list(_ARRIVALS))
         self.arrival.textActivated.connect(self._choose)
@@ -109,6 +114,7 @@ class DeciderField(QWidget):
         trace, lever = self._session.trace, decider.lever
         typing = self.edit.isModified() and _identity(decider) == _identity(self.decider)
         self.decider, edited = decider, typed.edit_of(trace, decider) is not None
+        self.edit.enter = partial(self._enter, decider)
         units = ", written/needed" if lever is Lever.STREAMOUT else ""
         self.label.setText(("✎ " if edited else "") + decider.label + units)
         self.edit.setVisible(lever in _HINTS)
@@ -121,11 +127,11 @@ class DeciderField(QWidget):
         elif not typing:
             self.edit.show_value(typed.text_of(trace, decider), edited, _HINTS[lever])
 
-    def _enter(self, text: str) -> None:
-        typed.enter(self._session.debugger, self.decider, text)
+    def _enter(self, decider: Decider, text: str) -> None:
+        typed.enter(self._session.debugger, decider, text)
 
     def _choose(self, word: str) -> None:
-        self._session.change(lambda: self._enter(_ARRIVALS[word]))
+        self._session.change(partial(self._enter, self.decider, _ARRIVALS[word]))
 
 
 class DeciderBar(QScrollArea):

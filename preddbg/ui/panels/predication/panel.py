@@ -1,12 +1,17 @@
 """The panel: a banner, the chain of causes under it, and the deciders at the foot."""
 
+from bisect import bisect_right
+from dataclasses import replace
+
 from PySide6.QtCore import QSize
 from PySide6.QtGui import QResizeEvent
 
-from preddbg.analysis.explanation import Decider, Explanation
-from preddbg.analysis.text import counted
+from preddbg.analysis.explanation import Decider, Explanation, Reason, Role
+from preddbg.analysis.names import names_of
+from preddbg.analysis.text import counted, say
 from preddbg.analysis.why import explain_predicate, explain_step, explain_work
 from preddbg.trace.decisions import Cause
+from preddbg.trace.trace import Trace
 from preddbg.trace.verdicts import DRAWN, UNREACHED
 from preddbg.ui.panels.panel import Panel
 from preddbg.ui.panels.predication.deciders import DeciderBar
@@ -15,6 +20,7 @@ from preddbg.ui.session import Session
 from preddbg.ui.theme import Look, colours, verdict_look
 
 _MARGIN_PIXELS = 6
+_MAX_AHEAD = 64  # changes of state
 _OFF = (Cause.ALWAYS, Cause.CLEARED, Cause.NEVER_SET)
 
 
@@ -26,9 +32,8 @@ class PredicationPanel(Panel):
         self.banner = RichText(session)
         self.chain = RichText(session)
         self.deciders = DeciderBar(session)
-        for widget in (self.banner, self.chain, self.deciders):
+        for widget in (self.deciders, self.chain, self.banner):  # the first child gets the keyboard
             widget.setParent(self)
-        self.setFocusProxy(self.chain)
         self._shown: object = None
         self._deciders: tuple[Decider, ...] | None = None
         self._flipped: frozenset[int] = frozenset()
@@ -47,7 +52,8 @@ class PredicationPanel(Panel):
         trace, step, work = self.session.trace, self.session.cursor, self.session.debugger.work_index
         state, own = trace.predicate(step), trace.decision(step)
         hung = trace.hang is not None and trace.hang.step <= step
-        key = work, state, hung, None if own.runs_for_certain else step
+        position = bisect_right(trace.predicate_steps, step)
+        key = work, position, hung, None if own.runs_for_certain else step
         if key == self._shown:
             return
         self._shown = key
@@ -57,6 +63,8 @@ class PredicationPanel(Panel):
             return
         predicate = explain_predicate(trace, step)
         is_off = predicate.verdict is DRAWN and state.cause in _OFF
+        if is_off:
+            predicate = replace(predicate, chain=_next_predicate(trace, position))
         look = Look("○", "off", colours().muted) if is_off else _look(predicate)
         if own.runs_for_certain or (hung and own.verdict is not UNREACHED):
             self._show(predicate, look)
@@ -64,7 +72,9 @@ class PredicationPanel(Panel):
             # The packet's own fate comes first: under a COND_EXEC, the predicate alone would mislead.
             explanation = explain_step(trace, step)
             self._show(
-                explanation, _look(explanation), coloured(look.colour, look.shape, " ", predicate.title)
+                explanation,
+                _look(explanation),
+                coloured(look.colour, look.shape, " The state here: ", predicate.title.lower()),
             )
 
     def minimumSizeHint(self) -> QSize:
@@ -95,11 +105,21 @@ class PredicationPanel(Panel):
         rows = self.deciders.arrange(width)
         least_chain = 0 if self.chain.document().isEmpty() else 2 * self.fontMetrics().height() + 8
         banner = min(self.banner.height_for(width), room - min(rows, 1) * row - least_chain)
-        rows = min(rows, max(1, (room - banner) // (3 * row)))
+        left = room - banner
+        rows = min(rows, max(2 if left - 2 * row >= 2 * least_chain - 16 else 1, left // (3 * row)))
         self.banner.setGeometry(margin, 0, width, banner)
         foot = rows * row + 3 * bool(rows)
         self.chain.setGeometry(margin, banner, width, room - banner - foot)
         self.deciders.setGeometry(margin, room - rows * row, width, rows * row)
+
+
+def _next_predicate(trace: Trace, position: int) -> tuple[Reason, ...]:
+    """Where to go from a stretch with no predicate."""
+    states = (trace.decisions[index] for index in trace.predicate_indices[position : position + _MAX_AHEAD])
+    step = next((state.step for state in states if state.cause is Cause.PREDICATE), None)
+    if step is None:
+        return ()
+    return (Reason(Role.NOTE, say("The next predicate is set by ", names_of(trace).actor(step))),)
 
 
 def _look(explanation: Explanation) -> Look:
