@@ -66,6 +66,9 @@ def run(args: list[str] | None = None) -> int:
             err=True,
         )
         return EXIT_UNUSABLE
+    except MemoryError:
+        click.echo("preddbg: there is not enough memory for this capture", err=True)
+        return EXIT_UNUSABLE
     except (click.Abort, KeyboardInterrupt):
         return EXIT_INTERRUPTED
     except BrokenPipeError:

@@ -48,7 +48,7 @@ class Fetcher:
         after_run = self._memory.after_run_within(location, size_dwords)
         if not writes and not after_run:
             return Fetched((), True)
-        self.effort += size_dwords // 4
+        self.effort += size_dwords // 2 + 16 * len(writes)
         dwords = np.full(size_dwords, UNKNOWN_DWORD, np.int64)
         for region in after_run:
             _lay(dwords, location, region)

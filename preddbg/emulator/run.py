@@ -17,8 +17,8 @@ from preddbg.trace.steps import Entry, Filler
 from preddbg.trace.trace import Trace
 from preddbg.trace.verdicts import Assumption
 
-_SLICE_DWORDS = 8192
-_SLICE_EFFORT = 8192  # a few milliseconds
+_SLICE_DWORDS = 2048
+_SLICE_EFFORT = 12_000  # a few milliseconds
 _CONSTANT_ENGINE_FLAG = 1  # AMDGPU_IB_FLAG_CE
 _OUTLIVES_SUBMIT = frozenset({Assumption.OUTLIVES_SUBMIT})
 
@@ -70,9 +70,7 @@ class _Pass:
             min(buffer.size_dwords, held) for submit in capture.submits for buffer in submit.buffers
         )
         self._expected_dwords = max(held, submitted, 1)
-        self._allowed_effort = min(
-            limits.FREE_EFFORT + limits.EFFORT_PER_DWORD * self._expected_dwords, limits.MAX_EFFORT
-        )
+        self._given_dwords = held
         self._done_dwords = 0
 
     def needs_foresight(self) -> bool:
@@ -88,7 +86,8 @@ class _Pass:
                 self._done_dwords += frame.position - start
                 if (effort := self._effort()) >= next_pause:
                     next_pause = effort + _SLICE_EFFORT
-                    if effort > self._allowed_effort:
+                    allowed = limits.FREE_EFFORT + limits.EFFORT_PER_DWORD * self._given_dwords
+                    if effort > min(allowed, limits.MAX_EFFORT):
                         m.stop()
                     yield min(self._done_dwords / self._expected_dwords, 1.0)
             if m.stopped:
@@ -100,7 +99,8 @@ class _Pass:
         trace, journal = self.trace, self.trace.memory.journal
         records = len(trace.decisions) + len(trace.incidents) + len(journal.writes) + len(journal.skipped)
         weighted = limits.RECORD_EFFORT * records + limits.VISIT_EFFORT * len(trace.steps.visits)
-        return self._m.step + len(trace.work) + weighted + self._m.fetcher.effort
+        weighted += limits.WORK_EFFORT * len(trace.work) + limits.LOOK_BACK_EFFORT * trace.memory.look_backs
+        return self._m.step + weighted + self._m.fetcher.effort
 
     def _buffers(self) -> Iterator[None]:
         """Put each submitted buffer on the stack in turn, and wait for it to be run."""
@@ -108,6 +108,7 @@ class _Pass:
             self._start_submit(index, submit)
             for buffer in submit.buffers:
                 self._enter(buffer)
+                self._given_dwords += min(buffer.size_dwords, self._expected_dwords)
                 yield
 
     def _start_submit(self, index: int, submit: Submit) -> None:

@@ -47,6 +47,7 @@ def multi_draw(m: Machine, packet: Dwords, ran: Decision) -> None:
     else:
         elements, more = [ran] * min(packet[5], MAX_ELEMENTS), packet[5] > MAX_ELEMENTS
     _work(m, _DRAW, Writer.DRAW, ran, tuple(elements))
+    m.interrupted = True  # so that the limit on the run is checked
     if more and readable:
         m.note(Trouble.ELEMENT_LIMIT)
     if more and ran.may_run:
@@ -71,7 +72,7 @@ def _counted_elements(m: Machine, location: int, most: int, ran: Decision) -> tu
                 ran, m.logic.when(Cause.DRAW_COUNT, truth, True, word.assumes, test)
             )
         elements.append(decisions[truth])
-        m.fetcher.effort += 8
+        m.fetcher.effort += 16
     return elements * listed if certain else elements, max(counts) > listed
 
 

@@ -94,6 +94,7 @@ class Memory:
         self.edits = edits  # by address
         self.foreseen = foreseen
         self.wants_foresight = False
+        self.look_backs = 0  # the costly reads so far, which count against the limit on a run
         # Steps, in order, of what may have written any word without our seeing it.
         self.dispatches: list[int] = []
         self.gaps: list[int] = []
@@ -142,6 +143,7 @@ class Memory:
         )
         if not missing and write.decision.runs_for_certain:
             return word
+        self.look_backs += 1
         older = self._in_journal(location, tick, reader, index, depth - 1)
         if missing:
             word = replace(_raced(word, older, Race.NO_BARRIER), hazard=Hazard(write, tick >> 1, missing))
@@ -173,6 +175,7 @@ class Memory:
                 counter=Counter(content, offset),
             )
         if isinstance(content, BulkCopy):
+            self.look_backs += 1
             copied = self.read(content.source + offset, write.tick, content.reader, depth - 1 >> 1)
         else:
             copied = content.words[offset >> 2]

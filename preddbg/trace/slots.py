@@ -180,6 +180,7 @@ class Slots:
         return pairs
 
     def cell(self, location: int, tick: int) -> Cell:
+        self._memory.look_backs += 2
         low, high = (self._memory.read(location + half, tick, SLOT) for half in (0, 4))
         doubted = low.value != low.lean or high.value != high.lean
         count = None if low.lean is None or high.lean is None else (high.lean << 32 | low.lean) & ~VALID

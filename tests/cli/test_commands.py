@@ -130,3 +130,17 @@ def test_a_closed_pipe_ends_quietly():
         process.stdout.readline()
         process.stdout.close()
         assert process.stderr.read() == b""
+
+
+def test_a_saved_script_is_lowered_again_for_another_chip(tmp_path):
+    (tmp_path / "calls.cpp").write_text("""
+        // @buffer q size=256 zeroed
+        c->WriteQuery(D3D11_QUERY_OCCLUSION, 0, 0, q, 0, 256);
+        c->WriteQuery(D3D11_QUERY_OCCLUSION, 0, 0, q, 8, 256);
+        c->SetPredicationFromQuery(D3D11_QUERY_OCCLUSION, q, 0,
+            D3D11X_SET_PREDICATION_FROM_QUERY_SKIP_IF_INVISIBLE |
+            D3D11X_SET_PREDICATION_FROM_QUERY_HINT_WAIT_IF_PENDING);
+        c->Draw(3, 0);
+    """)
+    assert preddbg("convert", tmp_path / "calls.cpp", "-o", tmp_path / "calls.pdcap").status == 0
+    assert verdicts(tmp_path / "calls.pdcap", "--chip", "xbox-one-x") == ["skipped"]

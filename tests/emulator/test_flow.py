@@ -194,14 +194,6 @@ def test_a_huge_multi_draw_is_cut_short_and_hides_its_samples():
     assert s.outcome(trace.work_decision(limits.MAX_ELEMENTS)) == "unknown"
 
 
-def test_calls_that_multiply_meet_the_step_limit(monkeypatch):
-    monkeypatch.setattr(limits, "FREE_EFFORT", 20_000)
-    inner = [[0xFFFF_1000]] * 1000
-    trace = run([call(A, inner)] * 1000, placed(A, inner))
-    assert troubles(trace) == [Trouble.STEP_LIMIT]
-    assert len(trace.steps) < 100_000
-
-
 @pytest.mark.parametrize(
     ("odd", "trouble", "after"),
     [

@@ -76,6 +76,7 @@ class QueryReasons:
     def _slot_writers(self, result: QueryResult, pairs: list[Pair], depth: int) -> None:
         pieces: list[Piece] = []
         steps: list[int] = []
+        unwritten: dict[str, str] = {}
         for half, cells in (("begin", [pair.begin for pair in pairs]), ("end", [pair.end for pair in pairs])):
             for write in dict.fromkeys(cell.write for cell in cells):
                 if write is not None and write.writer is not Writer.CPU:
@@ -92,10 +93,12 @@ class QueryReasons:
                     )
                     pieces.append(say(self._names.actor(write.step), f" ({what})"))
                     steps.append(write.step)
-                elif any(cell.count is not None for cell in cells):
-                    pieces.append(f"nothing in this capture ({half}: {cells[0].origin.value})")
                 else:
-                    pieces.append(f"nothing in this capture ({half})")
+                    unwritten[half] = cells[0].origin.value
+        if len(unwritten) == 2 and not pieces:
+            pieces.append(f"nothing in this capture: its contents are {unwritten['end']}")
+        else:
+            pieces += [f"nothing in this capture ({half}, {origin})" for half, origin in unwritten.items()]
         self._chain.add(Role.WRITTEN, listing(pieces), tuple(steps), depth, result.location)
         for cell in [cell for pair in pairs[:1] for cell in (pair.begin, pair.end)]:
             self._chain.skipped_writes(cell.location, cell.write, result.tick, depth)

@@ -87,7 +87,7 @@ class QueryClauses:
             result = link.query
             if result is None or result.truth.value is not None:
                 continue
-            if not result.counted or not is_bracketed(result):
+            if not result.counted or not is_bracketed(result) or result.overwritten_at:
                 gaps.append(self._slot_gap(link, result))
                 continue
             for draw in counted_draws(self._trace, result):
@@ -129,6 +129,9 @@ class QueryClauses:
             return say(
                 self._names.actor(unsure.step), ", which writes to the slot at ", place, ", may not have run"
             )
+        if result.overwritten_at:
+            actor = self._names.actor(result.overwritten_at)
+            return say(actor, " wrote another query's counters over the slot at ", place)
         if any(cell.doubted for cell in cells):
             return say("packets that are missing from the capture may have written the slot at ", place)
         if all(pair.exact for pair in pairs) and chip.dbs_guessed:
