@@ -10,6 +10,7 @@ from PySide6.QtGui import (
     QColor,
     QContextMenuEvent,
     QFocusEvent,
+    QFontMetrics,
     QKeyEvent,
     QKeySequence,
     QPainter,
@@ -38,6 +39,8 @@ class Cell:
     mono: bool = False
     bold: bool = False
     indent: int = 0
+    elide: Qt.TextElideMode = Qt.TextElideMode.ElideRight
+    snug: bool = False  # a last, mono cell that keeps right and leaves its room to the one before
     wash: QColor | None = None  # tints the background
     tip: Callable[[], object] | None = None  # more than the text says
 
@@ -105,6 +108,7 @@ class CellTable(RowTable):
         self._session = session
         self._fonts = {(mono, bold): mono_font(0.92, bold=bold) if mono else ui_font(bold=bold)
                        for mono in (False, True) for bold in (False, True)}  # fmt: skip
+        self._mono_width = QFontMetrics(self._fonts[True, True]).horizontalAdvance("0")
         self.empty_text = ""
         self.verbs = [
             *verbs,
@@ -112,6 +116,7 @@ class CellTable(RowTable):
             Verb("Copy the table", "Ctrl+A", self._copy_table, needs_row=False),
         ]
         self.setEditTriggers(RowTable.EditTrigger.NoEditTriggers)
+        self.setVerticalScrollMode(RowTable.ScrollMode.ScrollPerItem)
         self.setHorizontalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)
         self.setMinimumHeight(2 * self.verticalHeader().defaultSectionSize())
         self._has_headings = any(heading for heading, _ in columns)
@@ -222,7 +227,11 @@ class CellTable(RowTable):
                         QRect(0, top, area.width(), height) if self._selects_rows else boxes[current.column()]
                     )
                     painter.fillRect(chosen, colours().selection)
-                for cell, box in zip(self._model.cells(row), boxes, strict=True):
+                cells = self._model.cells(row)
+                if cells[-1].snug:
+                    spare = max(boxes[-1].width() - self._mono_width * len(cells[-1].text) - 3 * _PADDING, 0)
+                    boxes[-2:] = boxes[-2].adjusted(0, 0, spare, 0), boxes[-1].adjusted(spare, 0, 0, 0)
+                for cell, box in zip(cells, boxes, strict=True):
                     if cell.text:
                         self._paint_cell(painter, cell, box)
                 if chosen and (self.hasFocus() or not self._selects_rows):
@@ -240,7 +249,7 @@ class CellTable(RowTable):
         inner = box.adjusted(_PADDING + _INDENT * cell.indent, 0, 0, 0)
         painter.setFont(self._fonts[cell.mono, cell.bold])
         painter.setPen(cell.colour or colours().text)
-        text = painter.fontMetrics().elidedText(cell.text[:400], Qt.TextElideMode.ElideRight, inner.width())
+        text = painter.fontMetrics().elidedText(cell.text[:400], cell.elide, inner.width())
         painter.drawText(inner, _LEFT, text)
 
     def _verb(self, event: QKeyEvent) -> Verb | None:

@@ -31,7 +31,7 @@ class NotesPanel(Panel):
         self._is_syncing = False
         self.table = CellTable(
             session,
-            [("", 1.4), ("", 13), ("", 0)],
+            [("", 1.4), ("", 11), ("", 0)],
             [
                 Verb("Edit the note", "Return", self._edit_selected),
                 Verb("Delete the note and bookmark", "Del", self._delete),

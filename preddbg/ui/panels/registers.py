@@ -3,7 +3,7 @@
 from functools import partial
 
 import numpy as np
-from PySide6.QtCore import QModelIndex
+from PySide6.QtCore import QModelIndex, Qt
 from PySide6.QtWidgets import QLineEdit
 
 from preddbg.analysis.registers import RegisterValue, registers_of
@@ -17,6 +17,7 @@ from preddbg.ui.session import Session
 from preddbg.ui.theme import colours
 
 _GUTTER, _NAME, _VALUE = range(3)
+_MIDDLE = Qt.TextElideMode.ElideMiddle  # many names differ only at the end
 
 
 class RegistersPanel(Panel):
@@ -32,7 +33,7 @@ class RegistersPanel(Panel):
         self.search.setClearButtonEnabled(True)
         self.table = CellTable(
             session,
-            [("", 1), ("", 0), ("", 9.5)],
+            [("", 1), ("", 0), ("", 9)],
             [
                 Verb("Go to the writer", "Return", self._go_to_writer),
                 Verb("Previous write", ",", partial(self._step_write, True)),
@@ -121,21 +122,21 @@ class RegistersPanel(Panel):
             point = next(
                 (p for p in watches if p.trigger is Trigger.REGISTER and p.text == register.name), None
             )
-            arrow = "▾" if register.address in self._opened else "▸" if self._fields(register) else " "
+            arrow = "▾" if register.address in self._opened else "▸" if self._fields(register) else "  "
             cells = [
                 breakpoint_cell(point, "Click to watch this register (W)"),
-                Cell(f"{arrow} {register.name}"),
+                Cell(f"{arrow} {register.name}", elide=_MIDDLE),
             ]
             text = "????????" if value is None else f"{value:08x}"
         else:
-            cells = [Cell(), Cell(field.name, c.muted, indent=2)]
+            cells = [Cell(), Cell(field.name, c.muted, indent=1, elide=_MIDDLE)]
             text = "unknown" if value is None else field.text(value)
             value, previous = (None if each is None else field.extract(each) for each in (value, previous))
         is_changed = register.writer == self.session.cursor and (value is None or value != previous)
         colour = c.unknown if value is None else c.changed if is_changed else None
         return [
             *cells,
-            Cell(text, colour, mono=True, bold=is_changed, wash=c.changed if is_changed else None),
+            Cell(text, colour, mono=True, snug=True, bold=is_changed, wash=c.changed if is_changed else None),
         ]
 
     def _describe(self) -> None:

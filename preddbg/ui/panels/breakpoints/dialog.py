@@ -3,7 +3,7 @@
 from dataclasses import replace
 
 from PySide6.QtCore import Qt
-from PySide6.QtWidgets import QComboBox, QCompleter, QLineEdit, QSpinBox, QWidget
+from PySide6.QtWidgets import QComboBox, QCompleter, QFormLayout, QLabel, QLineEdit, QSpinBox, QWidget
 
 from preddbg.analysis.filter import FilterError, match
 from preddbg.analysis.rules.table import RULES
@@ -79,6 +79,8 @@ class BreakpointDialog(FormDialog):
         self.form.addRow("Only if", self.condition)
         self.form.addRow("Stop at hit", self.hit_count)
         self.form.addRow("", plain_label(_HELP, muted=True))
+        first = self.form.itemAt(0, QFormLayout.ItemRole.FieldRole).widget()
+        (self.condition if isinstance(first, QLabel) else first).setFocus()
 
     def apply(self) -> None:
         points = self._session.debugger.breakpoints

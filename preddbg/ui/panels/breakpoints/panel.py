@@ -3,7 +3,7 @@
 from functools import partial
 
 from PySide6.QtCore import QModelIndex
-from PySide6.QtWidgets import QMenu
+from PySide6.QtWidgets import QMenu, QVBoxLayout
 
 from preddbg.analysis.text import printable
 from preddbg.capture.saved import Breakpoint, Trigger
@@ -33,7 +33,7 @@ class BreakpointsPanel(Panel):
         self._points: list[Breakpoint] = []
         self.table = CellTable(
             session,
-            [("", 1.6), ("Stops at", 0), ("Only if", 0), ("Hits so far", 13)],
+            [("", 1.6), ("Stops at", 0), ("Only if", 0), ("Hits so far", 11)],
             [
                 Verb("Add", "A", self._offer, needs_row=False),
                 Verb("Edit", "Return", self._edit),
@@ -50,7 +50,14 @@ class BreakpointsPanel(Panel):
         for trigger, title in _OFFERS.items():
             self._menu.addAction(title, partial(self._add, trigger))
         self._row_buttons = [self.table.button(*each) for each in (("Edit…", "Return"), ("Remove", "Del"))]
-        stack(self, side_by_side(self.add_button, *self._row_buttons, None), self.table, grows=self.table)
+        buttons = QVBoxLayout()
+        buttons.setSpacing(0)
+        for button in (self.add_button, *self._row_buttons):
+            buttons.addWidget(button)
+        buttons.addStretch()
+        body = side_by_side((self.table, 1))
+        body.addLayout(buttons)
+        stack(self, body, grows=body)
         self.setFocusProxy(self.table)
         self.table.clicked.connect(self._clicked)
         self.table.doubleClicked.connect(self._double_clicked)

@@ -1,5 +1,6 @@
 """The Draws panel: the work alone, under its markers, and what predication saved."""
 
+from dataclasses import replace
 from functools import partial
 
 import numpy as np
@@ -106,8 +107,9 @@ class DrawsPanel(Panel):
             element = f"{index - siblings[0] + 1} of {len(siblings)} in a multi-draw"
             title = f"{names.work(index).words.capitalize()} · {element}"
         point = debugger.breakpoints.at(step)
-        if point and point.place and point.place.element != trace.work.elements[index]:
-            point = None
+        if point and point.place and len(siblings) > 1:
+            place = replace(point.place, element=trace.work.elements[index])
+            point = next((each for each in debugger.breakpoints if each.place == place), None)
         look = verdict_look(decision.verdict, decision.lean, decision.race)
         edit = "↻ flipped" if self._flipped[index] else "✎ edited" if index in trace.work.edited else ""
         is_dimmed = not decision.may_run and decision.verdict is not Verdict.DRAWN

@@ -7,6 +7,7 @@ from PySide6.QtGui import QKeyEvent, QRegularExpressionValidator
 from PySide6.QtWidgets import QCompleter, QLineEdit
 
 from preddbg.analysis.causes.deciders import sources_of
+from preddbg.analysis.causes.evidence import hops
 from preddbg.analysis.text import Piece, say
 from preddbg.analysis.why import explain_memory
 from preddbg.capture.inputs import WordEdit
@@ -16,7 +17,7 @@ from preddbg.debugger.lookup import address_named
 from preddbg.errors import PreddbgError
 from preddbg.trace.decisions import Decision
 from preddbg.trace.memory import Origin, Word
-from preddbg.trace.places import address_of, after, location_of, vmid_of
+from preddbg.trace.places import address_of, after, during, location_of, vmid_of
 from preddbg.ui.cell_table import Cell, CellTable, Verb
 from preddbg.ui.panel_parts import Sentences, side_by_side, stack, toggle_watch
 from preddbg.ui.panels.memory.words import word_cell, word_state
@@ -57,7 +58,7 @@ class MemoryPanel(Panel):
         self.own_keys = self.table.keys
         self.table.most_copied = 16
         self.table.setSelectionBehavior(CellTable.SelectionBehavior.SelectItems)
-        self.following = self.table.button("Predicate", "P")
+        self.following = self.table.button("Follow", "P")
         self.following.setCheckable(True)
         self.detail = Sentences(session, 4)
         self.detail.setFixedHeight(self.detail.minimumHeight())
@@ -142,8 +143,13 @@ class MemoryPanel(Panel):
             sources = next(filter(None, map(sources_of, trace.decisions)), ())
             start = trace.steps.location(min(1, len(trace.steps) - 1))
             self._show(start if is_placed(address_of(start)) else 0)
-        if sources and sources[-1].location != self.location:
-            self._show(sources[-1].location)
+        if sources:
+            location = sources[-1].location
+            if sources[-1].kind is None:  # a driver's scratch is of less use than the word copied to it
+                *_, original = hops(trace.memory.read(location, during(sources[-1].step)))
+                location = original.location
+            if location != self.location:
+                self._show(location)
 
     def _follow_again(self) -> None:
         self.following.setChecked(True)
@@ -199,7 +205,7 @@ class MemoryPanel(Panel):
     def _cells(self, row: int) -> list[Cell]:
         names, start = self.session.names, self._base + row * _ROW_BYTES
         watches = [p for p in self.session.debugger.breakpoints if p.trigger is Trigger.MEMORY and p.enabled]
-        cells = [Cell(names.address(start), colours().muted, mono=True)]
+        cells = [Cell(names.address(start), colours().muted, mono=True, elide=Qt.TextElideMode.ElideMiddle)]
         for location in range(start, start + _ROW_BYTES, 4):
             watched = any(-4 < address_of(location) - p.address < p.size_bytes for p in watches)
             cells.append(
