@@ -94,7 +94,10 @@ class Emitter:
         self._begun: set[Resource] = set()
         self._slot_streams: dict[int, tuple[int, ...]] = {}  # by address: the streams last dumped there
         self._odd_strides: dict[Resource, str] = {}
-        self._last_copies: dict[Resource, Step] = {}
+        # A copy is still in flight after its call. Only a read that nothing tracks can tell.
+        self._copies_linger = any(
+            isinstance(each, Transfer) and not each.by_cpu for each in operations
+        ) and any(isinstance(each, BufferPredicate) and not each.tracked for each in operations)
         self._fences = 0
 
     def start(self, step: Step, stream: Stream) -> None:
@@ -114,6 +117,8 @@ class Emitter:
             streams = self._slot_streams.get(address, operation.query.streams)
             operation = replace(operation, query=QueryType(streams=streams))
         self.notes.buffers += self._buffers.uses(operation)
+        if isinstance(operation, PipelinedEvent | FlushCaches):
+            self._finish_copies()
         match operation:
             case Shade():
                 self._shade(operation)
@@ -160,7 +165,12 @@ class Emitter:
         self.driver_memory[symbol] = None
         return symbol.address
 
+    def _finish_copies(self) -> None:
+        if self._copies_linger:
+            self.add(packets.dma(0, 0, 0, fill=True, engine=Engine.ME, predicated=False))
+
     def _synchronise(self, stages: frozenset[Stage]) -> None:
+        self._finish_copies()
         if Stage.COUNTERS in stages:
             self._wait_until_idle()
             self.notes.waits = 1
@@ -186,15 +196,8 @@ class Emitter:
             packets.pfp_sync_me(),
             packets.predication(PredicateOp.BOOL64, scratch, action=True),
         )
-        if self._step.waits:
-            self._last_copies.pop(buffer, None)
         if not predicate.tracked:
             self.notes.flags = (api.NO_HAZARD_TRACKING,)
-            if copy := self._last_copies.get(buffer):
-                self.notes.assumes = (
-                    f"{copy.call.name} on line {copy.call.line} is taken to be a DMA that has finished. "
-                    "If the driver uses a shader for it, NO_HAZARD_TRACKING makes this a race.",
-                )
 
     def _query_predicate(self, predicate: QueryPredicate) -> None:
         assumes = [self._odd_strides[predicate.buffer]] if predicate.buffer in self._odd_strides else []
@@ -298,10 +301,12 @@ class Emitter:
         if work.stores == ():
             self.shader_writes.append(ShaderWrite(0, packet, 0, 0, None))
         for store in work.stores or ():
-            address = self._buffers.address(store.resource, store.offset_bytes)
-            self.shader_writes += (
-                ShaderWrite(0, packet, address + 4 * index, 4, word) for index, word in enumerate(store.words)
-            )
+            self._state_words(packet, self._buffers.address(store.resource, store.offset_bytes), store.words)
+
+    def _state_words(self, packet: int, address: int, words: Words) -> None:
+        self.shader_writes += (
+            ShaderWrite(0, packet, address + 4 * index, 4, word) for index, word in enumerate(words)
+        )
 
     def _per_db(self, work: Shade) -> tuple[int, ...]:
         """Fit counts that were given for one console to the other, keeping their total."""
@@ -329,6 +334,7 @@ class Emitter:
         engine = Engine.PFP if transfer.by_cpu else Engine.ME
         predicated = self._step.predicated and transfer.kind is not None
         self.notes.work_address = self._stream.end if transfer.kind else None
+        lingers, first_packet = self._copies_linger and transfer.kind is not None, self._stream.end
         for start in range(0, max(size, 1), packets.MAX_DMA_BYTES):
             if transfer.source:
                 source = self._buffers.address(transfer.source, transfer.source_offset_bytes + start)
@@ -336,21 +342,35 @@ class Emitter:
                 source = self._driver(UPLOAD) if transfer.fill is None else transfer.fill
             part, fill = min(size - start, packets.MAX_DMA_BYTES), transfer.fill is not None
             self.add(
-                packets.dma(address + start, part, source, fill=fill, engine=engine, predicated=predicated)
+                packets.dma(
+                    address + start,
+                    part,
+                    source,
+                    fill=fill,
+                    engine=engine,
+                    predicated=predicated,
+                    sync=not lingers,
+                )
             )
         # Known data travels in the stream, where no dispatch can have changed it.
-        for start, run in runs(transfer.words[: size // 4]):
-            if run[0] is not None:
-                self._write(address + 4 * start, tuple(run), engine, predicated)
-        for store in transfer.stores or ():
-            self._write(
-                self._buffers.address(store.resource, store.offset_bytes), store.words, engine, predicated
-            )
+        stores = [
+            (address + 4 * start, tuple(run))
+            for start, run in runs(transfer.words[: size // 4])
+            if run[0] is not None
+        ]
+        stores += [
+            (self._buffers.address(each.resource, each.offset_bytes), each.words)
+            for each in transfer.stores or ()
+        ]
+        for start, words in stores:
+            if lingers:
+                self._state_words(first_packet, start, words)
+            else:
+                self._write(start, words, engine, predicated)
         targets = [transfer.target, *(store.resource for store in transfer.stores or ())]
-        if not transfer.by_cpu:
-            self._last_copies |= dict.fromkeys(targets, self._step)
-            if self._query_buffers.intersection(targets):
-                self.add(packets.pfp_sync_me())
+        if not transfer.by_cpu and self._query_buffers.intersection(targets):
+            self._finish_copies()
+            self.add(packets.pfp_sync_me())
 
     def _write(self, address: int, words: Words, engine: Engine, predicated: bool) -> None:
         for start in range(0, len(words), packets.MAX_WRITE_DWORDS):

@@ -130,7 +130,14 @@ def write(address: int, words: Sequence[int | None], engine: Engine, predicated:
 
 
 def dma(
-    destination: int, size_bytes: int, source: int, *, fill: bool, engine: Engine, predicated: bool
+    destination: int,
+    size_bytes: int,
+    source: int,
+    *,
+    fill: bool,
+    engine: Engine,
+    predicated: bool,
+    sync: bool = True,
 ) -> Packet:
     """Copy from an address, or with `fill` repeat the word `source`."""
     origin = {"src_sel": _FILL, "fill_value": source} if fill else {"source": source}
@@ -138,7 +145,7 @@ def dma(
         Op.DMA_DATA,
         predicated=predicated,
         engine=engine,
-        cp_sync=1,
+        cp_sync=sync,
         destination=destination,
         size_bytes=size_bytes,
         data=(),

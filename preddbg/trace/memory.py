@@ -144,7 +144,7 @@ class Memory:
         if not missing and write.decision.runs_for_certain:
             return word
         self.look_backs += 1
-        older = self._in_journal(location, tick, reader, index, depth - 1)
+        older = self._in_journal(location, tick, reader, self.journal.count_before(write.tick), depth - 1)
         if missing:
             word = replace(_raced(word, older, Race.NO_BARRIER), hazard=Hazard(write, tick >> 1, missing))
         return _if_it_ran(write, word, older)

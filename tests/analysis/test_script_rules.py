@@ -4,6 +4,7 @@ from preddbg.analysis.findings import find
 from preddbg.analysis.names import names_of
 from preddbg.d3d11x.script import compile_script
 from preddbg.emulator.run import emulate
+from tests.streams import outcomes
 
 SET, UNSET = "pCtx->SetPredicationBuffer(pVisible, 0, 0);", "pCtx->SetPredicationBuffer(nullptr, 0, 0);"
 DRAW, RELEASE = "pCtx->Draw(3, 0);", "pVisible->Release();"
@@ -64,3 +65,18 @@ def test_no_hazard_tracking_needs_the_users_own_synchronisation(write):
 def test_no_hazard_tracking_without_a_declared_write():
     assert found("pCtx->Dispatch(1, 1, 1);", UNTRACKED, DRAW) == ["note SYNC-SHADER 2"]
     assert found("// @buffer pVisible = 1", UNTRACKED, DRAW) == []
+
+
+@pytest.mark.parametrize(
+    "write",
+    [
+        "pCtx->CopyResource(pVisible, pOther); // @writes pVisible = 0",
+        "UINT zero[4] = {0, 0, 0, 0}; pCtx->ClearUnorderedAccessViewUint(pVisible, zero);",
+    ],
+)
+@pytest.mark.parametrize("own", ["", "pCtx->InsertWaitUntilIdle(0);", "pCtx->FlushGpuCaches(pVisible);"])
+def test_no_hazard_tracking_after_a_copy_or_clear(write, own):
+    text = "\n".join(["// @buffer pVisible = 1", write, own, UNTRACKED, "pCtx->Draw(3, 0);"])
+    trace = emulate(compile_script(text, "test.cpp"))
+    assert outcomes(trace)[-1] == ("skipped" if own else "skipped!no_barrier")
+    assert ("SYNC-SHADER" in {finding.id for finding in find(trace)}) == (not own)

@@ -35,7 +35,7 @@ _COPY = Reader(through_l2=True)  # asks the least that a copy can need
 _SCRIPT_CALLS = {
     Need.DISPATCH_WAIT: "GpuSendPipelinedEvent(CS_PARTIAL_FLUSH)",
     Need.DRAW_WAIT: "GpuSendPipelinedEvent(PS_PARTIAL_FLUSH)",
-    Need.WRITE_BACK: "FlushGpuCacheRange",
+    Need.WRITE_BACK: "FlushGpuCaches",
     Need.PFP_SYNC: "GpuSendPipelinedEvent(PFP_SYNC_ME)",
 }
 
