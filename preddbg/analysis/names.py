@@ -6,7 +6,7 @@ from functools import lru_cache
 from preddbg.analysis.text import Link, Target, counted, printable
 from preddbg.capture.memory import Region, is_placed
 from preddbg.capture.model import Level
-from preddbg.capture.source import Call, Symbol
+from preddbg.capture.source import Call, Symbol, WorkKind
 from preddbg.pm4.chips import Generation
 from preddbg.pm4.decode import Packet, decode
 from preddbg.pm4.describe import describe
@@ -138,7 +138,7 @@ class Names:
         title = self.work(work[0]).words.capitalize()
         if len(work) > 1:
             title = f"Draws {work[0] + 1} to {work[-1] + 1}"
-        if call and call.kind and call.kind not in ("draw", "dispatch"):
+        if call and (call.kind not in (WorkKind.DRAW, WorkKind.DISPATCH) or None in packet.dwords):
             words = call.name
         return f"{title} · {words}" if words else title
 

@@ -56,7 +56,7 @@ def compile_script(text: str, name: str, chip: Chip | None = None) -> Capture:
     about = re.match(r"\s*//+ *([^@\n]+)\n", lines.text)
     source = Source(lines.text, is_script=True)
     return replace(
-        capture, name=name, format="d3d11x", about=one_line(about[1]) if about else "", source=source
+        capture, name=name, format="script", about=one_line(about[1]) if about else "", source=source
     )
 
 
