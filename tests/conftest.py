@@ -1,12 +1,22 @@
 """Settings for the whole suite: no display, repeatable property tests, nothing saved in the home folder."""
 
+import importlib
 import os
+import pkgutil
 
 import pytest
 from hypothesis import HealthCheck, settings
 from PySide6.QtCore import QSettings
 
+import preddbg
+
 os.environ.setdefault("QT_QPA_PLATFORM", "offscreen")
+
+# Hypothesis draws on the constants of loaded modules. With all of them loaded, its examples are the same
+# whichever tests ran before.
+for module in pkgutil.walk_packages(preddbg.__path__, "preddbg."):
+    if module.name != "preddbg.__main__":
+        importlib.import_module(module.name)
 
 settings.register_profile(
     "quick",

@@ -22,7 +22,7 @@ def attach(folder, data, address=ADDRESS, name="memory"):
 
 
 @pytest.mark.parametrize("form", FORMS)
-@settings(max_examples=15, derandomize=True, deadline=None)
+@settings(max_examples=settings().max_examples * 15 // 50)
 @given(counts=st.lists(st.one_of(st.none(), st.integers(0, 1 << 24)), min_size=2, max_size=16))
 def test_query_counters_in_every_form(tmp_path_factory, form, counts):
     words = flat([0, 0] if count is None else [count, VALID] for count in counts)
@@ -30,7 +30,7 @@ def test_query_counters_in_every_form(tmp_path_factory, form, counts):
 
 
 @pytest.mark.parametrize("form", FORMS)
-@pytest.mark.parametrize("words", [[1, 0], [0, 0], [0] * 64, [1, 0, 7, 0], [*FRAGMENT, 0]])
+@pytest.mark.parametrize("words", [[1, 0], [0, 0], [0] * 8, [0] * 16, [0] * 64, [1, 0, 7, 0], [*FRAGMENT, 0]])
 def test_predicate_words_and_ibs_in_every_form(tmp_path, form, words):
     assert attach(tmp_path, FORMS[form](words)) == [(ADDRESS, words)]
 

@@ -31,14 +31,14 @@ PACKETS = [PREDICATE, DRAW, packet(0x10, *[0x61626364] * 14), packet(0x69, 1, 0x
 
 
 @pytest.mark.parametrize("form", TEXT_FORMS)
-@settings(max_examples=25, derandomize=True, deadline=None)
+@settings(max_examples=settings().max_examples * 25 // 50)
 @given(packets=STREAMS)
 def test_random_streams_read_back(form, packets):
     assert buffer_words(open_text(TEXT_FORMS[form](packets))) == [flat(packets)]
 
 
 @pytest.mark.parametrize("form", QWORD_FORMS)
-@settings(max_examples=25, derandomize=True, deadline=None)
+@settings(max_examples=settings().max_examples * 25 // 50)
 @given(packets=STREAMS)
 def test_random_streams_read_back_from_qwords(form, packets):
     words = flat(packets) + [PAD] * (len(flat(packets)) % 2)

@@ -40,6 +40,7 @@ class _Row:
     groups: list[str]
     text: str  # from the first group on
     rest: str  # what follows the groups
+    follows_repeat: bool = False  # so the step to its address says nothing of the radix
 
 
 @dataclass(frozen=True, slots=True)
@@ -56,7 +57,7 @@ def read_rows(dump: Dump, frame: Frame) -> HexText | None:
     """Read the lines of hex in a text, or give None if it has none."""
     # With code fences, what lies outside them is prose, however it starts.
     fenced = bool(_FENCE.search(dump.text)) and any(isinstance(row, _Row) for row in _rows(dump, True))
-    sample = list(islice((row for row in _rows(dump, fenced) if isinstance(row, _Row)), _SAMPLE_ROWS))
+    sample = list(islice(_data_rows(_rows(dump, fenced)), _SAMPLE_ROWS))
     if not any(group.strip("?") for row in sample for group in row.groups):
         return None
     if decimal := next((row for row in sample if _is_gdb_decimal(row)), None):
@@ -76,6 +77,15 @@ def read_rows(dump: Dump, frame: Frame) -> HexText | None:
         dump.text.count("\n") + (not dump.text.endswith("\n")) - builder.used_lines,
         layout.scale_bytes == 1 and not layout.is_xxd and (runs[0].address or 0) >= _FIRST_MEMORY_ADDRESS,
     )
+
+
+def _data_rows(rows: Iterator[_Row | Line]) -> Iterator[_Row]:
+    repeats = False
+    for row in rows:
+        if isinstance(row, _Row):
+            row.follows_repeat = repeats
+            yield row
+        repeats = not isinstance(row, _Row) and row[1] == "*"
 
 
 def _rows(dump: Dump, fenced: bool, inline_gaps: bool = False) -> Iterator[_Row | Line]:
@@ -163,8 +173,11 @@ def _layout(sample: list[_Row]) -> _Layout:
 
     def fitting_steps(option: tuple[int, int]) -> int:
         numbers = [_number(label, option[0]) for label, _ in split]
-        pairs = zip(pairwise(numbers), sizes, strict=False)
-        return sum(a is not None and b is not None and (b - a) * option[1] == size for (a, b), size in pairs)
+        steps = zip(pairwise(numbers), sizes, (labelled or sample)[1:], strict=False)
+        return sum(
+            a is not None and b is not None and (b - a) * option[1] == size and not row.follows_repeat
+            for (a, b), size, row in steps
+        )
 
     # od and hexdump both print 7 digits, in octal and in hex, but only od prints dwords.
     is_od = bare and len(split[0][0]) == 7 and digits in (8, 16)
