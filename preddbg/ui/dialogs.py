@@ -34,9 +34,10 @@ _Button = QDialogButtonBox.StandardButton
 
 def message_box(parent: QWidget, headline: str, detail: str) -> QMessageBox:
     """Make a box that takes neither text as markup, and is deleted once it is closed."""
-    box = QMessageBox(QMessageBox.Icon.NoIcon, "preddbg", f"{headline}\n\n{detail}")
-    box.setParent(parent)
+    box = QMessageBox(parent)
+    box.setWindowTitle("preddbg")
     box.setTextFormat(Qt.TextFormat.PlainText)
+    box.setText(f"{headline}\n\n{detail}")
     box.setTextInteractionFlags(Qt.TextInteractionFlag.TextSelectableByMouse)
     box.finished.connect(box.deleteLater)
     return box
@@ -55,13 +56,14 @@ class FormDialog(QDialog):
         self.problem.setWordWrap(True)
         self.problem.setStyleSheet(f"color: {colours().error.name()}")
         buttons = QDialogButtonBox(_Button.Cancel)
-        buttons.addButton(verb, QDialogButtonBox.ButtonRole.AcceptRole).setDefault(True)
+        submit = buttons.addButton(verb, QDialogButtonBox.ButtonRole.AcceptRole)
         buttons.accepted.connect(self._submit)
         buttons.rejected.connect(self.reject)
         layout = QVBoxLayout(self)
         layout.addLayout(self.form)
         layout.addWidget(self.problem)
         layout.addWidget(buttons)
+        submit.setDefault(True)
 
     def apply(self) -> None:
         """Act on the form and accept, or raise PreddbgError."""
@@ -87,6 +89,8 @@ class LineDialog(FormDialog):
         self._take = take
         self.entry = QLineEdit(text)
         self.form.addRow(self.entry)
+        self.entry.selectAll()
+        self.entry.setFocus()
         self.form.addRow(plain_label(hint, muted=True))
 
     def apply(self) -> None:
@@ -115,6 +119,7 @@ class AttachDialog(FormDialog):
         self.form.addRow("Address", self.address)
         self.form.addRow("It holds", self.after)
         self.form.addRow("", self.before)
+        self.file.setFocus()
 
     def apply(self) -> None:
         # Windows puts quotes around a path that is copied.

@@ -1,9 +1,9 @@
 """The toolbar's filter box, with completion and errors that point at their place."""
 
 import numpy as np
-from PySide6.QtCore import QEvent, QPoint, QStringListModel, Qt, Signal
+from PySide6.QtCore import QEvent, QPoint, Qt, Signal
 from PySide6.QtGui import QFocusEvent, QKeyEvent
-from PySide6.QtWidgets import QCompleter, QLineEdit, QWidget
+from PySide6.QtWidgets import QLineEdit, QListWidget, QListWidgetItem, QWidget
 
 from preddbg.analysis.filter import FilterError, complete
 from preddbg.errors import PreddbgError
@@ -12,11 +12,15 @@ from preddbg.ui.session import Session
 from preddbg.ui.tasks import later
 
 _PAUSE_MILLISECONDS = 250
-_ENTER = (Qt.Key.Key_Return, Qt.Key.Key_Enter)
+_VISIBLE_CHOICES = 9
+_Key = Qt.Key
+_ENTER = (_Key.Key_Return, _Key.Key_Enter)
 _EXAMPLES = "draw and skipped\nlevel == ib2\nvertices > 1000\nwrites 0x1000..0x1080\nDB_COUNT_CONTROL"
 
 
 class FilterBox(QLineEdit):
+    """The choices and the error lie over the window, and not in a popup, so that F3 and F5 still work."""
+
     finished = Signal()  # the keyboard can go back to the packets
 
     def __init__(self, window: QWidget, session: Session) -> None:
@@ -28,24 +32,20 @@ class FilterBox(QLineEdit):
         self.setMinimumWidth(150)
         self.setMaximumWidth(380)
         self.setEnabled(False)
-        self.problem = plain_label()
-        self.problem.setParent(window)
-        self.problem.setObjectName("problem")
+        self.problem, self.choices = plain_label(), QListWidget()
+        for name, overlay in (("problem", self.problem), ("choices", self.choices)):
+            overlay.setParent(window)
+            overlay.setObjectName(name)
+            overlay.setFocusPolicy(Qt.FocusPolicy.NoFocus)
+            overlay.hide()
         self.problem.setWordWrap(True)
-        self.problem.hide()
-        self._choices = QStringListModel(self)
-        self._completer = QCompleter(self._choices, self)
-        self._completer.setCompletionMode(QCompleter.CompletionMode.UnfilteredPopupCompletion)
-        self._completer.setWidget(self)
-        self._completer.activated.connect(self._insert)
+        self.choices.setFocusProxy(self)
+        self.choices.setHorizontalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)
+        self.choices.itemClicked.connect(self._insert)
         self._pause = later(self, self._apply, _PAUSE_MILLISECONDS)
         self.textEdited.connect(self._edited)
         session.opened.connect(self._opened)
         session.filter_changed.connect(self._follow_session)
-
-    @property
-    def offered(self) -> list[str]:
-        return self._choices.stringList() if self._completer.popup().isVisible() else []
 
     def take_focus(self) -> None:
         self.setFocus()
@@ -54,75 +54,80 @@ class FilterBox(QLineEdit):
     def find_match(self, backwards: bool = False) -> None:
         """Go to the next match, round the end."""
         session = self._session
+        if self._pause.isActive():
+            self._apply()
         if session.filter_mask is None:
             self.take_focus()
             return
         steps = np.flatnonzero(session.filter_mask)
         if not len(steps):
             raise PreddbgError("No packet matches the filter.")
-        side = (
-            np.searchsorted(steps, session.cursor) - 1
-            if backwards
-            else np.searchsorted(steps, session.cursor, "right")
-        )
-        index = int(side) % len(steps)
+        index = (int(np.searchsorted(steps, session.cursor + (not backwards))) - backwards) % len(steps)
         session.debugger.go_to_step(int(steps[index]))
         session.say(f"Match {index + 1:,} of {len(steps):,}")
 
     def event(self, event: QEvent) -> bool:
-        if isinstance(event, QKeyEvent) and event.type() == QEvent.Type.KeyPress and self._take_key(event):
+        # Tab never gets as far as keyPressEvent.
+        if (
+            isinstance(event, QKeyEvent)
+            and event.type() == QEvent.Type.KeyPress
+            and self._take_key(event.key())
+        ):
             event.accept()
             return True
         return super().event(event)
 
     def focusOutEvent(self, event: QFocusEvent) -> None:
         self.problem.hide()
+        self.choices.hide()
         super().focusOutEvent(event)
 
-    def _take_key(self, event: QKeyEvent) -> bool:
-        popup, key, offered = self._completer.popup(), event.key(), self.offered
-        chosen = [index.row() for index in popup.selectionModel().selectedIndexes()] if offered else []
-        if offered and (key == Qt.Key.Key_Tab or (chosen and key in _ENTER)):
-            self._insert(offered[chosen[0] if chosen else 0])
-        elif key in _ENTER:
-            popup.hide()
-            self._submit()
-        elif key == Qt.Key.Key_Escape and offered:
-            popup.hide()
-        elif key == Qt.Key.Key_Escape:
-            self.clear()
-            self._apply()
-            self.finished.emit()
-        elif key == Qt.Key.Key_Down and not offered:
+    def _take_key(self, key: int) -> bool:
+        choices = self.choices
+        offering, row = choices.isVisible(), choices.currentRow()
+        if offering and (key == _Key.Key_Tab or (row >= 0 and key in _ENTER)):
+            self._insert(choices.item(max(row, 0)))
+        elif offering and key in (_Key.Key_Up, _Key.Key_Down):
+            choices.setCurrentRow((row + 1 if key == _Key.Key_Down else max(row, 0) - 1) % choices.count())
+        elif offering and key == _Key.Key_Escape:
+            choices.hide()
+        elif key == _Key.Key_Down:
             self._offer()
+        elif key in _ENTER:
+            choices.hide()
+            self._submit()
+        elif key == _Key.Key_Escape:
+            self.clear()
+            self._submit()
         else:
+            choices.hide()
             return False
         return True
 
     def _edited(self, text: str) -> None:
         self._pause.start()
         self.problem.hide()
-        if text[: self.cursorPosition()][-1:].strip():
+        self.choices.hide()
+        if text[: self.cursorPosition()][-1:].isidentifier() or text[: self.cursorPosition()].endswith(
+            (".", '"')
+        ):
             self._offer()
-        else:
-            self._completer.popup().hide()
 
     def _offer(self) -> None:
-        text, caret = self.text(), self.cursorPosition()
+        text, caret, choices = self.text(), self.cursorPosition(), self.choices
         completion = complete(self._session.trace, text, caret)
-        self._choices.setStringList(list(completion.choices))
         if completion.choices and completion.choices != (text[completion.start : caret],):
-            self._completer.complete()
-            self._completer.popup().selectionModel().clear()
-        else:
-            self._completer.popup().hide()
+            choices.clear()
+            choices.addItems(completion.choices)
+            self._drop_down(choices, min(choices.count(), _VISIBLE_CHOICES) * choices.sizeHintForRow(0) + 8)
 
-    def _insert(self, choice: str) -> None:
+    def _insert(self, choice: QListWidgetItem) -> None:
         caret = self.cursorPosition()
         start = complete(self._session.trace, self.text(), caret).start
-        self.setSelection(start, caret - start)
-        self.insert(choice)
-        self._completer.popup().hide()
+        self.setText(self.text()[:start] + choice.text() + self.text()[caret:])
+        self.setCursorPosition(start + len(choice.text()))
+        self.choices.hide()
+        self._pause.start()
 
     def _apply(self) -> PreddbgError | None:
         """A filter that cannot be read leaves the last good one in force."""
@@ -130,7 +135,7 @@ class FilterBox(QLineEdit):
         try:
             self._session.set_filter(self.text())
         except PreddbgError as error:
-            if not self.offered:
+            if not self.choices.isVisible():
                 self._show_problem(error)
             return error
         self._show_problem(None)
@@ -148,12 +153,16 @@ class FilterBox(QLineEdit):
     def _show_problem(self, error: PreddbgError | None) -> None:
         self.setProperty("invalid", error is not None)
         self.style().polish(self)
-        self.problem.setVisible(error is not None and self.hasFocus())
-        if error:
+        self.problem.hide()
+        if error and self.hasFocus():
             self.problem.setText(f"Column {error.column}: {error.cause}" if error.column else error.cause)
-            self.problem.resize(self.width(), self.problem.heightForWidth(self.width()))
-            self.problem.move(self.window().mapFromGlobal(self.mapToGlobal(QPoint(0, self.height() + 2))))
-            self.problem.raise_()
+            self._drop_down(self.problem, self.problem.heightForWidth(self.width()))
+
+    def _drop_down(self, overlay: QWidget, height: int) -> None:
+        overlay.resize(self.width(), height)
+        overlay.move(self.window().mapFromGlobal(self.mapToGlobal(QPoint(0, self.height() + 2))))
+        overlay.show()
+        overlay.raise_()
 
     def _opened(self) -> None:
         self.setEnabled(True)

@@ -189,6 +189,7 @@ QMainWindow::separator:hover {{ background: {link}; }}
 QStatusBar::item {{ border: none; }}
 #notice {{ background: {selection}; border-radius: 4px; margin: 0 5px 5px 5px; }}
 #problem {{ background: {panel}; color: {error}; border: 1px solid {error}; padding: 5px; }}
+#choices {{ background: {raised}; border: 1px solid {border}; padding: 3px; }}
 QLabel[muted="true"] {{ color: {muted}; }}
 QMenuBar::item {{ padding: 3px 9px; background: transparent; }}
 QMenuBar::item:selected, QMenu::item:selected {{ background: {selection}; }}

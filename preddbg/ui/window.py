@@ -29,6 +29,8 @@ from preddbg.ui.dialogs import AttachDialog, KeySheet, key_name, message_box
 from preddbg.ui.files import Files, local_paths, settings
 from preddbg.ui.filter_box import FilterBox
 from preddbg.ui.notice import Notice, missing_ibs
+from preddbg.ui.panels.levels.panel import LevelsPanel
+from preddbg.ui.panels.packets.panel import PacketsPanel
 from preddbg.ui.panels.panel import Panel
 from preddbg.ui.session import Opener, Session
 from preddbg.ui.start_page import StartPage
@@ -46,12 +48,13 @@ class Window(QMainWindow):
         self._mode = Mode(stored) if stored in list(Mode) else Mode.SYSTEM
         apply_theme(self._mode)
         self.session = session = Session(self)
+        session.opened.connect(self._opened)  # before any panel, which may want to come to the front
         self.status = StatusBar(session)
         self.notice = Notice(session)
         self.workspace = Workspace(session)
         self.files = Files(self, session, self.workspace.panels, self.notice)
         self.filter_box = FilterBox(self, session)
-        self.filter_box.finished.connect(self.workspace.focus_list)
+        self.filter_box.finished.connect(self.workspace.dock_of(PacketsPanel).take_focus)
         self.chip_box = ChipBox(session)
         panel_rows = [row for panel in self.workspace.panels for row in panel.action_rows()]
         self.rows = sorted([*window_rows(self), *panel_rows], key=lambda row: row.group)
@@ -66,7 +69,7 @@ class Window(QMainWindow):
         self.setAcceptDrops(True)
         self.setContextMenuPolicy(Qt.ContextMenuPolicy.NoContextMenu)
         self._restore_geometry()
-        session.opened.connect(self._opened)
+        session.opened.connect(self._place_focus)
         session.refused.connect(self._refuse)
         session.attach_requested.connect(self._ask_to_attach)
         for signal in (
@@ -245,6 +248,11 @@ class Window(QMainWindow):
     def _opened(self) -> None:
         self._pages.setCurrentWidget(self.workspace)
         self._lay_out()
+        self.workspace.dock_of(PacketsPanel).raise_()
+
+    def _place_focus(self) -> None:
+        """Keep the keyboard out of a script's editor, where Ctrl+Right would not go to the next draw."""
+        self.panel(LevelsPanel if self.session.debugger.is_script else PacketsPanel).setFocus()
 
     def _lay_out(self) -> None:
         """Docks can be sized only once they are on screen."""
@@ -256,7 +264,6 @@ class Window(QMainWindow):
                 and self.workspace.restoreState(stored, len(self.workspace.docks))
             ):
                 self.workspace.share_space()
-            self.workspace.focus_list()
 
     def _apply_theme(self) -> None:
         apply_theme(self._mode)

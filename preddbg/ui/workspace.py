@@ -84,6 +84,9 @@ class Workspace(QMainWindow):
     def panels(self) -> list[Panel]:
         return [dock.panel for dock in self.docks]
 
+    def dock_of(self, kind: type[Panel]) -> Dock:
+        return next(dock for dock in self.docks if isinstance(dock.panel, kind))
+
     def arrange(self) -> None:
         """Put every panel in its default place."""
         for dock in self.docks:
@@ -121,12 +124,6 @@ class Workspace(QMainWindow):
                     heights[firsts[place]] = round(share * (self.height() - top_height))
         self.resizeDocks(list(widths), list(widths.values()), Qt.Orientation.Horizontal)
         self.resizeDocks(list(heights), list(heights.values()), Qt.Orientation.Vertical)
-
-    def focus_list(self) -> None:
-        """Give the keyboard to the packet list, or to the tab that is in front of it."""
-        for dock in self.docks:
-            if dock.entry.place is Place.LEFT and not dock.visibleRegion().isEmpty():
-                dock.take_focus()
 
     def _firsts(self) -> dict[Place, Dock]:
         return {dock.entry.place: dock for dock in reversed(self.docks)}

@@ -80,6 +80,10 @@ def when_asked(*answers):
             return
         if answers[1:]:
             when_asked(*answers[1:])
-        answers[0](dialog)
+        try:
+            answers[0](dialog)
+        except Exception:
+            dialog.reject()
+            raise
 
     QTimer.singleShot(0, look)

@@ -25,6 +25,7 @@ class TimelineView(pg.GraphicsView):  # type: ignore[misc]
         self._session = session
         self._step_count = 0
         self.box = pg.ViewBox(enableMenu=False, invertY=True, defaultPadding=0)
+        self.box.unregister()  # pyqtgraph warns at exit about each view that it lists
         self.box.setMouseEnabled(x=True, y=False)
         self.box.setRange(xRange=(0, 1), yRange=(0, len(LANE_NAMES)))
         self.setCentralItem(self.box)
