@@ -69,6 +69,10 @@ class CellModel(QAbstractTableModel):
             self._count = count
             self.endResetModel()
 
+    def remake(self, row: int) -> None:
+        if self._made.pop(row, None):
+            self.dataChanged.emit(self.index(row, 0), self.index(row, self.columnCount() - 1))
+
     def cells(self, row: int) -> Sequence[Cell]:
         if row not in self._made:
             if len(self._made) > _MOST_CACHED:
@@ -149,6 +153,11 @@ class CellTable(RowTable):
         if row >= 0 > self.row and count:
             self.select(min(row, count - 1), column)
         self.viewport().update()
+
+    def remake(self, *rows: int) -> None:
+        """Make just these rows again."""
+        for row in rows:
+            self._model.remake(row)
 
     def select(self, row: int, column: int = 0) -> None:
         """Select a row and scroll to it, without `picked`. -1 selects none."""

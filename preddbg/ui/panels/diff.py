@@ -31,7 +31,7 @@ class DiffPanel(Panel):
         self._changes: Sequence[Change] = ()
         self.table = CellTable(
             session,
-            [("Work", 0), ("There", 0), ("Here", 0)],
+            [("Work", 9), ("There", 0), ("Here", 0)],
             [
                 Verb("Go to the draw", "Return", lambda: self._go(self.table.row)),
                 Verb("Swap to the other capture", "S", self._swap, needs_row=False),
@@ -48,7 +48,7 @@ class DiffPanel(Panel):
         bar = side_by_side(
             self.table.button("Compare with…", "Ctrl+D"), *self._while_comparing, (self.summary, 1)
         )
-        body = side_by_side((self.table, 5), (self.reasons, 4))
+        body = side_by_side((self.table, 8), (self.reasons, 5))
         stack(self, bar, body, grows=body)
         self.setFocusProxy(self.table)
         self.table.picked.connect(self._go)
@@ -69,16 +69,14 @@ class DiffPanel(Panel):
         other = self.other
         self._changes = other.compare(self.session.debugger) if other else ()
         name = printable(other.trace.capture.name) if other else ""
-        self.summary.setText(f"{counted(len(self._changes), 'change')} from {name}" if other else "")
-        self.summary.setToolTip(
-            self.summary.text() and "“There” is the other capture, and “here” the open one"
-        )
+        self.summary.setText(f"{counted(len(self._changes), 'change')}. “There” is {name}" if other else "")
         self.table.empty_text = (
             "Both captures do the same work, with the same verdicts." if other else _INVITATION
         )
         self.badge_changed.emit(f"{len(self._changes):,}" if other else "")
         for button in self._while_comparing:
             button.setVisible(other is not None)
+        self.table.set_digits(0, 8 + len(str(len(self.session.trace.work))))
         self.reasons.setVisible(bool(self._changes))
         self.theme_changed()
         self.table.select(max(self.table.row, 0))

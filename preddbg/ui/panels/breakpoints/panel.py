@@ -14,6 +14,7 @@ from preddbg.ui.panels.panel import Panel
 from preddbg.ui.session import Session
 from preddbg.ui.theme import colours
 
+_GUTTER, _TITLE, _CONDITION, _HITS = range(4)
 # A title that ends in an ellipsis opens the form.
 _OFFERS = {
     Trigger.DRAWS: "&All draws",
@@ -33,7 +34,7 @@ class BreakpointsPanel(Panel):
         self._points: list[Breakpoint] = []
         self.table = CellTable(
             session,
-            [("", 1.6), ("Stops at", 0), ("Only if", 0), ("Hits so far", 11)],
+            [("", 1.6), ("Stops at", 0), ("Only if", 7), ("Hits so far", 11)],
             [
                 Verb("Add", "A", self._offer, needs_row=False),
                 Verb("Edit", "Return", self._edit),
@@ -67,6 +68,9 @@ class BreakpointsPanel(Panel):
     def saved_changed(self) -> None:
         points = list(self.session.debugger.breakpoints)
         has_grown, self._points = len(points) > len(self._points), points
+        steps = f"{len(self.session.trace.steps):,}"
+        self.table.set_digits(_CONDITION, 20 if any(self._condition(point).text for point in points) else 7)
+        self.table.set_digits(_HITS, max(11, 2 * len(steps) + 2))
         self.cursor_moved()
         if has_grown:
             self.table.select(len(points) - 1)
@@ -89,8 +93,6 @@ class BreakpointsPanel(Panel):
     def _cells(self, row: int) -> list[Cell]:
         points, point, c = self.session.debugger.breakpoints, self._points[row], colours()
         colour, problem = None if point.enabled else c.muted, points.problem(point)
-        which = f"hit {point.hit_count:,}" if point.hit_count else ""
-        condition = ", ".join(filter(None, (printable(point.condition), which)))
         so_far, in_all = points.hit_counts(point)
         hits = Cell(f"{so_far:,} of {in_all:,}", colour)
         if problem or in_all < max(point.hit_count, 1):
@@ -98,9 +100,16 @@ class BreakpointsPanel(Panel):
         return [
             breakpoint_cell(point, "Click to enable or disable (Space)"),
             Cell(points.title(point), colour),
-            Cell(problem, c.error) if problem else Cell(condition, colour),
+            self._condition(point),
             hits,
         ]
+
+    def _condition(self, point: Breakpoint) -> Cell:
+        if problem := self.session.debugger.breakpoints.problem(point):
+            return Cell(problem, colours().error)
+        which = f"hit {point.hit_count:,}" if point.hit_count else ""
+        text = ", ".join(filter(None, (printable(point.condition), which)))
+        return Cell(text, None if point.enabled else colours().muted)
 
     def _offer(self) -> None:
         self._menu.popup(self.add_button.mapToGlobal(self.add_button.rect().bottomLeft()))
@@ -120,9 +129,9 @@ class BreakpointsPanel(Panel):
         self.session.debugger.breakpoints.change(self._selected, enabled=not self._selected.enabled)
 
     def _clicked(self, index: QModelIndex) -> None:
-        if index.column() == 0:
+        if index.column() == _GUTTER:
             self._toggle()
 
     def _double_clicked(self, index: QModelIndex) -> None:
-        if index.column():
+        if index.column() != _GUTTER:
             self._edit()

@@ -29,6 +29,7 @@ class DrawsPanel(Panel):
         self._closed: set[int] = set()
         self._flipped = np.zeros(0, np.bool_)
         self._marker_count = 0
+        self._pointed_row = -1
         self.table = CellTable(
             session,
             [("", 1.4), ("", 1), ("Step", 4), ("Work", 0), ("", 1), ("Verdict", 17)],
@@ -76,10 +77,12 @@ class DrawsPanel(Panel):
         self._on_saved()
 
     def cursor_moved(self) -> None:
-        self.saved_changed()
+        row = self._outline.row_at(self.session.cursor, self.session.debugger.work_index)
+        self.table.remake(self._pointed_row, row)
+        self._pointed_row = row
         item = self._outline.item(self.table.row) if self.table.row >= 0 else None
         if not (isinstance(item, MarkerRegion) and item.first_step == self.session.cursor):
-            self.table.select(self._outline.row_at(self.session.cursor, self.session.debugger.work_index))
+            self.table.select(row)
 
     def _cells(self, row: int) -> list[Cell]:
         item = self._outline.item(row)
@@ -158,4 +161,5 @@ class DrawsPanel(Panel):
             self._closed.symmetric_difference_update({around[-1].index})
             self._outline = Outline(trace, self.session.filter_mask, self._closed)
             self.saved_changed()
+            self.cursor_moved()
             self.table.select(self._outline.row_of(around[-1]))

@@ -1,13 +1,14 @@
 """The Memory panel: words as hex after the packet at the cursor, and who wrote the selected one."""
 
 from functools import partial
+from string import hexdigits
 
 from PySide6.QtCore import QEvent, QObject, QRegularExpression, QStringListModel, Qt
 from PySide6.QtGui import QKeyEvent, QRegularExpressionValidator
 from PySide6.QtWidgets import QCompleter, QLineEdit
 
 from preddbg.analysis.causes.deciders import sources_of
-from preddbg.analysis.causes.evidence import hops
+from preddbg.analysis.causes.evidence import original
 from preddbg.analysis.text import Piece, say
 from preddbg.analysis.why import explain_memory
 from preddbg.capture.inputs import WordEdit
@@ -28,6 +29,8 @@ from preddbg.ui.theme import colours, mono_font
 _ROW_BYTES = 16
 _ROWS = 4096  # the table holds this many around the selection, and moves on when that reaches an edge
 _MOST_REASONS = 12
+_HEX_DIGITS = frozenset(hexdigits)
+_CHORDS = Qt.KeyboardModifier.ControlModifier | Qt.KeyboardModifier.AltModifier
 
 
 class MemoryPanel(Panel):
@@ -104,7 +107,7 @@ class MemoryPanel(Panel):
     def eventFilter(self, watched: QObject, event: QEvent) -> bool:
         key = event if isinstance(event, QKeyEvent) and event.type() == QEvent.Type.KeyPress else None
         if watched is self.table:
-            if key and key.text() and key.text() in "0123456789abcdefABCDEF":
+            if key and key.text() in _HEX_DIGITS and not key.modifiers() & _CHORDS:
                 self._edit()
                 self.editor.setText(key.text())
                 return True
@@ -146,8 +149,7 @@ class MemoryPanel(Panel):
         if sources:
             location = sources[-1].location
             if sources[-1].kind is None:  # a driver's scratch is of less use than the word copied to it
-                *_, original = hops(trace.memory.read(location, during(sources[-1].step)))
-                location = original.location
+                location = original(trace.memory.read(location, during(sources[-1].step))).location
             if location != self.location:
                 self._show(location)
 

@@ -45,11 +45,13 @@ def word_state(trace: Trace, word: Word) -> Text:
     place = names_of(trace).address(word.location)
     race = ". A race can leave another value here" if word.race else ""
     if word.counter and word.value is None:
-        half = "upper half, with the valid bit," if word.counter.offset_bytes & 4 else "lower half"
+        half = "upper half" if word.counter.offset_bytes & 4 else "lower half"
         name = " ".join(filter(None, (_lane(word.counter), _side(trace, word.counter))))
-        return say(place, f" is the {half} of a counter ({name}). Its number was not captured", race)
+        return say(place, f": {half} of the {name} counter, whose number is not known", race)
     if word.lean is None:
-        return say(place, " is unknown", race)
+        dumped = trace.memory.dumped_after_run(word.location)
+        later = "" if dumped is None else f". The dump made after the run has {dumped:#x}"
+        return say(place, " is unknown at this step", later, race)
     number = str(word.lean) if word.lean < 10 else f"{word.lean:#x} = {word.lean:,}"
     if word.value is None:
         return say(place, f" is in doubt, and leans to {number}", race)

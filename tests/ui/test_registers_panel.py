@@ -1,0 +1,78 @@
+import pytest
+
+from preddbg.ui.panels.registers import RegistersPanel
+from preddbg.ui.theme import colours
+from tests import streams as s
+from tests.ui.driving import cells, click_cell, load, press, type_text
+
+RENDER_CONTROL = s.packet(0x69, 0, 0x20)
+STREAM = [s.COUNT_OFF, RENDER_CONTROL, s.draw(), s.COUNT_ON, s.COUNT_ON, s.draw()]
+
+
+@pytest.fixture
+def panel(window):
+    load(window, s.capture(STREAM)).go_to_step(4)
+    press(window, "Alt+R")
+    return window.panel(RegistersPanel)
+
+
+def listed(panel):
+    return {row[1].lstrip("▸▾ "): row[2] for row in cells(panel.table)}
+
+
+def marked(panel):
+    rows = map(panel.table.model().cells, range(len(cells(panel.table))))
+    return [name.text.lstrip("▸▾ ") for _, name, value in rows if value.wash == colours().changed]
+
+
+def test_values_are_those_after_the_cursor_and_changes_are_marked(window, panel):
+    assert listed(panel) == {"DB_RENDER_CONTROL": "00000020", "DB_COUNT_CONTROL": "11000102"}
+    assert marked(panel) == ["DB_COUNT_CONTROL"]
+    press(window, "F11")
+    assert marked(panel) == []
+    press(window, "Shift+F11", "Shift+F11")
+    assert listed(panel)["DB_COUNT_CONTROL"] == "00000001"
+
+
+def test_fields_unfold_and_only_those_that_changed_are_marked(window, panel):
+    click_cell(panel.table, 1, 1)
+    assert listed(panel)["PERFECT_ZPASS_COUNTS"] == "1"
+    assert "ZPASS_INCREMENT_DISABLE" in marked(panel)
+    assert "SAMPLE_RATE" not in marked(panel)
+    press(window, "Down", "Left")
+    assert len(listed(panel)) == 2
+
+
+def test_search_finds_names_and_fields(window, panel):
+    type_text(window, "perfect")
+    assert list(listed(panel)) == ["DB_COUNT_CONTROL", "PERFECT_ZPASS_COUNTS"]
+    type_text(window, "x")
+    assert not listed(panel)
+    assert "matches" in panel.table.empty_text
+
+
+def test_jumps_to_the_writer_and_between_writes(window, panel):
+    type_text(window, "render_control")
+    press(window, "Return")
+    assert "SET_CONTEXT_REG at step 2 wrote 0x20" in panel.detail.text
+    press(window, "Return")
+    assert window.session.cursor == 2
+    press(window, "Alt+R", "Ctrl+A", "Del", "Return", "Down", ".", ".", ".")
+    assert window.session.cursor == 5
+    press(window, ",", ",")
+    assert window.session.cursor == 1
+
+
+def test_watch_toggles(window, panel):
+    press(window, "Return", "W", "F5")
+    assert (window.session.cursor, cells(panel.table)[1][0]) == (5, "●")
+    click_cell(panel.table, 1, 0)
+    assert not len(window.session.debugger.breakpoints)
+
+
+def test_a_write_that_may_not_have_run_leaves_it_unknown(window):
+    load(window, s.capture([s.COUNT_OFF, s.cond_exec(s.P, 3), s.COUNT_ON])).go_to_step(3)
+    press(window, "Alt+R")
+    panel = window.panel(RegistersPanel)
+    assert listed(panel) == {"DB_COUNT_CONTROL": "????????"}
+    assert "if it ran" in panel.detail.text
