@@ -4,10 +4,21 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from enum import Enum, auto
 
+from preddbg.ui.panels.breakpoints.panel import BreakpointsPanel
+from preddbg.ui.panels.db_memory.panel import DbMemoryPanel
+from preddbg.ui.panels.diff import DiffPanel
+from preddbg.ui.panels.draws.panel import DrawsPanel
 from preddbg.ui.panels.fields import FieldsPanel
+from preddbg.ui.panels.findings import FindingsPanel
 from preddbg.ui.panels.levels.panel import LevelsPanel
+from preddbg.ui.panels.memory.panel import MemoryPanel
+from preddbg.ui.panels.notes import NotesPanel
 from preddbg.ui.panels.packets.panel import PacketsPanel
 from preddbg.ui.panels.panel import Panel
+from preddbg.ui.panels.predication.panel import PredicationPanel
+from preddbg.ui.panels.registers import RegistersPanel
+from preddbg.ui.panels.source.panel import SourcePanel
+from preddbg.ui.panels.what_if import WhatIfPanel
 from preddbg.ui.session import Session
 
 
@@ -31,10 +42,16 @@ class PanelEntry:
 PANELS = (
     PanelEntry("Submission levels", LevelsPanel, Place.TOP, "Alt+0"),
     PanelEntry("Packets", PacketsPanel, Place.LEFT, "Alt+1"),
-    # Left: Source, Draws
-    # Lower left: Findings, Breakpoints, What if, Notes, Diff
-    # Middle: Predication
-    # Lower middle: DB memory, Memory
-    # Right: Fields, Registers
+    PanelEntry("Source", SourcePanel, Place.LEFT, "Alt+2"),
+    PanelEntry("Draws", DrawsPanel, Place.LEFT, "Alt+3"),
+    PanelEntry("Findings", FindingsPanel, Place.LOWER_LEFT, "Alt+4"),
+    PanelEntry("Breakpoints", BreakpointsPanel, Place.LOWER_LEFT, "Alt+B"),
+    PanelEntry("What if", WhatIfPanel, Place.LOWER_LEFT, "Alt+6"),
+    PanelEntry("Notes", NotesPanel, Place.LOWER_LEFT, "Alt+N"),
+    PanelEntry("Diff", DiffPanel, Place.LOWER_LEFT, "Alt+I"),
+    PanelEntry("Predication", PredicationPanel, Place.MIDDLE, "Alt+7"),
+    PanelEntry("DB memory", DbMemoryPanel, Place.LOWER_MIDDLE, "Alt+8"),
+    PanelEntry("Memory", MemoryPanel, Place.LOWER_MIDDLE, "Alt+M"),
     PanelEntry("Fields", FieldsPanel, Place.RIGHT, "Alt+9"),
+    PanelEntry("Registers", RegistersPanel, Place.RIGHT, "Alt+R"),
 )

@@ -1,0 +1,69 @@
+"""The work of a run by the source line that it came from."""
+
+from collections import Counter
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+from preddbg.trace.trace import Trace
+from preddbg.trace.verdicts import Race, Verdict
+
+
+@dataclass(frozen=True, slots=True)
+class Outcome:
+    verdict: Verdict
+    lean: Verdict | None = None
+    race: Race | None = None
+
+
+class LineWork:
+    def __init__(self, trace: Trace) -> None:
+        self._trace = trace
+        lines = _call_lines(trace) if trace.capture.calls else _dump_lines(trace)
+        self._order = np.argsort(lines, kind="stable")
+        self._sorted = lines[self._order]
+
+    @property
+    def lines(self) -> NDArray[np.int64]:
+        """The lines that hold work, in order."""
+        return self._sorted[np.diff(self._sorted, prepend=0) > 0]
+
+    def indices(self, line: int) -> NDArray[np.intp]:
+        """The work of a line, in run order."""
+        first, last = np.searchsorted(self._sorted, [line, line + 1])
+        return self._order[first:last]
+
+    def outcomes(self, line: int) -> Counter[Outcome]:
+        """How often each outcome came of a line's work."""
+        decided = np.frombuffer(self._trace.work.decision_indices, np.uint32)[self.indices(line)]
+        indices, counts = np.unique(decided, return_counts=True)
+        outcomes: Counter[Outcome] = Counter()
+        for index, count in zip(indices.tolist(), counts.tolist(), strict=True):
+            decision = self._trace.decisions[index]
+            outcomes[Outcome(decision.verdict, decision.lean, decision.race)] += count
+        return outcomes
+
+
+def _call_lines(trace: Trace) -> NDArray[np.int64]:
+    lines = {call.work_address: call.line for call in trace.capture.calls}
+    addresses = trace.steps.address_column[trace.work.step_column]
+    return np.array([lines.get(address, 0) for address in addresses.tolist()], np.int64)
+
+
+def _dump_lines(trace: Trace) -> NDArray[np.int64]:
+    """The line of each piece of work's header, or 0."""
+    steps = trace.work.step_column
+    addresses = trace.steps.address_column[steps].astype(np.int64)
+    submits = trace.steps.submit_column[steps].astype(np.int64)
+    order = np.lexsort((addresses, submits))
+    addresses = addresses[order]
+    bounds = np.searchsorted(submits[order], np.arange(len(trace.capture.submits) + 1))
+    lines = np.zeros(len(steps), np.int64)
+    for submit, start, end in zip(trace.capture.submits, bounds, bounds[1:], strict=False):
+        for region in submit.memory:
+            extent = [region.address, region.address + len(region.lines)]
+            inside = slice(*(start + np.searchsorted(addresses[start:end], extent)))
+            dwords = (addresses[inside] - region.address) // 4
+            lines[order[inside]] = np.frombuffer(region.lines, "<u4")[dwords]
+    return lines

@@ -1,0 +1,248 @@
+"""The Findings panel: what the rules found, grouped by rule, with what to change."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from functools import partial
+
+from PySide6.QtCore import QPoint, Qt
+from PySide6.QtGui import QColor
+from PySide6.QtWidgets import QApplication, QMenu, QVBoxLayout
+
+from preddbg.analysis.findings import Finding, Group, Severity, grouped
+from preddbg.analysis.text import Link, Piece, Target, counted, joined, printable
+from preddbg.ui.actions import Action, Menu
+from preddbg.ui.linked_text import link_of, plain_label, plain_tip, to_html
+from preddbg.ui.panels.findings_list import RichList
+from preddbg.ui.panels.panel import Panel
+from preddbg.ui.session import Session
+from preddbg.ui.theme import SEVERITY_SHAPES, colours
+
+_FIRST_PLACES = 10  # of each group, until more are asked for
+_MUTE = "mute"
+
+
+@dataclass(frozen=True, slots=True)
+class Row:
+    """A group's heading, the findings at one of its places, or the count of those that are left out."""
+
+    group: Group
+    findings: tuple[Finding, ...] = ()
+    left_out: int = 0
+
+    @property
+    def is_heading(self) -> bool:
+        return not self.findings and not self.left_out
+
+
+class FindingsPanel(Panel):
+    own_keys = (
+        ("Go there, or fold a group", "Enter"),
+        ("Mute or unmute a rule", "M"),
+        ("Copy as text", "Ctrl+C"),
+    )
+
+    def __init__(self, session: Session) -> None:
+        super().__init__(session)
+        self.rows: list[Row] = []
+        self._folded: set[str] = set()
+        self._in_full: set[str] = set()
+        self._shown: object = None
+        self.list = RichList()
+        self.list.setAccessibleName("Findings")
+        self.empty = plain_label(muted=True)
+        self.empty.setWordWrap(True)
+        self.empty.setAlignment(Qt.AlignmentFlag.AlignCenter)
+        layout = QVBoxLayout(self)
+        layout.setContentsMargins(0, 0, 0, 0)
+        layout.addWidget(self.list)
+        layout.addWidget(self.empty)
+        self.list.chosen.connect(self._choose)
+        self.list.key_actions = {"M": self._mute_current, "Ctrl+C": self._copy_current}
+        self.list.setContextMenuPolicy(Qt.ContextMenuPolicy.CustomContextMenu)
+        self.list.customContextMenuRequested.connect(self._show_menu)
+        session.opened.connect(self._opened)
+        session.findings_changed.connect(self._on_saved)
+
+    def action_rows(self) -> Sequence[Action]:
+        row = partial(Action, menu=Menu.GO, group=40)
+        return (
+            row("next_finding", "Next finding", callback=partial(self._step, False), key="F4"),
+            row("previous_finding", "Previous finding", callback=partial(self._step, True), key="Shift+F4"),
+            row("copy_findings", "Copy the findings", menu=Menu.EDIT, callback=self._copy_all),
+        )
+
+    def saved_changed(self) -> None:
+        session = self.session
+        shown = session.trace, session.findings_ready, session.debugger.saved.muted
+        if shown != self._shown:
+            self._shown = shown
+            self._fill()
+
+    def cursor_moved(self) -> None:
+        here = [at for at, row in enumerate(self.rows) if self.session.cursor in _steps(row.findings)]
+        if here and self.list.currentRow() not in here:
+            self.list.setCurrentRow(here[0])
+
+    def theme_changed(self) -> None:
+        self._fill()
+
+    def _on_saved(self) -> None:
+        """The tab's count is kept up to date while the panel is hidden."""
+        faults = [each for each in self.session.unmuted_findings if each.severity is not Severity.NOTE]
+        self.badge_changed.emit(f"{sum(1 + each.more for each in faults):,}" if faults else "")
+        super()._on_saved()
+
+    def _opened(self) -> None:
+        self._folded.clear()
+        self._in_full.clear()
+        self.list.clear()
+
+    def _fill(self) -> None:
+        groups = sorted(grouped(self.session.findings), key=self._is_muted)
+        self.rows = [row for group in groups for row in self._rows_of(group)]
+        self.list.setVisible(bool(self.rows))
+        self.empty.setVisible(not self.rows)
+        done = "✓ No findings\nNone of the rules found a fault in what this capture holds."
+        self.empty.setText(done if self.session.findings_ready else "Checking…")
+        self.list.set_rows(
+            [
+                (self._html(row), self._text(row), plain_tip(row.group.rule.meaning) * row.is_heading)
+                for row in self.rows
+            ]
+        )
+
+    def _is_muted(self, group: Group) -> bool:
+        return group.rule.id in self.session.debugger.saved.muted
+
+    def _is_open(self, group: Group) -> bool:
+        return not self._is_muted(group) and group.rule.id not in self._folded
+
+    def _rows_of(self, group: Group) -> Iterator[Row]:
+        yield Row(group)
+        if self._is_open(group):
+            yield from self._places(group, None if group.rule.id in self._in_full else _FIRST_PLACES)
+
+    def _places(self, group: Group, most: int | None = None) -> list[Row]:
+        """A loop in a script gives one line many findings, which share a row."""
+        places: defaultdict[str, list[Finding]] = defaultdict(list)
+        for finding in group.findings:
+            places[self.session.names.step(finding.step).words].append(finding)
+        rows = [Row(group, tuple(found)) for found in list(places.values())[:most]]
+        left_out = group.total - sum(len(row.findings) for row in rows)
+        return [*rows, Row(group, left_out=left_out)] if left_out else rows
+
+    def _place(self, row: Row) -> Piece:
+        names, step = self.session.names, row.findings[0].step
+        line = None if names.call(step) else names.line(step)
+        place = [
+            Link(names.step(step).words, Target.STEP, step),
+            Link(f"line {line}", Target.LINE, line) if line else "",
+            f"first of {len(row.findings):,} times" if row.findings[1:] else "",
+        ]
+        return joined(place, " · ").capitalised()
+
+    def _can_list_more(self, row: Row) -> bool:
+        return row.left_out > row.group.total - len(row.group.findings)
+
+    def _text(self, row: Row) -> str:
+        group = row.group
+        if row.findings:
+            first = row.findings[0]
+            return printable(f"  {self._place(row)}: {first.message} Fix: {first.fix}")
+        if row.left_out:
+            return f"  And {row.left_out:,} more."
+        return f"{group.severity} {group.rule.id}: {group.rule.title}{_count(group)}"
+
+    def _html(self, row: Row) -> str:
+        c, group = colours(), row.group
+        if row.findings:
+            first = row.findings[0]
+            message, fix = to_html(self._place(row), ": ", first.message), to_html(first.fix)
+            return f'<div style="margin-left: 16px">{message}<br>{_coloured(fix, c.muted)}</div>'
+        if row.left_out:
+            more = _coloured(f"Show {row.left_out:,} more", c.link)
+            rest = _coloured(f"{counted(row.left_out, 'more is', 'more are')} not listed.", c.muted)
+            return f'<div style="margin-left: 16px">{more if self._can_list_more(row) else rest}</div>'
+        is_muted = self._is_muted(group)
+        name = f"<b>{SEVERITY_SHAPES[group.severity]}&nbsp;{group.severity}&nbsp; {group.rule.id}</b>"
+        heading = (
+            _coloured(name, c.muted if is_muted else c.severity(group.severity))
+            + "&nbsp; "
+            + _coloured(to_html(group.rule.title, _count(group)), c.muted if is_muted else c.text)
+        )
+        arrow = _coloured("▾" if self._is_open(group) else "▸", c.muted)
+        mute = _coloured("Unmute" if is_muted else "Mute", c.link)
+        return (
+            f'<table width="100%" cellspacing="0"><tr><td width="16">{arrow}</td><td>{heading}</td>'
+            f'<td align="right"><a href="{_MUTE}" style="text-decoration: none">&nbsp;{mute}</a></td></table>'
+        )
+
+    def _choose(self, index: int, href: str) -> None:
+        row = self.rows[index]
+        if href == _MUTE or self._is_muted(row.group):
+            self._toggle_mute(row.group)
+        elif href:
+            self.session.follow(link_of(href))
+        elif row.findings:
+            steps = _steps(row.findings)
+            self.session.debugger.go_to_step(next((at for at in steps if at > self.session.cursor), steps[0]))
+        else:
+            if row.left_out:
+                self._in_full.add(row.group.rule.id)
+            else:
+                self._folded ^= {row.group.rule.id}
+            self._fill()
+
+    def _toggle_mute(self, group: Group) -> None:
+        self.session.debugger.mute(group.rule.id, not self._is_muted(group))
+        self.list.setCurrentRow(self.rows.index(Row(group)))
+
+    def _current(self) -> Row:
+        return self.rows[max(self.list.currentRow(), 0)]
+
+    def _mute_current(self) -> None:
+        self._toggle_mute(self._current().group)
+
+    def _step(self, backwards: bool) -> None:
+        findings, cursor = self.session.unmuted_findings, self.session.cursor
+        if not findings:
+            self.session.say("No findings")
+            return
+        ahead = [each for each in findings if (each.step < cursor if backwards else each.step > cursor)]
+        found = (ahead or findings)[-1 if backwards else 0]
+        self.reveal()
+        self.session.debugger.go_to_step(found.step)
+
+    def _copy(self, rows: Sequence[Row]) -> None:
+        QApplication.clipboard().setText("\n".join(map(self._text, rows)) or "No findings")
+        self.session.say("Copied")
+
+    def _copy_current(self) -> None:
+        row = self._current()
+        self._copy([Row(row.group), *([row] if row.findings else self._places(row.group))])
+
+    def _copy_all(self) -> None:
+        groups = grouped(self.session.unmuted_findings)
+        self._copy([row for group in groups for row in (Row(group), *self._places(group))])
+
+    def _show_menu(self, position: QPoint) -> None:
+        group = self._current().group
+        menu = QMenu(self)
+        menu.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
+        menu.addAction(f"{'Unmute' if self._is_muted(group) else 'Mute'} {group.rule.id}", self._mute_current)
+        menu.addAction("Copy", self._copy_current)
+        menu.addAction("Copy all", self._copy_all)
+        menu.popup(self.list.viewport().mapToGlobal(position))
+
+
+def _steps(findings: Sequence[Finding]) -> list[int]:
+    return [finding.step for finding in findings]
+
+
+def _count(group: Group) -> str:
+    return f" ({group.total:,})" if group.total > 1 else ""
+
+
+def _coloured(html: str, colour: QColor) -> str:
+    return f'<span style="color: {colour.name()}">{html}</span>'

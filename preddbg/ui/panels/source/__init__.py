@@ -1,0 +1,1 @@
+"""The Source panel: an editor for scripts, and a view of the text of dumps."""

@@ -1,0 +1,191 @@
+"""The text editor for scripts."""
+
+import re
+from collections.abc import Iterator
+
+from PySide6.QtCore import QEvent, QMimeData, Qt, Signal
+from PySide6.QtGui import (
+    QColor,
+    QKeyEvent,
+    QKeySequence,
+    QMouseEvent,
+    QResizeEvent,
+    QTextCharFormat,
+    QTextCursor,
+    QTextFormat,
+)
+from PySide6.QtWidgets import QPlainTextEdit, QTextEdit
+
+from preddbg.errors import PreddbgError
+from preddbg.ui.files import local_paths
+from preddbg.ui.panels.source.highlight import Highlighter
+from preddbg.ui.panels.source.margins import TEXT_SCALE, Margins
+from preddbg.ui.theme import colours, mono_font
+
+_INDENT = "    "
+_REDO = QKeySequence("Ctrl+Y")  # the window's key for redo, which not every platform gives to text
+_WORD = re.compile(r"@?\w+|.?")
+
+
+class Editor(QPlainTextEdit):
+    edited = Signal()  # unlike textChanged, not for highlighting
+    line_chosen = Signal(int)  # the user put the caret there, and not by typing
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.setAccessibleName("Script")
+        self.setFont(mono_font(TEXT_SCALE))
+        self.setLineWrapMode(QPlainTextEdit.LineWrapMode.NoWrap)
+        self.setTabStopDistance(self.fontMetrics().horizontalAdvance(_INDENT))
+        self.setPlaceholderText("Type or paste your D3D11.X calls, such as pCtx->Draw(3, 0);")
+        self.highlighter = Highlighter(self.document())
+        self.margins = Margins(self, self.visible_lines)
+        self.text = ""
+        self.updateRequest.connect(self._update_margins)
+        self.textChanged.connect(self._text_changed)
+
+    @property
+    def caret_line(self) -> int:
+        return self.textCursor().blockNumber() + 1
+
+    @property
+    def line_count(self) -> int:
+        return self.blockCount()
+
+    def visible_lines(self) -> Iterator[tuple[int, int, int]]:
+        block = self.firstVisibleBlock()
+        while block.isValid():
+            box = self.blockBoundingGeometry(block).translated(self.contentOffset())
+            if box.top() > self.viewport().height():
+                return
+            yield block.blockNumber() + 1, round(box.top()), round(block.layout().boundingRect().height())
+            block = block.next()
+
+    def go_to(self, line: int, column: int = 1) -> None:
+        """Put the caret there, and scroll only if the line is out of view."""
+        in_view = line in [each for each, *_ in self.visible_lines()]
+        self.setTextCursor(self._cursor_at(line, column))
+        if not in_view:
+            self.centerCursor()
+
+    def replace_all(self, text: str) -> None:
+        """Take another text as one edit that can be undone, and keep the place."""
+        line, column = self.caret_line, self.textCursor().positionInBlock() + 1
+        top = self.verticalScrollBar().value()
+        whole = QTextCursor(self.document())
+        whole.select(QTextCursor.SelectionType.Document)
+        whole.insertText(text)
+        self.setTextCursor(self._cursor_at(line, column))
+        self.verticalScrollBar().setValue(top)
+
+    def mark(self, current_line: int | None, error: PreddbgError | None = None) -> None:
+        c = colours()
+        selections = [self._band(current_line, c.selection)] if current_line else []
+        if error and error.line:
+            selections += [self._band(error.line, c.tint(c.error)), self._squiggle(error.line, error.column)]
+        self.setExtraSelections(selections)
+
+    def event(self, event: QEvent) -> bool:
+        if event.type() == QEvent.Type.ShortcutOverride and isinstance(event, QKeyEvent) and _is_redo(event):
+            event.accept()
+            return True
+        return super().event(event)
+
+    def keyPressEvent(self, event: QKeyEvent) -> None:
+        line, text, key = self.caret_line, self.text, event.key()
+        if _is_redo(event):
+            self.redo()
+        elif key in (Qt.Key.Key_Return, Qt.Key.Key_Enter):
+            self._break_line()
+        elif key == Qt.Key.Key_Backtab or (
+            key == Qt.Key.Key_Tab and "\u2029" in self.textCursor().selectedText()
+        ):
+            self._shift_lines(outwards=key == Qt.Key.Key_Backtab)
+        else:
+            super().keyPressEvent(event)
+        if self.text is text and self.caret_line != line:
+            self._choose_line()
+
+    def mouseReleaseEvent(self, event: QMouseEvent) -> None:
+        super().mouseReleaseEvent(event)
+        self._choose_line()
+
+    def resizeEvent(self, event: QResizeEvent) -> None:
+        was_in_view = 0 <= self.cursorRect().center().y() <= event.oldSize().height()
+        super().resizeEvent(event)
+        self.margins.place()
+        # An error's message, or a scroll bar, must not cover the line that is being typed.
+        if was_in_view and self.hasFocus() and self.cursorRect().bottom() > event.size().height():
+            self.ensureCursorVisible()
+
+    def canInsertFromMimeData(self, source: QMimeData) -> bool:
+        """A file that is dropped here is the window's to open."""
+        return source.hasText() and not local_paths(source)
+
+    def _choose_line(self) -> None:
+        if not self.textCursor().hasSelection():
+            self.line_chosen.emit(self.caret_line)
+
+    def _text_changed(self) -> None:
+        if (text := self.toPlainText()) != self.text:
+            self.text = text
+            self.edited.emit()
+
+    def _update_margins(self) -> None:
+        self.margins.update()
+
+    def _break_line(self) -> None:
+        cursor = self.textCursor()
+        before = cursor.block().text()[: cursor.positionInBlock()]
+        indent = before.removesuffix(before.lstrip())
+        cursor.insertText("\n" + indent + _INDENT * before.rstrip().endswith("{"))
+        self.ensureCursorVisible()
+
+    def _shift_lines(self, *, outwards: bool) -> None:
+        cursor, document = self.textCursor(), self.document()
+        first = document.findBlock(cursor.selectionStart()).blockNumber()
+        last = document.findBlock(cursor.selectionEnd() - cursor.hasSelection()).blockNumber()
+        cursor.beginEditBlock()
+        for block in map(document.findBlockByNumber, range(first, last + 1)):
+            start = QTextCursor(block)
+            if not outwards:
+                start.insertText(_INDENT)
+            elif indent := re.match(r"\t| {1,4}", block.text()):
+                start.setPosition(block.position() + indent.end(), QTextCursor.MoveMode.KeepAnchor)
+                start.removeSelectedText()
+        cursor.endEditBlock()
+
+    def _cursor_at(self, line: int, column: int = 1) -> QTextCursor:
+        block = self.document().findBlockByNumber(min(line, self.blockCount()) - 1)
+        cursor = QTextCursor(block)
+        # Qt counts in UTF-16.
+        cursor.setPosition(block.position() + len(block.text()[: column - 1].encode("utf-16-le")) // 2)
+        return cursor
+
+    def _band(self, line: int, colour: QColor) -> QTextEdit.ExtraSelection:
+        style = QTextCharFormat()
+        style.setBackground(colour)
+        style.setProperty(QTextFormat.Property.FullWidthSelection, True)
+        return _selection(self._cursor_at(line), style)
+
+    def _squiggle(self, line: int, column: int | None) -> QTextEdit.ExtraSelection:
+        text = self._cursor_at(line).block().text()
+        start = max(min(column or 1, len(text)) - 1, 0)
+        word = _WORD.match(text, start)
+        cursor, end = self._cursor_at(line, start + 1), self._cursor_at(line, word.end() + 1 if word else 1)
+        cursor.setPosition(end.position(), QTextCursor.MoveMode.KeepAnchor)
+        style = QTextCharFormat()
+        style.setForeground(colours().error)
+        style.setUnderlineStyle(QTextCharFormat.UnderlineStyle.WaveUnderline)
+        style.setUnderlineColor(colours().error)
+        return _selection(cursor, style)
+
+
+def _is_redo(event: QKeyEvent) -> bool:
+    return QKeySequence(event.keyCombination()) == _REDO
+
+
+def _selection(cursor: QTextCursor, style: QTextCharFormat) -> QTextEdit.ExtraSelection:
+    selection = QTextEdit.ExtraSelection()
+    selection.cursor, selection.format = cursor, style  # type: ignore[attr-defined]
+    return selection

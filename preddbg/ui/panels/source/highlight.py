@@ -1,0 +1,54 @@
+"""Colours for C++, and for the `@` inputs in its comments."""
+
+from PySide6.QtCore import QRegularExpression
+from PySide6.QtGui import QSyntaxHighlighter
+
+from preddbg.ui.theme import colours
+
+_KEYWORDS = (
+    "auto bool break case char class const const_cast constexpr continue default do double else enum false "
+    "float for if inline int long namespace nullptr private public reinterpret_cast return short signed "
+    "sizeof static static_cast struct switch this true typedef unsigned using void while "
+    "BOOL DWORD FALSE FLOAT HRESULT INT NULL TRUE UINT UINT32 UINT64 size_t uint32_t uint64_t"
+)
+# Each is a pattern, with no group of its own, and a colour of the palette. The first two are comments.
+_TOKENS = (
+    (r"//.*", "muted"),
+    (r"/\*.*?(?:\*/|$)", "muted"),
+    (r""""(?:[^"\\]|\\.)*+"?|'(?:[^'\\]|\\.)'""", "changed"),
+    (rf"^\s*#\s*\w+|\b(?:{_KEYWORDS.replace(' ', '|')})\b", "end"),
+    (r"\b\d[\w.']*", "changed"),
+    (r"\bD3D11X?_\w+", "ib2"),
+    (r"\b[A-Za-z_]\w*+(?=\s*\()", "link"),
+)
+_TOKEN = QRegularExpression("|".join(f"({pattern})" for pattern, _ in _TOKENS))
+_REST_OF_COMMENT = QRegularExpression(r"^.*?(?:\*/|$)")
+_INPUT = QRegularExpression(r"(?<![\w@])@\w+")
+_IN_COMMENT = 1
+
+
+class Highlighter(QSyntaxHighlighter):
+    def highlightBlock(self, text: str) -> None:
+        start, is_open = 0, False
+        if self.previousBlockState() == _IN_COMMENT:
+            rest = _REST_OF_COMMENT.match(text)
+            start, is_open = rest.capturedEnd(), not rest.captured().endswith("*/")
+            self._comment(0, start, rest.captured())
+        matches = _TOKEN.globalMatch(text, start)
+        while matches.hasNext():
+            match = matches.next()
+            kind = match.lastCapturedIndex() - 1
+            if kind < 2:
+                self._comment(match.capturedStart(), match.capturedLength(), match.captured())
+                is_open = kind == 1 and not match.captured()[2:].endswith("*/")
+            else:
+                colour = getattr(colours(), _TOKENS[kind][1])
+                self.setFormat(match.capturedStart(), match.capturedLength(), colour)
+        self.setCurrentBlockState(_IN_COMMENT if is_open else -1)
+
+    def _comment(self, start: int, length: int, text: str) -> None:
+        self.setFormat(start, length, colours().muted)
+        inputs = _INPUT.globalMatch(text)
+        while inputs.hasNext():
+            match = inputs.next()
+            self.setFormat(start + match.capturedStart(), match.capturedLength(), colours().edit)

@@ -1,0 +1,126 @@
+"""What the margins show for each line, and what a line selects."""
+
+from collections import Counter
+from functools import cached_property
+
+from preddbg.analysis.findings import Finding, Severity
+from preddbg.analysis.lines import LineWork
+from preddbg.analysis.matching import match_lines
+from preddbg.analysis.text import Piece, say
+from preddbg.analysis.why import sentence_for
+from preddbg.capture.saved import Breakpoint, Trigger
+from preddbg.debugger.lookup import steps_on_line
+from preddbg.debugger.places import Places
+from preddbg.errors import PreddbgError
+from preddbg.ui.session import Session
+from preddbg.ui.theme import SEVERITY_SHAPES, Look, colours, verdict_look
+
+_MOST_IN_A_TIP = 3
+_SHORT_WORDS = {"skipped or drawn": "skip/draw", "drawn or skipped": "draw/skip"}
+
+
+class Marks:
+    """For one run. Lines are those on screen, which differ from the run's while typed text has not run."""
+
+    def __init__(self, session: Session, work: LineWork, typed: str | None) -> None:
+        self._session, self._trace, self._typed = session, session.trace, typed
+        self.work = work
+
+    def shown_line(self, line: int | None) -> int | None:
+        """Where a line of the run is now."""
+        return line if self._typed is None or line is None else self._moved.get(line)
+
+    def current_line(self) -> int | None:
+        return self.shown_line(self._session.names.line(self._session.cursor))
+
+    def verdicts(self, line: int) -> list[Look]:
+        """One verdict in words, or the count of each kind in a mix."""
+        ran = self._run_line(line)
+        outcomes = self.work.outcomes(ran) if ran else Counter()
+        looks = [(verdict_look(each.verdict, each.lean, each.race), n) for each, n in outcomes.items()]
+        if len({str(look) for look, _ in looks}) == 1:
+            look, total = looks[0][0], outcomes.total()
+            word = _SHORT_WORDS.get(look.word, look.word)
+            return [Look(look.shape, word + (f" ×{total:,}" if total > 1 else ""), look.colour)]
+        counts: Counter[str] = Counter()
+        for look, count in looks:
+            counts[look.shape] += count
+        hues = {look.shape: look.colour for look, _ in looks}
+        return [Look(shape, f"{count:,}", hues[shape]) for shape, count in counts.items()]
+
+    def finding(self, line: int) -> Look | None:
+        """The mark of the worst finding on a line."""
+        for worst in self._findings.get(line, [])[:1]:
+            return Look(SEVERITY_SHAPES[worst.severity], worst.id, colours().severity(worst.severity))
+        return None
+
+    def breakpoints(self, line: int) -> list[Breakpoint]:
+        """Those on the line itself, and those on its packets."""
+        return self._breakpoints.get(line, [])
+
+    def verdict_tip(self, line: int) -> list[Piece]:
+        ran = self._run_line(line)
+        indices = self.work.indices(ran).tolist() if ran else []
+        tip: list[Piece] = [
+            say(self._session.names.work(index), " · ", sentence_for(self._trace, index)).capitalised()
+            for index in indices[:_MOST_IN_A_TIP]
+        ]
+        if len(indices) > _MOST_IN_A_TIP:
+            tip.append(f"And {len(indices) - _MOST_IN_A_TIP:,} more.")
+        return [*tip, "Click to go to the next run of this line."] if len(indices) > 1 else tip
+
+    def finding_tip(self, line: int) -> list[Piece]:
+        first_of_each = {each.id: each for each in reversed(self._findings.get(line, []))}
+        return [say(f"{each.id}: ", each.message, " ", each.fix) for each in first_of_each.values()]
+
+    def select(self, line: int) -> None:
+        """Put the cursor on the nearest run of a line, if it has packets."""
+        ran = self._run_line(line)
+        if ran and line != self.current_line() and len(steps := steps_on_line(self._trace, ran)):
+            nearest = steps[abs(steps - self._session.cursor).argmin()]
+            self._session.debugger.go_to_step(int(nearest), jump=False)
+
+    def select_next_run(self, line: int) -> None:
+        ran = self._run_line(line)
+        if ran and len(steps_on_line(self._trace, ran)):
+            self._session.debugger.go_to_line(ran)
+
+    def toggle_breakpoint(self, line: int) -> None:
+        breakpoints, ran = self._session.debugger.breakpoints, self._run_line(line)
+        if present := self.breakpoints(line):
+            for point in present:
+                breakpoints.remove(point)
+        elif ran and len(steps_on_line(self._trace, ran)):
+            breakpoints.toggle_line(ran)
+        else:
+            raise PreddbgError(f"No packet comes from line {line}, so a breakpoint there would never be hit.")
+
+    def _run_line(self, line: int) -> int | None:
+        return line if self._typed is None else self._moved_from.get(line)
+
+    @cached_property
+    def _moved(self) -> dict[int, int]:
+        source = self._trace.capture.source
+        return match_lines(source.text if source else "", self._typed or "")
+
+    @cached_property
+    def _moved_from(self) -> dict[int, int]:
+        return {new: old for old, new in self._moved.items()}
+
+    @cached_property
+    def _findings(self) -> dict[int | None, list[Finding]]:
+        found: dict[int | None, list[Finding]] = {}
+        for each in sorted(self._session.unmuted_findings, key=lambda f: list(Severity).index(f.severity)):
+            found.setdefault(self.shown_line(self._session.names.line(each.step)), []).append(each)
+        return found
+
+    @cached_property
+    def _breakpoints(self) -> dict[int | None, list[Breakpoint]]:
+        found: dict[int | None, list[Breakpoint]] = {}
+        places = Places(self._trace)
+        for point in self._session.debugger.breakpoints:
+            if point.trigger is Trigger.LINE:
+                found.setdefault(self.shown_line(point.line), []).append(point)
+            elif point.place and (cursor := places.cursor(point.place)):
+                found.setdefault(self.shown_line(self._session.names.line(cursor.step)), []).append(point)
+        return found

@@ -1,0 +1,221 @@
+"""The Source panel: chooses the view that suits the capture, and ties its lines to the cursor."""
+
+from collections.abc import Callable, Sequence
+from functools import partial
+
+from PySide6.QtCore import QEvent, QObject, Qt, QTimer
+from PySide6.QtGui import QKeyEvent, QKeySequence
+from PySide6.QtWidgets import QPushButton, QStackedWidget, QVBoxLayout, QWidget
+
+from preddbg.analysis.lines import LineWork
+from preddbg.capture.source import Source
+from preddbg.ui.actions import Action, Menu
+from preddbg.ui.linked_text import plain_label
+from preddbg.ui.panels.panel import Panel
+from preddbg.ui.panels.source.draft import Draft, example_script
+from preddbg.ui.panels.source.dump_view import DumpView
+from preddbg.ui.panels.source.editor import Editor
+from preddbg.ui.panels.source.marks import Marks
+from preddbg.ui.panels.source.stale import ProblemBar
+from preddbg.ui.session import Session
+from preddbg.ui.theme import ui_font
+
+
+class SourcePanel(Panel):
+    own_keys = (
+        ("Breakpoint on the caret's line", "F9"),
+        ("Save the script's text", "Ctrl+S"),
+        ("Indent or unindent lines", "Tab, Shift+Tab"),
+    )
+
+    def __init__(self, session: Session) -> None:
+        super().__init__(session)
+        self.editor, self.dump = Editor(), DumpView()
+        self.draft = Draft(session, self.editor)
+        self.problem_bar = ProblemBar(self.draft.window)
+        self.new_button = QPushButton("New script")
+        self.no_source = self._no_source_page()
+        self._pages = QStackedWidget()
+        self._dump_source: Source | None = None
+        self._work: LineWork | None = None
+        self._marks: Marks | None = None
+        self._caret_is_due = self._is_choosing = self._was_unsaved = False
+        layout = QVBoxLayout(self)
+        layout.setContentsMargins(0, 0, 0, 0)
+        layout.setSpacing(0)
+        layout.addWidget(self._pages, 1)
+        layout.addWidget(self.problem_bar)
+        self._pages.addWidget(self.no_source)
+        for view in (self.editor, self.dump):
+            self._pages.addWidget(view)
+            view.installEventFilter(self)
+            view.line_chosen.connect(self._choose)
+            view.margins.gutter.clicked.connect(self._toggle_breakpoint)
+            view.margins.verdicts.clicked.connect(self._next_run)
+        self.new_button.clicked.connect(self.new_script)
+        self.problem_bar.place_requested.connect(self._go_to_problem)
+        self.draft.changed.connect(self._draft_changed)
+        session.opened.connect(self._opened)
+        session.findings_changed.connect(self._on_saved)
+        session.line_requested.connect(self._show_line)
+
+    @property
+    def view(self) -> Editor | DumpView:
+        return self.editor if self.session.debugger.is_script else self.dump
+
+    def action_rows(self) -> Sequence[Action]:
+        def is_script() -> bool:
+            return self.session.debugger.is_script
+
+        save = partial(Action, menu=Menu.FILE, group=31, enabled=is_script)
+        return (
+            Action("new_script", "New script", Menu.FILE, self.new_script, "Ctrl+N", "", 5, False),
+            save("save_script", "Save script", callback=self.draft.save),
+            save("save_script_as", "Save script as…", callback=self.draft.save_as),
+        )
+
+    def new_script(self) -> None:
+        if self.session.open(lambda _: example_script()):
+            self.reveal()
+            self.editor.selectAll()
+            self.editor.setFocus()
+
+    def may_close(self) -> bool:
+        return self.draft.may_close()
+
+    def has_unsaved_work(self) -> bool:
+        return self.draft.is_unsaved
+
+    def trace_changed(self) -> None:
+        source = self.session.trace.capture.source
+        dump_source = source if source and not source.is_script else None
+        if dump_source is not self._dump_source:
+            self._dump_source, self._caret_is_due = dump_source, True
+            self.dump.set_text(dump_source.text if dump_source else "")
+        self._work = LineWork(self.session.trace) if source else None
+        self._pages.setCurrentWidget(self.view if source else self.no_source)
+        self.setFocusProxy(self.view if source else self.new_button)
+        self.saved_changed()
+        self.view.margins.fit(self.view.line_count)
+
+    def saved_changed(self) -> None:
+        typed = None if self.draft.has_run else self.editor.text
+        self._marks = Marks(self.session, self._work, typed) if self._work else None
+        self._show_marks()
+
+    def cursor_moved(self) -> None:
+        self._show_marks()
+        if self._caret_is_due and self._marks:
+            line = self._marks.current_line()
+            if line and line != self.view.caret_line:
+                self.view.go_to(line)
+        self._caret_is_due = False
+
+    def theme_changed(self) -> None:
+        self.editor.highlighter.rehighlight()
+        self.problem_bar.restyle()
+        self.saved_changed()
+
+    def eventFilter(self, watched: QObject, event: QEvent) -> bool:
+        """Take F9 and Ctrl+S from the window, since here they mean the caret's line and the text."""
+        kind = event.type()
+        if kind not in (QEvent.Type.ShortcutOverride, QEvent.Type.KeyPress):
+            return False
+        assert isinstance(event, QKeyEvent)
+        action = self._own_action(QKeySequence(event.keyCombination()).toString())
+        if action:
+            event.accept()
+            if kind == QEvent.Type.KeyPress:
+                action()
+        return action is not None
+
+    def _own_action(self, key: str) -> Callable[[], object] | None:
+        if key == "F9":
+            return lambda: self._toggle_breakpoint(self.view.caret_line)
+        if key == "Ctrl+S" and self.session.debugger.is_script:
+            self.draft.run_now()
+            if self.draft.problem or not self.draft.lives_in_a_capture:
+                return self.draft.save
+        return None
+
+    def _on_trace(self) -> None:
+        self.draft.follow_trace()
+        self._work = self._marks = None
+        self._was_unsaved = self.draft.is_unsaved
+        for view in (self.editor, self.dump):
+            view.margins.show(None)
+        self.problem_bar.show_problem(self.draft.problem)
+        super()._on_trace()
+
+    def _on_cursor(self) -> None:
+        """A step takes the caret with it. A new run does not come here, and leaves the caret alone."""
+        self._caret_is_due = not self._is_choosing
+        super()._on_cursor()
+
+    def _opened(self) -> None:
+        self._caret_is_due = not self.session.debugger.is_script
+        if self.session.debugger.is_script:
+            self.reveal_requested.emit()
+            # The first capture restores the saved layout after this.
+            QTimer.singleShot(0, self, self.reveal_requested.emit)
+
+    def _draft_changed(self) -> None:
+        self.problem_bar.show_problem(self.draft.problem)
+        self._on_saved()
+        self.editor.margins.fit_numbers(self.editor.line_count)
+        if self._was_unsaved != self.draft.is_unsaved:
+            self._was_unsaved = self.draft.is_unsaved
+            self.session.saved_changed.emit()  # for the star in the title
+
+    def _show_marks(self) -> None:
+        if not self._marks:
+            return
+        current, problem = self._marks.current_line(), self.draft.problem
+        # The place of an error is out of date from the next key on.
+        placed = None if self.draft.is_pending else problem
+        self.view.margins.show(self._marks, problem is not None, placed.line if placed else None)
+        if self.view is self.editor:
+            self.editor.mark(current, placed)
+        else:
+            self.dump.mark(current)
+
+    def _choose(self, line: int) -> None:
+        if self._marks:
+            self._is_choosing = True
+            self._marks.select(line)
+            self._is_choosing = False
+
+    def _next_run(self, line: int) -> None:
+        if self._marks:
+            self._marks.select_next_run(line)
+
+    def _toggle_breakpoint(self, line: int) -> None:
+        self.draft.run_now()
+        if self._marks:
+            self.session.attempt(partial(self._marks.toggle_breakpoint, line))
+
+    def _show_line(self, line: int) -> None:
+        self.reveal()
+        if self._marks and (shown := self._marks.shown_line(line)):
+            self.view.go_to(shown)
+
+    def _go_to_problem(self) -> None:
+        self.reveal()
+        self.editor.setFocus()
+        if (problem := self.draft.problem) and problem.line:
+            self.editor.go_to(problem.line, problem.column or 1)
+
+    def _no_source_page(self) -> QWidget:
+        title = plain_label("This capture has no source text")
+        title.setFont(ui_font(bold=True))
+        hint = plain_label("Scripts and text dumps are shown here, linked to their packets.", muted=True)
+        hint.setWordWrap(True)
+        page = QWidget()
+        layout = QVBoxLayout(page)
+        layout.addStretch()
+        for label in (title, hint):
+            label.setAlignment(Qt.AlignmentFlag.AlignCenter)
+            layout.addWidget(label)
+        layout.addWidget(self.new_button, 0, Qt.AlignmentFlag.AlignCenter)
+        layout.addStretch()
+        return page

@@ -1,0 +1,212 @@
+"""The Source panel as an editor: running as you type, errors, saving and unsaved text."""
+
+from codecs import BOM_UTF16_LE
+
+import pytest
+from PySide6.QtWidgets import QApplication, QFileDialog, QLineEdit, QMessageBox
+
+from preddbg.trace.verdicts import Verdict
+from preddbg.ui.panels.fields import FieldsPanel
+from preddbg.ui.panels.source.panel import SourcePanel
+from preddbg.ui.panels.source.stale import Veil
+from tests.ui.driving import click, load, press, sample, settle, type_text, when_asked
+
+SCRIPT = "// @buffer pFlag = 0\npCtx->SetPredicationBuffer(pFlag, 0, 0);\npCtx->Draw(3, 0);\n"
+Answer = QMessageBox.StandardButton
+
+
+@pytest.fixture
+def panel(window):
+    return window.panel(SourcePanel)
+
+
+@pytest.fixture
+def pause(qtbot, window, panel):
+    def wait():
+        qtbot.waitUntil(lambda: not panel.draft.is_pending)
+        settle(window)
+
+    return wait
+
+
+@pytest.fixture
+def path(tmp_path):
+    path = tmp_path / "frame.cpp"
+    path.write_bytes(SCRIPT.encode())
+    return path
+
+
+def edit(window, source):
+    debugger = load(window, source)
+    press(window, "Alt+2")
+    return debugger
+
+
+def answer(button):
+    return lambda box: box.button(button).click()
+
+
+def choose(path):
+    def accept(dialog):
+        dialog.findChild(QLineEdit, "fileNameEdit").setText(str(path))
+        dialog.setOption(QFileDialog.Option.DontConfirmOverwrite)
+        dialog.accept()
+
+    return accept
+
+
+def test_a_new_script_runs_and_is_ready_to_be_pasted_over(window, panel, pause):
+    press(window, "Ctrl+N")
+    debugger = window.session.debugger
+    assert [draw.verdict for draw in debugger.draws()] == [Verdict.DRAWN, Verdict.SKIPPED]
+    assert not debugger.findings()
+    QApplication.clipboard().setText(SCRIPT.replace("\n", "\r\n"))
+    press(window, "Ctrl+V")
+    pause()
+    assert window.session.debugger is debugger and debugger.capture.source.text == SCRIPT
+
+
+def test_typing_runs_again_and_keeps_caret_cursor_and_breakpoints(window, panel, pause):
+    debugger = edit(window, SCRIPT)
+    press(window, "Down", "Down", "F9")
+    panel.editor.go_to(1)
+    press(window, "End", "Backspace", "1", "Return")
+    type_text(window, "// and")
+    pause()
+    assert debugger.draw(1).verdict is Verdict.DRAWN and debugger.work_index == 0
+    assert [point.line for point in debugger.breakpoints] == [4]
+    assert (panel.editor.caret_line, panel.editor.textCursor().positionInBlock()) == (2, 6)
+
+
+def test_an_error_is_marked_while_the_last_run_stays_up_as_stale(window, panel, pause):
+    debugger = edit(window, SCRIPT)
+    press(window, "End", "Return")
+    type_text(window, "pCtx->Drw(3, 0);")
+    pause()
+    bar, margin = panel.problem_bar, panel.editor.margins.verdicts
+    assert "Line 2" in bar.message.text() and "Did you mean Draw?" in bar.message.text()
+    assert bar.badge.isVisible() and window.panel(FieldsPanel).findChild(Veil).isVisible()
+    assert margin.error_line == 2 and [str(each) for each in margin.marks.verdicts(4)] == ["✕ skipped"]
+    assert len(debugger.draws()) == 1 and "*" in window.windowTitle()
+    click(bar.go)
+    press(window, "Right", "Right")
+    type_text(window, "a")
+    pause()
+    assert len(debugger.draws()) == 2
+    assert not (bar.isVisible() or bar.badge.isVisible())
+    assert not window.panel(FieldsPanel).findChild(Veil).isVisible()
+
+
+def test_an_emptied_editor_keeps_the_breakpoints_for_what_is_pasted_back(window, panel, pause):
+    debugger = edit(window, SCRIPT)
+    press(window, "Down", "Down", "F9", "Ctrl+A", "Ctrl+X")
+    pause()
+    assert "empty" in panel.problem_bar.message.text()
+    press(window, "F10", "Ctrl+V")
+    pause()
+    assert not panel.problem_bar.isVisible() and [point.line for point in debugger.breakpoints] == [3]
+
+
+def test_editor_keys_act_on_the_text_and_function_keys_step(window, panel):
+    debugger = edit(window, SCRIPT)
+    debugger.what_if.word("pFlag", 1)
+    press(window, "Ctrl+Right")
+    assert debugger.step == 0 and panel.editor.textCursor().position() > 0
+    press(window, "X", "Ctrl+Z")
+    assert panel.editor.text == SCRIPT and len(debugger.what_if) == 1
+    press(window, "Ctrl+Y", "F11")
+    assert panel.editor.text != SCRIPT and debugger.step == 1
+
+
+def test_lines_are_indented(window, panel):
+    edit(window, "pCtx->Draw(3, 0);\n")
+    press(window, "Ctrl+End", "{", "Return", "Ctrl+A", "Tab")
+    assert panel.editor.text == "    pCtx->Draw(3, 0);\n    {\n        "
+    press(window, "Backtab")
+    assert panel.editor.text == "pCtx->Draw(3, 0);\n{\n    "
+
+
+def test_another_console_leaves_text_with_an_error_alone(window, panel, pause):
+    debugger = edit(window, SCRIPT)
+    type_text(window, "(")
+    pause()
+    debugger.what_if.chip("xbox-one-x")
+    pause()
+    assert panel.editor.text == "(" + SCRIPT and panel.problem_bar.isVisible()
+
+
+@pytest.mark.parametrize("typed", ["pCtx->Drw(", "pCtx->Draw(6, 0);"])
+@pytest.mark.parametrize("way", ["quit", "new_script", "paste", "reload", "open"])
+def test_unsaved_text_is_not_lost_without_asking(window, panel, path, typed, way):
+    debugger, asked = edit(window, path), []
+    QApplication.clipboard().setText(SCRIPT)
+    type_text(window, typed)
+    when_asked(lambda box: (asked.append(box.text()), answer(Answer.Cancel)(box)))
+    window.files.open(path) if way == "open" else window.commands[way].trigger()
+    assert asked and window.isVisible() and window.session.debugger is debugger
+    assert panel.editor.text == typed + SCRIPT
+
+
+def test_text_with_an_error_is_saved_on_the_way_out(window, path):
+    edit(window, path)
+    type_text(window, "(")
+    when_asked(answer(Answer.Save))
+    press(window, "Ctrl+N")
+    assert path.read_text() == "(" + SCRIPT and not window.session.debugger.paths
+
+
+def test_undoing_an_error_that_was_saved_leaves_the_text_unsaved(window, path):
+    edit(window, path)
+    type_text(window, "(")
+    press(window, "Ctrl+S")
+    assert "*" not in window.windowTitle()
+    press(window, "Ctrl+Z")
+    assert "*" in window.windowTitle()
+
+
+def test_reload_discards_text_with_an_error(window, panel, path, pause):
+    edit(window, path)
+    type_text(window, "(")
+    pause()
+    when_asked(answer(Answer.Discard))
+    press(window, "Ctrl+R")
+    assert panel.editor.text == SCRIPT and not panel.problem_bar.isVisible()
+    assert "*" not in window.windowTitle()
+
+
+def test_saving_keeps_the_encoding_and_the_breakpoints(qtbot, window, path):
+    def on_disk(text):
+        return BOM_UTF16_LE + text.replace("\n", "\r\n").encode("utf-16-le")
+
+    path.write_bytes(on_disk(SCRIPT))
+    debugger = edit(window, path)
+    type_text(window, "// one")
+    press(window, "Return", "Ctrl+S")
+    assert path.read_bytes() == on_disk("// one\n" + SCRIPT) and "*" not in window.windowTitle()
+    press(window, "Down", "F9", "Ctrl+End", "Return", "Escape", "Ctrl+S")
+    assert path.read_bytes() == on_disk(f"// one\n{SCRIPT}\n") and len(debugger.breakpoints) == 1
+    qtbot.wait(500)
+    assert not window.notice.isVisible()
+
+
+def test_a_sample_is_saved_elsewhere(window, tmp_path):
+    original = sample("pending_result")
+    before = original.read_bytes()
+    edit(window, original)
+    press(window, "Return")
+    when_asked(choose(tmp_path / "mine.cpp"))
+    press(window, "Ctrl+S")
+    assert (tmp_path / "mine.cpp").read_bytes().lstrip() == before == original.read_bytes()
+    assert window.windowTitle().startswith("mine.cpp —")
+
+
+def test_a_sample_is_never_overwritten(window, path, monkeypatch):
+    bundled = type("Sample", (), {"path": path})
+    monkeypatch.setattr("preddbg.ui.panels.source.draft.samples", lambda: [bundled])
+    refusals = []
+    window.session.refused.connect(lambda _, cause: refusals.append(cause))
+    edit(window, path)
+    press(window, "Return")
+    when_asked(choose(path))
+    press(window, "Ctrl+S")
+    assert path.read_text() == SCRIPT and "bundled samples" in refusals[0]
