@@ -47,7 +47,7 @@ def test_a_script_comes_to_the_front_with_a_verdict_for_each_line(window, panel)
     load(window, LOOP)
     assert not panel.visibleRegion().isEmpty()
     assert panel.editor.toPlainText() == LOOP
-    assert [verdicts(panel, line) for line in (3, 4, 7, 9)] == ["", "● 2 ✕ 1", "? unknown", "● drawn"]
+    assert [verdicts(panel, line) for line in (3, 4, 7, 9)] == ["", "● 2, ✕ 1", "? unknown", "● drawn"]
 
 
 def test_a_race_shows_both_outcomes(window, panel):

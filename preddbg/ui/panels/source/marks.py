@@ -41,12 +41,15 @@ class Marks:
         if len({str(look) for look, _ in looks}) == 1:
             look, total = looks[0][0], outcomes.total()
             word = _SHORT_WORDS.get(look.word, look.word)
-            return [Look(look.shape, word + (f" ×{total:,}" if total > 1 else ""), look.colour)]
+            return [Look(look.shape, f"{total:,} {word}" if total > 1 else word, look.colour)]
         counts: Counter[str] = Counter()
         for look, count in looks:
             counts[look.shape] += count
         hues = {look.shape: look.colour for look, _ in looks}
-        return [Look(shape, f"{count:,}", hues[shape]) for shape, count in counts.items()]
+        # Without the commas, "2 ✕ 2" reads as a product.
+        commas = [","] * (len(counts) - 1) + [""]
+        pairs = zip(counts.items(), commas, strict=False)
+        return [Look(shape, f"{count:,}{comma}", hues[shape]) for (shape, count), comma in pairs]
 
     def finding(self, line: int) -> Look | None:
         """The mark of the worst finding on a line."""
