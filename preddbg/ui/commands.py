@@ -10,6 +10,7 @@ from preddbg.capture.saved import Trigger
 from preddbg.debugger.debugger import Debugger, Stop
 from preddbg.debugger.what_if import WhatIf
 from preddbg.ui.actions import Action, Menu
+from preddbg.ui.figure.opening import SavedFigures, new_figure
 from preddbg.ui.go_to import ask_where
 from preddbg.ui.session import Session
 from preddbg.ui.theme import Mode
@@ -92,6 +93,16 @@ def _file_rows(window: Window) -> Iterator[Action]:
     yield Action("report", "What was read…", FILE, window.notice.show_details, group=20)
     yield Action("save", "Save", FILE, files.save, "Ctrl+S", group=30)
     yield Action("save_as", "Save as…", FILE, files.save_as, "Ctrl+Shift+S", group=30)
+    yield Action("screenshot", "Screenshot…", FILE, partial(new_figure, window), "F12", "Screenshot", 40)
+    yield Action(
+        "figures",
+        "Saved figures…",
+        FILE,
+        lambda: SavedFigures(window).open(),
+        "Shift+F12",
+        group=40,
+        enabled=lambda: bool(session.debugger.saved.figures),
+    )
     yield Action("quit", "Quit", FILE, window.close, "Ctrl+Q", group=99, needs_capture=False)
 
 

@@ -1,7 +1,7 @@
 """The window's small dialogs."""
 
 import traceback
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Mapping, Sequence
 from importlib.metadata import version
 from pathlib import Path
 
@@ -19,6 +19,7 @@ from PySide6.QtWidgets import (
     QPlainTextEdit,
     QPushButton,
     QRadioButton,
+    QTabWidget,
     QVBoxLayout,
     QWidget,
 )
@@ -27,7 +28,7 @@ from preddbg.capture.memory import Moment
 from preddbg.errors import PreddbgError
 from preddbg.ui.linked_text import plain_label
 from preddbg.ui.session import Session
-from preddbg.ui.theme import colours, mono_font
+from preddbg.ui.theme import colours, mono_font, ui_font
 
 _Button = QDialogButtonBox.StandardButton
 
@@ -169,30 +170,39 @@ class CrashDialog(QDialog):
         layout.addWidget(buttons)
 
 
+Section = tuple[str, Sequence[tuple[str, str]]]  # a heading, and pairs of a title and its keys
+
+
 class KeySheet(QDialog):
-    def __init__(self, parent: QWidget, sections: Iterable[tuple[str, Iterable[tuple[str, str]]]]) -> None:
-        """Each section is a heading, and pairs of a title and its keys."""
+    def __init__(self, parent: QWidget, pages: Mapping[str, Sequence[Section]]) -> None:
         super().__init__(parent)
         self.setWindowTitle("Keys")
         self.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
-        self.rows = [(heading, list(pairs)) for heading, pairs in sections]
-        total, filled = sum(len(pairs) + 2 for _, pairs in self.rows), 0
-        layout = QHBoxLayout(self)
-        layout.setContentsMargins(18, 8, 18, 16)
-        layout.setSpacing(28)
-        columns = [QFormLayout() for _ in range(3)]
-        for column in columns:
-            column.setVerticalSpacing(3)
-            column.setHorizontalSpacing(14)
-            layout.addLayout(column)
-        for heading, pairs in self.rows:
-            column = columns[min(3 * (filled + len(pairs) // 2) // total, 2)]
-            filled += len(pairs) + 2
-            label = plain_label(heading)
-            label.setStyleSheet("font-weight: bold; padding-top: 8px")
-            column.addRow(label)
-            for title, keys in pairs:
-                column.addRow(plain_label(keys, muted=True), plain_label(title))
+        tabs = QTabWidget()
+        tabs.setDocumentMode(True)
+        for title, sections in pages.items():
+            tabs.addTab(_key_page([section for section in sections if section[1]]), title)
+        QVBoxLayout(self).addWidget(tabs)
+
+
+def _key_page(sections: Sequence[Section]) -> QWidget:
+    page = QWidget()
+    layout = QHBoxLayout(page)
+    layout.setSpacing(28)
+    columns = [QFormLayout() for _ in range(3)]
+    for column in columns:
+        column.setVerticalSpacing(3)
+        column.setHorizontalSpacing(14)
+        layout.addLayout(column)
+    for heading, pairs in sections:
+        column = min(columns, key=QFormLayout.rowCount)
+        label = plain_label(heading)
+        label.setFont(ui_font(bold=True))
+        label.setContentsMargins(0, 8, 0, 0)
+        column.addRow(label)
+        for title, keys in pairs:
+            column.addRow(plain_label(keys, muted=True), plain_label(title))
+    return page
 
 
 def key_name(key: str) -> str:

@@ -109,5 +109,9 @@ class Notice(QFrame):
 
 
 def _brief(sentences: Sequence[str]) -> str:
+    """As many whole sentences as fit, or else the start of the first."""
     text = " ".join(sentences[:_MOST_DETAILS])
-    return text if len(text) <= _BRIEF_CHARACTERS else text[:_BRIEF_CHARACTERS].rpartition(" ")[0] + " …"
+    if len(text) <= _BRIEF_CHARACTERS:
+        return text
+    whole = text[: _BRIEF_CHARACTERS + 1].rpartition(". ")[0]
+    return f"{whole}." if whole else text[:_BRIEF_CHARACTERS].rpartition(" ")[0] + " …"

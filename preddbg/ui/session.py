@@ -3,6 +3,8 @@
 from collections import deque
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from functools import partial
+from operator import attrgetter
 from time import monotonic
 from typing import TypeVar
 
@@ -24,6 +26,8 @@ from preddbg.ui.tasks import SLICE_SECONDS, Slicer
 Opener = Callable[[Progress], Debugger]
 Loaded = TypeVar("Loaded")
 
+_QUICK_STEPS = 50_000  # a longer run is shown before its findings are looked for
+
 
 class _CancelledError(Exception):
     pass
@@ -35,6 +39,15 @@ class _Change:
     done: Callable[[], object] | None
     failed: Callable[[PreddbgError], object] | None
     tag: str
+
+
+def _opened_and_indexed(opener: Opener, progress: Progress) -> Debugger:
+    """Fill the columns that the panels start from one at a time, and not all in one stall."""
+    debugger = opener(progress)
+    for column in ("step_verdicts", "work_races", "steps.opcode_column", "steps.level_column"):
+        attrgetter(column)(debugger.trace)
+        progress(1)
+    return debugger
 
 
 class Session(QObject):
@@ -166,7 +179,7 @@ class Session(QObject):
 
     def open(self, opener: Opener, name: str = "") -> bool:
         """Load a capture, ask about unsaved work, and show it. Otherwise the open capture stays as it is."""
-        debugger = self.load(opener, f"Opening {name}".strip())
+        debugger = self.load(partial(_opened_and_indexed, opener), f"Opening {name}".strip())
         if debugger is None or not self.may_close():
             return False
         self.show(debugger)
@@ -226,7 +239,11 @@ class Session(QObject):
                 self.filter_changed.emit()
                 self.said.emit(f"The filter is off: {lost.cause}", True)
             self.findings_changed.emit()
-            self._searcher.start(self.debugger.sliced(self.debugger.check), self._found)
+            self._searcher.start(
+                self.debugger.sliced(self.debugger.check),
+                self._found,
+                at_once=len(self.trace.steps) < _QUICK_STEPS,
+            )
 
     def _filter_again(self) -> PreddbgError | None:
         """Match the new run. A filter can name a buffer that a script no longer has."""

@@ -61,7 +61,7 @@ class StartPage(QScrollArea):
     ) -> None:
         super().__init__()
         self._actions, self._recent, self._open = actions, recent, open_path
-        self.cards: dict[str, Card] = {}
+        self.cards: dict[str, Card] = {}  # by the file's name
         self.setWidgetResizable(True)
 
     def showEvent(self, event: QShowEvent) -> None:
@@ -116,7 +116,7 @@ class StartPage(QScrollArea):
     def _grid(self, entries: Sequence[tuple[str, str, Path]]) -> QGridLayout:
         grid = QGridLayout()
         for number, (title, about, path) in enumerate(entries):
-            card = self.cards[title] = Card(title, about)
+            card = self.cards[path.name] = Card(title, about)
             card.setToolTip(plain_tip(path.name))
             card.clicked.connect(partial(self._clicked, path))
             grid.addWidget(card, *divmod(number, _COLUMNS))

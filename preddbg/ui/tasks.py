@@ -33,10 +33,15 @@ class Slicer(QObject):
     def is_running(self) -> bool:
         return self._job is not None
 
-    def start(self, task: Iterator[float], ended: Callable[[PreddbgError | None], None]) -> None:
+    def start(
+        self, task: Iterator[float], ended: Callable[[PreddbgError | None], None], *, at_once: bool = True
+    ) -> None:
         """Drop any task that is running, and run this one. `ended` gets its error, or None."""
         self._job = task, ended
-        self._advance()
+        if at_once:
+            self._advance()
+        else:
+            self._timer.start()
 
     def cancel(self) -> None:
         self._job = None

@@ -1,5 +1,7 @@
 """Colours by meaning, the shape and word of each verdict, fonts and the application's style."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from enum import StrEnum
 from functools import cache
@@ -102,6 +104,17 @@ _SHAPES = {Verdict.DRAWN: "●", Verdict.SKIPPED: "✕", Verdict.UNKNOWN: "?", V
 def colours() -> Palette:
     """The palette in use. Ask again after the theme changes."""
     return _current
+
+
+@contextmanager
+def painting_in(palette: Palette) -> Iterator[None]:
+    """Have `colours` give another palette for a while, as for a figure. No widget is restyled."""
+    global _current
+    before, _current = _current, palette
+    try:
+        yield
+    finally:
+        _current = before
 
 
 @dataclass(frozen=True, slots=True)

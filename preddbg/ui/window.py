@@ -128,8 +128,8 @@ class Window(QMainWindow):
             )
             for menu in Menu
         ]
-        sections += [(dock.entry.title, list(dock.panel.own_keys)) for dock in self.workspace.docks]
-        KeySheet(self, [section for section in sections if section[1]]).show()
+        own = [(dock.entry.title, dock.panel.own_keys) for dock in self.workspace.docks]
+        KeySheet(self, {"Anywhere": sections, "Inside a panel": own}).show()
 
     def show_about(self) -> None:
         about = metadata("preddbg")

@@ -42,7 +42,7 @@ def dump(tmp_path):
 
 def test_the_start_page_opens_a_sample(window):
     assert not window.commands["run"].isEnabled()
-    click(window.start_page.cards["Occlusion query"])
+    click(window.start_page.cards["occlusion-query.pdcap"])
     assert window.windowTitle() == "occlusion-query.pdcap — preddbg"
     assert window.workspace.isVisible()
     assert window.files.recent() == []

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 from PySide6.QtGui import QKeySequence
-from PySide6.QtWidgets import QApplication
+from PySide6.QtWidgets import QApplication, QLabel
 
 from preddbg.analysis.text import Link, Target
 from preddbg.formats.samples import samples
@@ -39,7 +39,7 @@ def test_the_manual_lists_the_keys_of_the_table_of_actions(window):
 
 def test_the_key_sheet_comes_from_the_table(window):
     press(window, "F1")
-    listed = {title for _, pairs in window.findChild(KeySheet).rows for title, _ in pairs}
+    listed = {label.text() for label in window.findChild(KeySheet).findChildren(QLabel)}
     assert listed >= {row.title for row in window.rows if row.key}
 
 

@@ -105,7 +105,7 @@ class FieldsPanel(Panel):
             return ["Not in the capture: it lists submits, and no ring"]
         address, line = steps.gpu_address(step), self.session.names.line(step)
         return [
-            f"{steps.visit(step).level.name} + {4 * steps.offsets_dwords[step]:#x}",
+            f"{steps.visit(step).level.name.replace('RING', 'Ring')} + {4 * steps.offsets_dwords[step]:#x}",
             "" if address is None else Link(f"{address:#x}", Target.MEMORY, steps.location(step)),
             Link(f"line {line}", Target.LINE, line) if line else "",
             counted(steps.size_dwords(step), "dword").replace(" ", "\N{NO-BREAK SPACE}"),

@@ -2,6 +2,8 @@
 
 from collections.abc import Iterator, Sequence
 
+import numpy as np
+from numpy.typing import NDArray
 from PySide6.QtCore import QSize, Qt
 from PySide6.QtWidgets import QHBoxLayout, QSizePolicy, QToolButton, QVBoxLayout, QWidget
 
@@ -9,8 +11,9 @@ from preddbg.analysis.findings import Severity
 from preddbg.analysis.submission import Cost, ring_index, ring_marks, script_cost
 from preddbg.analysis.text import Link, Target, counted, joined
 from preddbg.capture.model import Level
+from preddbg.trace.trace import Trace
 from preddbg.ui.linked_text import LinkedText, plain_label
-from preddbg.ui.panels.levels.lanes import DRAWS, LANE_NAMES, RING, Lane, lanes_of
+from preddbg.ui.panels.levels.lanes import DRAWS, IB1, IB2, LANE_NAMES, RING, Lane, lanes_of
 from preddbg.ui.panels.levels.ring_dial import RingDial
 from preddbg.ui.panels.levels.timeline import Mark
 from preddbg.ui.panels.levels.view import TimelineView
@@ -20,6 +23,18 @@ from preddbg.ui.theme import SEVERITY_SHAPES, colours
 
 _MOST_FLIP_MARKS = 2000
 _LONGEST_NAME = 32
+
+
+def marks_of_run(trace: Trace, cost: Cost, flipped: NDArray[np.intp]) -> Iterator[Mark]:
+    c = colours()
+    for each in cost.lists:
+        yield Mark(each.step + 1, RING, f"called from the ring: {each.because}", c.warning, is_remark=True)
+    for mark in ring_marks(trace):
+        colour = {"read": c.changed, "write": c.link, "wrap": c.muted}[mark.name]
+        tip = "The ring wraps here" if mark.name == "wrap" else f"The ring's {mark.name} pointer"
+        yield Mark(mark.position, IB1 if mark.name == "wrap" else IB2, mark.name, colour, tip)
+    for step in flipped[:: len(flipped) // _MOST_FLIP_MARKS + 1].tolist():
+        yield Mark(step + 0.5, DRAWS, "", c.edit, "Flipped by a what-if")
 
 
 class LevelsPanel(Panel):
@@ -57,7 +72,8 @@ class LevelsPanel(Panel):
 
     def trace_changed(self) -> None:
         cost = script_cost(self.session.trace)
-        self._lanes, self._fixed_marks = lanes_of(self.session.trace), list(self._marks_of_run(cost))
+        self._lanes = lanes_of(self.session.trace)
+        self._fixed_marks = list(marks_of_run(self.session.trace, cost, self.session.flipped_steps))
         lists = f"{counted(len(cost.lists), 'list')} called from the ring. " if cost.lists else ""
         self.cost.setText(f"{lists}Cost: {cost}" if str(cost) else "")
         self.cost.setToolTip(self.cost.text())
@@ -101,20 +117,6 @@ class LevelsPanel(Panel):
         layout.addWidget(self.breadcrumb, 5)
         layout.addWidget(fit)
         return heading
-
-    def _marks_of_run(self, cost: Cost) -> Iterator[Mark]:
-        c = colours()
-        for each in cost.lists:
-            yield Mark(
-                each.step + 1, RING, f"called from the ring: {each.because}", c.warning, is_remark=True
-            )
-        for mark in ring_marks(self.session.trace):
-            colour = {"read": c.changed, "write": c.link, "wrap": c.muted}[mark.name]
-            tip = "The ring wraps here" if mark.name == "wrap" else f"The ring's {mark.name} pointer"
-            yield Mark(mark.position, RING + 1 + (mark.name != "read"), mark.name, colour, tip)
-        flipped = self.session.flipped_steps
-        for step in flipped[:: len(flipped) // _MOST_FLIP_MARKS + 1].tolist():
-            yield Mark(step + 0.5, DRAWS, "", c.edit, "Flipped by a what-if")
 
     def _finding_marks(self) -> Iterator[Mark]:
         """The worst are drawn last, on top."""

@@ -2,11 +2,12 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from math import ceil
 
 import numpy as np
 import pyqtgraph as pg
 from PySide6.QtCore import QLineF, QRectF, Qt
-from PySide6.QtGui import QColor, QFontMetricsF, QImage, QPainter, QPen, QPicture
+from PySide6.QtGui import QColor, QFontMetricsF, QImage, QPainter, QPen, QPixmap
 
 from preddbg.ui.panels.levels.lanes import DRAWS, IB2, LANE_NAMES, RING, Lane
 from preddbg.ui.theme import colours, ui_font
@@ -35,11 +36,11 @@ class Timeline(pg.GraphicsObject):  # type: ignore[misc]
         super().__init__()
         self.lanes: Sequence[Lane] = ()
         self.marks: Sequence[Mark] = ()
-        self._picture = QPicture()
-        self._pictured: tuple[QRectF, QRectF] | None = None
+        self._pixels = QPixmap()
+        self._drawn_for: tuple[QRectF, QRectF, float] | None = None
 
     def show_lanes(self, lanes: Sequence[Lane], marks: Sequence[Mark]) -> None:
-        self.lanes, self.marks, self._pictured = lanes, marks, None
+        self.lanes, self.marks, self._drawn_for = lanes, marks, None
         self.update()
 
     def boundingRect(self) -> QRectF:
@@ -54,16 +55,22 @@ class Timeline(pg.GraphicsObject):  # type: ignore[misc]
         frame = self.mapRectToScene(view)
         if frame.width() < 1 or not self.lanes:
             return
-        # A moving cursor repaints the item, so the drawing is recorded and played back.
-        if self._pictured != (view, frame):
-            self._picture, self._pictured = QPicture(), (view, frame)
-            with QPainter(self._picture) as recorder:
-                _Drawing(recorder, view, frame).draw(self.lanes, self.marks)
         painter.setTransform(self.sceneTransform().inverted()[0], True)
-        painter.drawPicture(0, 0, self._picture)
+        # A moving cursor repaints the item, so its pixels are kept.
+        scale = painter.deviceTransform().m11()
+        if self._drawn_for != (view, frame, scale):
+            self._drawn_for = view, frame, scale
+            self._pixels = QPixmap(ceil(frame.right() * scale), ceil(frame.bottom() * scale))
+            self._pixels.setDevicePixelRatio(scale)
+            self._pixels.fill(colours().panel)
+            with QPainter(self._pixels) as onto_pixels:
+                Drawing(onto_pixels, view, frame).draw(self.lanes, self.marks)
+        painter.drawPixmap(0, 0, self._pixels)
 
 
-class _Drawing:
+class Drawing:
+    """The steps of `view` in the pixels of `frame`, on any painter."""
+
     def __init__(self, painter: QPainter, view: QRectF, frame: QRectF) -> None:
         self._painter, self._frame = painter, frame
         self._low, self._high = view.left(), view.right()
@@ -73,7 +80,6 @@ class _Drawing:
 
     def draw(self, lanes: Sequence[Lane], marks: Sequence[Mark]) -> None:
         painter = self._painter
-        painter.setFont(ui_font(0.92))
         for number, lane in enumerate(lanes):
             band = self._band(number)
             painter.setRenderHint(QPainter.RenderHint.Antialiasing, False)
@@ -84,6 +90,7 @@ class _Drawing:
                 self._strip(lane, band)
                 continue
             painter.setRenderHint(QPainter.RenderHint.Antialiasing)
+            painter.setFont(ui_font(1.05, bold=True) if number == DRAWS else ui_font(0.92))
             for index in shown:
                 if number == DRAWS:
                     self._glyph(lane, index, band)
@@ -144,7 +151,6 @@ class _Drawing:
         step = lane.starts[index]
         first, past = np.searchsorted(lane.starts, [step, step + 1]).tolist()
         x = self._x(float(step) + (index - first + 0.5) / (past - first))
-        self._painter.setFont(ui_font(1.05, bold=True))
         self._painter.setPen(look.colour)
         self._painter.drawText(QRectF(x - 12, band.top() - 2, 24, band.height() + 4), _CENTRED, look.shape)
 
@@ -163,7 +169,7 @@ class _Drawing:
                 free_from[mark.lane] = x + 3
 
     def _remark(self, mark: Mark, x: float, band: QRectF, ring: Lane) -> None:
-        """Write in the room before the ring's next span, or else before the span that it is about."""
+        """Write in the room before the ring's next span."""
         following = int(np.searchsorted(ring.starts, np.int64(mark.position)))
         right = self._x(float(ring.starts[following])) if following < len(ring.starts) else band.right()
         room = QRectF(x + 4, band.top(), min(right, band.right()) - x - 8, band.height())
@@ -175,8 +181,8 @@ class _Drawing:
         if not mark.text:
             painter.fillRect(QRectF(x - 6, band.bottom(), 12, 2.5), mark.colour)
             return
-        width = self._metrics.horizontalAdvance(mark.text) + 4
-        left = min(max(x - width / 2, band.left()), band.right() - width)
+        width = self._metrics.horizontalAdvance(mark.text) + (10 if len(mark.text) > 1 else 2)
+        left = min(max(x - width / 2, band.left() + 1), band.right() - width - 1)
         box = QRectF(left, band.top() + 1, width, band.height() - 2)
         if len(mark.text) > 1:
             painter.drawLine(QLineF(x, self._frame.top(), x, box.top()))

@@ -10,6 +10,7 @@ from PySide6.QtCore import QAbstractTableModel, Qt
 from PySide6.QtGui import QColor
 
 from preddbg.analysis.findings import Finding, Severity
+from preddbg.analysis.names import names_of
 from preddbg.analysis.text import Piece, counted
 from preddbg.debugger.places import Places
 from preddbg.pm4.opcodes import Op
@@ -23,7 +24,7 @@ from preddbg.ui.tables import ROOT, Index
 from preddbg.ui.theme import SEVERITY_SHAPES, Look, colours, verdict_look
 
 _DISPLAY, _TIP = Qt.ItemDataRole.DisplayRole, Qt.ItemDataRole.ToolTipRole
-_HEADINGS = ("", "Step", "Packet", "What it does", "Verdict")
+HEADINGS = ("", "Step", "Packet", "What it does", "Verdict")
 _LOUD_OPS = (Op.SET_PREDICATION, Op.COND_EXEC, Op.PRED_EXEC)
 _MOST_CACHED = 2000
 
@@ -50,6 +51,34 @@ class Line:
 
     def text(self, column: int) -> str:
         return ("", str(self.step), self.name, self.summary, str(self.verdict or ""))[column]
+
+
+def step_line(trace: Trace, step: int, fold_arrow: str = "") -> Line:
+    names, c = names_of(trace), colours()
+    work, summary = trace.work.at(step), names.summary(step)
+    decision = trace.work_decision(work[0]) if work else trace.decision(step)
+    verdict = None
+    if work or not decision.runs_for_certain:
+        verdict = verdict_look(decision.verdict, decision.lean, decision.race, is_work=bool(work))
+    elements = slice(work.start, work.stop)
+    if len(work) > 1 and np.ptp(2 * trace.work_verdicts[elements] + trace.work_races[elements]):
+        verdict = Look("◐", "mixed", c.text)
+    is_dimmed = not decision.may_run and decision.verdict is not Verdict.DRAWN
+    level, name = trace.steps.visit(step).level, names.packet_name(step)
+    colour = c.text if work else _summary_colour(trace, step, summary)
+    return Line(step, level, name, summary, colour, verdict, bool(work), is_dimmed, fold_arrow)
+
+
+def _summary_colour(trace: Trace, step: int, summary: str) -> QColor:
+    c = colours()
+    at = bisect_left(trace.dumps, step, key=lambda dump: dump.step)
+    if at < len(trace.dumps) and trace.dumps[at].step == step:
+        return {"begin": c.begin, "end": c.end}.get(summary.partition(" ")[0], c.text)
+    if trace.steps.filler(step) in (Filler.GAP, Filler.MISSING_IB, Filler.BAD_HEADER):
+        return c.unknown
+    call = names_of(trace).call(step)
+    is_marker = call is not None and call.modelled and call.address == trace.steps.address(step)
+    return c.text if is_marker or trace.steps.opcode_column[step] in _LOUD_OPS else c.muted
 
 
 class PacketModel(QAbstractTableModel):
@@ -107,24 +136,12 @@ class PacketModel(QAbstractTableModel):
                 self._lines.clear()
             fold, run = self.rows.fold(row), self.rows.run_at(step)
             if fold is None:
-                self._lines[key] = self.step_line(step, "▾" if run and run.start == step else "")
+                self._lines[key] = step_line(
+                    self.session.trace, step, "▾" if run and run.start == step else ""
+                )
             else:
                 self._lines[key] = self._fold_line(fold, cursor if row == self.cursor_row else None)
         return self._lines[key]
-
-    def step_line(self, step: int, fold_arrow: str = "") -> Line:
-        trace, names, c = self.session.trace, self.session.names, colours()
-        work, summary = trace.work.at(step), names.summary(step)
-        decision = trace.work_decision(work[0]) if work else trace.decision(step)
-        verdict = None
-        if work or not decision.runs_for_certain:
-            verdict = verdict_look(decision.verdict, decision.lean, decision.race, is_work=bool(work))
-        if len(work) > 1 and np.ptp(trace.work_verdicts[work.start : work.stop]):
-            verdict = Look("◐", "mixed", c.text)
-        is_dimmed = not decision.may_run and decision.verdict is not Verdict.DRAWN
-        level, name = trace.steps.visit(step).level, names.packet_name(step)
-        colour = c.text if work else self._summary_colour(step, summary)
-        return Line(step, level, name, summary, colour, verdict, bool(work), is_dimmed, fold_arrow)
 
     def marks(self, step: int) -> list[Look]:
         """The findings, flip, note and bookmark on a step, each with its words for a tooltip."""
@@ -146,10 +163,10 @@ class PacketModel(QAbstractTableModel):
         return len(self.rows.steps)
 
     def columnCount(self, parent: Index = ROOT) -> int:
-        return len(_HEADINGS)
+        return len(HEADINGS)
 
     def headerData(self, section: int, orientation: Qt.Orientation, role: int = _DISPLAY) -> Any:
-        return _HEADINGS[section] if role == _DISPLAY and orientation is Qt.Orientation.Horizontal else None
+        return HEADINGS[section] if role == _DISPLAY and orientation is Qt.Orientation.Horizontal else None
 
     def data(self, index: Index, role: int = _DISPLAY) -> Any:
         if role not in (_DISPLAY, _TIP) or not self.is_current:
@@ -164,21 +181,10 @@ class PacketModel(QAbstractTableModel):
 
     def _fold_line(self, fold: Run, cursor: int | None) -> Line:
         if cursor is not None:
-            line = self.step_line(cursor, "▸")
+            line = step_line(self.session.trace, cursor, "▸")
             return replace(line, summary=f"{cursor - fold.start + 1} of {fold.size:,} · {line.summary}")
         name = counted(fold.size, "padding packet" if fold.kind == PADDING else "state packet")
-        return replace(self.step_line(fold.start, "▸"), name=name, summary="", is_dimmed=True)
-
-    def _summary_colour(self, step: int, summary: str) -> QColor:
-        trace, c = self.session.trace, colours()
-        at = bisect_left(trace.dumps, step, key=lambda dump: dump.step)
-        if at < len(trace.dumps) and trace.dumps[at].step == step:
-            return {"begin": c.begin, "end": c.end}.get(summary.partition(" ")[0], c.text)
-        if trace.steps.filler(step) in (Filler.GAP, Filler.MISSING_IB, Filler.BAD_HEADER):
-            return c.unknown
-        call = self.session.names.call(step)
-        is_marker = call is not None and call.modelled and call.address == trace.steps.address(step)
-        return c.text if is_marker or trace.steps.opcode_column[step] in _LOUD_OPS else c.muted
+        return replace(step_line(self.session.trace, fold.start, "▸"), name=name, summary="", is_dimmed=True)
 
     def _read_marks(self) -> None:
         notes = self.session.debugger.notes

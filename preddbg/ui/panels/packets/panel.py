@@ -15,6 +15,7 @@ from preddbg.ui.actions import Action, Menu
 from preddbg.ui.dialogs import LineDialog
 from preddbg.ui.linked_text import plain_label
 from preddbg.ui.panels.fields import dword_text
+from preddbg.ui.panels.packets.model import step_line
 from preddbg.ui.panels.packets.table import PacketTable
 from preddbg.ui.panels.panel import Panel
 from preddbg.ui.session import Session
@@ -158,7 +159,7 @@ class PacketsPanel(Panel):
         self.session.say(f"Copied step {step}")
 
     def _row_text(self, step: int) -> str:
-        line = self.table.packets.step_line(step)
+        line = step_line(self.session.trace, step)
         verdict = f"  [{line.verdict.word}]" if line.verdict else ""
         return (
             f"{step:>6}  {Level(line.level).label:<4}  {line.name:<20}  {line.summary}".rstrip()

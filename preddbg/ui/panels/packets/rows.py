@@ -83,16 +83,15 @@ def folded_rows(
     """Fold each run that holds no `opened` step. A run ends at a pinned step, or its buffer or verdict."""
     kinds = kinds.copy()
     kinds[list(pinned)] = _OTHER
-    count, verdicts = len(kinds), trace.step_verdicts
+    count, fates = len(kinds), np.frombuffer(trace.steps.decision_indices, np.uint32)
     is_first = np.ones(count + 1, np.bool_)
-    is_first[1:count] = (kinds[1:] != kinds[:-1]) | (kinds[1:] == _OTHER) | (verdicts[1:] != verdicts[:-1])
+    is_first[1:count] = (kinds[1:] != kinds[:-1]) | (kinds[1:] == _OTHER) | (fates[1:] != fates[:-1])
     is_first[trace.steps.segment_starts] = True
     edges = np.flatnonzero(is_first)
-    is_long = np.diff(edges) >= _SHORTEST_FOLD
+    sizes = np.diff(edges)
+    is_long = sizes >= _SHORTEST_FOLD
     starts, ends = edges[:-1][is_long], edges[1:][is_long]
-    change = np.zeros(count + 1, np.int8)
-    change[starts + 1], change[ends] = 1, -1
-    shown = np.cumsum(change[:count], dtype=np.int8) == 0
+    shown = is_first[:count] | np.repeat(~is_long, sizes)
     runs = (starts, ends, kinds[starts])
     for run in filter(None, map(Rows(edges[:0], runs).run_at, opened)):
         shown[run.start : run.start + run.size] = True

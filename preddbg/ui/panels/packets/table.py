@@ -1,8 +1,7 @@
 """The packet list's view: its keys, clicks and column widths."""
 
-import numpy as np
 from PySide6.QtCore import Qt
-from PySide6.QtGui import QFontMetrics, QKeyEvent, QMouseEvent
+from PySide6.QtGui import QFontMetrics, QKeyEvent, QMouseEvent, QPainter, QPaintEvent
 from PySide6.QtWidgets import QHeaderView, QTableView
 
 from preddbg.pm4.opcodes import opcode_name
@@ -11,10 +10,11 @@ from preddbg.ui.panels.packets.delegate import ARROW_WIDTH, RAIL_PITCH, PacketDe
 from preddbg.ui.panels.packets.model import Column, PacketModel
 from preddbg.ui.session import Session
 from preddbg.ui.tables import RowTable
-from preddbg.ui.theme import mono_font, ui_font, verdict_look
+from preddbg.ui.theme import colours, mono_font, ui_font, verdict_look
 
 _Key = Qt.Key
 _PICKING = Qt.KeyboardModifier.ShiftModifier | Qt.KeyboardModifier.ControlModifier
+_SAMPLED_STEPS = 20_000  # enough to find the longest name
 _CONTEXT_ROWS = 2  # kept in view around the cursor
 
 
@@ -28,6 +28,8 @@ class PacketTable(RowTable):
         self.setItemDelegate(PacketDelegate(self, self.packets))
         self.setSelectionMode(QTableView.SelectionMode.NoSelection)
         self.setAutoScroll(False)
+        # Qt scrolls an opaque widget by moving its pixels, and repaints any other whole.
+        self.viewport().setAttribute(Qt.WidgetAttribute.WA_OpaquePaintEvent)
         self.horizontalHeader().setSectionResizeMode(Column.SUMMARY, QHeaderView.ResizeMode.Stretch)
         self.resized.connect(self.show_cursor)
 
@@ -48,12 +50,16 @@ class PacketTable(RowTable):
     def fit_columns(self) -> None:
         trace = self._session.trace
         digit = QFontMetrics(mono_font(0.95)).horizontalAdvance("0" * 10) / 10
-        looks = [verdict_look(each) for each in Verdict if each in trace.decision_verdicts]
-        if Verdict.UNKNOWN in trace.decision_verdicts:
+        looks = [
+            verdict_look(each)
+            for each in Verdict
+            if int(each) in trace.step_verdicts or each is Verdict.DRAWN
+        ]
+        if int(Verdict.UNKNOWN) in trace.step_verdicts:
             looks.append(verdict_look(Verdict.UNKNOWN, Verdict.SKIPPED))
-        if trace.decision_races.any():
+        if trace.work_races.any():
             looks.append(verdict_look(Verdict.DRAWN, race=Race.NO_WAIT))
-        opcodes = np.flatnonzero(np.bincount(trace.steps.opcode_column + 1)[1:]).tolist()
+        opcodes = set(trace.steps.opcode_column[:_SAMPLED_STEPS].tolist()) - {-1}
         longest = max((len(opcode_name(each, trace.chip.generation) or "") for each in opcodes), default=0)
         letters, rails = (
             min(max(longest, 18), 19 if self.width() < 700 else 26),
@@ -89,6 +95,11 @@ class PacketTable(RowTable):
             top = self.verticalScrollBar().value()
             self.rebuild()
             self.verticalScrollBar().setValue(top)
+
+    def paintEvent(self, event: QPaintEvent) -> None:
+        with QPainter(self.viewport()) as painter:
+            painter.fillRect(event.rect(), colours().panel)
+        super().paintEvent(event)
 
     def keyPressEvent(self, event: QKeyEvent) -> None:
         model, key, picking = self.packets, event.key(), event.modifiers() & _PICKING
