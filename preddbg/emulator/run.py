@@ -1,9 +1,12 @@
 """Runs a Capture's submits in order, in slices, so that a window can show progress and cancel."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 
+from preddbg.capture.inputs import Edits
 from preddbg.capture.memory import UNPLACED, Moment, Region
 from preddbg.capture.model import Buffer, Capture, Level, Queue, Submit
+from preddbg.capture.saved import Saved
 from preddbg.emulator import buffers, limits
 from preddbg.emulator.frame import Frame, Round
 from preddbg.emulator.machine import Machine, Predication
@@ -36,7 +39,15 @@ class Run:
 
     def __init__(self, capture: Capture) -> None:
         self._capture = capture
-        self._pass = _Pass(capture, None)
+        # Memory dumped after the run holds each word's last write, and only a first run tells which that
+        # is. The machine that it was dumped from ran none of the what-ifs.
+        edits, regions = capture.saved.edits, _regions(capture)
+        self._unedited_first = bool(replace(edits, chip=None)) and any(
+            each.moment is Moment.AFTER for each in regions
+        )
+        self._pass = _Pass(
+            replace(capture, saved=Saved(Edits(chip=edits.chip))) if self._unedited_first else capture, None
+        )
         self._slices = self._passes()
 
     @property
@@ -48,16 +59,20 @@ class Run:
 
     def _passes(self) -> Iterator[float]:
         yield from self._pass.slices()
-        if self._pass.needs_foresight():
-            # Memory dumped after the run holds each word's last write, and only a run tells which that is.
+        if self._unedited_first or self._pass.needs_foresight():
             self._pass = _Pass(self._capture, self.trace.memory)
             yield from self._pass.slices()
+        self.trace.memory.is_finished = True
+
+
+def _regions(capture: Capture) -> list[Region]:
+    return [*(region for submit in capture.submits for region in submit.memory), *capture.attached]
 
 
 class _Pass:
     def __init__(self, capture: Capture, foreseen: Memory | None) -> None:
         edits = capture.saved.edits
-        regions = [region for submit in capture.submits for region in submit.memory] + list(capture.attached)
+        regions = _regions(capture)
         after_run = [region for region in regions if region.moment is Moment.AFTER]
         words = {word.address: word.value for word in edits.words}
         self.trace = Trace(

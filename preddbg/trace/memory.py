@@ -94,6 +94,7 @@ class Memory:
         self.edits = edits  # by address
         self.foreseen = foreseen
         self.wants_foresight = False
+        self.is_finished = False  # then it can tell that for itself
         self.look_backs = 0  # the costly reads so far, which count against the limit on a run
         # Steps, in order, of what may have written any word without our seeing it.
         self.dispatches: list[int] = []
@@ -222,10 +223,10 @@ class Memory:
 
     def is_final(self, location: int, tick: int) -> bool:
         """Whether no packet and no later submit writes this dword from this tick on."""
-        if self.foreseen is None:
+        if self.foreseen is None and not self.is_finished:
             self.wants_foresight = True
             return False
-        last = next(self.foreseen.journal.history(location), None)
+        last = next((self.foreseen or self).journal.history(location), None)
         return last is None or last.tick < tick
 
     def _with_after_run(self, word: Word, reader: Reader) -> Word:
@@ -233,12 +234,11 @@ class Memory:
         known = word.value is not None and (word.value == value or word.origin is not Origin.CAPTURED)
         if value is None or known or not self.is_final(word.location, word.tick):
             return word
-        assert self.foreseen is not None
-        step, end = word.tick >> 1, 1 << 62
+        future, step, end = self.foreseen or self, word.tick >> 1, 1 << 62
         assumes = {Assumption.DUMPED_AFTER_RUN}
-        if reader.doubts_dispatches and any_between(self.foreseen.draws, step, end):
+        if reader.doubts_dispatches and any_between(future.draws, step, end):
             assumes.add(Assumption.DRAWS_WRITE_NOTHING)
-        gap_later = any_between(self.foreseen.gaps, step, end)
+        gap_later = any_between(future.gaps, step, end)
         if gap_later and not reader.doubts_dispatches:
             assumes.add(Assumption.SLOT_UNTOUCHED)
         found = replace(
@@ -250,7 +250,7 @@ class Memory:
             source=None,
             assumes=frozenset(assumes),
         )
-        if reader.doubts_dispatches and (gap_later or any_between(self.foreseen.dispatches, step, end)):
+        if reader.doubts_dispatches and (gap_later or any_between(future.dispatches, step, end)):
             return replace(found, value=None, doubted=range(step, end))
         if word.value is not None:
             # The two snapshots disagree, so something unseen wrote it, before or after this read.

@@ -267,3 +267,15 @@ def test_memory_at_every_step_matches_a_plain_array(sequence):
     trace = s.run([*stream, draw()], words(P, *range(80)))
     for step, expected in enumerate(history, start=1):
         assert [trace.memory.read(P + 4 * index, after(step)).value for index in range(400)] == expected
+
+
+def test_memory_dumped_after_the_run_shows_where_no_packet_reads_it():
+    trace = s.run([s.write(P, None), draw()], words(P, 5, 6, after=True))
+    assert [trace.memory.read(P, after(step)).value for step in (0, 1)] == [None, 5]
+    assert trace.memory.read(P + 4, after(0)).value == 6
+
+
+def test_a_what_if_does_not_change_which_write_a_dump_after_the_run_shows():
+    stream = [IF_P, draw_if(), s.cond_exec(SCRATCH, 5), s.write(P, 1)]
+    memory = words(SCRATCH, 1), words(P, 1, after=True)
+    assert last(stream, *memory, edits=Edits(words=(WordEdit(SCRATCH, 0),))) == "unknown"
