@@ -18,6 +18,7 @@ SUBCOMMANDS = (
     "why",
     "check",
     "diff",
+    "shot",
     "convert",
     "samples",
 )
@@ -78,9 +79,13 @@ def run(args: list[str] | None = None) -> int:
     return status or 0
 
 
+def relax_collector() -> None:
+    """A trace is millions of small records with no cycles, which the collector would search many times."""
+    gc.set_threshold(100_000, 100, 1000)
+
+
 def main() -> None:
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="replace")  # a Windows code page lacks some characters
-    # A trace is millions of small records with no cycles, which the collector would search again and again.
-    gc.set_threshold(200_000, 50, 1000)
+    relax_collector()
     sys.exit(run())

@@ -10,9 +10,11 @@ from typing import TypeVar
 import msgspec
 
 from preddbg.analysis.matching import match_lines, match_work
+from preddbg.capture.figure import Anchor
 from preddbg.capture.inputs import Arrival, DrawInput, Edits, ShaderWrite, WordEdit
 from preddbg.capture.model import Capture
-from preddbg.capture.saved import Breakpoint, Note, Place, Saved, Trigger
+from preddbg.capture.place import Place
+from preddbg.capture.saved import Breakpoint, Note, Saved, Trigger
 from preddbg.capture.source import Call
 from preddbg.debugger.places import Cursor, Places
 from preddbg.pm4.header import opcode_of, size_dwords
@@ -61,14 +63,21 @@ class Moves:
         )
 
     def saved(self, saved: Saved, edits: Edits) -> Saved:
-        """A breakpoint goes with what it was on. Bookmarks and notes stay nearby."""
+        """A breakpoint goes with what it was on. Bookmarks, notes and figures stay nearby."""
         return replace(
             saved,
             edits=edits,
             breakpoints=tuple(dict.fromkeys(filter(None, map(self._breakpoint, saved.breakpoints)))),
             bookmarks=tuple(dict.fromkeys(map(self.place, saved.bookmarks))),
             notes=tuple(Note(self.place(note.place), note.text) for note in saved.notes),
+            figures=tuple(figure.moved(self.place, self._anchor) for figure in saved.figures),
         )
+
+    def _anchor(self, anchor: Anchor) -> Anchor:
+        if anchor.place:
+            return replace(anchor, place=self.place(anchor.place))
+        address = self.memory(anchor.address) if anchor.address else None
+        return anchor if address is None else replace(anchor, address=address)
 
     def _breakpoint(self, point: Breakpoint) -> Breakpoint | None:
         if point.place:

@@ -2,7 +2,8 @@
 
 from dataclasses import replace
 
-from preddbg.capture.saved import Note, Place
+from preddbg.capture.place import Place
+from preddbg.capture.saved import Note
 from preddbg.debugger.lookup import checked_step
 from preddbg.debugger.places import Cursor
 from preddbg.debugger.state import State

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from preddbg.capture.model import Level
-from preddbg.capture.saved import Place
+from preddbg.capture.place import Place
 from preddbg.trace.trace import Trace
 
 _NO_CALLER = -1

@@ -64,6 +64,11 @@ class FindingsPanel(Panel):
         session.opened.connect(self._opened)
         session.findings_changed.connect(self._on_saved)
 
+    @property
+    def current_findings(self) -> tuple[Finding, ...]:
+        """Those of the chosen row, or of the whole group whose heading is chosen."""
+        return (self._current().findings or self._current().group.findings) if self.rows else ()
+
     def action_rows(self) -> Sequence[Action]:
         row = partial(Action, menu=Menu.GO, group=40)
         return (

@@ -1,4 +1,4 @@
-"""An explanation as rich text, and the view that shows it. Figures can use the same text."""
+"""An explanation as rich text, and the view that shows it."""
 
 from collections.abc import Sequence
 from math import ceil
@@ -37,17 +37,22 @@ def banner_html(explanation: Explanation, look: Look, aside: str = "", what_if: 
     return "".join(f'<div style="margin-bottom: 1px">{line}</div>' for line in lines if line)
 
 
+def role_colour(role: Role) -> QColor:
+    c = colours()
+    loud = {Role.RACE: c.race, Role.HANG: c.error, Role.NOT_WRITTEN: c.skipped, Role.SUSPECT: c.unknown}
+    return loud.get(role, c.muted)
+
+
 def chain_html(chain: Sequence[Reason]) -> str:
     """The causes, each beside its role and indented by its depth."""
-    c, rows, above = colours(), [], None
-    loud = {Role.RACE: c.race, Role.HANG: c.error, Role.NOT_WRITTEN: c.skipped, Role.SUSPECT: c.unknown}
+    rows, above = [], None
     for reason in chain:
         heading = "" if (reason.role, reason.depth) == above else reason.role.value
         above = reason.role, reason.depth
         indent = _INDENT_PIXELS * min(reason.depth, _MAX_INDENTS)
         rows.append(
             f'<tr><td style="white-space: pre; padding: 1px 10px 1px {indent}px">'
-            f"{coloured(loud.get(reason.role, c.muted), heading)}</td>"
+            f"{coloured(role_colour(reason.role), heading)}</td>"
             f'<td width="100%" style="padding: 1px 0 1px {indent}px">{to_html(reason.text)}</td></tr>'
         )
     return f'<table cellspacing="0" width="100%">{"".join(rows)}</table>' if rows else ""

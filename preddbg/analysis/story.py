@@ -1,0 +1,288 @@
+"""What the automatic figure holds and says: its title, the packets of the chain, and the callouts."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from itertools import pairwise
+from pathlib import PureWindowsPath
+
+import numpy as np
+
+from preddbg.analysis.explanation import Explanation, Reason, Role
+from preddbg.analysis.findings import Finding, Severity
+from preddbg.analysis.names import names_of
+from preddbg.analysis.rules.table import RULES
+from preddbg.analysis.slot_focus import Focus, Tie, focus_at, slot_of
+from preddbg.analysis.slot_view import slot_view
+from preddbg.analysis.text import counted, printable
+from preddbg.analysis.why import explain_predicate, explain_step, explain_work
+from preddbg.capture.figure import Part
+from preddbg.capture.source import WorkKind
+from preddbg.pm4.chip_table import chip_title
+from preddbg.trace.counters import DumpKind
+from preddbg.trace.trace import Trace
+from preddbg.trace.verdicts import DRAWN, SKIPPED, UNKNOWN, UNREACHED, Assumption
+
+_MOST_CALLOUTS = 5  # on packets
+_MOST_ROWS = 11
+_MOST_WEIGHED = 24  # pieces of work that are explained in the search for the most telling
+_FEWEST_STEPS = 24  # on the timeline
+_FAULTS = (Role.RACE, Role.HANG, Role.NOT_WRITTEN, Role.SUSPECT)
+
+
+@dataclass(frozen=True, slots=True)
+class Subject:
+    step: int
+    work: int | None = None
+    finding: Finding | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class Callout:
+    text: str
+    role: Role | None = None  # None on the subject itself
+    rank: int = 0  # the lowest are the most telling
+
+
+@dataclass(frozen=True, slots=True)
+class Gap:
+    """The steps between two rows, which are left out."""
+
+    first_step: int
+    text: str
+
+
+@dataclass(frozen=True, slots=True)
+class Story:
+    subject: Subject
+    title: str
+    sentence: str
+    explanation: Explanation  # for a finding: of the work or predicate that it bears on
+    assumes: tuple[str, ...]
+    faults: tuple[Finding, ...]  # the subject's finding, or the errors and warnings along its chain
+    steps: tuple[int, ...]  # the packets to show, in run order
+    callouts: dict[int, Callout]  # by step, for more packets than `chosen`
+    chosen: tuple[int, ...]
+    focus: Focus | None  # the slot or word to show
+    memory_callout: Callout | None
+    span: range  # of the timeline
+    parts: tuple[Part, ...]
+
+
+def most_telling(trace: Trace, findings: Sequence[Finding]) -> Subject:
+    """An error, else a race, else a warning, else the work whose fate takes the most explaining."""
+    raced = np.flatnonzero(trace.work_races)
+    worst = min(findings, key=lambda each: list(Severity).index(each.severity), default=None)
+    if worst and (
+        worst.severity is Severity.ERROR or (worst.severity is Severity.WARNING and not len(raced))
+    ):
+        return Subject(worst.step, finding=worst)
+    governed = np.flatnonzero(np.frombuffer(trace.work.decision_indices, np.uint32))
+    lost = (np.flatnonzero(trace.work_verdicts == verdict) for verdict in (SKIPPED, UNREACHED, UNKNOWN))
+    for indices in (raced, *lost, governed, np.arange(len(trace.work))):
+        if len(indices):
+            index = max(indices[:_MOST_WEIGHED].tolist(), key=lambda index: _interest(trace, index))
+            return Subject(trace.work.steps[index], index)
+    return Subject(worst.step, finding=worst) if worst else Subject(0)
+
+
+def _interest(trace: Trace, index: int) -> tuple[bool, bool, int]:
+    chain = explain_work(trace, index).chain
+    has_fault = any(reason.role in _FAULTS for reason in chain)
+    return has_fault, trace.work.kind(index) is WorkKind.DRAW, max((each.depth for each in chain), default=0)
+
+
+def subject_at(
+    step: int, work: int | None, findings: Iterable[Finding], *, finding_first: bool = False
+) -> Subject:
+    """The work at a step, or else the worst finding there, or else the packet."""
+    here = sorted(
+        (each for each in findings if each.step == step), key=lambda each: list(Severity).index(each.severity)
+    )
+    return Subject(step, work, here[0] if here and (finding_first or work is None) else None)
+
+
+def story_of(trace: Trace, subject: Subject, findings: Sequence[Finding]) -> Story:
+    step, finding = subject.step, subject.finding
+    explained, explanation = _explained(trace, subject)
+    focus = focus_at(trace, explained, subject.work)
+    callouts = _chain_callouts(trace, explanation, focus)
+    _add_subject(trace, subject, explanation, callouts)
+    ranked = sorted(callouts, key=lambda each: (callouts[each].rank, abs(each - step)))
+    calls = [visit.entry_step for visit in trace.steps.stack(step)[2:] if visit.entry_step is not None]
+    steps = sorted({*ranked[:_MOST_ROWS], *calls})
+    if len(steps) < 3:
+        steps = sorted({*steps, *range(max(step - 2, 0), min(step + 3, len(trace.steps)))})
+    is_shown = focus is not None and (
+        focus.tie is Tie.WRITTEN or (focus.tie is Tie.READ and bool(explanation.sources))
+    )
+    is_shared = bool(focus and is_shown and any(each.assumed for each in slot_view(trace, focus, step).pairs))
+    wanted = {Part.MEMORY: is_shown, Part.PREDICATION: bool(explanation.sources), Part.WINDOW: False}
+    return Story(
+        subject,
+        RULES[finding.id].title if finding else explanation.title,
+        str(finding.message if finding else explanation.sentence),
+        explanation,
+        tuple(dict.fromkeys([*explanation.assumes, *[Assumption.SHARED_OVER_DBS.value] * is_shared])),
+        (finding,) if finding else _faults_on(findings, {step, *explanation.steps}),
+        tuple(steps),
+        callouts,
+        tuple(sorted(ranked[:_MOST_CALLOUTS])),
+        focus,
+        _memory_callout(trace, explanation, focus),
+        _span(trace, steps),
+        tuple(part for part in Part if wanted.get(part, True)),
+    )
+
+
+def rows_of(trace: Trace, steps: Iterable[int]) -> list[int | Gap]:
+    """These packets in run order, with each stretch between them as one row."""
+    ordered = sorted(set(steps))
+    rows: list[int | Gap] = [*ordered[:1]]
+    for before, step in pairwise(ordered):
+        if step - before == 2:
+            rows.append(before + 1)
+        elif step - before > 2:
+            work = trace.work.at(step).start - trace.work.at(before).stop
+            held = f", with {counted(work, 'draw or dispatch', 'draws or dispatches')}" if work else ""
+            rows.append(Gap(before + 1, f"{step - before - 1:,} steps not shown{held}"))
+        rows.append(step)
+    return rows
+
+
+def footer_of(trace: Trace, step: int, name: str) -> str:
+    """The file, the chip and the step. A name that a capture gives itself may hold folders."""
+    line = names_of(trace).line(step)
+    place = f"step {step:,} of {len(trace.steps) - 1:,}" + (f", line {line}" if line else "")
+    parts = PureWindowsPath(name).name, chip_title(trace.chip), place, "preddbg"
+    return printable("  ·  ".join(filter(None, parts)))
+
+
+def _explained(trace: Trace, subject: Subject) -> tuple[int, Explanation]:
+    step = subject.step
+    if subject.work is not None:
+        return step, explain_work(trace, subject.work)
+    if not trace.decision(step).runs_for_certain:
+        return step, explain_step(trace, step)
+    if subject.finding is None:
+        return step, explain_predicate(trace, step)
+    for each in (step, *subject.finding.related):
+        if each in trace.predicate_steps or (trace.hang and trace.hang.step == each):
+            return each, explain_predicate(trace, each)
+    # The predicate that happens to be in force has nothing to do with the finding.
+    return step, replace(explain_predicate(trace, step), chain=(), sources=(), assumes=())
+
+
+def _faults_on(findings: Sequence[Finding], steps: set[int]) -> tuple[Finding, ...]:
+    found = {each.id: each for each in findings if each.step in steps and each.severity is not Severity.NOTE}
+    return tuple(found.values())[:2]
+
+
+def _chain_callouts(trace: Trace, explanation: Explanation, focus: Focus | None) -> dict[int, Callout]:
+    callouts: dict[int, Callout] = {}
+    aside, draws = 0, 0
+    for reason in explanation.chain:
+        if reason.role is Role.READ and not reason.depth:
+            # Of a chain of queries, the one in the picture tells the most.
+            aside, draws = 10 * (focus is None or reason.location != focus.subject.location), 0
+        draws += reason.role is Role.COUNTED
+        for step, text, rank in _words(trace, reason):
+            rank += aside + (min(draws - 1, 5) * 2 if reason.role is Role.COUNTED else 0)
+            _merge(callouts, step, Callout(text, reason.role, rank))
+    return callouts
+
+
+def _merge(callouts: dict[int, Callout], step: int, new: Callout) -> None:
+    old = callouts.get(step)
+    if old is None or old.role is Role.READ:
+        callouts[step] = new
+    elif new.role in _FAULTS and new.text not in old.text:
+        callouts[step] = Callout(f"{old.text} {new.text}", new.role, min(old.rank, new.rank))
+
+
+def _words(trace: Trace, reason: Reason) -> Iterator[tuple[int, str, int]]:
+    """What to say at each packet of a link in the chain, and its rank."""
+    names, text, steps = names_of(trace), f"{reason.text}.", reason.steps
+    if not steps:
+        return
+    match reason.role:
+        case Role.GOVERNED if steps[0] in trace.predicate_steps:
+            yield steps[0], _predicate_words(trace, steps[0]), 1 + reason.depth
+        case Role.GOVERNED | Role.INSIDE:
+            yield steps[0], text, 1 + reason.depth
+        case Role.READ:
+            yield steps[0], text, 6 + reason.depth
+        case Role.WRITTEN:
+            for step in steps:
+                yield step, _dump_words(trace, step, reason.location) or text, 3 + reason.depth
+        case Role.COUNTED:
+            yield steps[0], f"Inside the query. {text}", 2 + reason.depth
+        case Role.RACE:
+            yield steps[:2][-1], f"Race: {text[0].lower()}{text[1:]}", 1
+            for step in steps[2:]:
+                yield step, f"The wait at {names.step(step).words} comes after the read: too late.", 4
+        case Role.NOTE:
+            yield steps[0], text, 4 + reason.depth
+        case _:
+            yield steps[-1], text, 1
+
+
+def _predicate_words(trace: Trace, step: int) -> str:
+    state = explain_predicate(trace, step)
+    since = " from here on" if state.verdict in (DRAWN, SKIPPED) and not state.race else ""
+    return f"This sets the predicate: {names_of(trace).summary(step)}. {state.title}{since}."
+
+
+def _dump_words(trace: Trace, step: int, slot: int | None) -> str:
+    dump = next((each for each in trace.dumps if each.step == step), None)
+    if dump is None or slot_of(trace, dump).location != slot:
+        return ""
+    place = names_of(trace).address(dump.location)
+    if dump.location != slot:
+        return f"The query ends: the counts are written again, to {place}."
+    if dump.kind is DumpKind.OCCLUSION:
+        return f"The query begins: each depth block (DB) writes its running count of samples to {place}."
+    return f"The query begins: the counts of primitives needed and written go to {place}."
+
+
+def _add_subject(
+    trace: Trace, subject: Subject, explanation: Explanation, callouts: dict[int, Callout]
+) -> None:
+    names, step = names_of(trace), subject.step
+    if finding := subject.finding:
+        for other, callout in callouts.items():
+            callouts[other] = replace(callout, rank=callout.rank + 1)
+        for other in finding.related:
+            summary = Callout(f"{names.packet_name(other)}: {names.summary(other)}.", Role.NOTE)
+            callouts[other] = replace(callouts.get(other, summary), rank=1)
+        callouts[step] = Callout(f"{RULES[finding.id].title}, at {names.step(step).words}.")
+    elif subject.work is not None or not trace.decision(step).runs_for_certain:
+        title = explanation.title
+        if not explanation.sources:
+            callouts[step] = Callout(f"{title}. {explanation.sentence}")
+        elif explanation.verdict in (DRAWN, SKIPPED) and not explanation.race and subject.work is not None:
+            callouts[step] = Callout(f"So {title[0].lower()}{title[1:]}.")
+        else:
+            callouts[step] = Callout(f"{title}.")
+    else:
+        own = callouts.get(step, Callout(f"{names.packet_name(step)}: {names.summary(step)}."))
+        callouts[step] = Callout(own.text)
+
+
+def _memory_callout(trace: Trace, explanation: Explanation, focus: Focus | None) -> Callout | None:
+    if focus is None or focus.tie is not Tie.READ:
+        return None
+    about = (each for each in explanation.chain if each.location == focus.subject.location)
+    read = next((each for each in about if each.role is Role.READ), None)
+    if read is None:
+        return None
+    reader = names_of(trace).step(focus.sources[focus.link].step).words
+    return Callout(f"What {reader} read. {read.text}.", Role.READ)
+
+
+def _span(trace: Trace, steps: Sequence[int]) -> range:
+    """The chain with some room around it, or the whole run if that is not much more."""
+    total, size = len(trace.steps), steps[-1] - steps[0] + 1
+    room = max(size // 5, (_FEWEST_STEPS - size) // 2, 2)
+    if 2 * (size + 2 * room) >= total:
+        return range(total)
+    return range(max(steps[0] - room, 0), min(steps[-1] + 1 + room, total))

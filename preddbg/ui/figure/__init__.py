@@ -1,0 +1,1 @@
+"""Annotated figures: composing, saving and editing them."""

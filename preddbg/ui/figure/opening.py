@@ -1,0 +1,103 @@
+"""Opening the editor from the window: on a new figure, or on one that the capture holds."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+from functools import partial
+from typing import TYPE_CHECKING
+
+from PySide6.QtGui import QKeySequence
+from PySide6.QtWidgets import QApplication, QListWidget, QPushButton
+
+from preddbg.analysis.story import subject_at
+from preddbg.analysis.text import printable
+from preddbg.capture.figure import Figure, Theme
+from preddbg.debugger.debugger import Debugger
+from preddbg.errors import PreddbgError
+from preddbg.ui.dialogs import FormDialog, message_box
+from preddbg.ui.figure.editor import Editor
+from preddbg.ui.figure.material import Material
+from preddbg.ui.panels.findings import FindingsPanel
+from preddbg.ui.theme import LIGHT, colours
+
+if TYPE_CHECKING:
+    from preddbg.ui.window import Window
+
+
+def new_figure(window: Window) -> None:
+    """Of the work at the cursor, or of the finding there if it was reached through the Findings panel."""
+    material, debugger = _material(window), window.session.debugger
+    panel = window.panel(FindingsPanel)
+    in_findings = panel.isAncestorOf(QApplication.focusWidget() or window)
+    picked = panel.current_findings if in_findings else ()
+    if picked and all(each.step != debugger.step for each in picked):
+        debugger.go_to_step(picked[0].step)
+    subject = subject_at(
+        debugger.step, debugger.work_index, picked or material.findings, finding_first=in_findings
+    )
+    figure = material.automatic(subject, Theme.LIGHT if colours() is LIGHT else Theme.DARK)
+    tabs = tuple(dock.entry.title for dock in window.workspace.docks if not dock.visibleRegion().isEmpty())
+    _edit(window, material, replace(figure, tabs=tabs), is_kept=False)
+
+
+class SavedFigures(FormDialog):
+    def __init__(self, window: Window) -> None:
+        self._window, self._material = window, _material(window)
+        super().__init__(window, "Saved figures", "Open")
+        self.list, remove = QListWidget(), QPushButton("Remove")
+        self.list.addItems([self._name(figure) for figure in self._figures])
+        self.list.setCurrentRow(self.list.count() - 1)
+        self.list.itemDoubleClicked.connect(self._submit)
+        remove.setAutoDefault(False)
+        remove.setShortcut(QKeySequence("Del"))
+        remove.clicked.connect(self._remove)
+        self.form.addRow(self.list)
+        self.form.addRow(remove)
+        self.list.setFocus()
+
+    @property
+    def _figures(self) -> tuple[Figure, ...]:
+        return self._window.session.debugger.saved.figures
+
+    def apply(self) -> None:
+        figure = self._figures[self.list.currentRow()]
+        self._material.story(figure)
+        self.accept()
+        _edit(self._window, self._material, figure, is_kept=True)
+
+    def _name(self, figure: Figure) -> str:
+        try:
+            story = self._material.story(figure)
+        except PreddbgError:
+            return "A figure of a packet that this run does not reach"
+        words = next((f" · {mark.text[:60]}" for mark in figure.marks if mark.text), "")
+        return printable(f"{story.title} (step {story.subject.step}){words}")
+
+    def _remove(self) -> None:
+        figure = self._figures[self.list.currentRow()]
+        box = message_box(self, "Remove this figure?", self._name(figure))
+        box.setStandardButtons(box.StandardButton.Yes | box.StandardButton.Cancel)
+        if box.exec() == box.StandardButton.Yes:
+            _keep(self._window.session.debugger, figure, None)
+            self.list.takeItem(self.list.currentRow())
+            if not self._figures:
+                self.reject()
+
+
+def _material(window: Window) -> Material:
+    if window.session.is_busy:
+        raise PreddbgError("The capture is running again. Wait for it, or press Escape.")
+    return Material(window.session.debugger)
+
+
+def _edit(window: Window, material: Material, figure: Figure, *, is_kept: bool) -> None:
+    editor = Editor(window, material, figure, is_kept=is_kept)
+    editor.kept.connect(partial(_keep, window.session.debugger))
+    editor.show()
+
+
+def _keep(debugger: Debugger, old: Figure | None, new: Figure | None) -> None:
+    figures = list(debugger.saved.figures)
+    at = figures.index(old) if old in figures else len(figures)
+    figures[at : at + 1] = [new] if new else []
+    debugger.keep(replace(debugger.saved, figures=tuple(figures)))

@@ -1,0 +1,102 @@
+"""The whole window as a block of a figure."""
+
+from PySide6.QtCore import QEventLoop, QPoint, QPointF, QRect, QRectF, Qt
+from PySide6.QtGui import QImage
+from PySide6.QtWidgets import QApplication, QWidget
+
+from preddbg.analysis.story import Story
+from preddbg.capture.figure import Figure, On
+from preddbg.debugger.debugger import Debugger
+from preddbg.ui.figure.blocks import Axis, Block, slot_targets
+from preddbg.ui.figure.material import Key, Material
+from preddbg.ui.panels.db_memory.panel import DbMemoryPanel
+from preddbg.ui.panels.levels.lanes import LANE_NAMES
+from preddbg.ui.panels.levels.panel import LevelsPanel
+from preddbg.ui.panels.packets.panel import PacketsPanel
+from preddbg.ui.theme import LIGHT, Mode, apply_theme, colours
+from preddbg.ui.window import Window
+
+_LEAST_WIDTH_PIXELS, _HEIGHT_PIXELS = 1366, 880
+
+
+def window_block(material: Material, story: Story, figure: Figure, scale: float) -> tuple[Block, int]:
+    """Picture a second window that is never shown, and return it with its width.
+
+    It knows no path and has no messages, so no folder's name can appear in it.
+    """
+    before = Mode.LIGHT if colours() is LIGHT else Mode.DARK
+    window = Window()
+    try:
+        apply_theme(Mode(figure.theme))
+        window.session.theme_changed.emit()
+        _show(window, material, story, figure)
+        image = QImage(window.size() * scale, QImage.Format.Format_RGB32)
+        image.setDevicePixelRatio(scale)
+        window.render(image)
+        image.setDevicePixelRatio(1)
+        whole = QRectF(window.rect())
+        block = Block(height=whole.height(), paint=lambda painter: painter.drawImage(whole, image))
+        _find_targets(window, story, block)
+        return block, window.width()
+    finally:
+        window.hide()
+        window.deleteLater()
+        apply_theme(before)
+
+
+def _show(window: Window, material: Material, story: Story, figure: Figure) -> None:
+    debugger = Debugger(material.trace)
+    debugger.keep(material.saved)
+    debugger.check()
+    window.setAttribute(Qt.WidgetAttribute.WA_DontShowOnScreen)
+    window.setWindowState(Qt.WindowState.WindowNoState)
+    window.resize(max(figure.width_pixels, _LEAST_WIDTH_PIXELS), _HEIGHT_PIXELS)
+    window.session.show(debugger)
+    window.notice.hide()
+    window.show()
+    window.workspace.arrange()
+    _settle(window)
+    window.workspace.share_space()
+    for dock in window.workspace.docks:
+        if dock.entry.title in figure.tabs:
+            dock.reveal()
+    _settle(window)
+    debugger.go_to_step(story.steps[0])
+    if story.subject.work is None:
+        debugger.go_to_step(story.subject.step)
+    else:
+        debugger.go_to_draw(story.subject.work + 1)
+    _settle(window)
+    for panel in window.workspace.panels:
+        panel.catch_up()
+    _settle(window)
+
+
+def _settle(window: Window) -> None:
+    """Layouts ask for each other in turn, so it takes a few rounds."""
+    rounds = 0
+    while rounds < 3 or not window.session.findings_ready:
+        QApplication.processEvents(QEventLoop.ProcessEventsFlag.ExcludeUserInputEvents)
+        rounds += 1
+
+
+def _find_targets(window: Window, story: Story, block: Block) -> None:
+    def add(widget: QWidget, key: Key, rect: QRectF) -> None:
+        corner = QPointF(widget.mapTo(window, QPoint()))
+        if QRectF(widget.rect()).contains(rect) and QRectF(window.rect()).contains(corner):
+            block.targets[key] = rect.translated(corner)
+
+    table = window.panel(PacketsPanel).table
+    for row in range(max(table.rowAt(0), 0), len(table.packets.rows))[:100]:
+        rect = QRectF(1, table.rowViewportPosition(row), table.viewport().width() - 2, table.rowHeight(row))
+        add(table.viewport(), Key(On.PACKET, table.packets.line(row).step), rect)
+    area = window.panel(DbMemoryPanel).area
+    for key, rect in slot_targets(area.picture, story).items() if area.picture else ():
+        add(area.viewport(), key, area.on_screen(rect))
+    view = window.panel(LevelsPanel).view
+    low, high = view.span
+    frame = QRect(view.point_of(low, 0), view.point_of(high, len(LANE_NAMES) - 1))
+    half = frame.height() // (len(LANE_NAMES) - 1) // 2
+    axis = Axis(QRectF(frame.adjusted(0, -half, 0, half).translated(view.mapTo(window, QPoint()))), low, high)
+    block.targets |= axis.spans(view.timeline.lanes)
+    block.step_rect = axis.step_rect
