@@ -18,15 +18,15 @@ class Totals:
     skipped: int
     unknown: int
     unreached: int
-    races: int
-    # Of the work that is skipped with no race. Instances are not multiplied in.
+    races: int  # counted here alone, since neither outcome is certain
+    # Of the skipped work. Instances are not multiplied in.
     vertices_saved: int
     groups_saved: int
     saved_of_unknown_size: int  # indirect work, copies and clears
 
     @property
     def work(self) -> int:
-        return self.drawn + self.skipped + self.unknown + self.unreached
+        return self.drawn + self.skipped + self.unknown + self.unreached + self.races
 
     def __str__(self) -> str:
         """As in "2 of 5 skipped, 1 unknown; saved 936 vertices"."""
@@ -55,7 +55,7 @@ def _running_sums(trace: Trace) -> NDArray[np.int64]:
     columns, saved = columns_of(trace), (trace.work_verdicts == SKIPPED) & ~trace.work_races
     vertices, groups = columns.vertices(), columns.groups()
     rows = [
-        *(trace.work_verdicts == verdict for verdict in Verdict),
+        *((trace.work_verdicts == verdict) & ~trace.work_races for verdict in Verdict),
         trace.work_races,
         np.maximum(vertices, 0) * saved,
         np.clip(groups, 0, 1 << 36) * saved,  # so that a garbled dispatch cannot overflow the sum

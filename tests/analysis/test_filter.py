@@ -154,3 +154,8 @@ def test_labels_are_markers_too():
     trace = emulate(replace(s.capture([s.draw()] * 3), labels=labels))
     assert steps("sky", trace) == [2, 3]
     assert markers_of(trace).regions[0].text == "Sky "
+
+
+def test_totals_do_not_count_a_race_as_skipped():
+    trace = s.run([*s.query(), s.predicate(s.ZPASS, s.Q, wait=False), s.draw_if(), s.draw()])
+    assert str(totals(trace)) == "0 of 2 skipped, 1 in a race"

@@ -156,6 +156,9 @@ class ChainBuilder:
             words, value = evidence.words, wording.value_of(evidence.words)
             size = "32" if len(words) == 1 else "64"
             found = "not known" if value is None else number(value)
+            found += (
+                ", unless it loses a race" if value is not None and any(word.race for word in words) else ""
+            )
             text = say(prefix or "", self._names.memory(words[0].location), f" ({size} bits) is {found}")
             self.add(Role.READ, text, (words[0].tick >> 1,), depth, words[0].location)
             self.word(words[0], depth)
@@ -211,8 +214,9 @@ class ChainBuilder:
 
     def _unwritten(self, word: Word) -> Text:
         place, write = self._names.memory(word.location), word.write
+        nothing = "No packet wrote " if word.doubted else "Nothing in this capture wrote "
         if write is None or word.lean is None:
-            return say("Nothing in this capture wrote ", place, ", and its contents are not known")
+            return say(nothing, place, ", and its contents are not known")
         submit = self._trace.steps.visit(min(write.step, len(self._trace.steps) - 1)).submit
         if submit and any(
             earlier.writer is not Writer.CPU
@@ -223,7 +227,7 @@ class ChainBuilder:
                 "The CPU: ", place, f" was captured as {number(word.lean)} at the start of submit {submit}"
             )
         how = "declared" if isinstance(write.content, Region) and write.content.declared else "captured"
-        return say("Nothing in this capture wrote ", place, f": it was {how} as {number(word.lean)}")
+        return say(nothing, place, f": it was {how} as {number(word.lean)}")
 
     def _what_it_wrote(self, word: Word, write: Write) -> Text:
         place, content = self._names.memory(word.location), write.content

@@ -98,7 +98,7 @@ class QueryReasons:
         if len(unwritten) == 2 and not pieces:
             pieces.append(f"nothing in this capture: its contents are {unwritten['end']}")
         else:
-            pieces += [f"nothing in this capture ({half}, {origin})" for half, origin in unwritten.items()]
+            pieces += [f"no packet ({half})" for half in unwritten]
         self._chain.add(Role.WRITTEN, listing(pieces), tuple(steps), depth, result.location)
         for cell in [cell for pair in pairs[:1] for cell in (pair.begin, pair.end)]:
             self._chain.skipped_writes(cell.location, cell.write, result.tick, depth)

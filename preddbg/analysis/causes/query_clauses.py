@@ -43,6 +43,11 @@ class QueryClauses:
             if len(results) == 1
             else say(f"the chain of {len(results)} queries from ", place)
         )
+        holding = [result for result in results if result.truth.value]
+        if len(results) > 1 and len(holding) == 1:
+            subject = say(
+                "of ", f"{len(results)} chained queries, the one at ", self._names.memory(holding[0].location)
+            )
         total, at_least = (
             sum(abs(result.known) for result in results),
             "" if all(result.exact for result in results) else "at least ",
