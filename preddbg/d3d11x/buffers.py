@@ -26,6 +26,7 @@ from preddbg.d3d11x.operations import (
     WriteQuery,
 )
 from preddbg.d3d11x.places import ScriptError
+from preddbg.d3d11x.progress import paced, pulse
 
 DB_BYTES = 16  # a begin and an end counter
 STREAM_BYTES = 32
@@ -33,6 +34,7 @@ _FIRST_ADDRESS = 0x20_0000_0000
 _END_ADDRESS = 1 << 40  # SET_PREDICATION holds 40 bits
 _ALIGN_BYTES = 0x10000
 _LEAST_BYTES = 256
+_PACKED_AT_ONCE = 16_384
 _DECORATION = re.compile(r"^(?:[mgs]_)?(?:p(?=[A-Z]))?|(?i:uav|view|buffer|buf|_)")
 
 
@@ -49,11 +51,11 @@ def resolve_views(program: Program) -> None:
     """Point each write through a view at the view's buffer."""
     read = dict.fromkeys(
         call.operation.buffer
-        for call in program.calls
+        for call in paced(program.calls)
         if isinstance(call.operation, BufferPredicate | QueryPredicate) and call.operation.buffer
     )
     by_stem = {_DECORATION.sub("", buffer.name).lower(): buffer for buffer in read}
-    for call in program.calls:
+    for call in paced(program.calls):
         operation = call.operation
         if isinstance(operation, Shade | Transfer) and operation.stores:
             operation = replace(operation, stores=tuple(map(_stored_in_buffer, operation.stores)))
@@ -119,12 +121,12 @@ class Buffers:
         self._places = dict.fromkeys(program.resources, 0)  # where in the script each is first used
         self._extents = {
             each: max(min(each.size_bytes or _LEAST_BYTES, MAX_BUFFER_BYTES), 4 * len(each.words))
-            for each in program.resources
+            for each in paced(program.resources)
         }
         self._measure(program)
         self._addresses: dict[Resource, int] = {}
         address = _FIRST_ADDRESS
-        for resource, extent in self._extents.items():
+        for resource, extent in paced(self._extents.items()):
             self._addresses[resource] = address
             address += (extent // _ALIGN_BYTES + 1) * _ALIGN_BYTES
             if address > _END_ADDRESS:
@@ -156,14 +158,14 @@ class Buffers:
     def symbols(self) -> list[Symbol]:
         return [
             Symbol(each.name, address, self._extents[each], each.size_bytes)
-            for each, address in self._addresses.items()
+            for each, address in paced(self._addresses.items())
             if not each.view
         ]
 
     def regions(self) -> list[Region]:
         regions = []
         total = 0
-        for each, address in self._addresses.items():
+        for each, address in paced(self._addresses.items()):
             zeros = (
                 min(each.size_bytes or 1 << 32, self._extents[each]) // 4 - len(each.words)
                 if each.zeroed
@@ -185,7 +187,7 @@ class Buffers:
 
     def _measure(self, program: Program) -> None:
         whole_copies: set[Resource] = set()
-        for call in program.calls:
+        for call in paced(program.calls):
             for resource, _, offset, size in uses_of(call.operation, self._db_count):
                 self._places[resource] = self._places[resource] or call.offset
                 end = offset + (size or 4)
@@ -203,12 +205,17 @@ class Buffers:
 
 def packed(words: Sequence[int | None]) -> tuple[bytes, tuple[tuple[int, int], ...]]:
     """Turn words into a Region's `data` and `unknown`."""
-    unknown = (
-        tuple((start, start + len(run)) for start, run in runs(words) if run[0] is None)
-        if None in words
-        else ()
-    )
-    return struct.pack(f"<{len(words)}I", *([word or 0 for word in words] if unknown else words)), unknown
+    data = bytearray()
+    unknown: list[tuple[int, int]] = []
+    for first in range(0, len(words), _PACKED_AT_ONCE):
+        pulse()
+        part = words[first : first + _PACKED_AT_ONCE]
+        for start, run in runs(part) if None in part else ():
+            if run[0] is None:
+                joins = unknown and unknown[-1][1] == first + start
+                unknown.append((unknown.pop()[0] if joins else first + start, first + start + len(run)))
+        data += struct.pack(f"<{len(part)}I", *[word or 0 for word in part])
+    return bytes(data), tuple(unknown)
 
 
 def runs(words: Sequence[int | None]) -> Iterator[tuple[int, list[int | None]]]:

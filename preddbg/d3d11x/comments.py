@@ -7,6 +7,7 @@ from dataclasses import dataclass
 
 from preddbg.d3d11x.places import Lines, ScriptError, closest, suggestion
 from preddbg.d3d11x.preprocess import Comment
+from preddbg.d3d11x.progress import paced
 from preddbg.d3d11x.syntax import Node
 
 DECLARING = ("chip", "buffer", "view", "query")
@@ -42,7 +43,7 @@ class Input:
 
 
 def find_inputs(comments: Sequence[Comment]) -> Iterator[Input]:
-    for comment in comments:
+    for comment in paced(comments):
         for line in re.finditer(r"[^\n]+", comment.text) if "@" in comment.text else ():
             yield from _inputs_in(line[0], comment.offset + line.start())
 
@@ -82,10 +83,10 @@ def attach(
 
     An input that is lined up under a trailing one continues it.
     """
-    starts = [statement.offset for statement in statements]
+    starts = [statement.offset for statement in paced(statements)]
     attached: dict[Node, list[Input]] = {}
     last: tuple[int, int, Node] | None = None  # line, column and statement of the last trailing input
-    for each in inputs:
+    for each in paced(inputs):
         if each.kind in DECLARING:
             continue
         line, column = lines.line(each.offset), lines.column(each.offset)

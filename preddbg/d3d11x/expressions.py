@@ -7,6 +7,7 @@ from preddbg.d3d11x import arithmetic
 from preddbg.d3d11x.api import CONSTANTS, FROM_QUERY, SKIP_IF_VISIBLE
 from preddbg.d3d11x.limits import MAX_EVALUATIONS
 from preddbg.d3d11x.places import ScriptError, closest, one_line
+from preddbg.d3d11x.progress import pulse
 from preddbg.d3d11x.syntax import Node
 from preddbg.d3d11x.typenames import Types
 from preddbg.d3d11x.values import (
@@ -28,6 +29,7 @@ from preddbg.d3d11x.values import (
     pointee,
 )
 
+_PULSE_STEPS = 100
 _POINTER_NAME = re.compile(r"(?:^|[._])p[A-Z]\w*(?:\[.*\])?$")
 
 
@@ -44,7 +46,7 @@ class Expressions:
         self.assumes: dict[str, None] = {}
         # While set, code runs under this unknown condition: it may only make variables unknown.
         self.doubt: ScriptError | None = None
-        self._evaluations = 0
+        self._evaluations = self._next_pulse = 0
         self._latest_node: Node | None = None
         self._constants: dict[Node, Value] = {}
         self._rules: dict[str, Callable[[Node], Value]] = {
@@ -86,6 +88,10 @@ class Expressions:
         """Count work against the limit."""
         self._latest_node = node or self._latest_node
         self._evaluations += steps
+        if self._evaluations < self._next_pulse:
+            return
+        self._next_pulse = self._evaluations + _PULSE_STEPS
+        pulse(0.6 * self._evaluations / MAX_EVALUATIONS)
         if self._evaluations > MAX_EVALUATIONS:
             raise ScriptError(
                 f"The script takes more than {MAX_EVALUATIONS:,} steps. Shorten its loops and its arrays.",

@@ -2,6 +2,7 @@
 
 from preddbg.d3d11x import api
 from preddbg.d3d11x.declarations import RECORDS
+from preddbg.d3d11x.progress import paced
 from preddbg.d3d11x.statements import parameters_of
 from preddbg.d3d11x.syntax import Node
 from preddbg.d3d11x.values import Function
@@ -31,7 +32,7 @@ class Functions:
         if main := self._by_name.get("main"):
             return main[:1]
         callers: dict[tuple[str, int, str, bool], set[Function]] = {}
-        for caller in self.all:
+        for caller in paced(self.all):
             for call in _calls(caller):
                 callee, count = call["function"], len(call["arguments"].children)
                 on_object = callee.type == "field_expression" and callee.first.type != "this"
@@ -62,7 +63,7 @@ class Functions:
             self.all.append(Function(name, owner, parameters_of(declarator["parameters"]), node))
             self._by_name.setdefault(name, []).append(self.all[-1])
         elif not node.type.endswith("statement"):
-            for child in node.children:
+            for child in paced(node.children):
                 self._collect(
                     child, node.last_name if node.type in RECORDS and "name" in node.fields else owner
                 )

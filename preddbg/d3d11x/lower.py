@@ -21,6 +21,7 @@ from preddbg.d3d11x.operations import (
     Transfer,
 )
 from preddbg.d3d11x.places import ScriptError
+from preddbg.d3d11x.progress import paced, stage
 from preddbg.d3d11x.timeline import Step, schedule
 from preddbg.pm4.chips import Chip
 
@@ -52,7 +53,7 @@ class _Lowering:
 
     def run(self) -> Capture:
         self._immediate.add(packets.count_control(Counting()), 0)
-        for step in self._timeline.immediate:
+        for step in stage(self._timeline.immediate, 0.6, 1):
             if isinstance(step.operation, Execute):
                 self._execute(step, step.operation.commands)
             else:
@@ -77,9 +78,16 @@ class _Lowering:
             labels=tuple(emitter.labels),
             assumes=(RECONSTRUCTION, *program.assumes),
             report=Report(
-                read=(_count(len(program.calls), "call") + (f" and {lists}." if self._lists else "."),),
+                read=(
+                    _count(len(program.calls), "call") + (f" and {lists}." if self._lists else "."),
+                    *(
+                        [f"Taken not to affect predication, and not modelled: {', '.join(skipped)}."]
+                        if skipped
+                        else []
+                    ),
+                ),
                 guessed=(*program.assumes, *emitter.guessed),
-                missing=(*program.left_out, *([f"Not modelled: {', '.join(skipped)}."] if skipped else [])),
+                missing=tuple(program.left_out),
             ),
         )
 
@@ -94,7 +102,7 @@ class _Lowering:
         steps = self._timeline.lists[commands]
         if commands not in self._lists:
             stream = self._lists[commands] = Stream(self._next_list_address, is_list=True)
-            for inner in steps:
+            for inner in paced(steps):
                 self._lower(inner, stream)
             self._next_list_address = stream.end + -stream.end % _LIST_ALIGN_BYTES
         call = packets.call(self._lists[commands].address, len(self._lists[commands].dwords))

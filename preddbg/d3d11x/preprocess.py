@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 
 from preddbg.d3d11x.limits import MAX_CALL_DEPTH, MAX_CHARACTERS
 from preddbg.d3d11x.places import ScriptError, one_line, suggestion
+from preddbg.d3d11x.progress import paced, pulse, stage
 
 # What `Draw...` and a bare `...` become, so that they parse.
 ELLIPSIS = "__ellipsis__"
@@ -94,6 +95,7 @@ def blank_comments(text: str) -> tuple[str, list[Comment]]:
     comments = []
 
     def blank(match: re.Match[str]) -> str:
+        pulse()
         if match["comment"] is None:
             return match[0]
         comments.append(Comment(match.start(), match[0]))
@@ -120,10 +122,10 @@ class Preprocessor:
         result = Expanded(code)
         pieces: list[str] = []
         size = position = 0
-        for directive in [*_DIRECTIVE.finditer(code), None]:
+        for directive in stage([*paced(_DIRECTIVE.finditer(code)), None], 0, 0.1):
             end = directive.start() if directive else len(code)
             active = self._active
-            for piece, start, stop in self._pieces(code[position:end], position, ()) if active else ():
+            for piece, start, stop in paced(self._pieces(code[position:end], position, ()) if active else ()):
                 result.starts.append(size)
                 copied = len(piece) == stop - start and code.startswith(piece, start)
                 result.origins.append((start, stop, copied))
@@ -214,6 +216,7 @@ class Preprocessor:
         pieces = []
         copied = position = 0
         while match := _TOKENS.search(text, position):
+            pulse()
             replacement, position = self._replace(text, match, base, busy)
             if replacement is not None:
                 pieces.append((text[copied : match.start()], base + copied, base + match.start()))
@@ -279,7 +282,7 @@ def _arguments(text: str, position: int, offset: int) -> tuple[list[str], int]:
     """Split a macro's arguments, which start at `position`. Also return where they end."""
     arguments = []
     depth = 0
-    for match in _TOKENS.finditer(text, position):
+    for match in paced(_TOKENS.finditer(text, position)):
         mark = match["mark"]
         if mark in (",", ")") and depth == 0:
             arguments.append(text[position : match.start()].strip())

@@ -16,6 +16,7 @@ from preddbg.d3d11x.operations import (
 )
 from preddbg.d3d11x.places import Lines, suggestion
 from preddbg.d3d11x.preprocess import Preprocessor
+from preddbg.d3d11x.progress import paced
 from preddbg.d3d11x.syntax import Node, parse, parse_expressions
 from preddbg.d3d11x.values import Cell
 from preddbg.pm4.chip_table import find_chip, known_chip
@@ -41,7 +42,7 @@ def run_script(lines: Lines) -> tuple[Program, list[Input]]:
     interpreter.has_functions = bool(interpreter.functions.all)
     interpreter.described_names = {word for each in inputs for word in re.findall(r"\w+", each.text)[:1]}
     _run(interpreter, root)
-    for each in inputs:
+    for each in paced(inputs):
         if each.kind in ("buffer", "view", "query"):
             interpreter.inputs.declare(each)
     program = interpreter.recorder.program
@@ -74,7 +75,7 @@ def _run(interpreter: Interpreter, root: Node) -> None:
             busy += [function.name] * (len(program.calls) > before)
     if len(busy) > 1:
         program.assumes[f"{', '.join(busy)} are taken to run once each, in that order."] = None
-    for function in functions.all:
+    for function in paced(functions.all):
         if function not in functions.ran and makes_api_calls(function):
             if "type" not in function.node.fields and not function.owner:
                 raise refuse_unknown(function.name, function.node)  # a macro that opens a block
@@ -96,7 +97,7 @@ def _expose_members(interpreter: Interpreter, class_name: str) -> None:
 def _check_trust(interpreter: Interpreter, program: Program) -> None:
     """Refuse what was let through, if it turns out to touch a context or anything that a predicate reads."""
     read = set()
-    for call in program.calls:
+    for call in paced(program.calls):
         match call.operation:
             case (
                 BufferPredicate(buffer)

@@ -1,12 +1,14 @@
 """Open a D3D11.X script. This module is cheap to import: the C++ parser is loaded on first use."""
 
 import re
+from collections.abc import Callable
 from dataclasses import replace
 
 from preddbg.capture.model import Capture
 from preddbg.capture.source import Source
 from preddbg.d3d11x.limits import MAX_CHARACTERS
 from preddbg.d3d11x.places import Lines, ScriptError, one_line
+from preddbg.d3d11x.progress import watched
 from preddbg.errors import PreddbgError
 from preddbg.pm4.chips import Chip, Generation
 
@@ -34,8 +36,13 @@ def looks_like_script(text: str) -> bool:
     return len(_DWORDS.findall(code)) <= 2 * len(_OUR_CALLS.findall(code))
 
 
-def compile_script(text: str, name: str, chip: Chip | None = None) -> Capture:
-    """Evaluate a script and lower its calls to PM4. `chip` overrides the script's `@chip`."""
+def compile_script(
+    text: str, name: str, chip: Chip | None = None, progress: Callable[[float], None] | None = None
+) -> Capture:
+    """Evaluate a script and lower its calls to PM4. `chip` overrides the script's `@chip`.
+
+    `progress` gets 0 to 1 every few milliseconds, and may raise to cancel.
+    """
     from preddbg.d3d11x.lower import lower
     from preddbg.d3d11x.run import run_script, stated_chip
     from preddbg.d3d11x.syntax import TOO_DEEP
@@ -45,9 +52,10 @@ def compile_script(text: str, name: str, chip: Chip | None = None) -> Capture:
         raise PreddbgError(cause, file=name)
     lines = Lines(re.sub(r"\r\n?", "\n", text.removeprefix("\ufeff")))
     try:
-        program, inputs = run_script(lines)
-        stated = stated_chip(inputs)
-        capture = lower(program, _checked(chip or stated, name))
+        with watched(progress):
+            program, inputs = run_script(lines)
+            stated = stated_chip(inputs)
+            capture = lower(program, _checked(chip or stated, name))
     except ScriptError as error:
         line, column = lines.line(error.offset), lines.column(error.offset)
         raise PreddbgError(one_line(error.cause, 1000), file=name, line=line, column=column) from None

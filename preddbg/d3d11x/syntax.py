@@ -10,9 +10,12 @@ import tree_sitter_cpp
 from preddbg.d3d11x.limits import MAX_NESTING, MAX_OPERATOR_PAIRS, MAX_OPERATORS
 from preddbg.d3d11x.places import ScriptError, one_line
 from preddbg.d3d11x.preprocess import Expanded
+from preddbg.d3d11x.progress import paced, pulse
 
 TOO_DEEP = f"The code nests more than {MAX_NESTING} levels deep here. Split it into simpler statements."
 _REPARSES = 4
+_CHUNK_BYTES = 256
+_ROUNDS_IN_ERROR = 10  # each of 100 parser actions
 
 
 class Node:
@@ -66,6 +69,9 @@ class Node:
         return node.text
 
     def walk(self) -> Iterator["Node"]:
+        return paced(self._descend())
+
+    def _descend(self) -> Iterator["Node"]:
         stack = [self]
         while stack:
             node = stack.pop()
@@ -87,12 +93,44 @@ def _language() -> tree_sitter.Language:
     return tree_sitter.Language(tree_sitter_cpp.language())
 
 
+class _Parse:
+    """One run of the parser. Soon after an error it is told that the text ends, since recovery is slow."""
+
+    def __init__(self, data: bytes) -> None:
+        self._data = data
+        self._end = len(data)
+        self._reached = 0
+        self._rounds_in_error = 0
+        self._cancelled: BaseException | None = None
+
+    def run(self) -> tree_sitter.Node:
+        tree = tree_sitter.Parser(_language()).parse(self._read, progress_callback=self._watch)
+        if self._cancelled:
+            raise self._cancelled
+        return tree.root_node
+
+    def _read(self, offset: int, _: tree_sitter.Point) -> bytes:
+        chunk = self._data[offset : min(offset + _CHUNK_BYTES, self._end)]
+        self._reached = max(self._reached, offset + len(chunk))
+        return chunk
+
+    def _watch(self, offset: int, in_error: bool) -> bool:
+        self._rounds_in_error += in_error
+        try:
+            pulse(0.1 + 0.1 * offset / (len(self._data) + 1))
+        except BaseException as cancelled:  # it cannot pass through the parser's C code
+            self._cancelled = cancelled
+        if self._cancelled or self._rounds_in_error > _ROUNDS_IN_ERROR:
+            self._end = self._reached
+        return False
+
+
 def parse(source: Expanded) -> Node:
     # One byte for each character keeps the parser's offsets equal to ours.
     data = bytearray(re.sub(r"[^\x00-\x7f]", lambda m: "_" if m[0].isalnum() else "?", source.text), "ascii")
     _refuse_tangles(source)
     for _ in range(_REPARSES):
-        parsed = tree_sitter.Parser(_language()).parse(bytes(data)).root_node
+        parsed = _Parse(bytes(data)).run()
         if parsed.has_error:
             raise _syntax_error(source, parsed)
         root = _convert(source, parsed.walk(), 0)
@@ -114,7 +152,7 @@ def _without_literals(text: str) -> str:
 def _refuse_tangles(source: Expanded) -> None:
     """Keep from the parser what would exhaust its memory or its stack."""
     depth = operators = pairs = 0
-    for match in re.finditer(r"[][(){};<*&?]", _without_literals(source.text)):
+    for match in paced(re.finditer(r"[][(){};<*&?]", _without_literals(source.text))):
         mark = match[0]
         depth = max(depth + (mark in "([{") - (mark in ")]}"), 0)
         operators = 0 if mark in ";{}" else operators + (mark in "(<*&?")
@@ -164,6 +202,7 @@ def _convert(source: Expanded, cursor: tree_sitter.TreeCursor, depth: int) -> No
         raise node.error(TOO_DEEP)
     if more := cursor.goto_first_child():
         while more:
+            pulse()
             named, field = cursor.node.is_named, cursor.field_name
             if named or field:
                 child = _convert(source, cursor, depth + 1)
@@ -197,7 +236,7 @@ def _syntax_error(source: Expanded, node: tree_sitter.Node) -> ScriptError:
 def _unbalanced(source: Expanded) -> ScriptError | None:
     closers = {"(": ")", "[": "]", "{": "}"}
     opened: list[re.Match[str]] = []
-    for match in re.finditer(r"[][(){}]", _without_literals(source.text)):
+    for match in paced(re.finditer(r"[][(){}]", _without_literals(source.text))):
         if match[0] in closers:
             opened.append(match)
         elif match[0] in ")]}":

@@ -30,6 +30,7 @@ from preddbg.d3d11x.operations import (
     WriteQuery,
 )
 from preddbg.d3d11x.places import ScriptError
+from preddbg.d3d11x.progress import paced
 
 
 class Stage(Enum):
@@ -92,7 +93,7 @@ class _Scheduler:
         self._steps = 0
 
     def run(self) -> Timeline:
-        for call in self._program.calls:
+        for call in paced(self._program.calls):
             context = call.context if call.context and call.context.deferred else None
             self._add(call, self._states.setdefault(context, _ContextState()), deferred=context is not None)
         for commands in self._finished:
@@ -197,7 +198,7 @@ class _Hazards:
 def _plan_waits(timeline: Timeline) -> None:
     """Track hazards as the runtime does, which cannot tell that a write was skipped or waited for."""
     predicates, copies = _Hazards(), _Hazards()
-    for step in timeline.executed():
+    for step in paced(timeline.executed()):
         written: list[tuple[Resource, Stage]] = []
         match operation := step.operation:
             case BufferPredicate(buffer=Resource() as buffer, tracked=True):
@@ -225,7 +226,7 @@ def _plan_counting(timeline: Timeline) -> None:
     configured = current = Counting()
     open_queries: set[Resource] = set()
     planned: dict[Step, Counting] = {}
-    for step in timeline.executed():
+    for step in paced(timeline.executed()):
         operation = step.operation
         if isinstance(operation, Counting):
             configured = operation

@@ -53,7 +53,7 @@ def read_files(
         raise PreddbgError("a capture is opened alone, not with other files", file=native[0].name)
     if native:
         capture = read_native(native[0])
-        capture = _on_chip(capture, options.chip) if options.chip else capture
+        capture = _on_chip(capture, options.chip, progress) if options.chip else capture
     else:
         name = paths[0].resolve().name + (f" and {len(paths) - 1} more" if len(paths) > 1 else "")
         with _blamed_on(name):
@@ -80,14 +80,14 @@ def read_memory(path: Path, address: int | None, moment: Moment) -> tuple[Region
         return memory_regions(path, address, moment)
 
 
-def _on_chip(capture: Capture, chip: Chip) -> Capture:
+def _on_chip(capture: Capture, chip: Chip, progress: Progress) -> Capture:
     """A saved capture on another chip. A script's packets depend on the chip, so it is lowered again."""
     capture = replace(capture, saved=replace(capture.saved, edits=replace(capture.saved.edits, chip=None)))
     if capture.source is None or not capture.source.is_script:
         return replace(capture, chip=chip)
     from preddbg.d3d11x.script import compile_script
 
-    lowered = compile_script(capture.source.text, capture.name, chip)
+    lowered = compile_script(capture.source.text, capture.name, chip, progress)
     moved = [call.address for call in lowered.calls] != [call.address for call in capture.calls]
     if capture.saved.edits and (moved or lowered.symbols != capture.symbols):
         cause = "its what-if edits belong to another chip's packets. Change the chip in the window instead"
@@ -181,7 +181,7 @@ def _read(dumps: list[Dump], name: str, options: ReadOptions, progress: Progress
             if len(dumps) == 1:
                 from preddbg.d3d11x.script import compile_script
 
-                return compile_script(dump.text, dump.name, options.chip)
+                return compile_script(dump.text, dump.name, options.chip, progress)
             if not dump.is_member:
                 raise dump.error("a script is opened alone, not with other files")
         elif reader and not (dump.is_member and reader.is_fallback and _fails(reader, dump)):
