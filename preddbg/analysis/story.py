@@ -1,5 +1,6 @@
 """What the automatic figure holds and says: its title, the packets of the chain, and the callouts."""
 
+from bisect import bisect_left
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from itertools import pairwise
@@ -12,18 +13,20 @@ from preddbg.analysis.findings import Finding, Severity
 from preddbg.analysis.names import names_of
 from preddbg.analysis.rules.table import RULES
 from preddbg.analysis.slot_focus import Focus, Tie, focus_at, slot_of
-from preddbg.analysis.slot_view import slot_view
+from preddbg.analysis.slot_view import SlotView, slot_view
 from preddbg.analysis.text import counted, printable
 from preddbg.analysis.why import explain_predicate, explain_step, explain_work
 from preddbg.capture.figure import Part
 from preddbg.capture.source import WorkKind
 from preddbg.pm4.chip_table import chip_title
+from preddbg.pm4.header import opcode_of
+from preddbg.pm4.opcodes import Op
 from preddbg.trace.counters import DumpKind
 from preddbg.trace.trace import Trace
 from preddbg.trace.verdicts import DRAWN, SKIPPED, UNKNOWN, UNREACHED, Assumption
 
 _MOST_CALLOUTS = 5  # on packets
-_MOST_ROWS = 11
+_MOST_ROWS = 8
 _MOST_WEIGHED = 24  # pieces of work that are explained in the search for the most telling
 _FEWEST_STEPS = 24  # on the timeline
 _FAULTS = (Role.RACE, Role.HANG, Role.NOT_WRITTEN, Role.SUSPECT)
@@ -47,7 +50,6 @@ class Callout:
 class Gap:
     """The steps between two rows, which are left out."""
 
-    first_step: int
     text: str
 
 
@@ -57,12 +59,13 @@ class Story:
     title: str
     sentence: str
     explanation: Explanation  # for a finding: of the work or predicate that it bears on
+    reasons: tuple[Reason, ...]  # the part of its chain that bears on what is shown
     assumes: tuple[str, ...]
     faults: tuple[Finding, ...]  # the subject's finding, or the errors and warnings along its chain
     steps: tuple[int, ...]  # the packets to show, in run order
     callouts: dict[int, Callout]  # by step, for more packets than `chosen`
     chosen: tuple[int, ...]
-    focus: Focus | None  # the slot or word to show
+    view: SlotView | None  # the slot or word to show
     memory_callout: Callout | None
     span: range  # of the timeline
     parts: tuple[Part, ...]
@@ -105,7 +108,9 @@ def story_of(trace: Trace, subject: Subject, findings: Sequence[Finding]) -> Sto
     step, finding = subject.step, subject.finding
     explained, explanation = _explained(trace, subject)
     focus = focus_at(trace, explained, subject.work)
-    callouts = _chain_callouts(trace, explanation, focus)
+    view = slot_view(trace, focus, step) if focus else None
+    reasons = tuple(_telling(explanation.chain, focus))
+    callouts = _chain_callouts(trace, reasons, bool(view and view.links and view.pairs))
     _add_subject(trace, subject, explanation, callouts)
     ranked = sorted(callouts, key=lambda each: (callouts[each].rank, abs(each - step)))
     calls = [visit.entry_step for visit in trace.steps.stack(step)[2:] if visit.entry_step is not None]
@@ -115,20 +120,21 @@ def story_of(trace: Trace, subject: Subject, findings: Sequence[Finding]) -> Sto
     is_shown = focus is not None and (
         focus.tie is Tie.WRITTEN or (focus.tie is Tie.READ and bool(explanation.sources))
     )
-    is_shared = bool(focus and is_shown and any(each.assumed for each in slot_view(trace, focus, step).pairs))
+    is_shared = bool(view and is_shown and any(each.assumed for each in view.pairs))
     wanted = {Part.MEMORY: is_shown, Part.PREDICATION: bool(explanation.sources), Part.WINDOW: False}
     return Story(
         subject,
         RULES[finding.id].title if finding else explanation.title,
         str(finding.message if finding else explanation.sentence),
         explanation,
+        reasons,
         tuple(dict.fromkeys([*explanation.assumes, *[Assumption.SHARED_OVER_DBS.value] * is_shared])),
         (finding,) if finding else _faults_on(findings, {step, *explanation.steps}),
         tuple(steps),
         callouts,
         tuple(sorted(ranked[:_MOST_CALLOUTS])),
-        focus,
-        _memory_callout(trace, explanation, focus),
+        view,
+        _memory_callout(trace, explanation, view) if is_shown else None,
         _span(trace, steps),
         tuple(part for part in Part if wanted.get(part, True)),
     )
@@ -139,12 +145,12 @@ def rows_of(trace: Trace, steps: Iterable[int]) -> list[int | Gap]:
     ordered = sorted(set(steps))
     rows: list[int | Gap] = [*ordered[:1]]
     for before, step in pairwise(ordered):
-        if step - before == 2:
+        if step - before == 2 and not trace.capture.calls:  # in a script it is a call's marker or plumbing
             rows.append(before + 1)
         elif step - before > 2:
             work = trace.work.at(step).start - trace.work.at(before).stop
             held = f", with {counted(work, 'draw or dispatch', 'draws or dispatches')}" if work else ""
-            rows.append(Gap(before + 1, f"{step - before - 1:,} steps not shown{held}"))
+            rows.append(Gap(f"{step - before - 1:,} steps not shown{held}"))
         rows.append(step)
     return rows
 
@@ -177,17 +183,28 @@ def _faults_on(findings: Sequence[Finding], steps: set[int]) -> tuple[Finding, .
     return tuple(found.values())[:2]
 
 
-def _chain_callouts(trace: Trace, explanation: Explanation, focus: Focus | None) -> dict[int, Callout]:
+def _telling(chain: Sequence[Reason], focus: Focus | None) -> Iterator[Reason]:
+    """Of a chain of queries, keep the one in the picture, and whatever is wrong with the others."""
+    shown = focus.subject.location if focus else None
+    reads = [each.location for each in chain if each.role is Role.READ and not each.depth]
+    is_aside = False
+    for reason in chain:
+        if not reason.depth:
+            is_aside = reason.role is Role.READ and reason.location != shown and shown in reads
+        if not is_aside or reason.role in _FAULTS:
+            yield reason
+
+
+def _chain_callouts(trace: Trace, reasons: Sequence[Reason], is_chained: bool) -> dict[int, Callout]:
     callouts: dict[int, Callout] = {}
-    aside, draws = 0, 0
-    for reason in explanation.chain:
-        if reason.role is Role.READ and not reason.depth:
-            # Of a chain of queries, the one in the picture tells the most.
-            aside, draws = 10 * (focus is None or reason.location != focus.subject.location), 0
+    draws = 0
+    for reason in reasons:
+        later = 2 * min(draws, 5) if reason.role is Role.COUNTED else 0
         draws += reason.role is Role.COUNTED
-        for step, text, rank in _words(trace, reason):
-            rank += aside + (min(draws - 1, 5) * 2 if reason.role is Role.COUNTED else 0)
-            _merge(callouts, step, Callout(text, reason.role, rank))
+        for step, text, rank in _words(
+            trace, reason, "One query of the chain" if is_chained else "The query"
+        ):
+            _merge(callouts, step, Callout(text, reason.role, rank + later))
     return callouts
 
 
@@ -199,84 +216,105 @@ def _merge(callouts: dict[int, Callout], step: int, new: Callout) -> None:
         callouts[step] = Callout(f"{old.text} {new.text}", new.role, min(old.rank, new.rank))
 
 
-def _words(trace: Trace, reason: Reason) -> Iterator[tuple[int, str, int]]:
+def _words(trace: Trace, reason: Reason, query: str) -> Iterator[tuple[int, str, int]]:
     """What to say at each packet of a link in the chain, and its rank."""
-    names, text, steps = names_of(trace), f"{reason.text}.", reason.steps
+    names, text, steps, depth = names_of(trace), f"{reason.text}.", reason.steps, reason.depth
     if not steps:
         return
     match reason.role:
-        case Role.GOVERNED if steps[0] in trace.predicate_steps:
-            yield steps[0], _predicate_words(trace, steps[0]), 1 + reason.depth
         case Role.GOVERNED | Role.INSIDE:
-            yield steps[0], text, 1 + reason.depth
+            is_predicate = opcode_of(trace.steps.headers[steps[0]]) == Op.SET_PREDICATION
+            yield (
+                steps[0],
+                _predicate_words(trace, reason) if is_predicate else text,
+                4 + depth if depth else 1,
+            )
         case Role.READ:
-            yield steps[0], text, 6 + reason.depth
+            yield steps[0], text, 8 + depth
         case Role.WRITTEN:
             for step in steps:
-                yield step, _dump_words(trace, step, reason.location) or text, 3 + reason.depth
+                yield step, _dump_words(trace, step, reason.location, query) or text, 3 + 2 * depth
         case Role.COUNTED:
-            yield steps[0], f"Inside the query. {text}", 2 + reason.depth
+            yield steps[0], f"Inside the query. {text}", 2 + 2 * depth
         case Role.RACE:
-            yield steps[:2][-1], f"Race: {text[0].lower()}{text[1:]}", 1
+            yield steps[:2][-1], f"This is a race. {text}", 1
             for step in steps[2:]:
                 yield step, f"The wait at {names.step(step).words} comes after the read: too late.", 4
         case Role.NOTE:
-            yield steps[0], text, 4 + reason.depth
+            yield steps[0], text, 4 + depth
         case _:
             yield steps[-1], text, 1
 
 
-def _predicate_words(trace: Trace, step: int) -> str:
+def _predicate_words(trace: Trace, reason: Reason) -> str:
+    step = reason.steps[0]
     state = explain_predicate(trace, step)
-    since = " from here on" if state.verdict in (DRAWN, SKIPPED) and not state.race else ""
-    return f"This sets the predicate: {names_of(trace).summary(step)}. {state.title}{since}."
+    if state.verdict is UNREACHED or not trace.decision(step).runs_for_certain or len(state.sources) > 1:
+        return f"{reason.text}."
+    effect = "" if state.race else f" {state.title} from here on."
+    return f"This sets the predicate: {names_of(trace).summary(step)}.{effect}"
 
 
-def _dump_words(trace: Trace, step: int, slot: int | None) -> str:
-    dump = next((each for each in trace.dumps if each.step == step), None)
-    if dump is None or slot_of(trace, dump).location != slot:
+def _dump_words(trace: Trace, step: int, slot: int | None, query: str) -> str:
+    at = bisect_left(trace.dumps, step, key=lambda dump: dump.step)
+    dump = trace.dumps[at] if at < len(trace.dumps) else None
+    if dump is None or dump.step != step or slot_of(trace, dump).location != slot:
         return ""
     place = names_of(trace).address(dump.location)
+    maybe = "" if trace.decision(step).runs_for_certain else ", if this runs"
     if dump.location != slot:
-        return f"The query ends: the counts are written again, to {place}."
+        return f"{query} ends{maybe}: the counts are written again, to {place}."
     if dump.kind is DumpKind.OCCLUSION:
-        return f"The query begins: each depth block (DB) writes its running count of samples to {place}."
-    return f"The query begins: the counts of primitives needed and written go to {place}."
+        return f"{query} begins{maybe}: each depth block (DB) writes its running count of samples to {place}."
+    return f"{query} begins{maybe}: the counts of primitives needed and written go to {place}."
 
 
 def _add_subject(
     trace: Trace, subject: Subject, explanation: Explanation, callouts: dict[int, Callout]
 ) -> None:
-    names, step = names_of(trace), subject.step
+    step = subject.step
     if finding := subject.finding:
         for other, callout in callouts.items():
             callouts[other] = replace(callout, rank=callout.rank + 1)
         for other in finding.related:
-            summary = Callout(f"{names.packet_name(other)}: {names.summary(other)}.", Role.NOTE)
+            summary = Callout(_plainly(trace, other), Role.NOTE)
             callouts[other] = replace(callouts.get(other, summary), rank=1)
-        callouts[step] = Callout(f"{RULES[finding.id].title}, at {names.step(step).words}.")
+        callouts[step] = Callout(f"{RULES[finding.id].title}. {_plainly(trace, step)}")
     elif subject.work is not None or not trace.decision(step).runs_for_certain:
         title = explanation.title
         if not explanation.sources:
             callouts[step] = Callout(f"{title}. {explanation.sentence}")
         elif explanation.verdict in (DRAWN, SKIPPED) and not explanation.race and subject.work is not None:
             callouts[step] = Callout(f"So {title[0].lower()}{title[1:]}.")
+        elif subject.work is None:
+            callouts[step] = Callout(f"{title} ({names_of(trace).summary(step)}).")
         else:
             callouts[step] = Callout(f"{title}.")
     else:
-        own = callouts.get(step, Callout(f"{names.packet_name(step)}: {names.summary(step)}."))
+        own = callouts.get(step, Callout(_plainly(trace, step)))
         callouts[step] = Callout(own.text)
 
 
-def _memory_callout(trace: Trace, explanation: Explanation, focus: Focus | None) -> Callout | None:
-    if focus is None or focus.tie is not Tie.READ:
+def _plainly(trace: Trace, step: int) -> str:
+    names = names_of(trace)
+    actor = "" if trace.work.at(step) else f"{names.actor(step).words}: "
+    return f"{actor}{names.summary(step)}".removesuffix(": ") + "."
+
+
+def _memory_callout(trace: Trace, explanation: Explanation, view: SlotView | None) -> Callout | None:
+    """What a query comes to, or where a word came from if no packet wrote it."""
+    if view is None or view.read_step is None:
         return None
-    about = (each for each in explanation.chain if each.location == focus.subject.location)
-    read = next((each for each in about if each.role is Role.READ), None)
-    if read is None:
-        return None
-    reader = names_of(trace).step(focus.sources[focus.link].step).words
-    return Callout(f"What {reader} read. {read.text}.", Role.READ)
+    words = {cell.location for hop in view.hops[:1] for cell in hop.cells[:1]}
+    for reason in explanation.chain:
+        if reason.role is Role.WRITTEN and reason.location in words and not reason.steps:
+            return Callout(f"{reason.text}.", reason.role)
+        if reason.role is Role.READ and view.pairs and reason.location == view.focus.subject.location:
+            verb = "reads if it comes late enough" if explanation.race else "read"
+            return Callout(
+                f"What {names_of(trace).step(view.read_step).words} {verb}. {reason.text}.", reason.role
+            )
+    return None
 
 
 def _span(trace: Trace, steps: Sequence[int]) -> range:

@@ -9,7 +9,6 @@ from PySide6.QtCore import QPointF, QRect, QRectF
 
 from preddbg.analysis.names import names_of
 from preddbg.analysis.slot_cells import CellView
-from preddbg.analysis.slot_view import slot_view
 from preddbg.analysis.story import Gap, Story, footer_of, rows_of
 from preddbg.analysis.submission import script_cost
 from preddbg.analysis.text import counted
@@ -30,7 +29,7 @@ from preddbg.ui.theme import RACE_WORDS, SEVERITY_SHAPES, Look, colours, verdict
 
 PAD = 12  # pixels, inside a block
 TAG_ROOM = 24  # above the lanes, for the numbers of the callouts
-_MOST_REASONS = 10
+_CHAIN_PIXELS = 250  # the chain of causes is cut short below this
 _MOST_SPANS = 200  # on a lane; with more, they are too small to point at
 _MOST_EDITS = 12
 
@@ -237,14 +236,13 @@ def _line(trace: Trace, step: int, story: Story) -> Line:
 
 
 def memory_block(material: Material, story: Story, width: float) -> Block:
-    block = _headed("DB memory" if story.focus and story.focus.subject.kind else "Memory", "", width)
+    block = _headed("DB memory" if story.view and story.view.focus.subject.kind else "Memory", "", width)
     top = block.height - 5
-    if story.focus is None:
+    if story.view is None:
         text = "No query slot or predicate word is used here."
         block.height = write(block.canvas, QPointF(PAD, top + 5), width, text, face(), colours().muted) + PAD
         return block
-    view = slot_view(material.trace, story.focus, story.subject.step)
-    picture = SlotPicture(view, width - 4, replace(colours(), link=colours().text))
+    picture = SlotPicture(story.view, width - 4, replace(colours(), link=colours().text))
 
     def paint(painter: CroppingPainter) -> None:
         painter.translate(2, top)
@@ -268,17 +266,20 @@ def slot_targets(picture: SlotPicture, story: Story) -> dict[Key, QRectF]:
 
 def predication_block(material: Material, story: Story, width: float) -> Block:
     block, c, font = _headed("Predication", "From the effect back to its causes.", width), colours(), face()
-    chain, y = story.explanation.chain, block.height
-    left = 2 * PAD + max((font.width(reason.role.value) for reason in chain[:_MOST_REASONS]), default=0)
-    for reason in chain[:_MOST_REASONS]:
-        indent = 10 * min(reason.depth, 4)
+    reasons, y, shown = story.reasons, block.height, 0
+    left = 2 * PAD + max((font.width(reason.role.value) for reason in reasons), default=0)
+    for reason in reasons:
+        if y > _CHAIN_PIXELS:
+            break
+        indent, shown = 10 * min(reason.depth, 4), shown + 1
         write(
             block.canvas, QPointF(PAD + indent, y), width, reason.role.value, font, role_colour(reason.role)
         )
         room = width - left - indent - PAD
         y = write(block.canvas, QPointF(left + indent, y), room, str(reason.text), font, c.text) + 4
-    rest = f"And {len(chain) - _MOST_REASONS:,} more." if len(chain) > _MOST_REASONS else ""
-    if text := rest if chain else str(story.explanation.sentence):
+    rest = len(story.explanation.chain) - shown
+    if rest or not shown:
+        text = f"{counted(rest, 'more line')} not shown" if rest else str(story.explanation.sentence)
         y = write(block.canvas, QPointF(PAD, y), width - 2 * PAD, text, font, c.muted) + 4
     block.height = y + 4
     return block

@@ -67,7 +67,7 @@ class Material:
 
 
 def result_key(story: Story) -> Key | None:
-    return Key(On.RESULT, address_of(story.focus.subject.location)) if story.focus else None
+    return Key(On.RESULT, address_of(story.view.focus.subject.location)) if story.view else None
 
 
 def _callout_keys(story: Story) -> Iterator[Key]:

@@ -6,7 +6,7 @@ from dataclasses import replace
 from functools import partial
 from typing import TYPE_CHECKING
 
-from PySide6.QtGui import QKeySequence
+from PySide6.QtGui import QKeySequence, QShortcut
 from PySide6.QtWidgets import QApplication, QListWidget, QPushButton
 
 from preddbg.analysis.story import subject_at
@@ -49,7 +49,7 @@ class SavedFigures(FormDialog):
         self.list.setCurrentRow(self.list.count() - 1)
         self.list.itemDoubleClicked.connect(self._submit)
         remove.setAutoDefault(False)
-        remove.setShortcut(QKeySequence("Del"))
+        QShortcut(QKeySequence("Del"), self).activated.connect(self._remove)
         remove.clicked.connect(self._remove)
         self.form.addRow(self.list)
         self.form.addRow(remove)

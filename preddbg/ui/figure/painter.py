@@ -17,7 +17,9 @@ _JOINERS = re.compile("([\u200c\u200d])")  # not printable, yet part of some scr
 
 @lru_cache(maxsize=64)
 def _face_of(font: QFont) -> Face:
-    return Face(font)
+    grey = QFont(font)
+    grey.setStyleStrategy(QFont.StyleStrategy.NoSubpixelAntialias)  # coloured fringes suit one screen only
+    return Face(grey)
 
 
 def face(scale: float = 1.0, *, bold: bool = False) -> Face:

@@ -11,7 +11,7 @@ from preddbg.capture.figure import Figure, Mark, On, Shape
 from preddbg.ui.figure.blocks import TAG_ROOM, look_of
 from preddbg.ui.figure.material import Key, Material, result_key
 from preddbg.ui.figure.painter import CroppingPainter, face, wrapped, write
-from preddbg.ui.figure.sheet import LEADER_ROOM, MARGIN, Pins, Sheet, is_on_data, nearest, recipe_of
+from preddbg.ui.figure.sheet import GAP, LEADER_ROOM, MARGIN, Pins, Sheet, is_on_data, nearest, recipe_of
 from preddbg.ui.panels.db_memory.canvas import Canvas
 from preddbg.ui.panels.predication.rich_text import role_colour
 from preddbg.ui.theme import colours, painting_in
@@ -82,7 +82,7 @@ class Scene:
     def _wording(self, mark: Mark) -> tuple[str, QColor] | None:
         """None for an automatic callout on something that is no longer part of the story."""
         story, c = self.sheet.story, colours()
-        key = mark.end and self.sheet.material.key(mark.end.anchor)
+        key = self._key(mark)
         callout = story.callouts.get(key.number) if key and key.on is On.PACKET else None
         callout = story.memory_callout if key and key == result_key(story) else callout
         if mark.text is not None or callout is None:
@@ -90,64 +90,69 @@ class Scene:
         colour = look_of(story).colour if callout.role is None else role_colour(callout.role)
         return callout.text, c.link if colour is role_colour(Role.NOTE) else colour
 
-    def _place_callouts(self) -> None:
-        sheet, callouts = self.sheet, []
-        for index, mark in enumerate(self.figure.marks):
-            target = self.pins.rect(mark.end) if mark.shape is Shape.CALLOUT else None
-            if mark.end and target is not None and (wording := self._wording(mark)):
-                if not is_on_data(mark.end) and (point := self.pins.point(mark.end)) is not None:
-                    target = QRectF(point - QPointF(3, 3), QSizeF(6, 6))
-                lines = wrapped(wording[0], face(_TEXT_SCALE), self._label_width - _BADGE - 3 * _PAD)
-                height = max(len(lines) * (face(_TEXT_SCALE).height + 2), _BADGE - 2) + 2 * _PAD - 2
-                rect = QRectF(sheet.panels_right + LEADER_ROOM, 0, self._label_width, height)
-                callouts.append(Placed(index, mark, rect, wording[1], wording[0], target=target))
-        callouts.sort(key=lambda each: (round(each.target.center().y()), each.target.left()))
-        moved = [(each, at) for each in callouts if (at := self.pins.point(each.mark.start)) is not None]
-        taken: list[QRectF] = []
-        for each, point in moved:
-            each.rect.moveTopLeft(self._on_sheet(point, each.rect.width()))
-            taken.append(_clear_of(each.rect, [*taken, *(other.target for other in callouts)]))
-        stacked = [each for each in callouts if all(each is not other for other, _ in moved)]
-        _stack(stacked, sheet.labels_top, sheet.bottom - 10)
-        for each in stacked:
-            taken.append(_clear_of(each.rect, [*taken, *(other.target for other in callouts)]))
-        self._footer.moveTop(max([sheet.bottom, *(each.rect.bottom() + 10 for each in stacked)]))
-        for number, each in enumerate(callouts, 1):
-            each.number = number
-            self._lead(each, any(each is other for other in stacked))
-        _spread([each.tag for each in callouts if each.tag], sheet.width - MARGIN)
-        self.placed += callouts
+    def _callout(self, index: int, mark: Mark) -> Placed | None:
+        target, tip, wording = self.pins.rect(mark.end), self.pins.point(mark.end), self._wording(mark)
+        if mark.end is None or target is None or tip is None or wording is None:
+            return None
+        if not is_on_data(mark.end):
+            target = QRectF(tip - QPointF(3, 3), QSizeF(6, 6))
+        font = face(_TEXT_SCALE)
+        lines = wrapped(wording[0], font, self._label_width - _BADGE - 3 * _PAD)
+        height = max(len(lines) * (font.height + 2), _BADGE - 2) + 2 * _PAD - 2
+        rect = QRectF(self.sheet.panels_right + LEADER_ROOM, 0, self._label_width, height)
+        return Placed(index, mark, rect, wording[1], wording[0], target=target)
 
-    def _lead(self, callout: Placed, is_in_margin: bool) -> None:
-        sheet, target, label = self.sheet, callout.target, callout.rect
-        key = callout.mark.end and sheet.material.key(callout.mark.end.anchor)
+    def _place_callouts(self) -> None:
+        sheet, marks = self.sheet, enumerate(self.figure.marks)
+        made = (self._callout(index, mark) for index, mark in marks if mark.shape is Shape.CALLOUT)
+        self.placed = sorted(
+            filter(None, made), key=lambda each: (round(each.target.center().y()), each.target.left())
+        )
+        corners = {each.index: self.pins.point(each.mark.start) for each in self.placed}
+        stacked = [each for each in self.placed if corners[each.index] is None]
+        for number, each in enumerate(self.placed, 1):
+            each.number = number
+            self._tag(each, corners[each.index] is None)
+        tags = [each.tag for each in self.placed if each.tag]
+        _spread(tags, sheet.width - MARGIN)
+        taken = [*tags, *(each.target for each in self.placed)]
+        for each in self.placed:
+            if (corner := corners[each.index]) is not None:
+                each.rect.moveTopLeft(self._on_sheet(corner, each.rect.width()))
+                taken.append(_clear_of(each.rect, taken))
+                end = nearest(each.target, each.rect.center())
+                each.leader = (nearest(each.rect, end), end)
+        _stack(stacked, sheet.labels_top, sheet.bottom - GAP)
+        for each in stacked:
+            taken.append(_clear_of(each.rect, taken))
+            if each.guide or not each.tag:
+                each.leader = self._leader_from_margin(each)
+        self._footer.moveTop(max([sheet.bottom, *(each.rect.bottom() + GAP for each in stacked)]))
+
+    def _key(self, mark: Mark) -> Key | None:
+        return self.sheet.material.key(mark.end.anchor) if mark.end else None
+
+    def _tag(self, callout: Placed, is_in_margin: bool) -> None:
+        """Where a line from the margin would cross everything else, the number stands by the target."""
+        sheet, target, key = self.sheet, callout.target, self._key(callout.mark)
         column = sheet.step_rect(key.number) if key and key.on is On.PACKET else None
-        if is_in_margin and (sheet.is_window or target == column):
-            # A line from the margin would cross everything else, so the number stands by the target.
-            corner = QPointF(target.right() + 2, target.center().y() - _BADGE / 2)
-            above = QPointF(target.center().x() - _BADGE / 2, target.top() - _BADGE - 2)
-            callout.tag = QRectF(above if target == column else corner, QSizeF(_BADGE, _BADGE))
-            return
-        if column and not sheet.is_window:
-            callout.tag = QRectF(column.center().x() - _BADGE / 2, column.top() - TAG_ROOM, _BADGE, _BADGE)
+        if column and (target == column or not sheet.is_window):
             x = round(column.center().x()) + 0.5
-            callout.guide = QLineF(x, column.top(), x, column.bottom())
-        if is_in_margin:
-            # From a cell in the middle of a table, the line runs between two rows.
-            y = target.bottom() + 1 if key and key.on in (On.CELL, On.SPAN) else target.center().y()
-            start = QPointF(label.left(), min(max(y, label.top() + 12), label.bottom() - 12))
-            callout.leader = (
-                start,
-                QPointF(max(sheet.panels_right + 4, target.right()), y),
-                QPointF(target.right(), y),
-            )
-        else:
-            end = nearest(target, label.center())
-            callout.leader = (nearest(label, end), end)
+            callout.tag = QRectF(x - _BADGE / 2, column.top() - TAG_ROOM, _BADGE, _BADGE)
+            callout.guide = None if target == column else QLineF(x, column.top(), x, column.bottom())
+        elif sheet.is_window and is_in_margin:
+            callout.tag = QRectF(target.right() + 2, target.center().y() - _BADGE / 2, _BADGE, _BADGE)
+
+    def _leader_from_margin(self, callout: Placed) -> tuple[QPointF, ...]:
+        """From a cell in the middle of a table, the line runs between two rows."""
+        target, label, key = callout.target, callout.rect, self._key(callout.mark)
+        y = target.bottom() + 1 if key and key.on in (On.CELL, On.SPAN) else target.center().y()
+        start = QPointF(label.left(), min(max(y, label.top() + 12), label.bottom() - 12))
+        return start, QPointF(max(self.sheet.panels_right + 4, target.right()), y), QPointF(target.right(), y)
 
     def _place_others(self) -> None:
         c, notes = colours(), iter(self.sheet.note_rects)
-        taken = [rect for each in self.placed for rect in (each.rect, each.target)]
+        taken = [rect for each in self.placed for rect in (each.rect, each.target, each.tag) if rect]
         for index, mark in enumerate(self.figure.marks):
             start, end, text = self.pins.point(mark.start), self.pins.point(mark.end), mark.text or ""
             if mark.shape is Shape.TEXT and mark.start is None:

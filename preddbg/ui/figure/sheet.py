@@ -131,7 +131,7 @@ class Sheet:
             abreast((Part.PACKETS, width))
         lower = [part for part in (Part.MEMORY, Part.PREDICATION) if part in parts]
         if len(lower) == 2 and width >= _TWO_ABREAST:
-            is_query = self.story.focus and self.story.focus.subject.kind
+            is_query = self.story.view and self.story.view.focus.subject.kind
             half = width * (0.4 if is_query else 0.54) // 1
             abreast((Part.PREDICATION, half), (Part.MEMORY, width - GAP - half))
         else:

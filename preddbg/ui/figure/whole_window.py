@@ -55,24 +55,24 @@ def _show(window: Window, material: Material, story: Story, figure: Figure) -> N
     window.notice.hide()
     window.show()
     window.workspace.arrange()
-    _settle(window)
+    settle(window)
     window.workspace.share_space()
     for dock in window.workspace.docks:
-        if dock.entry.title in figure.tabs:
+        if dock.entry.title in (figure.tabs or ("Packets",)):
             dock.reveal()
-    _settle(window)
+    settle(window)
     debugger.go_to_step(story.steps[0])
     if story.subject.work is None:
         debugger.go_to_step(story.subject.step)
     else:
         debugger.go_to_draw(story.subject.work + 1)
-    _settle(window)
+    settle(window)
     for panel in window.workspace.panels:
         panel.catch_up()
-    _settle(window)
+    settle(window)
 
 
-def _settle(window: Window) -> None:
+def settle(window: Window) -> None:
     """Layouts ask for each other in turn, so it takes a few rounds."""
     rounds = 0
     while rounds < 3 or not window.session.findings_ready:
