@@ -93,7 +93,12 @@ def ring_marks(trace: Trace) -> list[RingMark]:
     if not len(steps):
         return []
     indices = offsets[steps] // 4 % ring.size_dwords
-    marks = [RingMark(int(step), "wrap") for step in steps[1:][np.diff(indices) < 0]]
+    # Jobs that are not in ring order go back too, but not over the end.
+    marks = [
+        RingMark(int(steps[at + 1]), "wrap")
+        for at in np.flatnonzero(np.diff(indices) < 0)
+        if indices[at] + trace.steps.size_dwords(int(steps[at])) - ring.size_dwords == indices[at + 1]
+    ]
     for name, pointer in (("read", ring.read_pointer), ("write", ring.write_pointer)):
         if pointer is None:
             continue

@@ -107,7 +107,7 @@ class AttachDialog(FormDialog):
         self.file.setPlaceholderText("Binary, or hex as a debugger prints it")
         self.address = QLineEdit(address)
         self.address.setPlaceholderText("Leave empty if the dump lists its addresses")
-        self.after = QRadioButton("Dumped after the run")
+        self.after = QRadioButton("The contents after the run")
         self.before = QRadioButton("The contents before the run")
         (self.after if moment is Moment.AFTER else self.before).setChecked(True)
         browse = QPushButton("Browse…")

@@ -87,8 +87,10 @@ class Window(QMainWindow):
 
     def open_first(self, opener: Opener, name: str) -> None:
         """Open what the command line names. The start page is seen only if that fails."""
-        if not self.session.open(opener, name) and not self.session.is_open:
-            self.start_page.show()
+        try:
+            self.session.open(opener, name)
+        finally:
+            self.start_page.setVisible(not self.session.is_open)
 
     def refresh(self) -> None:
         """Bring the title and the state of each action up to date."""

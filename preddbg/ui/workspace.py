@@ -3,7 +3,7 @@
 from itertools import pairwise
 
 from PySide6.QtCore import Qt
-from PySide6.QtWidgets import QDockWidget, QHBoxLayout, QMainWindow, QTabWidget, QWidget
+from PySide6.QtWidgets import QApplication, QDockWidget, QHBoxLayout, QMainWindow, QTabWidget, QWidget
 
 from preddbg.ui.linked_text import plain_label
 from preddbg.ui.panels.panel import Panel
@@ -14,7 +14,7 @@ from preddbg.ui.theme import ui_font
 
 _COLUMNS = {
     (Place.LEFT, Place.LOWER_LEFT): (0.42, 0.72),  # shares of the width, and of the height for the upper one
-    (Place.MIDDLE, Place.LOWER_MIDDLE): (0.37, 0.42),
+    (Place.MIDDLE, Place.LOWER_MIDDLE): (0.37, 0.45),
     (Place.RIGHT,): (0.21, 1.0),
 }
 
@@ -55,10 +55,13 @@ class Dock(QDockWidget):
         (self.panel.focusProxy() or next(inner, self.panel)).setFocus()
 
     def show_heading(self, shown: bool) -> None:
-        wanted = self._heading if shown or self.panel.heading else self._no_heading
+        wanted: QWidget | None = self._heading if shown or self.panel.heading else self._no_heading
+        if self.isFloating() and not self.panel.heading:
+            wanted = None  # Qt's own title bar, with its frame and its buttons to dock and close
         if self.titleBarWidget() is not wanted:
-            self.setTitleBarWidget(wanted)
-            wanted.show()
+            self.setTitleBarWidget(wanted)  # type: ignore[arg-type]
+            if wanted:
+                wanted.show()
 
     def _set_badge(self, badge: str) -> None:
         self.setWindowTitle(f"{self.entry.title} ({badge})" if badge else self.entry.title)
@@ -74,7 +77,7 @@ class Workspace(QMainWindow):
         self.setDockOptions(options.AllowNestedDocks | options.AllowTabbedDocks | options.GroupedDragging)
         self.setTabPosition(Qt.DockWidgetArea.AllDockWidgetAreas, QTabWidget.TabPosition.North)
         self.docks = [Dock(entry, session) for entry in PANELS]
-        self._heading_timer = later(self, self._show_headings)
+        self._heading_timer = later(self, self._show_headings, 20)
         for dock in self.docks:
             for signal in (dock.dockLocationChanged, dock.topLevelChanged, dock.visibilityChanged):
                 signal.connect(self._layout_changed)
@@ -89,11 +92,13 @@ class Workspace(QMainWindow):
 
     def arrange(self) -> None:
         """Put every panel in its default place."""
+        area = Qt.DockWidgetArea.TopDockWidgetArea
         for dock in self.docks:
-            dock.setFloating(False)
+            if dock.isFloating():
+                self.addDockWidget(area, dock)  # Qt docks only a panel that has a place to go to
+                dock.setFloating(False)
             self.removeDockWidget(dock)
         firsts = self._firsts()
-        area = Qt.DockWidgetArea.TopDockWidgetArea
         columns = [docks for column in _COLUMNS if (docks := [firsts[at] for at in column if at in firsts])]
         if Place.TOP in firsts:
             self.addDockWidget(area, firsts[Place.TOP])
@@ -132,6 +137,9 @@ class Workspace(QMainWindow):
         self._heading_timer.start()
 
     def _show_headings(self) -> None:
-        """A tab already names its panel."""
+        """A tab already names its panel. A title bar is not replaced while it is being dragged."""
+        if QApplication.mouseButtons() and any(dock.isFloating() for dock in self.docks):
+            self._heading_timer.start()
+            return
         for dock in self.docks:
             dock.show_heading(all(other.isHidden() for other in self.tabifiedDockWidgets(dock)))

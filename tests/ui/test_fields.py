@@ -1,26 +1,33 @@
+import re
+
 from preddbg.ui.panels.fields import FieldsPanel
 from tests import streams as s
-from tests.ui.driving import cells, click_cell, load
+from tests.ui.driving import click_cell, load
+
+
+def lines(table):
+    model = table.model()
+    return [model.index(row).data() for row in range(model.rowCount())]
 
 
 def test_dwords_stand_beside_their_fields(window):
     load(window, s.capture([s.IF_P, s.draw_if()], s.words(s.P, 0)))
     panel = window.panel(FieldsPanel)
-    rows = cells(panel.table)
+    rows = lines(panel.table)
     assert panel.name.text() == "SET_PREDICATION"
-    assert [row[0] for row in rows if row[0]] == [f"{dword:08x}" for dword in s.IF_P]
-    assert ["00002000", "address", "0x100002000"] in rows
+    assert re.findall(r"(?m)^[0-9a-f]{8}\b", "\n".join(rows)) == [f"{dword:08x}" for dword in s.IF_P]
+    assert "00002000 address = 0x100002000" in rows
 
 
 def test_an_address_is_a_link(window, qtbot):
     load(window, s.capture([s.IF_P]))
     table = window.panel(FieldsPanel).table
-    row = [each[1] for each in cells(table)].index("address")
+    row = lines(table).index("00002000 address = 0x100002000")
     with qtbot.waitSignal(window.session.memory_requested) as asked:
-        click_cell(table, row, 2)
+        click_cell(table, row, 0)
     assert asked.args == [s.P]
 
 
 def test_an_unknown_dword_is_not_shown_as_zero(window):
     load(window, s.capture([s.packet(0x2D, None, 2)]))
-    assert ["????????", "unknown"] in [row[::2] for row in cells(window.panel(FieldsPanel).table)]
+    assert "???????? vertex_count = unknown" in lines(window.panel(FieldsPanel).table)

@@ -1,4 +1,5 @@
 import struct
+from dataclasses import replace
 
 import pytest
 from PySide6.QtCore import QPoint, QPointF, Qt
@@ -6,6 +7,9 @@ from PySide6.QtGui import QHelpEvent, QWheelEvent
 from PySide6.QtTest import QTest
 from PySide6.QtWidgets import QApplication, QToolTip
 
+from preddbg.analysis.submission import ring_marks
+from preddbg.capture.model import Ring
+from preddbg.emulator.run import emulate
 from preddbg.ui.panels.levels.lanes import DRAWS, IB1, IB2, PREDICATE
 from preddbg.ui.panels.levels.panel import LevelsPanel
 from preddbg.ui.theme import colours
@@ -125,3 +129,9 @@ def test_a_real_ring_shows_its_pointers_and_wrap(window, tmp_path):
     assert (marks["wrap"] - marks["read"], marks["write"]) == (4, len(steps))
     assert [entry[:2] for entry in panel.dial.entries()][:2] == [("read", 236), ("write", 20)]
     assert panel.dial.isVisible()
+
+
+def test_jobs_out_of_ring_order_make_no_wrap():
+    jobs = [s.submit([s.draw()], address=s.IB + offset) for offset in (512, 0)]
+    capture = replace(s.capture([s.draw()]), submits=tuple(jobs), ring=Ring(s.IB, 256))
+    assert ring_marks(emulate(capture)) == []

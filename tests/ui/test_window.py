@@ -146,3 +146,11 @@ def test_the_application_opens_its_argument_and_ends_cleanly():
     command = [sys.executable, "-c", RUN, str(sample("occlusion-query"))]
     done = subprocess.run(command, capture_output=True, text=True, timeout=60)
     assert (done.returncode, done.stdout) == (0, "'occlusion-query.pdcap \\u2014 preddbg' False\n")
+
+
+def test_reset_brings_floating_panels_back(window):
+    load(window, sample("occlusion-query"))
+    for dock in window.workspace.docks:
+        dock.setFloating(True)
+    window.commands["reset_layout"].trigger()
+    assert [dock.entry.title for dock in window.workspace.docks if dock.isFloating()] == []

@@ -3,9 +3,9 @@
 from dataclasses import dataclass
 from typing import Any
 
-from PySide6.QtCore import QAbstractTableModel, QModelIndex, Qt
-from PySide6.QtGui import QColor, QFontMetrics
-from PySide6.QtWidgets import QHeaderView, QVBoxLayout
+from PySide6.QtCore import QAbstractListModel, QModelIndex, Qt
+from PySide6.QtGui import QColor, QFont, QFontMetrics, QPainter
+from PySide6.QtWidgets import QHeaderView, QStyledItemDelegate, QStyleOptionViewItem, QVBoxLayout
 
 from preddbg.analysis.text import Link, Target, counted, joined
 from preddbg.pm4.decode import Field, Packet
@@ -15,26 +15,27 @@ from preddbg.ui.linked_text import LinkedText, plain_label, plain_tip
 from preddbg.ui.panels.panel import Panel
 from preddbg.ui.session import Session
 from preddbg.ui.tables import ROOT, Index, RowTable
-from preddbg.ui.theme import colours, mono_font
+from preddbg.ui.theme import colours, mono_font, ui_font
 
-_RAW, _NAME, _VALUE = range(3)
-_DISPLAY, _FOREGROUND = Qt.ItemDataRole.DisplayRole, Qt.ItemDataRole.ForegroundRole
-_FONT, _TIP = Qt.ItemDataRole.FontRole, Qt.ItemDataRole.ToolTipRole
+_DISPLAY, _TIP = Qt.ItemDataRole.DisplayRole, Qt.ItemDataRole.ToolTipRole
+_GAP = 10
+_NESTING = 14
 
 
 @dataclass(frozen=True, slots=True)
 class _Row:
-    texts: tuple[str, str, str]
-    colour: QColor  # of the value
+    raw: str
+    name: str = ""
+    value: str = ""
+    colour: QColor | None = None  # of the value
     nested: bool = False
     link: Link | None = None
 
 
-class _FieldModel(QAbstractTableModel):
+class _FieldModel(QAbstractListModel):
     def __init__(self) -> None:
         super().__init__()
         self.rows: list[_Row] = []
-        self._mono = mono_font(0.92)
 
     def show_rows(self, rows: list[_Row]) -> None:
         self.beginResetModel()
@@ -44,22 +45,53 @@ class _FieldModel(QAbstractTableModel):
     def rowCount(self, parent: Index = ROOT) -> int:
         return len(self.rows)
 
-    def columnCount(self, parent: Index = ROOT) -> int:
-        return 3
-
     def data(self, index: Index, role: int = _DISPLAY) -> Any:
-        if role == _DISPLAY:
-            return self.rows[index.row()].texts[index.column()]
-        if role == _FONT:
-            return None if index.column() == _NAME else self._mono
-        if role == _FOREGROUND:
-            row = self.rows[index.row()]
-            return (colours().muted, colours().muted if row.nested else colours().text, row.colour)[
-                index.column()
-            ]
-        if role == _TIP:
-            return plain_tip(" = ".join(filter(None, self.rows[index.row()].texts[_NAME:])))
-        return None
+        if role not in (_DISPLAY, _TIP):
+            return None
+        row = self.rows[index.row()]
+        text = f"{row.raw} {row.name} = {row.value}".strip() if row.name else row.raw
+        return text if role == _DISPLAY else plain_tip(text)
+
+
+class _FieldDelegate(QStyledItemDelegate):
+    """Names and values line up where they fit. A long one takes the room that the other leaves."""
+
+    def __init__(self, table: RowTable, model: _FieldModel) -> None:
+        super().__init__(table)
+        self._table, self._model = table, model
+        self._plain, self._mono = ui_font(), mono_font(0.92)
+        self._plain_width = QFontMetrics(self._plain).horizontalAdvance
+        self._mono_width = QFontMetrics(self._mono).horizontalAdvance
+
+    def paint(self, painter: QPainter, option: QStyleOptionViewItem, index: Index) -> None:
+        row, cell, c = self._model.rows[index.row()], self._table.visualRect(index), colours()
+        if self._table.hasFocus() and index == self._table.currentIndex():
+            painter.fillRect(cell, c.selection)
+
+        def write(text: str, font: QFont, colour: QColor, left: int, right: int) -> None:
+            painter.setFont(font)
+            painter.setPen(colour)
+            fitted = painter.fontMetrics().elidedText(text, Qt.TextElideMode.ElideMiddle, right - left + 1)
+            painter.drawText(cell.adjusted(left, 0, 0, 0), Qt.AlignmentFlag.AlignVCenter, fitted)
+
+        right, past_raw = cell.width() - 2, 4 + self._mono_width("0" * 8) + _GAP
+        name_left = _NESTING if row.nested else past_raw
+        name_right, value = name_left + self._plain_width(row.name) + _GAP, row.value
+        if name_right + self._mono_width(value) > right and value == f"0x{row.raw}":
+            value = ""
+        aligned = past_raw + max(self._plain_width("source_select") + _GAP, (right - past_raw) * 2 // 5)
+        latest = right - self._mono_width(value)
+        value_left = latest if row.nested else min(max(aligned, name_right), latest)
+        value_left = max(value_left, min(name_right, aligned))
+        write(row.raw, self._mono, c.muted, 4, past_raw)
+        write(
+            row.name,
+            self._plain,
+            c.muted if row.nested else c.text,
+            name_left,
+            value_left - _GAP * bool(value),
+        )
+        write(value, self._mono, row.colour or c.text, value_left, right)
 
 
 class FieldsPanel(Panel):
@@ -73,7 +105,9 @@ class FieldsPanel(Panel):
         self._model = _FieldModel()
         self.table = RowTable(self._model)
         self.table.horizontalHeader().hide()
-        self.table.horizontalHeader().setSectionResizeMode(QHeaderView.ResizeMode.Fixed)
+        self.table.horizontalHeader().setSectionResizeMode(QHeaderView.ResizeMode.Stretch)
+        self.table.setItemDelegate(_FieldDelegate(self.table, self._model))
+        self.setFocusProxy(self.table)
         self.table.clicked.connect(self._follow)
         self.table.activated.connect(self._follow)
         heading = QVBoxLayout()
@@ -85,7 +119,6 @@ class FieldsPanel(Panel):
         layout.setContentsMargins(6, 8, 2, 2)
         layout.addLayout(heading)
         layout.addWidget(self.table, 1)
-        self.table.resized.connect(self._fit_columns)
 
     def theme_changed(self) -> None:
         self.cursor_moved()
@@ -97,7 +130,6 @@ class FieldsPanel(Panel):
         self.place.set_text(joined(self._place(step), " · "))
         self.summary.set_text(names.summary(step))
         self._model.show_rows(self._rows(packet, step) if packet else [])
-        self._fit_columns()
 
     def _place(self, step: int) -> list[str | Link]:
         steps = self.session.trace.steps
@@ -108,52 +140,33 @@ class FieldsPanel(Panel):
             f"{steps.visit(step).level.name.replace('RING', 'Ring')} + {4 * steps.offsets_dwords[step]:#x}",
             "" if address is None else Link(f"{address:#x}", Target.MEMORY, steps.location(step)),
             Link(f"line {line}", Target.LINE, line) if line else "",
-            counted(steps.size_dwords(step), "dword").replace(" ", "\N{NO-BREAK SPACE}"),
+            counted(steps.size_dwords(step), "dword"),
         ]
 
     def _rows(self, packet: Packet, step: int) -> list[_Row]:
         """Each dword is shown once, beside its first field. An address's upper half gets a row of its own."""
-        rows, shown = [], 0
+        raws, rows, shown = [dword_text(dword) for dword in packet.dwords], list[_Row](), 0
         for field in packet.fields:
-            for index in range(shown, min(field.dword, len(packet.dwords))):
-                rows.append(_Row((_raw(packet, index), "", ""), colours().text))
-            rows.append(self._row(field, _raw(packet, field.dword) if field.dword >= shown else "", step))
+            rows += map(_Row, raws[shown : field.dword])
+            rows.append(self._row(field, raws[field.dword] if shown <= field.dword < len(raws) else "", step))
             shown = field.dword + 1
-        rest = range(shown, len(packet.dwords))
-        return rows + [_Row((_raw(packet, index), "", ""), colours().text) for index in rest]
+        return [*rows, *map(_Row, raws[shown:])]
 
     def _row(self, field: Field, raw: str, step: int) -> _Row:
-        c, name = colours(), "  " * field.nested + field.name
+        c = colours()
         if field.value is None:
-            return _Row((raw, name, field.text), c.unknown)
+            return _Row(raw, field.name, field.text, c.unknown)
         if field.is_address and field.value:
             vmid = vmid_of(self.session.trace.steps.location(step))
             link = self.session.names.memory(location_of(vmid, field.value))
-            return _Row((raw, name, link.words), c.link, link=link)
+            return _Row(raw, field.name, link.words, c.link, link=link)
         obeys = field.name == "predicate" and field.dword == 0 and field.value
         colour = c.changed if obeys else c.muted if field.nested and not field.value else c.text
-        return _Row((raw, name, field.text), colour, field.nested)
-
-    def _fit_columns(self) -> None:
-        """Names get what they need, up to what the longest value leaves; long values may share half."""
-        rows = self._model.rows[:200]
-        digit = QFontMetrics(mono_font(0.92)).horizontalAdvance("0")
-        raw = 8 * digit + 10
-        room = self.table.viewport().width() - raw
-        advance = self.table.fontMetrics().horizontalAdvance
-        names = max((advance(row.texts[_NAME]) for row in rows), default=0) + 12
-        values = digit * max((len(row.texts[_VALUE]) for row in rows), default=0) + 10
-        name = min(names, max(room - values, room * 9 // 20))
-        for column, width in enumerate((raw, name, room - name)):
-            self.table.setColumnWidth(column, width)
+        return _Row(raw, field.name, field.text, colour, field.nested)
 
     def _follow(self, index: QModelIndex) -> None:
         if link := self._model.rows[index.row()].link:
             self.session.follow(link)
-
-
-def _raw(packet: Packet, index: int) -> str:
-    return dword_text(packet.dwords[index]) if index < len(packet.dwords) else ""
 
 
 def dword_text(dword: int | None) -> str:

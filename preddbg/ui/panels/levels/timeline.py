@@ -9,10 +9,12 @@ import pyqtgraph as pg
 from PySide6.QtCore import QLineF, QRectF, Qt
 from PySide6.QtGui import QColor, QFontMetricsF, QImage, QPainter, QPen, QPixmap
 
+from preddbg.trace.verdicts import Verdict
 from preddbg.ui.panels.levels.lanes import DRAWS, IB2, LANE_NAMES, RING, Lane
 from preddbg.ui.theme import colours, ui_font
 
 _PIXELS_PER_SPAN = 12  # with less room than this, a lane is drawn as a strip of coloured pixels
+_GLYPH_PIXELS = 8
 _CENTRED = Qt.AlignmentFlag.AlignCenter
 _LEFT = Qt.AlignmentFlag.AlignVCenter | Qt.AlignmentFlag.AlignLeft
 
@@ -91,11 +93,11 @@ class Drawing:
                 continue
             painter.setRenderHint(QPainter.RenderHint.Antialiasing)
             painter.setFont(ui_font(1.05, bold=True) if number == DRAWS else ui_font(0.92))
+            if number == DRAWS:
+                self._glyphs(lane, shown, band)
+                continue
             for index in shown:
-                if number == DRAWS:
-                    self._glyph(lane, index, band)
-                else:
-                    self._bar(lane, index, band, hangs=number == IB2)
+                self._bar(lane, index, band, hangs=number == IB2)
         self._marks(marks, lanes[RING])
 
     def _x(self, position: float) -> float:
@@ -145,14 +147,24 @@ class Drawing:
                 if self._metrics.horizontalAdvance(brief) < room.width():
                     painter.drawText(room, _CENTRED, brief)
 
-    def _glyph(self, lane: Lane, index: int, band: QRectF) -> None:
-        look = lane.looks[lane.kinds[index]]
+    def _glyphs(self, lane: Lane, shown: range, band: QRectF) -> None:
+        """Work with no room for its shape gets a tick: a short one if it is drawn, and else a tall one."""
+        steps = lane.starts[shown.start : shown.stop]
         # The elements of a multi-draw share their step.
-        step = lane.starts[index]
-        first, past = np.searchsorted(lane.starts, [step, step + 1]).tolist()
-        x = self._x(float(step) + (index - first + 0.5) / (past - first))
-        self._painter.setPen(look.colour)
-        self._painter.drawText(QRectF(x - 12, band.top() - 2, 24, band.height() + 4), _CENTRED, look.shape)
+        first, past = (np.searchsorted(lane.starts, steps, side) for side in ("left", "right"))
+        positions = steps + (np.array(shown) - first + 0.5) / (past - first)
+        gaps = np.diff(positions, prepend=-np.inf, append=np.inf) * self._scale
+        for index, position, room in zip(shown, positions, np.minimum(gaps[:-1], gaps[1:]), strict=True):
+            look, x = lane.looks[lane.kinds[index]], self._x(float(position))
+            if room >= _GLYPH_PIXELS:
+                self._painter.setPen(look.colour)
+                self._painter.drawText(
+                    QRectF(x - 12, band.top() - 2, 24, band.height() + 4), _CENTRED, look.shape
+                )
+            else:
+                inset = band.height() / 4 if lane.kinds[index] == Verdict.DRAWN else 0
+                tick = QRectF(round(x) - 1, band.top() + inset, 2, band.height() - 2 * inset)
+                self._painter.fillRect(tick, look.colour)
 
     def _marks(self, marks: Sequence[Mark], ring: Lane) -> None:
         painter, free_from = self._painter, [-1e9] * len(LANE_NAMES)

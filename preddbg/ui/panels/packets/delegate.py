@@ -72,8 +72,8 @@ class PacketDelegate(QStyledItemDelegate):
         model, row, cell = self._model, index.row(), self._table.visualRect(index)
         if not model.is_current:
             return
-        if row == model.cursor_row:
-            painter.fillRect(cell, colours().selection)
+        if row == model.cursor_row and index.column() == Column.GUTTER:
+            painter.fillRect(cell.adjusted(0, 0, self._table.width(), 0), colours().selection)
         elif model.cursor_row is None:
             self._hidden_cursor(painter, cell, row)
         if row == model.picked_row:
@@ -104,7 +104,8 @@ class PacketDelegate(QStyledItemDelegate):
             painter.restore()
 
     def _summary(self, painter: QPainter, cell: QRect, line: Line) -> None:
-        self._cells.summary(painter, cell, line, self._model.marks(line.step))
+        room = cell.adjusted(0, 0, 0 if line.verdict else self._table.columnWidth(Column.VERDICT), 0)
+        self._cells.summary(painter, room, line, self._model.marks(line.step))
 
 
 def _write(

@@ -1,7 +1,10 @@
 """The packet list's view: its keys, clicks and column widths."""
 
-from PySide6.QtCore import Qt
-from PySide6.QtGui import QFontMetrics, QKeyEvent, QMouseEvent, QPainter, QPaintEvent
+from collections.abc import Iterable
+from typing import cast
+
+from PySide6.QtCore import QRect, Qt
+from PySide6.QtGui import QFontMetrics, QKeyEvent, QMouseEvent, QPainter, QPaintEvent, QRegion
 from PySide6.QtWidgets import QHeaderView, QTableView
 
 from preddbg.pm4.opcodes import opcode_name
@@ -99,7 +102,10 @@ class PacketTable(RowTable):
     def paintEvent(self, event: QPaintEvent) -> None:
         with QPainter(self.viewport()) as painter:
             painter.fillRect(event.rect(), colours().panel)
-        super().paintEvent(event)
+        # A cell's text can run on into an empty neighbour, so rows are painted whole.
+        exposed = cast(Iterable[QRect], event.region())
+        rows = (QRect(0, each.top(), self.viewport().width(), each.height()) for each in exposed)
+        super().paintEvent(QPaintEvent(sum(rows, QRegion())))
 
     def keyPressEvent(self, event: QKeyEvent) -> None:
         model, key, picking = self.packets, event.key(), event.modifiers() & _PICKING
