@@ -128,6 +128,7 @@ class ChainBuilder:
                 depth,
                 say(f"Link {index + 1} (", self._names.step(step), "): ") if count > 1 else say(),
                 step,
+                is_raced=decision.race is not None,
             )
         if count > _MAX_LINKS:
             self.add(Role.NOTE, say(f"{counted(count - _MAX_LINKS, 'more link')} not listed"), (), depth)
@@ -139,7 +140,7 @@ class ChainBuilder:
             return f"operation {predicate.op}"
         polarity = _POLARITIES[predicate.op][predicate.action]
         if call:
-            return self._names.summary(step)
+            return "skip if the word is zero" if predicate.words else self._names.summary(step)
         wait = "" if predicate.op != PredicateOp.ZPASS else ", wait" if predicate.waits else ", no wait"
         return f"{PredicateOp(predicate.op).name}{wait}, {polarity}"
 
@@ -149,18 +150,23 @@ class ChainBuilder:
         depth: int,
         prefix: Text | None = None,
         step: int | None = None,
+        is_raced: bool = False,
     ) -> None:
         if isinstance(evidence, Predicate) and evidence.query is not None:
-            QueryReasons(self._trace, self).query(evidence, evidence.query, depth, prefix or say(), step)
+            QueryReasons(self._trace, self).query(
+                evidence, evidence.query, depth, prefix or say(), step, is_raced
+            )
         elif evidence is not None and evidence.words:
-            words, value = evidence.words, wording.value_of(evidence.words)
+            words = self._as_the_user_sees(evidence.words)
+            value = wording.value_of(words)
             size = "32" if len(words) == 1 else "64"
             found = "not known" if value is None else number(value)
             found += (
                 ", unless it loses a race" if value is not None and any(word.race for word in words) else ""
             )
             text = say(prefix or "", self._names.memory(words[0].location), f" ({size} bits) is {found}")
-            self.add(Role.READ, text, (words[0].tick >> 1,), depth, words[0].location)
+            steps = tuple(dict.fromkeys(each[0].tick >> 1 for each in (evidence.words, words)))
+            self.add(Role.READ, text, steps, depth, words[0].location)
             self.word(words[0], depth)
             upper = words[1] if len(words) > 1 else None
             if (
@@ -169,6 +175,12 @@ class ChainBuilder:
                 and (upper.value != 0 or upper.origin is Origin.ASSUMED)
             ):
                 self.word(upper, depth)
+
+    def _as_the_user_sees(self, words: tuple[Word, ...]) -> tuple[Word, ...]:
+        """The copy to scratch inside a script's SetPredicationBuffer is our reconstruction, not a cause."""
+        low, call = words[0], self._names.call(words[0].tick >> 1)
+        is_own_copy = call is not None and low.write is not None and self._names.call(low.write.step) is call
+        return (low.source,) if is_own_copy and low.source else words
 
     def word(self, word: Word, depth: int) -> None:
         """Who wrote a word, following copies."""
