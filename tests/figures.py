@@ -42,6 +42,7 @@ def text_in(path):
         done = subprocess.run(
             ["pdftotext", "-raw", "-enc", "UTF-8", path, "-"], capture_output=True, check=True
         )
+        assert not done.stderr, "poppler finds the file malformed"
         text = done.stdout.decode()
     else:
         pytest.skip("reading a PDF needs pdftotext, from poppler")

@@ -12,7 +12,7 @@ from preddbg.analysis.explanation import Explanation, Reason, Role
 from preddbg.analysis.findings import Finding, Severity
 from preddbg.analysis.names import names_of
 from preddbg.analysis.rules.table import RULES
-from preddbg.analysis.slot_focus import Focus, Tie, focus_at, slot_of
+from preddbg.analysis.slot_focus import Focus, Tie, focus_at, slot_of, with_link
 from preddbg.analysis.slot_view import SlotView, slot_view
 from preddbg.analysis.text import counted, printable
 from preddbg.analysis.why import explain_predicate, explain_step, explain_work
@@ -108,6 +108,9 @@ def story_of(trace: Trace, subject: Subject, findings: Sequence[Finding]) -> Sto
     step, finding = subject.step, subject.finding
     explained, explanation = _explained(trace, subject)
     focus = focus_at(trace, explained, subject.work)
+    links = [at for at, each in enumerate(focus.sources) if each.step == step] if focus else []
+    if focus and finding and links:
+        focus = with_link(focus, links[0])
     view = slot_view(trace, focus, step) if focus else None
     reasons = tuple(_telling(explanation.chain, focus))
     callouts = _chain_callouts(trace, reasons, bool(view and view.links and view.pairs))
@@ -115,7 +118,7 @@ def story_of(trace: Trace, subject: Subject, findings: Sequence[Finding]) -> Sto
     ranked = sorted(callouts, key=lambda each: (callouts[each].rank, abs(each - step)))
     calls = [visit.entry_step for visit in trace.steps.stack(step)[2:] if visit.entry_step is not None]
     steps = sorted({*ranked[:_MOST_ROWS], *calls})
-    if len(steps) < 3:
+    if len(steps) < 3 and not trace.capture.calls:
         steps = sorted({*steps, *range(max(step - 2, 0), min(step + 3, len(trace.steps)))})
     is_shown = focus is not None and (
         focus.tie is Tie.WRITTEN or (focus.tie is Tie.READ and bool(explanation.sources))
@@ -252,6 +255,8 @@ def _predicate_words(trace: Trace, reason: Reason) -> str:
     if state.verdict is UNREACHED or not trace.decision(step).runs_for_certain or len(state.sources) > 1:
         return f"{reason.text}."
     effect = "" if state.race else f" {state.title} from here on."
+    if trace.capture.calls and state.sources and state.sources[0].kind is None:
+        return f"{reason.text}.{effect}"  # the packet reads a scratch word that a script's author never sees
     return f"This sets the predicate: {names_of(trace).summary(step)}.{effect}"
 
 
@@ -305,7 +310,7 @@ def _memory_callout(trace: Trace, explanation: Explanation, view: SlotView | Non
     """What a query comes to, or where a word came from if no packet wrote it."""
     if view is None or view.read_step is None:
         return None
-    words = {cell.location for hop in view.hops[:1] for cell in hop.cells[:1]}
+    words = {cell.location for hop in view.hops[:1] for cell in hop.cells[:1] if view.settled}
     for reason in explanation.chain:
         if reason.role is Role.WRITTEN and reason.location in words and not reason.steps:
             return Callout(f"{reason.text}.", reason.role)

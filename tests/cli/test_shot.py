@@ -8,6 +8,7 @@ import sys
 import pytest
 from PySide6.QtGui import QImage
 
+from tests.cases import case_path
 from tests.command_line import preddbg
 from tests.figures import SCRIPT, text_in
 
@@ -75,6 +76,14 @@ def test_no_folder_is_named(source, suffix):
     assert preddbg("shot", source, "-o", out).status == 0
     assert not any("hushhush".encode(code) in out.read_bytes() for code in ("ascii", "utf-16-be"))
     assert suffix == ".png" or "hushhush" not in text_in(out)
+
+
+def test_a_capture_that_is_a_folder_is_not_named(tmp_path):
+    folder, out = tmp_path / "hushhush", tmp_path / "a.svg"
+    shutil.unpack_archive(case_path("bonaire-gl-occlusion"), folder, "zip")
+    for path in (folder, folder / "capture.json"):
+        assert preddbg("shot", path, "-o", out).status == 0
+        assert "Bonaire" in text_in(out) and "hushhush" not in out.read_text(encoding="utf-8")
 
 
 def test_the_whole_window_is_the_same_from_any_folder(source, tmp_path):

@@ -55,6 +55,7 @@ _TOOLS = {
     Tool.TEXT: ("T", f"Click where the text goes. {_BY_KEYS} picks."),
     Tool.CROP: ("X", f"Drag over what to keep, or click to keep it all. {_BY_KEYS} sets each corner."),
 }
+_TYPING = "Enter takes the text, Shift+Enter starts a new line, and Esc leaves it as it was."
 _SELECTED = "Drag it or its handles. Arrows move it, and with Shift its end. Enter edits, Delete removes."
 
 
@@ -86,6 +87,7 @@ class Editor(QDialog):
         draft.changed.connect(self._refresh)
         self.view.tool_changed.connect(self._refresh)
         self.view.complained.connect(partial(self._say, is_complaint=True))
+        self.view.typing_began.connect(partial(self._say, _TYPING))
         self.view.looked_at.connect(self._scroll_to)
         room, size = self.screen().availableSize(), draft.scene.whole.size().toSize()
         self.resize(min(size.width() + 30, room.width() - 20), min(size.height() + 110, room.height() - 50))

@@ -40,8 +40,11 @@ def save(scene: Scene, path: Path, scale: float) -> None:
         image_of(scene, scale).save(buffer, "PNG")  # type: ignore[call-overload]
     else:
         _paint(scene, (_svg if suffix == ".svg" else _pdf)(scene, buffer))
+    data = bytes(buffer.data().data())
+    if suffix == ".pdf":
+        data = data.replace(b"/Trapped /False\n2\n", b"/Trapped/False\n>>\n")  # Qt 6.8.0 leaves the Info open
     file = QSaveFile(str(path))
-    if not (file.open(QIODevice.OpenModeFlag.WriteOnly) and file.write(buffer.data()) >= 0 and file.commit()):
+    if not (file.open(QIODevice.OpenModeFlag.WriteOnly) and file.write(data) >= 0 and file.commit()):
         raise PreddbgError(f"cannot be written: {file.errorString()}", file=str(path))
 
 

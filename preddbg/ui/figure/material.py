@@ -24,7 +24,7 @@ class Key(NamedTuple):
 class Material:
     def __init__(self, debugger: Debugger) -> None:
         self.trace, self.saved = debugger.trace, debugger.saved
-        self.name = debugger.save_path.name if debugger.save_path else debugger.trace.capture.name
+        self.name = _file_name(debugger)
         self.findings = debugger.findings()
         self.edits = tuple(map(str, debugger.what_if))
         self.flipped = debugger.what_if.flipped.mask().nonzero()[0] if self.edits else None
@@ -60,10 +60,18 @@ class Material:
 
     def key(self, anchor: Anchor) -> Key | None:
         """None if the run does not reach the anchor's packet."""
-        if anchor.place is None:
+        if anchor.on not in (On.PACKET, On.SPAN):
             return Key(anchor.on, anchor.address, part=anchor.part)
-        cursor = self._places.cursor(anchor.place)
+        cursor = self._places.cursor(anchor.place) if anchor.place else None
         return cursor and Key(anchor.on, cursor.step, anchor.lane)
+
+
+def _file_name(debugger: Debugger) -> str:
+    """A capture that is a folder is named after it, and no folder is named in a figure."""
+    name, path = debugger.trace.capture.name, debugger.save_path or next(iter(debugger.paths), None)
+    if path is None:
+        return name
+    return "" if path.is_dir() else name if name.startswith(path.name) else path.name
 
 
 def result_key(story: Story) -> Key | None:

@@ -123,5 +123,9 @@ class CroppingPainter(QPainter):
         if self.shows(QRectF(line.p1(), line.p2()).normalized()):
             super().drawLine(line)
 
+    def drawLines(self, lines: list[QLineF]) -> None:  # type: ignore[override]
+        for line in lines:
+            self.drawLine(line)
+
     def shows(self, rect: QRectF) -> bool:
         return self.kept().intersects(rect.adjusted(-1, -1, 1, 1))

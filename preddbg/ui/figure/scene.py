@@ -121,7 +121,10 @@ class Scene:
                 each.rect.moveTopLeft(self._on_sheet(corner, each.rect.width()))
                 taken.append(_clear_of(each.rect, taken))
                 end = nearest(each.target, each.rect.center())
-                each.leader = (nearest(each.rect, end), end)
+                is_in_margin = each.rect.left() > sheet.panels_right + GAP
+                each.leader = (
+                    self._leader_from_margin(each) if is_in_margin else (nearest(each.rect, end), end)
+                )
         _stack(stacked, sheet.labels_top, sheet.bottom - GAP)
         for each in stacked:
             taken.append(_clear_of(each.rect, taken))
@@ -140,7 +143,7 @@ class Scene:
             x = round(column.center().x()) + 0.5
             callout.tag = QRectF(x - _BADGE / 2, column.top() - TAG_ROOM, _BADGE, _BADGE)
             callout.guide = None if target == column else QLineF(x, column.top(), x, column.bottom())
-        elif sheet.is_window and is_in_margin:
+        elif sheet.is_window and is_in_margin and key and key.on not in (On.CELL, On.SPAN):
             callout.tag = QRectF(target.right() + 2, target.center().y() - _BADGE / 2, _BADGE, _BADGE)
 
     def _leader_from_margin(self, callout: Placed) -> tuple[QPointF, ...]:

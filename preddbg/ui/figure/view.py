@@ -32,6 +32,7 @@ class Tool(StrEnum):
 
 class FigureView(QWidget):
     tool_changed = Signal()
+    typing_began = Signal()
     complained = Signal(str)
     looked_at = Signal(QPointF)  # a point of the view that should be scrolled to
 
@@ -87,6 +88,7 @@ class FigureView(QWidget):
             self.entry.moveCursor(QTextCursor.MoveOperation.End)
             self.entry.show()
             self.entry.setFocus()
+            self.typing_began.emit()
             self.looked_at.emit(QPointF(box.center()))
 
     def finish_text(self, *, keep: bool = True) -> bool:
