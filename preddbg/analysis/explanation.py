@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from enum import Enum, auto
 
 from preddbg.analysis.text import Text
+from preddbg.capture.memory import Moment
 from preddbg.trace.counters import DumpKind
 from preddbg.trace.verdicts import Race, Verdict
 
@@ -55,6 +56,7 @@ class Decider:
     size_bytes: int = 0
     stream: int = 0
     value: int | None = None  # as it stands; None if unknown. For STREAMOUT, the primitives that did not fit
+    moment: Moment = Moment.AFTER  # for MEMORY, when the dump has to be taken
 
 
 @dataclass(frozen=True, slots=True)

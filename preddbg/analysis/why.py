@@ -70,7 +70,8 @@ def explain_predicate(trace: Trace, step: int) -> Explanation:
     state = hang if hang is not None and hang.step <= step else trace.predicate(step)
     if state.cause in _OFF:
         since = say("It was turned off at ", names_of(trace).step(state.step), ".")
-        sentence = since if state.cause is Cause.CLEARED else say("No SET_PREDICATION has run so far.")
+        never = "No call has set a predicate" if trace.capture.calls else "No SET_PREDICATION has run"
+        sentence = since if state.cause is Cause.CLEARED else say(never, " so far.")
         return Explanation("Predication is off", DRAWN, None, None, sentence, ())
     titles = {
         DRAWN: "Predicated draws run",

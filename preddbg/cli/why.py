@@ -9,6 +9,7 @@ from preddbg.analysis.explanation import Decider, Explanation, Lever, Role
 from preddbg.analysis.names import names_of
 from preddbg.analysis.rows import work_row
 from preddbg.analysis.why import explain_work
+from preddbg.capture.memory import Moment
 from preddbg.cli.options import Opening, files_argument, json_option, opening_options, work_index
 from preddbg.cli.output import coloured, print_json, print_wrapped
 from preddbg.trace.places import address_of
@@ -70,5 +71,5 @@ def _option(decider: Decider) -> str | None:
     return {
         Lever.SAMPLES: f"--samples {(decider.work or 0) + 1}=COUNT",
         Lever.WORD: f"--word {address:#x}=VALUE",
-        Lever.MEMORY: f"--memory {address:#x}=FILE",
+        Lever.MEMORY: f"--memory{'-before' * (decider.moment is Moment.BEFORE)} {address:#x}=FILE",
     }.get(decider.lever)

@@ -73,6 +73,7 @@ class Machine:
         self.predication = self.predications[Queue.GFX]
         self.stat_control = StatControl()
         self.dispatch_steps: list[int] = []
+        self.unknown_opcode_step = -1  # the last that may have run
         self.landed_step = -1  # PFP has seen a result that was dumped at this step
         self.end_of_pipe: tuple[int, Writer] | None = None  # the last such event's step and kind
         self.flushing_steps: list[int] = []  # end-of-pipe events that write L2 back

@@ -136,25 +136,26 @@ def _has_landed(m: Machine, dump: Dump, reader: Reader) -> bool:
 
 
 def _stale_result(m: Machine, asked: Predicate, result: QueryResult) -> QueryResult | None:
-    """The slot's earlier result, if its valid bits could pass for those of the end dump in flight."""
+    """The slot's earlier result, if its valid bits could pass for those of the dump in flight."""
     begin, end = result.begin, result.end
-    if end is None:
+    last = begin if begin and (end is None or end.step < begin.step) else end
+    if last is None:
         return None
-    first_lane = end.location + end.stride_bytes * (end.lanes[0] if end.lanes else 0)
-    old = m.memory.read(first_lane + 4, during(end.step), SLOT)
-    if old.write is None or not (old.counter or (old.value or 0) >> 31) or _has_landed(m, end, ME):
+    first_lane = last.location + last.stride_bytes * (last.lanes[0] if last.lanes else 0)
+    old = m.memory.read(first_lane + 4, during(last.step), SLOT)
+    if old.write is None or not (old.counter or (old.value or 0) >> 31) or _has_landed(m, last, ME):
         return None
     # Between submits the CPU may have reset the slot, and any dispatch may be a fill.
-    if old.write.step < m.trace.submit_starts[-1] or any_between(m.dispatch_steps, old.write.step, end.step):
+    if old.write.step < m.trace.submit_starts[-1] or any_between(m.dispatch_steps, old.write.step, last.step):
         return None
     slots = m.trace.slots
     pairs = (slots.occlusion_pairs if asked.op == ZPASS else slots.streamout_pairs)(
-        asked.location, during(end.step)
+        asked.location, during(last.step)
     )
     if not all(pair.end.valid for pair in pairs if pair.enabled):
         return None
-    begun_again = begin is not None and old.write.step <= begin.step < end.step
-    return _result_at(m, asked, begin.step if begin and begun_again else end.step)
+    begun_again = begin is not None and old.write.step <= begin.step < last.step
+    return _result_at(m, asked, begin.step if begin and begun_again else last.step)
 
 
 def _latch(m: Machine, found: Predicate, assumes: frozenset[Assumption], ran: Decision) -> None:
@@ -168,6 +169,8 @@ def _latch(m: Machine, found: Predicate, assumes: frozenset[Assumption], ran: De
         pending, absent = pending or state.pending, absent or state.absent
         if _is_odd_link(found):
             assumes |= {Assumption.ODD_CHAIN}
+        if found.op == PRIMCOUNT and not found.action and m.chip.breaks_primcount_chains is None:
+            assumes |= {Assumption.FIRMWARE_IS_FIXED}
     if m.queue is _COMPUTE:
         assumes |= {Assumption.COMPUTE_PREDICATES}
     # For PRIMCOUNT the condition is overflow, and action 1 draws when there is none.

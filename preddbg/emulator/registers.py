@@ -39,9 +39,10 @@ def _parse(m: Machine, value: int) -> CountControl:
     if generation is Generation.GFX6:
         return CountControl(m.step, 1, 0, exact, value=value)
     passes, others = value >> 8 & 0xF, (value >> 12 | value >> 16 | value >> 20) & 0xF
-    if m.chip.generation_guessed and generation < Generation.GFX9 and value & 2 and not value >> 8:
+    on_for_gfx6 = m.chip.generation_guessed and generation < Generation.GFX9 and not value >> 8
+    if on_for_gfx6 and exact:
         return CountControl(m.step, 1, 0, exact, known=False)  # how a gfx6 driver turns counting on
-    return CountControl(m.step, passes, others, exact, value=value)
+    return CountControl(m.step, passes, others, exact, value=value, on_for_gfx6=on_for_gfx6)
 
 
 def set_context_reg(m: Machine, packet: Dwords, ran: Decision) -> None:

@@ -28,9 +28,18 @@ def _unknown_opcode(m: Machine, packet: Dwords, ran: Decision) -> None:
     m.note(Trouble.UNKNOWN_OPCODE)
     if ran.may_run:
         m.trace.blind_spots.append(m.step)  # it may be a console's own kind of draw
+        m.unknown_opcode_step = m.step
+
+
+def _other_generations_write(m: Machine, packet: Dwords, ran: Decision) -> None:
+    """The tables do not list it for this chip, but its firmware may have it all the same."""
+    _unknown_opcode(m, packet, ran)
+    if ran.may_run:
+        m.lose_memory(ran)
 
 
 UNKNOWN_OPCODE = Handler(_unknown_opcode, needs=())
+_OTHER_GENERATIONS_WRITE = Handler(_other_generations_write, needs=())
 _CALL = Handler(buffers.indirect_buffer, 4, Machine.lose_track)
 _MULTI_DRAW = Handler(work.multi_draw, needs=())
 _SET_CONTEXT_REG = Handler(registers.set_context_reg, 2, needs=())
@@ -98,7 +107,9 @@ def _handler(opcode: int, generation: Generation, guessed: bool, console: bool) 
         generation = candidates[0] if candidates else generation
     name = opcode_name(opcode, generation)
     if name is None:
-        return UNKNOWN_OPCODE
+        handlers = (_HANDLERS.get(opcode_name(opcode, other) or "") for other in Generation)
+        writes = any(handler and handler.unreadable is Machine.lose_memory for handler in handlers)
+        return _OTHER_GENERATIONS_WRITE if writes else UNKNOWN_OPCODE
     if name in _HANDLERS:
         return _HANDLERS[name]
     if opcode in DRAW_OPS:

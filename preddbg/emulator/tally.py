@@ -5,7 +5,7 @@ from itertools import zip_longest
 from preddbg.trace.counters import DumpKind, Totals
 from preddbg.trace.shares import NOTHING
 from preddbg.trace.trace import Trace
-from preddbg.trace.verdicts import DRAWN, UNKNOWN, Assumption
+from preddbg.trace.verdicts import DRAWN, SKIPPED, UNKNOWN, Assumption
 
 
 class Tallies:
@@ -26,6 +26,7 @@ class Tallies:
         last, blind_spots = self._last[kind, counter]
         known, firm, stated, written, per_db = last.known, last.firm, last.stated, last.written, last.per_db
         unknown = last.unknown + len(trace.blind_spots) - blind_spots
+        leaning_some, leaning_none = last.leaning_some, last.leaning_none
         raced_work, race, assumed_work = last.raced_work, last.race, last.assumed_work
         decisions, indices, is_occlusion = (
             trace.decisions,
@@ -34,6 +35,8 @@ class Tallies:
         )
         for index, share, control in trace.shares(range(last.work, len(trace.work)), kind, counter):
             if share is NOTHING:
+                if control.on_for_gfx6 and is_occlusion and decisions[indices[index]].may_run:
+                    assumed_work = {**assumed_work, Assumption.NOT_GFX6: index}
                 continue
             decision = decisions[indices[index]]
             stated += share.exact
@@ -46,6 +49,9 @@ class Tallies:
                 if decision.race:
                     raced_work, race = index, decision.race
                 unknown += decision.verdict is UNKNOWN or (decision.verdict is DRAWN and not share.exact)
+                if decision.lean is not None:
+                    leaning_some += decision.lean is DRAWN and share.known > 0
+                    leaning_none += decision.lean is SKIPPED
             if decision.verdict is DRAWN:
                 known += share.known
                 firm += 0 if decision.race else share.known
@@ -57,6 +63,8 @@ class Tallies:
             known,
             firm,
             unknown,
+            leaning_some,
+            leaning_none,
             stated,
             raced_work,
             race,

@@ -1,7 +1,7 @@
 """Fences, waits and cache flushes: what orders a write before a read, and what can hang."""
 
 from bisect import bisect_right
-from itertools import takewhile
+from itertools import product, takewhile
 
 from preddbg.capture.model import Level
 from preddbg.emulator.compare import DWORD, assumptions_of, make_test, passes, truth_of
@@ -12,7 +12,7 @@ from preddbg.trace.counters import Dump, DumpKind
 from preddbg.trace.decisions import Decision, Test
 from preddbg.trace.incidents import Trouble
 from preddbg.trace.journal import Writer
-from preddbg.trace.memory import POLL, Word
+from preddbg.trace.memory import ME, POLL, Word
 from preddbg.trace.sync import SLOW_WRITERS, WriteBack
 from preddbg.trace.verdicts import Assumption
 
@@ -80,15 +80,29 @@ def _wait(m: Machine, packet: Dwords, size_dwords: int, reference: int, mask: in
         test = make_test(words, control & 7, reference, mask)
         truth = truth_of(test)
         fails = truth.value is False and truth.race is None
-        if fails and (dump := _dump_that_may_cover(m, words[0])):
+        if test is None:
+            pass
+        elif fails and (dump := _dump_that_may_cover(m, words[0])):
             _finished(m, dump.step, Writer.COUNTERS)
         elif fails and m.frames[-1].level is not Level.RING:  # the ring waits for what we cannot see
             m.note(Trouble.WAIT_FAILS, location, evidence=test)
-            m.hang(ran, test, assumptions_of(test) | {Assumption.NO_OUTSIDE_WRITE})
-        elif test is not None and ran.runs_for_certain:
+            if not _may_end(m, test):
+                assumes = assumptions_of(test) - {Assumption.DRAWS_WRITE_NOTHING}
+                m.hang(ran, test, assumes | {Assumption.NO_OUTSIDE_WRITE})
+        elif ran.runs_for_certain:
             _learn_from(m, test)
     if control >> 8 & 3 == 1 and ran.runs_for_certain:
         m.sync.pfp_syncs.append(m.step)
+
+
+def _may_end(m: Machine, test: Test) -> bool:
+    """Whether a wait that fails in order could end all the same."""
+    write = test.words[0].write
+    if m.unknown_opcode_step >= (write.step if write else 0):
+        return True  # a console's own packet may make the write
+    # The poll may come before a slow write has replaced a value that passes.
+    options = ({word.value, *m.read(word.location, ME).others} for word in test.words)
+    return any(passes(test, option) for option in product(*options))
 
 
 def _dump_that_may_cover(m: Machine, word: Word) -> Dump | None:

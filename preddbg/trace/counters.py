@@ -20,6 +20,7 @@ class CountControl(Struct, frozen=True, gc=False):
     exact: bool | None = None  # PERFECT_ZPASS_COUNTS
     known: bool = True  # False: counting is only assumed to be on
     value: int | None = None
+    on_for_gfx6: bool = False  # it is off only if the guess at the generation is right
 
 
 class Totals(Struct, frozen=True, gc=False):
@@ -32,6 +33,8 @@ class Totals(Struct, frozen=True, gc=False):
     known: int = 0  # from draws that ran and whose count is stated
     firm: int = 0  # the part of `known` that no race can take away
     unknown: int = 0  # how many draws and blind spots added an unknown amount
+    leaning_some: int = 0  # of those, the draws that lean to adding something
+    leaning_none: int = 0  # and those that lean to being skipped
     stated: int = 0  # how many counted draws had an input
     raced_work: int = -1  # the last raced draw that could add something
     race: Race | None = None
@@ -70,7 +73,12 @@ def span_between(begin: Totals, end: Totals) -> Span:
     value = True if known else None if unknown else False
     race = end.race if end.raced_work >= begin.work and end.firm == begin.firm else None
     assumes = frozenset([kind for kind, work in end.assumed_work.items() if work >= begin.work])
-    return Span(known, unknown, Truth(value, value, race), assumes)
+    lean = value
+    if value is None and end.leaning_some > begin.leaning_some:
+        lean = True
+    elif value is None and end.leaning_none - begin.leaning_none == unknown:
+        lean = False
+    return Span(known, unknown, Truth(value, lean, race), assumes)
 
 
 class DumpKind(Enum):

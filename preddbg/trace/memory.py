@@ -235,6 +235,11 @@ class Memory:
         if value is None or known or not self.is_final(word.location, word.tick):
             return word
         future, step, end = self.foreseen or self, word.tick >> 1, 1 << 62
+        if word.value is not None and reader.can_race and reader.doubts_dispatches:
+            # The two snapshots disagree. The starting one holds, unless an earlier draw is the only suspect.
+            later = any(any_between(steps, step, end) for steps in (future.dispatches, future.gaps))
+            if later or Assumption.DRAWS_WRITE_NOTHING not in word.assumes:
+                return word
         assumes = {Assumption.DUMPED_AFTER_RUN}
         if reader.doubts_dispatches and any_between(future.draws, step, end):
             assumes.add(Assumption.DRAWS_WRITE_NOTHING)
@@ -253,7 +258,7 @@ class Memory:
         if reader.doubts_dispatches and (gap_later or any_between(future.dispatches, step, end)):
             return replace(found, value=None, doubted=range(step, end))
         if word.value is not None:
-            # The two snapshots disagree, so something unseen wrote it, before or after this read.
+            # Something unseen wrote it, before or after this read.
             return replace(found, value=None)
         return self._if_dispatch_is_late(found, word, reader)
 

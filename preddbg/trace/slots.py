@@ -98,6 +98,8 @@ class Slots:
             truth, assumes = truth | differs, assumes | more
         if self._chip.dbs_guessed and not all(pair.counted for pair in pairs):
             truth |= UNSURE  # a DB beyond the guess may have seen samples
+            if truth.value and not any(pair.difference for pair in pairs if pair.counted or not pair.lane):
+                assumes |= {Assumption.DBS_AS_GUESSED}
         known = sum(abs(pair.difference or 0) for pair in pairs)
         return _result(location, tick, pairs, truth, known, assumes)
 

@@ -93,6 +93,8 @@ class Sync:
         self._cp_bypasses_l2 = generation < Generation.GFX9
         self.waits = {writer: Waits() for writer in SLOW_WRITERS}
         self.write_backs: list[WriteBack] = []
+        # How many write-backs are known to miss a write, so that each read need not try them again.
+        self._searched: dict[tuple[int, int, int], int] = {}
         self.pfp_syncs = array("I")
         # Steps after which everything has landed: a submit's last, or a gap, which may hold any barrier.
         self.settled: list[int] = []
@@ -125,13 +127,16 @@ class Sync:
         """The first step in a range by which L2 has given up a finished write."""
         address = address_of(location)
         first = bisect_right(self.write_backs, first_step - 1, key=lambda flush: flush.step)
-        for index in range(first, len(self.write_backs)):
-            flush = self.write_backs[index]
-            if flush.step >= end_step:
-                break
+        search, found = (address, write_step, first), None
+        index = self._searched.get(search, first)
+        while index < len(self.write_backs) and (flush := self.write_backs[index]).step < end_step:
             if flush.issued_step > write_step and flush.start <= address < flush.end:
-                return flush.step
-        return None
+                found = flush.step
+                break
+            index += 1
+        if index > first:
+            self._searched[search] = index
+        return found
 
 
 def _is_in_order(writer: Writer, reader: Reader) -> bool:

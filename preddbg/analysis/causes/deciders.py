@@ -1,6 +1,7 @@
 """What the user could state or attach to settle a verdict, or to turn it round."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 
 from preddbg.analysis.causes.evidence import (
     blind_spots,
@@ -8,10 +9,12 @@ from preddbg.analysis.causes.evidence import (
     counted_draws,
     hops,
     is_bracketed,
+    root_of_doubt,
     words_of,
 )
 from preddbg.analysis.explanation import Decider, Lever, Source
 from preddbg.analysis.names import names_of
+from preddbg.capture.memory import Moment
 from preddbg.capture.source import WorkKind
 from preddbg.pm4.enums import PredicateOp
 from preddbg.trace.counters import DumpKind
@@ -64,7 +67,20 @@ def deciders_of(trace: Trace, decision: Decision) -> tuple[Decider, ...]:
     """The unknown ones first. Offers to attach memory come last, and are never crowded out."""
     found = list(dict.fromkeys(_deciders(trace, decision, 0)))
     values = sorted((each for each in found if each.lever is not Lever.MEMORY), key=_rank)
-    return (*values[:MAX_DECIDERS], *[each for each in found if each.lever is Lever.MEMORY][:3])
+    return (*values[:MAX_DECIDERS], *_merged([each for each in found if each.lever is Lever.MEMORY])[:3])
+
+
+def _merged(dumps: list[Decider]) -> list[Decider]:
+    """One dump serves both halves of a 64-bit value."""
+    words = {each.location for each in dumps if each.size_bytes == 4}
+    merged = []
+    for each in dumps:
+        location = each.location or 0
+        if each.size_bytes != 4:
+            merged.append(each)
+        elif location - 4 not in words or location - 8 in words:
+            merged.append(replace(each, size_bytes=8) if location + 4 in words else each)
+    return merged
 
 
 def _rank(decider: Decider) -> int:
@@ -97,6 +113,16 @@ def _missing_ibs(trace: Trace, steps: list[int]) -> Iterator[Decider]:
             )
 
 
+def _dump_of(
+    trace: Trace, label: str, step: int | None, location: int, size_bytes: int, tick: int
+) -> Iterator[Decider]:
+    """Offer to attach memory, if a dump from after the run or from before it can speak for this read."""
+    is_final, write = trace.memory.is_final(location, tick), trace.memory.read(location, tick).write
+    if is_final or write is None or write.writer is Writer.CPU:
+        moment = Moment.AFTER if is_final else Moment.BEFORE
+        yield Decider(Lever.MEMORY, label, step=step, location=location, size_bytes=size_bytes, moment=moment)
+
+
 def _of_query(trace: Trace, step: int, link: Predicate, depth: int) -> Iterator[Decider]:
     result, names = link.query, names_of(trace)
     if result is None:
@@ -121,13 +147,8 @@ def _of_query(trace: Trace, step: int, link: Predicate, depth: int) -> Iterator[
                 yield from _deciders(trace, draw.decision, depth + 2)
     if result.truth.value is None and not _is_script(trace):
         size_bytes = DB_STRIDE_BYTES * trace.chip.db_count if link.op == PredicateOp.ZPASS else 32
-        yield Decider(
-            Lever.MEMORY,
-            f"The query at {names.address(link.location)}",
-            step=step,
-            location=link.location,
-            size_bytes=size_bytes,
-        )
+        label = f"The query at {names.address(link.location)}"
+        yield from _dump_of(trace, label, step, link.location, size_bytes, result.tick)
         yield from _missing_ibs(trace, blind_spots(trace, result))
 
 
@@ -155,7 +176,9 @@ def _of_word(trace: Trace, word: Word, depth: int) -> Iterator[Decider]:
     elif root.lean is None and isinstance(write.content, tuple):
         yield Decider(Lever.WORD, f"Word at {place}", location=root.location, size_bytes=4)
     if word.value is None and not _is_script(trace):
-        yield Decider(Lever.MEMORY, f"The word at {place}", location=root.location, size_bytes=4)
+        unknown = root if root.value is None else root_of_doubt(word)
+        label = f"The word at {names.address(unknown.location)}"
+        yield from _dump_of(trace, label, None, unknown.location, 4, unknown.tick)
         yield from _missing_ibs(trace, gaps)
 
 

@@ -67,6 +67,13 @@ def hops(word: Word) -> list[Word]:
     return found
 
 
+def root_of_doubt(word: Word) -> Word:
+    """The hop to blame for an unknown word: a write that may not have run, or the last unknown value."""
+    path = hops(word)
+    unsure = next((hop for hop in path if hop.write and hop.write.decision.verdict is UNKNOWN), None)
+    return unsure or next((hop for hop in reversed(path) if hop.value is None), word)
+
+
 def original(word: Word) -> Word:
     """The application's own word, behind any copies of it."""
     return next(hop for hop in reversed(hops(word)) if hop.lean == word.lean)

@@ -41,7 +41,13 @@ class QueryReasons:
         self._sentences = Sentences(trace)
 
     def query(
-        self, predicate: Predicate, result: QueryResult, depth: int, prefix: Text, step: int | None
+        self,
+        predicate: Predicate,
+        result: QueryResult,
+        depth: int,
+        prefix: Text,
+        step: int | None,
+        is_raced: bool,
     ) -> None:
         names, location = self._names, result.location
         pairs = [pair for pair in pairs_of(self._trace, predicate) if pair.enabled]
@@ -53,9 +59,10 @@ class QueryReasons:
         steps = () if step is None else (step,)
         self._chain.add(Role.READ, say(prefix, names.memory(location), ": ", found), steps, depth, location)
         depth += bool(prefix)
+        role = Role.RACE if is_raced else Role.NOTE
         if predicate.pending and predicate.arrived is None and result.ready is not False:
             self._chain.add(
-                Role.RACE,
+                role,
                 say("It does not wait, and the result may not have landed. A late result always draws"),
                 steps,
                 depth,
@@ -68,7 +75,7 @@ class QueryReasons:
                 earlier,
                 f" ({_state(predicate.op, stale)}). Zero it before reuse, or wait for the end of the pipe",
             )
-            self._chain.add(Role.RACE, text, (stale.end.step,) if stale.end else (), depth, location)
+            self._chain.add(role, text, (stale.end.step,) if stale.end else (), depth, location)
         self._slot_writers(result, pairs, depth)
         if is_bracketed(result):
             self._draws(result, depth)
@@ -179,7 +186,7 @@ def _occlusion_summary(result: QueryResult, pairs: list[Pair]) -> Text:
     amount = f"{'' if result.exact else 'at least '}{counted(result.known, 'sample')}"
     differing = [f"DB{pair.lane}" for pair in pairs if pair.difference]
     if any(pair.shared for pair in pairs) or not 0 < len(differing) <= 4:
-        return say(f"the ends exceed the begins by {amount}: visible")
+        return say(f"the ends differ from the begins by {amount}: visible")
     return say(
         listing(differing),
         f" {'differs' if len(differing) == 1 else 'differ'} between begin and end by {amount}: visible",

@@ -61,9 +61,21 @@ class QueryClauses:
             return say(
                 subject, f" reads as {state} after ", actor, " wrote another query's counters over its slot"
             )
+        if len(results) == 1 and (oddity := self._oddity(last, results[0])):
+            return say(subject, " reads as ", "visible" if last.condition.value else "not visible", oddity)
         if last.condition.value:
             return say(subject, f" saw {at_least}{counted(total, 'sample')}" if total else " is visible")
         return say(subject, " saw no samples", self._why_empty(results[0]) if len(results) == 1 else "")
+
+    def _oddity(self, link: Predicate, result: QueryResult) -> Text:
+        """What keeps end minus begin from being a count of the query's samples."""
+        if result.begin and result.end and result.end.step < result.begin.step:
+            begin, end = (self._names.step(dump.step) for dump in (result.begin, result.end))
+            return say(" from a begin (", begin, ") that is newer than its end (", end, ")")
+        if result.counted or not result.truth.value or link.query is not result:
+            return say()
+        fallen = any((pair.difference or 0) < 0 for pair in pairs_of(self._trace, link))
+        return say(" with an end counter below its begin" if fallen else "")
 
     def _why_empty(self, result: QueryResult) -> Text:
         if not result.counted or not is_bracketed(result):
@@ -86,6 +98,7 @@ class QueryClauses:
         unstated: dict[int, None] = {}
         unsure: dict[int, None] = {}
         spots: set[int] = set()
+        odd_controls: set[int] = set()
         ways: list[Piece] = []
         gaps: list[Text] = []
         for _, link in chain.links:
@@ -96,7 +109,15 @@ class QueryClauses:
                 gaps.append(self._slot_gap(link, result))
                 continue
             for draw in counted_draws(self._trace, result):
-                if draw.is_open:
+                control = self._trace.count_control(self._trace.work.steps[draw.index])
+                if (
+                    draw.is_open
+                    and is_occlusion
+                    and result.begin
+                    and control.others >> result.begin.counter & 1
+                ):
+                    odd_controls.add(control.step)
+                elif draw.is_open:
                     (unsure if draw.share.known else unstated)[draw.index] = None
             spots.update(blind_spots(self._trace, result))
             if len(work_between(result)) > MAX_WORK_SCANNED and len(unstated) < wording.MAX_NAMED:
@@ -106,6 +127,9 @@ class QueryClauses:
             ways.insert(0, say(wording.some_work(self._names, sorted(unstated), "or"), adds))
         if unsure:
             ways.append(say(wording.some_work(self._names, sorted(unsure), "or"), " runs"))
+        if odd_controls:
+            actor = self._names.actor(min(odd_controls))
+            ways.append(say("the counter moves (", actor, " leaves open what it counts)"))
         if spots:
             ways.append(
                 say(
@@ -113,7 +137,7 @@ class QueryClauses:
                 )
             )
         if chain.before is not None:
-            ways.append("an earlier link of the chain is " + ("visible" if is_occlusion else "overflowed"))
+            ways.append("an earlier link of the chain " + ("is visible" if is_occlusion else "overflowed"))
         if gaps or not ways:
             ways.append(
                 "any DB's end counter differs from its begin"
@@ -145,6 +169,17 @@ class QueryClauses:
                 place,
                 " saw none, but the DB count is a guess, so name the chip",
             )
+        memory = self._trace.memory
+        if memory.dumped_after_run(link.location) is not None and not memory.is_final(
+            link.location, result.tick
+        ):
+            return say(
+                "the slot at ",
+                place,
+                " is written again later, so the dump after the run cannot speak for it",
+            )
+        if any(pair.exact and not pair.counted for pair in pairs) and not all(pair.exact for pair in pairs):
+            return say("the memory holds valid counters for only part of the slot at ", place)
         if result.begin and result.end:
             return say(
                 "the counters at ",

@@ -20,6 +20,10 @@ from preddbg.trace.trace import Trace
 from preddbg.trace.verdicts import DRAWN, SKIPPED, UNKNOWN
 
 _MAX_DEPTH = 6
+_FATES = {
+    "call": {DRAWN: "ran", SKIPPED: "was skipped"},
+    "jump": {DRAWN: "is taken", SKIPPED: "is not taken"},
+}
 _HANGS = {
     Trouble.IB_DEPTH: "calls an IB from IB2, and there is no third level",
     Trouble.IB_LOOP: "chains back into a buffer that it came from, for ever",
@@ -88,18 +92,18 @@ class Sentences:
                 return self._call(decision, outcomes, depth)
             case Cause.NOT:
                 inner = self.because(decision.parts[0], Outcomes(outcomes.skips, outcomes.runs), depth + 1)
-                went = {DRAWN: "does not go the other way", SKIPPED: "goes the other way"}.get(
-                    decision.verdict
-                )
-                return say("the stream ", went or "may go the other way", " at ", step, ": ", inner)
+                went = {DRAWN: "is not", SKIPPED: "is"}.get(decision.verdict, "may be")
+                return say("the jump at ", step, f" that leads away from here {went} taken: ", inner)
             case _:
                 return self._either(decision, outcomes, depth)
 
     def _call(self, decision: Decision, outcomes: Outcomes, depth: int) -> Text:
         inner, steps = decision.parts[0], self._trace.steps
+        if any(each.cause is Cause.NOT and each.step == decision.step for each in deciding(inner)):
+            return self.because(inner, outcomes, depth)  # a conditional IB's else arm
         following = steps.visit(min(decision.step + 1, len(steps) - 1))
         kind = "call" if following.entry is Entry.CALL and following.entry_step == decision.step else "jump"
-        state = {DRAWN: "ran", SKIPPED: "was skipped"}.get(decision.verdict, "may be skipped")
+        state = _FATES[kind].get(decision.verdict, "may be skipped" if kind == "call" else "may not be taken")
         return say(
             f"the {kind} at ",
             self._names.step(decision.step),
@@ -117,22 +121,30 @@ class Sentences:
                 " ran, the answer is the same; if it did, ",
                 self.because(new, outcomes, depth + 2),
             )
-        if_ran, if_not = (
+        if new.cause is Cause.UNSEEN:
+            return self.because(new, outcomes, depth)
+        if new.verdict is UNKNOWN:
+            otherwise = "also unknown" if old.verdict is UNKNOWN else outcomes.of(old.verdict is DRAWN)
+            if_ran = self.because(new, outcomes, depth + 2)
+            return say(actor, f" may not have run, and then it is {otherwise}; if it did, ", if_ran)
+        if_new, if_not = (
             outcomes.of(part.verdict is DRAWN) if part.verdict is not UNKNOWN else "unknown"
             for part in (new, old)
         )
         return say(
-            f"{if_ran} if ",
+            f"{if_new} if ",
             actor,
-            f" ran, and {if_not} if not; that packet is ",
-            self.because(ran, Outcomes("run"), depth + 2) if ran.verdict is UNKNOWN else "in a race",
+            f" ran, and {if_not} if not; ",
+            say("as for that packet, ", self.because(ran, Outcomes("run"), depth + 2))
+            if ran.verdict is UNKNOWN
+            else "that packet is in a race",
         )
 
     def hang(self, decision: Decision) -> Text:
         actor, evidence = self._names.actor(decision.step), decision.evidence
         if isinstance(evidence, Test):
             value = wording.value_of(evidence.words)
-            held = "" if value is None else f"; it is {number(value)} and nothing writes it"
+            held = "" if value is None else f"; it is {number(value)} and nothing changes it"
             return say(
                 actor,
                 " waits for ",

@@ -1,16 +1,20 @@
 """Clauses about conditions on words in memory."""
 
+from collections.abc import Iterable
+
 from preddbg.analysis.causes import wording
 from preddbg.analysis.causes.evidence import (
     Chain,
     deciding,
     hops,
     original,
+    root_of_doubt,
     words_of,
 )
 from preddbg.analysis.causes.wording import Outcomes, number
 from preddbg.analysis.names import names_of
 from preddbg.analysis.text import Text, joined, listing, say
+from preddbg.pm4.enums import Compare
 from preddbg.trace.decisions import Cause, Decision, Predicate, Test
 from preddbg.trace.memory import Origin, Word
 from preddbg.trace.trace import Trace
@@ -27,7 +31,7 @@ class WordClauses:
 
     def test(self, decision: Decision, outcomes: Outcomes) -> Text:
         test, actor = decision.evidence, self._names.actor(decision.step)
-        if not isinstance(test, Test) or not test.words:
+        if not isinstance(test, Test) or not test.words or test.function is Compare.ALWAYS:
             holds = decision.verdict is not UNKNOWN
             return say(actor, " always passes" if holds else " tests something that is not in the capture")
         place, value = self._names.memory(original(test.words[0]).location), wording.value_of(test.words)
@@ -58,10 +62,11 @@ class WordClauses:
     def open_words(self, decision: Decision, asks: Text, outcomes: Outcomes) -> Text:
         """Why words leave a condition open, with the lean if there is one."""
         words = [word for word in words_of(decision) if word.value is None]
-        if decision.lean is None:
-            causes = joined({str(cause): cause for cause in map(self._why_unknown, words)}.values(), ", and ")
+        doubted = [] if decision.lean is None else self._doubted(words, 0)
+        is_disputed = any(hop.origin is Origin.AFTER_RUN for word in words for hop in hops(word))
+        if decision.lean is None or not (doubted or is_disputed):
+            causes = joined(self._causes(words), ", and ")
             return say(asks, "; ", causes) if causes else asks
-        doubted = self._doubted(words, 0)
         lean = outcomes.of(decision.lean is DRAWN)
         if not doubted:
             return say(
@@ -79,7 +84,10 @@ class WordClauses:
             if all(word.location != other.location + 4 for other in doubted)
         }
         values = [word.lean for word in places.values()]
-        held = f" (it held {number(values[0])})" if len(values) == 1 and values[0] is not None else ""
+        held = ""
+        if len(values) == 1 and values[0] is not None:
+            is_later = any(word.origin is Origin.AFTER_RUN for word in places.values())
+            held = f" (it held {number(values[0])}{' after the run' * is_later})"
         writes = "they write" if len(dispatches) + len(gaps) > 1 else "it writes"
         names = listing([self._names.memory(location) for location in places])
         return say(f"{lean} if ", who, " left ", names, f" alone{held}; what {writes} is not stated")
@@ -95,27 +103,36 @@ class WordClauses:
                 found += self._doubted(inner[:2], depth + 1)
         return found
 
-    def _why_unknown(self, word: Word) -> Text:
+    def _causes(self, words: list[Word]) -> Iterable[Text]:
+        """Why each word is unknown. The halves of a 64-bit value share a cause where they can."""
+        roots = [root_of_doubt(word) for word in words]
+        if len(roots) == 2:
+            low, high = roots
+            as_low = self._why_unknown(high, low.location, 8)
+            if high.location == low.location + 4 and as_low == self._why_unknown(low, low.location, 8):
+                return [as_low]
+        return {str(text): text for text in (self._why_unknown(at, at.location, 4) for at in roots)}.values()
+
+    def _why_unknown(self, root: Word, location: int, size_bytes: int) -> Text:
         names = self._names
-        for hop in hops(word):
-            if hop.write and hop.write.decision.verdict is UNKNOWN:
-                return say(
-                    names.actor(hop.write.step),
-                    ", which writes ",
-                    names.memory(hop.location),
-                    ", may not have run",
-                )
-        root = hops(word)[-1]
-        place = names.memory(root.location)
+        place = names.memory(location)
+        if root.write and root.write.decision.verdict is UNKNOWN:
+            return say(names.actor(root.write.step), ", which writes ", place, ", may not have run")
+        who = wording.suspects(self._trace, *self._trace.memory.suspects(root), "or")
+        if root.lean is not None and who:
+            return say(who, " may have changed ", place)
+        if root.origin is Origin.AFTER_RUN:
+            return say("the starting contents and the dump after the run disagree on ", place)
         if root.write is None or root.origin is Origin.ABSENT:
             source = self._trace.capture.source
             absent = " are not declared" if source and source.is_script else " were not captured"
             if self._trace.memory.dumped_after_run(root.location) is not None:
                 absent = " are written again later, so the dump after the run cannot speak for them"
-            dispatches, gaps = self._trace.memory.suspects(root)
-            who = wording.suspects(self._trace, dispatches, gaps, "or")
             return say(
-                "the 4 bytes at ", place, absent, say(", and ", who, " may have written them") if who else ""
+                f"the {size_bytes} bytes at ",
+                place,
+                absent,
+                say(", and ", who, " may have written them") if who else "",
             )
         return say(names.actor(root.write.step), " wrote a value to ", place, " that is not known")
 
@@ -124,7 +141,9 @@ class WordClauses:
             return say()
         word = next((word for word in words_of(decision) if word.race), None)
         return wording.race(
-            decision, outcomes, self._how_word_races(word) if word else say("the timing differs")
+            decision,
+            outcomes,
+            self._how_word_races(word) if word else say("an earlier link of the chain is late"),
         )
 
     def _how_word_races(self, word: Word) -> Text:

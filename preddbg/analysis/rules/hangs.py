@@ -54,13 +54,11 @@ def _severity(report: Report, step: int) -> Severity:
 
 
 def _hang(report: Report, step: int) -> str:
-    if not _is_certain(report, step):
+    if not report.trace.decision(step).runs_for_certain:
         return "Hang, if this runs: "
-    return (
-        "Hang, unless an unknown opcode makes the write: "
-        if _follows_unknown_opcode(report, step)
-        else "Hang: "
-    )
+    if _follows_unknown_opcode(report, step):
+        return "Hang, unless an unknown opcode makes the write: "
+    return "Hang: " if _is_certain(report, step) else "Hang, unless it reads before the last write lands: "
 
 
 def check_query_ends(report: Report) -> None:

@@ -12,9 +12,9 @@ from preddbg.analysis.text import counted, listing, say
 from preddbg.pm4.enums import PredicateOp
 from preddbg.pm4.opcodes import Op
 from preddbg.trace.counters import VALID, Dump, DumpKind
-from preddbg.trace.decisions import Predicate
+from preddbg.trace.decisions import Decision, Predicate
 from preddbg.trace.places import during
-from preddbg.trace.slots import DB_STRIDE_BYTES, END_OFFSET_BYTES
+from preddbg.trace.slots import DB_STRIDE_BYTES, END_OFFSET_BYTES, QueryResult
 from preddbg.trace.sync import any_between
 
 
@@ -117,6 +117,11 @@ def _overlap(report: Report, begin: Dump, read_step: int) -> bool:
 
 def check_readiness(report: Report) -> None:
     names = report.names
+    # What a late link means is up to the whole chain.
+    last_links: dict[Decision, Predicate] = {}
+    for decision, predicate in reversed(report.survey.predicates):
+        if predicate.previous is not None:
+            last_links[predicate.previous] = last_links.get(decision, predicate)
     for decision, predicate in report.survey.predicates:
         step, result, stale = decision.step, predicate.query, predicate.stale
         if result is None:
@@ -135,22 +140,27 @@ def check_readiness(report: Report) -> None:
             )
         is_pending = predicate.pending and predicate.arrived is None
         if is_pending and (add := report.entry("QUERY-PENDING", NOTE, step)):
+            outcomes, fix = _pending_outcomes(result, last_links.get(decision, predicate))
             add(
                 "This predicate does not wait, and the result at ",
                 names.memory(predicate.location),
-                f" {_pending_outcomes(predicate)}",
-                fix="That is what the hint is for. For one certain answer, make the predicate wait.",
+                f" {outcomes}",
+                fix=fix,
                 related=[result.end.step] if result.end else [],
             )
 
 
-def _pending_outcomes(predicate: Predicate) -> str:
-    if predicate.query and predicate.query.ready is False:
-        return "is not there, so its work is drawn."
-    if predicate.condition.value is predicate.action:
-        return "may not be in yet. Its work is drawn either way."
-    verdict = "The result decides if it" if predicate.condition.value is None else "Skipped if the result"
-    return f"may not be in yet. {verdict} is in by then; otherwise the work is drawn."
+def _pending_outcomes(result: QueryResult, last_link: Predicate) -> tuple[str, str]:
+    """What becomes of the work, and what to change."""
+    if result.ready is False:  # waiting for it would hang
+        return "is not there, so its work is drawn.", "For it to count, end the query before this reads it."
+    if last_link.condition.value is last_link.action:
+        return "may not be in yet. Its work is drawn either way.", "Nothing needs to change."
+    verdict = "The result decides if it" if last_link.condition.value is None else "Skipped if the result"
+    return (
+        f"may not be in yet. {verdict} is in by then; otherwise the work is drawn.",
+        "That is what the hint is for. For one certain answer, make the predicate wait.",
+    )
 
 
 def check_counting(report: Report) -> None:

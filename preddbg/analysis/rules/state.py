@@ -48,11 +48,12 @@ def check_state(report: Report) -> None:
     is_gated[gated] = True
     setters = survey.packets(*_SETTERS)
     setters = setters[survey.may_run[setters] | is_gated[setters]]
-    states, steps, unread = _settings(report, setters)
+    states, steps, indices, unread = _settings(report, setters)
     # A setting lasts until the next one of the same state, or until a packet that may set anything.
     ends = np.append(np.where(states[1:] == states[:-1], steps[1:], NEVER), NEVER)[: len(steps)]
     rows = np.flatnonzero(is_gated[steps])
     loads = np.union1d(survey.running(survey.packets(*_LOADS)), unread)
+    rows = rows[~_repeats(report, states, steps, indices, rows, loads)]
     limits = np.minimum(ends[rows], horizons(report, steps[rows]))
     limits = np.where(states[rows] >= 0, np.minimum(limits, first_after(loads, steps[rows])), limits)
     users = _first_users(report, states[rows], steps[rows])
@@ -64,8 +65,11 @@ def check_state(report: Report) -> None:
         _describe(report, add, states.item(row), earlier, users.item(first))
 
 
-def _settings(report: Report, setters: Column) -> tuple[Column, Column, Column]:
-    """A state and a step for each setting, sorted by both; then the steps whose register is not known."""
+def _settings(report: Report, setters: Column) -> tuple[Column, Column, Column, Column]:
+    """For each setting, by state and step: those two, and its value's index in the packet, or 0.
+
+    Then the steps whose register is not known.
+    """
     survey = report.survey
     bases = np.zeros(256, np.int64)
     bases[list(REGISTER_BASES)] = list(REGISTER_BASES.values())
@@ -77,18 +81,37 @@ def _settings(report: Report, setters: Column) -> tuple[Column, Column, Column]:
     firsts = bases[report.trace.steps.opcode_column[runs]] + 4 * (offsets[known] & 0xFFFF)
     places = np.arange(counts.sum()) - np.repeat(np.cumsum(counts) - counts, counts)
     states, steps = [np.repeat(firsts, counts) + 4 * places], [np.repeat(runs, counts)]
+    indices = [places + 2]
     for state, opcode in ((_INSTANCES, Op.NUM_INSTANCES), (_INDEX_TYPE, Op.INDEX_TYPE)):
         steps.append(setters[survey.has_opcode(setters, [opcode])])
         states.append(np.full(len(steps[-1]), state))
+        indices.append(np.full(len(steps[-1]), 1))
     for step in setters[survey.has_opcode(setters, _PAIRS)].tolist():
         packet = report.names.packet(step)
         states.append(
             np.array([write.address for write in packet.register_writes] if packet else [], np.int64)
         )
         steps.append(np.full(len(states[-1]), step))
+        indices.append(np.full(len(states[-1]), 0))
     state_column, step_column = np.concatenate(states), np.concatenate(steps)
     order = np.lexsort((step_column, state_column))
-    return state_column[order], step_column[order], unread
+    return state_column[order], step_column[order], np.concatenate(indices)[order], unread
+
+
+def _repeats(
+    report: Report, states: Column, steps: Column, indices: Column, rows: Column, loads: Column
+) -> Mask:
+    """Which of these settings give their state the value that it surely has already."""
+    survey, trace, before = report.survey, report.trace, rows - 1
+    is_certain = np.array([decision.runs_for_certain for decision in trace.decisions], np.bool_)
+    upsets = np.union1d(loads, np.array(trace.memory.gaps + trace.submit_starts, np.int64))
+    old, new = (survey.dwords(steps[each], indices[each]) for each in (before, rows))
+    comparable = (rows > 0) & (states[before] == states[rows]) & (indices[before] > 0) & (indices[rows] > 0)
+    holds = is_certain[survey.decision_column[steps[before]]] & (
+        first_after(upsets, steps[before]) > steps[rows]
+    )
+    repeats: Mask = comparable & holds & (old == new) & (new != UNKNOWN_DWORD)
+    return repeats
 
 
 def _first_users(report: Report, states: Column, steps: Column) -> Column:

@@ -113,7 +113,7 @@ class Survey:
     def sizes_dwords(self, steps: Column) -> Column:
         return (self._trace.steps.header_column[steps].astype(np.int64) >> 16 & 0x3FFF) + 2
 
-    def dwords(self, steps: Column, index: int) -> Column:
+    def dwords(self, steps: Column, index: int | Column) -> Column:
         """One dword of each packet, or UNKNOWN_DWORD where it is unknown or cut off."""
         buffers, offsets = self._buffers, np.frombuffer(self._trace.steps.offsets_dwords, np.uint32)
         segments = np.searchsorted(self._trace.steps.segment_starts, steps, "right") - 1

@@ -114,7 +114,8 @@ FAMILIES: dict[str, tuple[Rule, ...]] = {
             "warning",
             "NUM_INSTANCES, INDEX_TYPE or a register write has the predicate bit, the predicate is false or "
             "unknown, and later work outside that predicate uses the state.",
-            "State that is set again first, or used only under the same predicate, and register loads.",
+            "State that is set again first, already has that value, or is used only under the same "
+            "predicate, and register loads.",
         ),
     ),
     "Query memory": (
@@ -210,7 +211,8 @@ FAMILIES: dict[str, tuple[Rule, ...]] = {
         Rule(
             "WAIT-NEVER",
             "Wait never ends",
-            "error, or a warning if the wait may not run or an unknown opcode comes before it",
+            "error, or a warning if the wait may not run, may still see an older value that passes, or "
+            "follows an unknown opcode",
             "A packet in an IB waits on a word or a query whose contents are known, and they fail its test. "
             "This assumes that neither the CPU nor another queue writes it.",
             "Unknown memory, registers and waits in the ring.",
