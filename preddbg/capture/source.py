@@ -20,6 +20,7 @@ class Source:
 
     text: str
     is_script: bool = False
+    draft: str | None = None  # a later text of the script that has not run, as when it has an error
 
 
 @dataclass(frozen=True, slots=True)
@@ -65,7 +66,9 @@ class Call:
     modelled: bool = True
     assumes: tuple[str, ...] = ()  # sentences for each verdict that a predicate set by this call governs
     unknown_because: str = ""  # why the predicate that this call sets cannot be known, as a clause
-    ring_because: str = ""  # why this call's command list is called from the ring: "uses SetPredicationBuffer"
+    ring_because: str = (
+        ""  # why this call's command list is called from the ring: "uses SetPredicationBuffer"
+    )
     inserted_waits: int = 0  # by hazard tracking
     inserted_flushes: int = 0
 

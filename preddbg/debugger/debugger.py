@@ -1,5 +1,6 @@
 """The Debugger: one capture, its run and a cursor. Steps count from 0, and work and lines from 1."""
 
+import re
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -80,7 +81,7 @@ class Debugger(Navigator):
     @property
     def capture(self) -> Capture:
         """The capture as it would be saved now."""
-        return self._state.capture
+        return self._document.capture
 
     @property
     def saved(self) -> Saved:
@@ -160,13 +161,29 @@ class Debugger(Navigator):
     def detach(self, region: Region) -> None:
         self._set_attached(tuple(each for each in self.trace.capture.attached if each != region))
 
+    @property
+    def text(self) -> str:
+        """A script's text as it is typed and saved. Setting it runs nothing, so it can hold an error."""
+        return self._document.text
+
+    @text.setter
+    def text(self, text: str) -> None:
+        self._require_script()
+        text = text.removeprefix("\ufeff").encode(errors="replace").decode()
+        self._document.text = re.sub(r"\r\n?", "\n", text)
+        self._state.notify(Event.SAVED)
+
     def replace_text(self, text: str) -> None:
         """Run a new text of the script. A bad one raises and changes nothing. Undo of what-ifs is lost."""
-        if not self.is_script:
-            raise PreddbgError("only a script's text can be changed")
-        old = self.trace.capture
+        self._require_script()
+        old, typed = self.trace.capture, self.text
         new = compile_script(text, old.name, self._document.chosen_chip())
-        self._take(rerun.with_capture(self._state, rerun.with_attached(new, old)))
+
+        def take_text() -> None:
+            if new.source and self.text is typed:  # and not typed over while it ran
+                self._document.text = new.source.text
+
+        self._take(rerun.with_capture(self._state, rerun.with_attached(new, old)), take_text)
 
     def reload(self, capture: Capture | None = None) -> None:
         """Read the files again, and keep the cursor and the user's work. Or pass what was read from them."""
@@ -187,8 +204,13 @@ class Debugger(Navigator):
 
     @property
     def save_path(self) -> Path | None:
-        """Where `save` writes if it is given no path: the .pdcap that was last saved."""
+        """Where `save` writes if it is given no path: the .pdcap that was opened or last saved."""
         return self._document.save_path
+
+    @property
+    def script_path(self) -> Path | None:
+        """The text file that a script was read from or last saved to."""
+        return self._document.script_path
 
     @property
     def dirty(self) -> bool:
@@ -197,7 +219,7 @@ class Debugger(Navigator):
 
     @property
     def text_dirty(self) -> bool:
-        """Whether a script's text differs from what was last read or saved, so `reload` would lose it."""
+        """Whether a script's text differs from that in `paths`, so `reload` would lose it."""
         return self._document.text_dirty
 
     def save(self, path: Path | str | None = None) -> None:
@@ -205,8 +227,12 @@ class Debugger(Navigator):
         self._document.save(None if path is None else Path(path))
 
     def save_text(self, path: Path | str) -> None:
-        """Write a script's text alone, as C++."""
+        """Write a script's `text` alone, with its file's encoding and line ends. Only over a script."""
         self._document.save_text(Path(path))
+
+    def _require_script(self) -> None:
+        if not self.is_script:
+            raise PreddbgError("only a script's text can be changed")
 
     def _take(self, run: Task, then: Callable[[], None] = lambda: None) -> None:
         def task() -> Task:

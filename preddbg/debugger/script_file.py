@@ -1,15 +1,14 @@
 """Writes a script's text back in the form that its file had."""
 
 import re
-import shutil
 from codecs import BOM_UTF8, BOM_UTF16_BE, BOM_UTF16_LE
 from collections import Counter
 from os import linesep
 from pathlib import Path
-from secrets import token_hex
 
 from preddbg.analysis.matching import match_lines
 from preddbg.errors import PreddbgError
+from preddbg.formats.atomic import write_atomically
 from preddbg.formats.text import clean
 
 _CODECS = {BOM_UTF8: "utf-8", BOM_UTF16_LE: "utf-16-le", BOM_UTF16_BE: "utf-16-be", b"": "utf-8"}
@@ -40,17 +39,8 @@ def encoded_like(text: str, original: bytes) -> bytes:
 
 def write_script(text: str, path: Path, origin: Path | None) -> None:
     """Write atomically. `origin` is the file that the text was read from, if there is one."""
-    target = path.resolve()
-    scratch = target.parent / f".{token_hex(8)}.cpp"
     try:
         original = origin.read_bytes() if origin and origin.is_file() else b""
-        try:
-            scratch.write_bytes(encoded_like(text, original))
-            if target.exists():
-                target.open("r+b").close()  # renaming would replace a read-only file
-                shutil.copymode(target, scratch)
-            scratch.replace(target)
-        finally:
-            scratch.unlink(missing_ok=True)
     except OSError as error:
-        raise PreddbgError(f"cannot be saved: {error.strerror or error}", file=str(path)) from error
+        raise PreddbgError(f"cannot be read: {error.strerror or error}", file=str(origin)) from error
+    write_atomically(path, encoded_like(text, original))

@@ -21,7 +21,7 @@ class Sample:
 @cache
 def samples() -> tuple[Sample, ...]:
     """List the recorded captures, then the scripts. A title is made from the file's name."""
-    folder = Path(str(files("preddbg.sample_captures")))
+    folder = _folder()
     captures = sorted(folder.glob("*.pdcap"), key=lambda path: (path.name != _FIRST, path.name))
     return (
         *(Sample(path, _title(path), read_native(path).about) for path in captures),
@@ -29,10 +29,18 @@ def samples() -> tuple[Sample, ...]:
     )
 
 
+def is_sample(path: Path) -> bool:
+    return path.resolve().parent == _folder().resolve()
+
+
+def _folder() -> Path:
+    return Path(str(files("preddbg.sample_captures")))
+
+
 def _title(path: Path) -> str:
     words = path.stem.replace("_", "-").split("-")
     title = " ".join(_SPELLINGS.get(word, word) for word in words)
-    title = title.replace("stream out", "stream-out").replace("no wait", "no-wait")
+    title = title.replace("stream out", "stream-out").replace("no wait", "no-wait").replace("one x", "One X")
     return title[:1].upper() + title[1:]
 
 

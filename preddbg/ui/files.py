@@ -1,21 +1,19 @@
 """Opening, saving and reloading, with the questions that keep unsaved work safe."""
 
 from collections.abc import Sequence
-from importlib.resources import files
 from pathlib import Path
 
 from PySide6.QtCore import QFileSystemWatcher, QMimeData, QObject, QSettings
 from PySide6.QtWidgets import QApplication, QFileDialog, QMessageBox, QWidget
 
 from preddbg.capture.saved import Saved
-from preddbg.capture.source import Source
 from preddbg.debugger.debugger import Debugger
 from preddbg.debugger.document import SUFFIX
 from preddbg.errors import PreddbgError
 from preddbg.formats.load import read_files
+from preddbg.formats.samples import is_sample
 from preddbg.ui.dialogs import message_box
 from preddbg.ui.notice import Notice
-from preddbg.ui.panels.panel import Panel
 from preddbg.ui.session import Session
 from preddbg.ui.tasks import later
 
@@ -34,23 +32,16 @@ def local_paths(data: QMimeData) -> list[Path]:
 
 
 class Files(QObject):
-    def __init__(self, window: QWidget, session: Session, panels: Sequence[Panel], notice: Notice) -> None:
+    def __init__(self, window: QWidget, session: Session, notice: Notice) -> None:
         super().__init__(window)
-        self._window, self._session, self._panels, self._notice = window, session, panels, notice
+        self._window, self._session, self._notice = window, session, notice
         self._stamps: dict[Path, tuple[int, int] | None] = {}
-        self._source_on_disk: Source | None = None
         self._watcher = QFileSystemWatcher(self)
         self._settle = later(self, self._check_disk, _SETTLE_MILLISECONDS)
         self._watcher.fileChanged.connect(self._touched)
         self._watcher.directoryChanged.connect(self._touched)
         session.may_close = self.may_close
         session.opened.connect(self._opened)
-        session.saved_changed.connect(self._saved_changed)
-
-    @property
-    def has_unsaved_work(self) -> bool:
-        session = self._session
-        return session.is_open and (session.debugger.dirty or any(p.has_unsaved_work() for p in self._panels))
 
     def recent(self) -> list[Path]:
         stored = settings().value("recent", "")
@@ -81,12 +72,12 @@ class Files(QObject):
         self.open_data(QApplication.clipboard().mimeData() or QMimeData())
 
     def save(self) -> bool:
-        """Save where it was last saved. A script whose text is all that changed goes back to its file."""
+        """Save to the .pdcap or the script's own file, and ask for a name where neither will do."""
         debugger = self._session.debugger
         if debugger.save_path:
             return self._write(debugger.save_path)
-        own = debugger.paths[0] if len(debugger.paths) == 1 else None
-        if own and own.suffix.lower() == ".cpp" and self._is_only_text() and not _is_sample(own):
+        own = debugger.script_path
+        if own and not is_sample(own) and (debugger.text_dirty or not debugger.dirty):
             return self._write(own)
         return self.save_as()
 
@@ -110,11 +101,7 @@ class Files(QObject):
 
     def may_close(self) -> bool:
         session = self._session
-        if not session.is_open:
-            return True
-        if not all(panel.may_close() for panel in self._panels):
-            return False
-        if not session.debugger.dirty:
+        if not session.is_open or not session.debugger.dirty:
             return True
         question = f"Save your changes to {session.trace.capture.name}?"
         box = message_box(
@@ -123,10 +110,13 @@ class Files(QObject):
         box.setStandardButtons(_Answer.Save | _Answer.Discard | _Answer.Cancel)
         box.setDefaultButton(_Answer.Save)
         answer = box.exec()
-        return answer == _Answer.Discard or (answer == _Answer.Save and self.save())
+        while answer == _Answer.Save and session.debugger.dirty:  # a .cpp takes the text and no more
+            if not self.save():
+                return False
+        return answer in (_Answer.Save, _Answer.Discard)
 
     def reload(self) -> None:
-        if self._would_lose_text():
+        if self._session.debugger.text_dirty:
             box = message_box(self._window, "Reload the file?", "The text that you typed here will be lost.")
             box.setStandardButtons(_Answer.Discard | _Answer.Cancel)
             box.setDefaultButton(_Answer.Cancel)
@@ -140,24 +130,14 @@ class Files(QObject):
         capture = session.load(
             lambda progress: read_files(debugger.paths, debugger.options, progress), "Reloading", quiet=True
         )
-        if capture is None:
-            return
-
-        def done() -> None:
-            self._source_on_disk = capture.source
-            session.say(f"Reloaded {capture.name}")
-
-        session.change(lambda: debugger.reload(capture), done=done)
+        if capture:
+            session.change(
+                lambda: debugger.reload(capture), done=lambda: session.say(f"Reloaded {capture.name}")
+            )
 
     def _is_only_text(self) -> bool:
         capture = self._session.debugger.capture
         return self._session.debugger.is_script and capture.saved == Saved() and not capture.attached
-
-    def _would_lose_text(self) -> bool:
-        typed = (
-            self._session.debugger.is_script and self._session.trace.capture.source != self._source_on_disk
-        )
-        return typed or any(panel.has_unsaved_work() for panel in self._panels)
 
     def _write(self, path: Path) -> bool:
         debugger = self._session.debugger
@@ -169,31 +149,23 @@ class Files(QObject):
             return False
         self._remember(path)
         if path.absolute() in debugger.paths:
-            self._source_on_disk = debugger.capture.source
             self._watch()
         rest = f". Edits, breakpoints and notes need a {SUFFIX} file" if debugger.dirty else ""
         self._session.say(f"Saved {path.name}{rest}")
-        return not debugger.dirty
+        return True
 
     def _folder(self) -> Path:
         return next((path.parent for path in self.recent()), Path())
 
     def _remember(self, path: Path) -> None:
-        if not _is_sample(path):
+        if not is_sample(path):
             paths = dict.fromkeys([path.absolute(), *self.recent()])
             settings().setValue("recent", "\n".join(map(str, list(paths)[:_MOST_RECENT])))
 
     def _opened(self) -> None:
         if len(paths := self._session.debugger.paths) == 1:
             self._remember(paths[0])
-        self._source_on_disk = self._session.trace.capture.source
         self._watch()
-
-    def _saved_changed(self) -> None:
-        """A panel may have saved the text itself."""
-        if not self._session.debugger.dirty and self._session.debugger.is_script:
-            self._source_on_disk = self._session.trace.capture.source
-            self._watch()
 
     def _watch(self) -> None:
         """Note what is on disk now. The folders are watched too, since editors replace a file to save it."""
@@ -216,7 +188,7 @@ class Files(QObject):
             return
         if session.is_busy or QApplication.activeModalWidget():
             self._settle.start()
-        elif self._would_lose_text():
+        elif session.debugger.text_dirty:
             self._watch()
             self._notice.tell(
                 "The file changed on disk, and you have unsaved text here.", "Reload…", self.reload
@@ -236,7 +208,3 @@ def _stamps(paths: Sequence[Path]) -> dict[Path, tuple[int, int] | None]:
         except OSError:
             stamps[path] = None
     return stamps
-
-
-def _is_sample(path: Path) -> bool:
-    return path.absolute().parent == Path(str(files("preddbg.sample_captures")))

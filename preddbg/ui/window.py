@@ -52,7 +52,7 @@ class Window(QMainWindow):
         self.status = StatusBar(session)
         self.notice = Notice(session)
         self.workspace = Workspace(session)
-        self.files = Files(self, session, self.workspace.panels, self.notice)
+        self.files = Files(self, session, self.notice)
         self.filter_box = FilterBox(self, session)
         self.filter_box.finished.connect(self.workspace.dock_of(PacketsPanel).take_focus)
         self.chip_box = ChipBox(session)
@@ -103,11 +103,9 @@ class Window(QMainWindow):
         title = "preddbg"
         if is_open:
             debugger = self.session.debugger
-            path = debugger.save_path or (
-                debugger.paths[0] if debugger.is_script and debugger.paths else None
-            )
+            path = debugger.save_path or debugger.script_path
             name = printable(path.name if path else debugger.trace.capture.name)
-            title = f"{name}{'*' * self.files.has_unsaved_work} — preddbg"
+            title = f"{name}{'*' * debugger.dirty} — preddbg"
         self.setWindowTitle(title)
 
     def uses_theme(self, mode: Mode) -> bool:

@@ -1,3 +1,4 @@
+import gzip
 import os
 
 import pytest
@@ -92,13 +93,20 @@ def test_all_the_users_work_is_saved(tmp_path):
     assert [change.after for change in again.what_if.flipped] == [1]
 
 
-@pytest.mark.parametrize("name", ["dump.txt", "dump.pdcap"])
+@pytest.mark.parametrize("name", ["dump.txt", "dump.pdcap", "dump.cpp"])
 def test_a_file_of_another_kind_is_never_overwritten(name, tmp_path):
     (tmp_path / name).write_text("c0012d00 00000003 00000002")
     for save in (frame().save, script().save_text):
         with pytest.raises(PreddbgError, match=name):
             save(tmp_path / name)
     assert (tmp_path / name).read_text() == "c0012d00 00000003 00000002"
+
+
+def test_the_archive_that_a_script_came_in_is_not_overwritten_with_its_text(tmp_path):
+    path = tmp_path / "calls.cpp.gz"
+    path.write_bytes(gzip.compress(SCRIPT.encode()))
+    with pytest.raises(PreddbgError, match="not a script"):
+        Debugger.open(path).save_text(path)
 
 
 def test_a_failed_write_leaves_the_old_file_whole(tmp_path, monkeypatch):

@@ -1,10 +1,12 @@
 """The Source panel as an editor: running as you type, errors, saving and unsaved text."""
 
+import shutil
 from codecs import BOM_UTF16_LE
 
 import pytest
 from PySide6.QtWidgets import QApplication, QFileDialog, QLineEdit, QMessageBox
 
+from preddbg.debugger.debugger import Debugger
 from preddbg.trace.verdicts import Verdict
 from preddbg.ui.panels.fields import FieldsPanel
 from preddbg.ui.panels.source.panel import SourcePanel
@@ -189,6 +191,57 @@ def test_saving_keeps_the_encoding_and_the_breakpoints(qtbot, window, path):
     assert not window.notice.isVisible()
 
 
+@pytest.mark.parametrize("typed", ["(", ";"])
+@pytest.mark.parametrize("way", ["editor", "packets", "closing", "api"])
+def test_every_way_of_saving_writes_the_typed_text_in_the_files_form(window, path, way, typed):
+    before = "// /home/ann/x café\r\npCtx->Draw(3, 0);\r\n".encode("cp1252")
+    path.write_bytes(before)
+    debugger = edit(window, path)
+    press(window, "Ctrl+End")
+    type_text(window, typed)
+    if way == "closing":
+        when_asked(answer(Answer.Save))
+    elif way == "api":
+        debugger.save_text(path)
+    keys = {"editor": ["Ctrl+S"], "packets": ["Alt+1", "Ctrl+S"], "closing": ["Ctrl+Q"], "api": []}
+    press(window, *keys[way])
+    assert path.read_bytes() == before + typed.encode() and not debugger.dirty
+
+
+def test_saving_keeps_the_history_of_what_ifs(window, path, pause):
+    debugger = edit(window, path)
+    press(window, "Return")
+    pause()
+    debugger.what_if.word("pFlag", 1)
+    press(window, "Ctrl+S", "Alt+1", "Ctrl+Z")
+    assert path.read_text() == "\n" + SCRIPT and not len(debugger.what_if)
+
+
+def test_closing_asks_once_and_keeps_text_with_an_error_in_the_capture(window, panel, path, pause):
+    edit(window, path)
+    press(window, "Down", "Down", "F9")
+    type_text(window, "(")
+    typed, kept = panel.editor.text, path.with_suffix(".pdcap")
+    when_asked(answer(Answer.Save), choose(kept))
+    press(window, "Ctrl+N")
+    assert path.read_text() == typed
+    debugger = load(window, kept)
+    pause()
+    assert panel.editor.text == typed and panel.problem_bar.isVisible()
+    assert (len(debugger.draws()), len(debugger.breakpoints), debugger.dirty) == (1, 1, False)
+
+
+def test_a_capture_of_ones_own_is_saved_in_place_and_a_sample_is_not(window, tmp_path):
+    mine = shutil.copy(sample("occlusion-query"), tmp_path / "mine.pdcap")
+    load(window, mine)
+    press(window, "F9", "Ctrl+S")
+    assert len(Debugger.open(mine).breakpoints) == 1 and "*" not in window.windowTitle()
+    load(window, sample("occlusion-query"))
+    when_asked(choose(tmp_path / "copy.pdcap"))
+    press(window, "F9", "Ctrl+S")
+    assert len(Debugger.open(tmp_path / "copy.pdcap").breakpoints) == 1
+
+
 def test_a_sample_is_saved_elsewhere(window, tmp_path):
     original = sample("pending_result")
     before = original.read_bytes()
@@ -201,8 +254,7 @@ def test_a_sample_is_saved_elsewhere(window, tmp_path):
 
 
 def test_a_sample_is_never_overwritten(window, path, monkeypatch):
-    bundled = type("Sample", (), {"path": path})
-    monkeypatch.setattr("preddbg.ui.panels.source.draft.samples", lambda: [bundled])
+    monkeypatch.setattr("preddbg.formats.samples._folder", lambda: path.parent)
     refusals = []
     window.session.refused.connect(lambda _, cause: refusals.append(cause))
     edit(window, path)

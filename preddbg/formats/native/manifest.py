@@ -103,6 +103,7 @@ class EditsEntry(Entry):
 class SourceEntry(Entry):
     file: str
     is_script: bool = False
+    draft: str | None = None
 
 
 class Manifest(ChipEntry, kw_only=True):

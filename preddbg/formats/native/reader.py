@@ -70,7 +70,7 @@ def _capture(manifest: Manifest, contents: _Contents, name: str) -> Capture:
     source = None
     if manifest.source:
         text = contents.read(manifest.source.file).decode("utf-8-sig", "replace")
-        source = Source(text, manifest.source.is_script)
+        source = Source(text, manifest.source.is_script, manifest.source.draft)
     capture = Capture(
         chip=_chip(manifest),
         submits=tuple(_submit(entry, contents) for entry in manifest.submits),

@@ -1,10 +1,8 @@
 """Write a Capture as a .pdcap. The same Capture always gives the same bytes."""
 
-import os
-import shutil
 from collections.abc import Iterable
+from io import BytesIO
 from pathlib import Path
-from secrets import token_hex
 from typing import Any
 from zipfile import ZIP_DEFLATED, ZipFile, ZipInfo
 
@@ -13,7 +11,7 @@ import msgspec
 from preddbg.capture.inputs import DrawInput, Edits
 from preddbg.capture.memory import Region
 from preddbg.capture.model import Capture, Submit
-from preddbg.errors import PreddbgError
+from preddbg.formats.atomic import write_atomically
 from preddbg.formats.native import manifest as schema
 from preddbg.formats.native.entries import Address, Hex, to_entry
 from preddbg.formats.native.reader import read_native
@@ -28,34 +26,15 @@ _Names = dict[bytes, str]
 
 def write_pdcap(capture: Capture, path: Path | str) -> None:
     """Save a capture. An older file is replaced only once the new one is whole and has been read back."""
-    target = Path(path).resolve()
-    scratch = target.parent / f".{token_hex(8)}.pdcap"
-    try:
-        try:
-            _write_zip(_members(capture), scratch)
-            read_native(scratch)
-            if target.is_file():
-                shutil.copymode(target, scratch)
-            scratch.replace(target)
-        finally:
-            scratch.unlink(missing_ok=True)
-    except OSError as error:
-        raise PreddbgError(f"cannot be saved: {error.strerror or error}", file=str(path)) from error
-    except PreddbgError as error:
-        raise PreddbgError(f"cannot be saved: {error.cause}", file=str(path)) from error
-
-
-def _write_zip(members: dict[str, bytes], path: Path) -> None:
-    with path.open("xb") as file:
-        with ZipFile(file, "w") as archive:
-            for name, data in members.items():
-                member = ZipInfo(name)
-                member.create_system = _UNIX
-                member.external_attr = 0o100644 << 16
-                # Level 1 is quick, and stays under the reader's limit on the unpacking ratio.
-                archive.writestr(member, data, ZIP_DEFLATED, compresslevel=1)
-        file.flush()
-        os.fsync(file.fileno())
+    packed = BytesIO()
+    with ZipFile(packed, "w") as archive:
+        for name, data in _members(capture).items():
+            member = ZipInfo(name)
+            member.create_system = _UNIX
+            member.external_attr = 0o100644 << 16
+            # Level 1 is quick, and stays under the reader's limit on the unpacking ratio.
+            archive.writestr(member, data, ZIP_DEFLATED, compresslevel=1)
+    write_atomically(Path(path), packed.getvalue(), check=read_native)
 
 
 def _members(capture: Capture) -> dict[str, bytes]:
@@ -67,7 +46,7 @@ def _members(capture: Capture) -> dict[str, bytes]:
 
 
 def _manifest(capture: Capture, names: _Names) -> schema.Manifest:
-    inputs, edits = capture.inputs, capture.saved.edits
+    inputs, edits, source = capture.inputs, capture.saved.edits, capture.source
     return schema.Manifest(
         **msgspec.structs.asdict(_chip(capture.chip)),
         about=capture.about or None,
@@ -82,7 +61,7 @@ def _manifest(capture: Capture, names: _Names) -> schema.Manifest:
         attached=tuple(_region(region, names) for region in capture.attached),
         ring=capture.ring and to_entry(schema.RingEntry, capture.ring),
         stopped_at=capture.stopped_at and to_entry(schema.PacketAddressEntry, capture.stopped_at),
-        source=schema.SourceEntry(_SOURCE_NAME, capture.source.is_script) if capture.source else None,
+        source=schema.SourceEntry(_SOURCE_NAME, source.is_script, source.draft) if source else None,
         calls=_entries(schema.CallEntry, capture.calls),
         symbols=_entries(schema.SymbolEntry, capture.symbols),
         labels=_entries(schema.LabelEntry, capture.labels),

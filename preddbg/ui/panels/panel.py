@@ -50,14 +50,6 @@ class Panel(QWidget):
         """The rows that this panel adds to the table of actions. Asked once."""
         return ()
 
-    def may_close(self) -> bool:
-        """Asked before the capture is closed or replaced. Ask about unsaved work, and refuse with False."""
-        return True
-
-    def has_unsaved_work(self) -> bool:
-        """Whether the panel holds work that the debugger does not. It stops an automatic reload."""
-        return False
-
     def reveal(self) -> None:
         """Bring the panel into view, up to date."""
         self.reveal_requested.emit()

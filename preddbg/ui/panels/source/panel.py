@@ -5,7 +5,7 @@ from functools import partial
 
 from PySide6.QtCore import QEvent, QObject, Qt, QTimer
 from PySide6.QtGui import QKeyEvent, QKeySequence
-from PySide6.QtWidgets import QPushButton, QStackedWidget, QVBoxLayout, QWidget
+from PySide6.QtWidgets import QMainWindow, QPushButton, QStackedWidget, QVBoxLayout, QWidget
 
 from preddbg.analysis.lines import LineWork
 from preddbg.capture.source import Source
@@ -24,7 +24,6 @@ from preddbg.ui.theme import ui_font
 class SourcePanel(Panel):
     own_keys = (
         ("Breakpoint on the caret's line", "F9"),
-        ("Save the script's text", "Ctrl+S"),
         ("Indent or unindent lines", "Tab, Shift+Tab"),
     )
 
@@ -32,14 +31,16 @@ class SourcePanel(Panel):
         super().__init__(session)
         self.editor, self.dump = Editor(), DumpView()
         self.draft = Draft(session, self.editor)
-        self.problem_bar = ProblemBar(self.draft.window)
+        window = session.parent()
+        assert isinstance(window, QMainWindow)
+        self.problem_bar = ProblemBar(window)
         self.new_button = QPushButton("New script")
         self.no_source = self._no_source_page()
         self._pages = QStackedWidget()
         self._dump_source: Source | None = None
         self._work: LineWork | None = None
         self._marks: Marks | None = None
-        self._caret_is_due = self._is_choosing = self._was_unsaved = False
+        self._caret_is_due = self._is_choosing = False
         layout = QVBoxLayout(self)
         layout.setContentsMargins(0, 0, 0, 0)
         layout.setSpacing(0)
@@ -64,27 +65,13 @@ class SourcePanel(Panel):
         return self.editor if self.session.debugger.is_script else self.dump
 
     def action_rows(self) -> Sequence[Action]:
-        def is_script() -> bool:
-            return self.session.debugger.is_script
-
-        save = partial(Action, menu=Menu.FILE, group=31, enabled=is_script)
-        return (
-            Action("new_script", "New script", Menu.FILE, self.new_script, "Ctrl+N", "", 5, False),
-            save("save_script", "Save script", callback=self.draft.save),
-            save("save_script_as", "Save script as…", callback=self.draft.save_as),
-        )
+        return (Action("new_script", "New script", Menu.FILE, self.new_script, "Ctrl+N", "", 5, False),)
 
     def new_script(self) -> None:
         if self.session.open(lambda _: example_script()):
             self.reveal()
             self.editor.selectAll()
             self.editor.setFocus()
-
-    def may_close(self) -> bool:
-        return self.draft.may_close()
-
-    def has_unsaved_work(self) -> bool:
-        return self.draft.is_unsaved
 
     def trace_changed(self) -> None:
         source = self.session.trace.capture.source
@@ -117,7 +104,7 @@ class SourcePanel(Panel):
         self.saved_changed()
 
     def eventFilter(self, watched: QObject, event: QEvent) -> bool:
-        """Take F9 and Ctrl+S from the window, since here they mean the caret's line and the text."""
+        """Take F9 from the window, since here it means the caret's line."""
         kind = event.type()
         if kind not in (QEvent.Type.ShortcutOverride, QEvent.Type.KeyPress):
             return False
@@ -132,19 +119,13 @@ class SourcePanel(Panel):
     def _own_action(self, key: str) -> Callable[[], object] | None:
         if key == "F9":
             return lambda: self._toggle_breakpoint(self.view.caret_line)
-        if key == "Ctrl+S" and self.session.debugger.is_script:
-            self.draft.run_now()
-            if self.draft.problem or not self.draft.lives_in_a_capture:
-                return self.draft.save
         return None
 
     def _on_trace(self) -> None:
-        self.draft.follow_trace()
         self._work = self._marks = None
-        self._was_unsaved = self.draft.is_unsaved
         for view in (self.editor, self.dump):
             view.margins.show(None)
-        self.problem_bar.show_problem(self.draft.problem)
+        self.draft.follow_trace()
         super()._on_trace()
 
     def _on_cursor(self) -> None:
@@ -163,9 +144,6 @@ class SourcePanel(Panel):
         self.problem_bar.show_problem(self.draft.problem)
         self._on_saved()
         self.editor.margins.fit_numbers(self.editor.line_count)
-        if self._was_unsaved != self.draft.is_unsaved:
-            self._was_unsaved = self.draft.is_unsaved
-            self.session.saved_changed.emit()  # for the star in the title
 
     def _show_marks(self) -> None:
         if not self._marks:
@@ -190,9 +168,14 @@ class SourcePanel(Panel):
             self._marks.select_next_run(line)
 
     def _toggle_breakpoint(self, line: int) -> None:
-        self.draft.run_now()
-        if self._marks:
-            self.session.attempt(partial(self._marks.toggle_breakpoint, line))
+        def toggle() -> None:
+            if self._marks:
+                self.session.attempt(partial(self._marks.toggle_breakpoint, line))
+
+        if self.draft.is_pending:
+            self.draft.run(then=toggle)
+        else:
+            toggle()
 
     def _show_line(self, line: int) -> None:
         self.reveal()

@@ -1,0 +1,33 @@
+"""Replace a file only with a whole new one."""
+
+import os
+import shutil
+from collections.abc import Callable
+from pathlib import Path
+from secrets import token_hex
+
+from preddbg.errors import PreddbgError
+
+
+def write_atomically(path: Path, data: bytes, check: Callable[[Path], object] | None = None) -> None:
+    """`check` gets the new file before it takes the old one's place, and may raise PreddbgError."""
+    target = path.resolve()
+    scratch = target.parent / f".{token_hex(8)}{path.suffix}"
+    try:
+        try:
+            with scratch.open("xb") as file:
+                file.write(data)
+                file.flush()
+                os.fsync(file.fileno())
+            if check:
+                check(scratch)
+            if target.is_file():
+                target.open("r+b").close()  # renaming would replace a read-only file
+                shutil.copymode(target, scratch)
+            scratch.replace(target)
+        finally:
+            scratch.unlink(missing_ok=True)
+    except OSError as error:
+        raise PreddbgError(f"cannot be saved: {error.strerror or error}", file=str(path)) from error
+    except PreddbgError as error:
+        raise PreddbgError(f"cannot be saved: {error.cause}", file=str(path)) from error
