@@ -4,6 +4,7 @@ import re
 
 from preddbg.capture.source import WorkKind
 from preddbg.d3d11x.values import (
+    FLOAT,
     INT,
     OPAQUE,
     UINT,
@@ -82,6 +83,7 @@ CONTEXT_CALLS: dict[str, tuple[str, ...]] = {
         "DiscardResource": "pResource",
     }.items()
 }
+CONTEXT_CALL = re.compile(rf"\b(?:{'|'.join(CONTEXT_CALLS)})\s*\(")  # finds one in code
 
 # Calls that cannot change a verdict. They are listed as not modelled.
 STATE_CALL = re.compile(
@@ -93,7 +95,7 @@ STATE_CALL = re.compile(
 MARKER_PUSH = re.compile(r"PIXBeginEvent\w*|BeginEvent(?:Int)?|D3DPERF_BeginEvent|PushMarker")
 MARKER_POP = re.compile(r"PIXEndEvent\w*|EndEvent|D3DPERF_EndEvent|PopMarker")
 MARKER_SET = re.compile(r"PIXSetMarker\w*|SetMarker(?:Int)?|D3DPERF_SetMarker")
-MARKER_SCOPE = re.compile(r"(?i)(?=.*scope).*(?:pix|event|marker|annotation|profil).*")
+MARKER_SCOPE = re.compile(r"(?i)(?!.*predic)(?=.*scope).*(?:pix|event|marker|annotation|profil|zone).*")
 
 FROM_QUERY = "D3D11X_SET_PREDICATION_FROM_QUERY_"
 SKIP_IF_VISIBLE = "SKIP_IF_VISIBLE"
@@ -180,6 +182,12 @@ STRUCTS = {
         ),
         struct_type("D3D11_SUBRESOURCE_DATA", {"pSysMem": _DATA} | _words("SysMemPitch SysMemSlicePitch")),
         struct_type("D3D11_MAPPED_SUBRESOURCE", {"pData": _DATA} | _words("RowPitch DepthPitch")),
+        *(
+            struct_type(f"XM{kind}{count}", dict.fromkeys("xyzw"[:count], element))
+            for kind, element in (("FLOAT", FLOAT), ("UINT", integer_type(UINT)), ("INT", integer_type(INT)))
+            for count in (2, 3, 4)
+        ),
+        struct_type("XMFLOAT4X4", {"m": array_type(array_type(FLOAT, 4), 4)}),
         # The helper classes, with fields in the order of their constructors' arguments.
         struct_type("CD3D11_QUERY_DESC", _words("Query MiscFlags")),
         struct_type("CD3D11_BOX", _words("left top front right bottom back")),

@@ -1,5 +1,6 @@
 """C++ literals and operators, with 64-bit Windows' integer widths."""
 
+import math
 import operator
 import re
 from collections.abc import Callable
@@ -41,7 +42,7 @@ _ARITHMETIC: dict[str, Callable[[int, int], int]] = {
     "|": operator.or_,
     "^": operator.xor,
 }
-_COMPARISONS: dict[str, Callable[[int, int], bool]] = {
+_COMPARISONS: dict[str, Callable[[float, float], bool]] = {
     "==": operator.eq,
     "!=": operator.ne,
     "<": operator.lt,
@@ -49,6 +50,7 @@ _COMPARISONS: dict[str, Callable[[int, int], bool]] = {
     ">": operator.gt,
     ">=": operator.ge,
 }
+_ON_FLOATS = {"+": operator.add, "-": operator.sub, "*": operator.mul, "/": operator.truediv}
 _ON_FLAGS = {"|": operator.or_, "+": operator.or_, "&": operator.and_, "^": operator.xor}
 
 
@@ -58,7 +60,7 @@ def operator_of(node: Node) -> str:
 
 
 def number(node: Node) -> Int | float:
-    text = node.text.lower().replace("'", "")
+    text = node.text.lower().replace("'", "").replace("i64", "ll")
     match = _INTEGER.fullmatch(text)
     if not match:
         try:
@@ -101,6 +103,12 @@ def binary(symbol: str, left: Value, right: Value, node: Node) -> Value:
         return Flags(result) if result else Int(0)
     if isinstance(left, Flags) and isinstance(right, Flags) and symbol in ("==", "!="):
         return BOOL.of((left == right) == (symbol == "=="))
+    if (result := _on_floats(symbol, a.value if a else left, b.value if b else right)) is not None:
+        return result
+    if isinstance(left, Pointer) and isinstance(right, Pointer) and left.cell.parent is right.cell.parent:
+        first, second = left.cell.key, right.cell.key
+        if isinstance(first, int) and isinstance(second, int):
+            return _on_integers(symbol, INT64.of(first), INT64.of(second), node)
     if b and symbol in ("+", "-"):
         start = left.member(0) if isinstance(left, Cell) and left.type.is_array else None
         start = left.cell if isinstance(left, Pointer) else start
@@ -126,6 +134,23 @@ def _on_integers(symbol: str, left: Int, right: Int, node: Node) -> Value:
     if b == 0 and symbol in "/%":
         raise node.error("This divides by zero. Correct the divisor.")
     return kind.of(_ARITHMETIC[symbol](a, b))
+
+
+def _on_floats(symbol: str, left: Value, right: Value) -> Value | None:
+    """Work out only what comes to the same in `float` and in `double`."""
+    if not isinstance(left, int | float) or not isinstance(right, int | float):
+        return None
+    exact = _is_exact(left) and _is_exact(right)
+    if symbol in _COMPARISONS and (exact or not math.isclose(left, right, rel_tol=1e-6)):
+        return BOOL.of(_COMPARISONS[symbol](left, right))
+    if exact and symbol in _ON_FLOATS and (right or symbol != "/"):
+        result = float(_ON_FLOATS[symbol](left, right))
+        return result if _is_exact(result) else None
+    return None
+
+
+def _is_exact(value: float) -> bool:
+    return abs(value) < 2**100 and math.ldexp(math.frexp(value)[0], 24).is_integer()
 
 
 def _unknown(symbol: str, left: Value, right: Value) -> Unknown:

@@ -4,7 +4,7 @@ import re
 import struct
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
-from itertools import groupby
+from itertools import groupby, islice
 
 from preddbg.capture.memory import Region
 from preddbg.capture.source import Access, BufferUse, Symbol
@@ -34,6 +34,7 @@ _FIRST_ADDRESS = 0x20_0000_0000
 _END_ADDRESS = 1 << 40  # SET_PREDICATION holds 40 bits
 _ALIGN_BYTES = 0x10000
 _LEAST_BYTES = 256
+_MOST_COMPARED = 100
 _PACKED_AT_ONCE = 16_384
 _DECORATION = re.compile(r"^(?:[mgs]_)?(?:p(?=[A-Z]))?|(?i:uav|view|buffer|buf|_)")
 
@@ -80,9 +81,15 @@ def _stored_in_buffer(store: Store) -> Store:
     return Store(view.resource, view.offset_bytes + store.offset_bytes, store.words) if view else store
 
 
+def _is_abbreviation(first: str, second: str) -> bool:
+    """Whether two names may be short for one word, as `vis`, `visible` and `visibility` are."""
+    return len(first) >= 3 and first[:3] == second[:3]
+
+
 def _guess_view(program: Program, view: Resource, by_stem: dict[str, Resource]) -> View | None:
     stem = _DECORATION.sub("", view.name).lower()
-    buffer = by_stem.get(stem)
+    akin = (each for each in islice(by_stem, _MOST_COMPARED) if _is_abbreviation(each, stem))
+    buffer = by_stem.get(stem) or by_stem.get(next(akin, stem))
     if buffer and (stem or view.name.startswith(buffer.name)):
         sentence = f"{view.name} may be a view of {buffer.name}. `@view` can settle it."
         program.assumes[sentence] = None

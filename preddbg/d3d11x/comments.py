@@ -5,6 +5,7 @@ from bisect import bisect_left
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
+from preddbg.d3d11x.api import CONTEXT_CALL
 from preddbg.d3d11x.places import Lines, ScriptError, closest, suggestion
 from preddbg.d3d11x.preprocess import Comment
 from preddbg.d3d11x.progress import paced
@@ -16,15 +17,15 @@ _ON_CALLS = {
     "samples": re.compile("Draw"),
     "streamout": re.compile("Draw"),
     "writes": re.compile("Dispatch|Draw|Copy|Update|Clear|Map"),
-    "ignore": re.compile(""),
 }
 _MOST_ON_A_LINE = 20  # statements that are looked at
-_KINDS = (*DECLARING, *_ON_CALLS)
+_KINDS = (*DECLARING, *_ON_CALLS, "ignore")
 _DOCUMENTATION = re.compile(
     r"(?i)t?param|brief|returns?|retval|note|todo|fixme|hack|see|sa|file|authors?|date|details|remarks?|warning"
     r"|pre|post|since|throws?|deprecated|copyright|license|version|code|endcode|ref|class|struct|fn|bug|[abcep]"
 )
-_WORD = re.compile(r"(?<![\w`'\"@.])@(\w+)")
+_WORD = re.compile(r"(?:(?<![\w`'\"@.])@|@ ?(?=samples \d|(?:writes|streamout|buffer) [^=@]{1,80}=))(\w+)")
+_COMMENTED_OUT = re.compile(r"(?:[;{},(]|\.\.\.|\w\([^()]*\))\s*+(?://|/\*)")
 _OPENER = re.compile(r"[\s/*!<]*")
 _REMARK = re.compile(
     r"//|\*/|;(?![^;=]*=)|\s--\s|\s-\s+[A-Za-z]+\s+[A-Za-z]|\s[—–]|\s\([A-Za-z][A-Za-z ,']*\)"
@@ -49,20 +50,20 @@ def find_inputs(comments: Sequence[Comment]) -> Iterator[Input]:
 
 
 def _inputs_in(line: str, offset: int) -> Iterator[Input]:
-    words = list(_WORD.finditer(line))
+    words = list(paced(_WORD.finditer(line)))
     if not words:
         return
     prose = _OPENER.sub("", line[: words[0].start()], count=1)
-    if re.match(r"\s*//+\s+//", line) or re.search(r"//|/\*", prose):
+    if re.match(r"\s*//+\s+//", line) or _COMMENTED_OUT.search(prose):
         return  # code that is commented out takes its inputs with it
-    for word, following in zip(words, [*words[1:], None], strict=True):
+    for word, following in paced(zip(words, [*words[1:], None], strict=True)):
         kind, place = word[1], offset + word.start()
         rest = line[word.end() : following.start() if following else None]
         text = (
             _REMARK.split(" ".join(["", *rest.split()]), maxsplit=1)[0]
             .strip()
             .lstrip(":=")
-            .rstrip(",")
+            .rstrip(",.")
             .strip()
         )
         in_prose = bool(prose) and not _HAS_ARGUMENTS.match(text) and kind != "ignore"
@@ -74,6 +75,12 @@ def _inputs_in(line: str, offset: int) -> Iterator[Input]:
             known = [f"@{each}" for each in _KINDS]
             hint = suggestion(f"@{kind}", known, f"The inputs are {', '.join(known)}.", cutoff=0.6)
             raise ScriptError(f"@{kind} is not an input. {hint}", place)
+
+
+def takes_inputs(node: Node) -> bool:
+    if node.type in ("condition_clause", "return_statement"):
+        return any(part.type == "call_expression" for part in node.walk())
+    return node.type in ("expression_statement", "declaration") and node.field not in ("initializer", "value")
 
 
 def attach(
@@ -96,6 +103,15 @@ def attach(
         while index > 0 and statements[index - 1].end > line_start and len(on_line) < _MOST_ON_A_LINE:
             index -= 1
             on_line.append(statements[index])
+        while (
+            each.kind != "ignore" and after < len(statements) and statements[after].type == "condition_clause"
+        ):
+            after += 1
+        if on_line and each.kind == "ignore":
+            unknown = [s for s in on_line if "(" in s.text and not CONTEXT_CALL.search(s.text)]
+            for owner in unknown or on_line[:1]:
+                attached.setdefault(owner, []).append(each)
+            continue
         if on_line:
             owner = next((s for s in on_line if _ON_CALLS[each.kind].search(s.text)), on_line[0])
             last = line, column, owner

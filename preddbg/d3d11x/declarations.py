@@ -4,8 +4,10 @@ import re
 from collections import deque
 from collections.abc import Iterator
 from contextlib import contextmanager
+from dataclasses import replace
 
 from preddbg.d3d11x import arithmetic
+from preddbg.d3d11x.containers import resize
 from preddbg.d3d11x.expressions import Expressions
 from preddbg.d3d11x.places import suggestion
 from preddbg.d3d11x.syntax import Node
@@ -22,11 +24,13 @@ from preddbg.d3d11x.values import (
     array_type,
     as_int,
     integer_type,
+    pointee,
     struct_type,
 )
 
 RECORDS = ("struct_specifier", "class_specifier", "union_specifier")
 _CONSTANT = re.compile(r"\bconstexpr\b|\*\s*const\b")
+_OWN_LAYOUT = re.compile(r"\b(?:union|alignas|virtual)\b")
 _LISTS = ("initializer_list", "argument_list", "parameter_list")
 _DECLARATION_STEPS = 4
 _MAX_DEFAULTED_ELEMENTS = 4096  # elements past these are unknown
@@ -35,30 +39,46 @@ _MAX_DEFAULTED_ELEMENTS = 4096  # elements past these are unknown
 class Declarations(Expressions):
     def __init__(self) -> None:
         super().__init__()
-        # A pointer that is declared null may be one that code outside the script fills in.
-        self.described_names: set[str] = set()  # by an input, so they are objects
+        self.packs_structs = False  # so padding does not follow
         self.has_functions = False  # so the pointers at file scope are the program's state
         self._statics: dict[Node, Cell] = {}
-        self._qualifiers: list[str] = []
+        self._borrowed: set[str] = set()  # plain names that stand for a qualified one
         self._rules["initializer_list"] = lambda node: self.construct(OPAQUE, node, node.written)
         self._rules["compound_literal_expression"] = lambda node: self.construct(
             self.types.described(node["type"]), node["value"], node.written
         )
-        self._rules["new_expression"] = lambda node: Cell(node.written, is_object=True, anonymous=True)
+        self._rules["new_expression"] = self._new
 
     @contextmanager
     def qualified_by(self, node: Node) -> Iterator[None]:
         """Inside a namespace, class or enum, also give each name its qualified form."""
-        self._qualifiers.append(node["name"].text if "name" in node.fields else "")
+        outer = self.qualifiers
+        self.qualifiers += tuple(re.findall(r"\w+", node["name"].text)) if "name" in node.fields else ()
         yield
-        self._qualifiers.pop()
+        self.qualifiers = outer
 
-    def bind(self, name: str, cell: Cell) -> None:
-        names = [name, name.rpartition("::")[2]]
-        for qualifier in filter(None, reversed(self._qualifiers)):
-            names.insert(0, f"{qualifier}::{names[0]}")
-        for each in names:
+    def bind(self, name: str, cell: Cell, qualifiers: tuple[str, ...] = ()) -> None:
+        """Name a variable. Pastes often lack their `using`, so it takes any shorter name that is free too."""
+        parts = (*qualifiers, *name.split("::"))
+        for start in range(len(parts)):
+            each = "::".join(parts[start:])
+            if start == 0:
+                self._borrowed.discard(each)
+            elif each in self._borrowed or not self.scope.find(each):
+                self._borrowed.add(each)
+            else:
+                continue
             self.scope.cells[each] = self.latest[each] = cell
+
+    def use(self, node: Node) -> None:
+        """Run `using namespace a;` or `using a::b;`."""
+        name = "".join(node.children[-1].text.split())
+        prefix = f"{name}::" if "namespace" in node.text.split() else f"{name.rpartition('::')[0]}::"
+        self.spend(len(self.globals.cells))
+        for full, cell in list(self.globals.cells.items()):
+            short = full.removeprefix(prefix)
+            if (full == name or full.startswith(f"{name}::")) and short in self._borrowed:
+                self.scope.cells[short] = cell
 
     def define_type(self, node: Node) -> Type:
         """Read a type specifier, and remember the struct or enum that it defines."""
@@ -92,18 +112,21 @@ class Declarations(Expressions):
             cell = self._statics.get(declarator) or self._create(declared, initializer, node)
             if static:
                 self._statics[declarator] = cell
-            self.bind(declared.name, cell)
+            is_local = self.scope is not self.globals and node.type != "field_declaration"
+            self.bind(declared.name, cell, () if is_local else self.qualifiers)
         return cell
 
-    def constructed_object(self, kind: Type, initializer: Node | None, node: Node) -> bool:
+    def constructed_object(self, cell: Cell, initializer: Node | None, node: Node) -> bool:
         """Let a subclass handle a variable whose constructor may make calls."""
         return False
 
     def construct(self, kind: Type, initializer: Node, name: str) -> Value:
-        items = [
-            item.fields.get("type", item) if "parameter" in item.type else item
-            for item in initializer.children
-        ]
+        items = initial_values(initializer)
+        if initializer.type != "initializer_list" and kind.is_array:
+            return self._vector(Cell(name, kind), [self.evaluate(item) for item in items])
+        of_scalars = kind.is_array and kind.element and (kind.element.integer or kind.element.pointer)
+        if of_scalars and [item.type for item in items] == ["initializer_list"]:
+            items = items[0].children  # the double braces of std::array
         is_struct = kind.is_aggregate or kind.name.endswith("_DESC")
         if len(items) == 1 and items[0].type not in ("initializer_list", "initializer_pair"):
             value = self.evaluate(items[0])
@@ -115,12 +138,31 @@ class Declarations(Expressions):
         if not queue and (kind.integer or kind.pointer):
             return self.convert(ZERO, kind)
         cell = Cell(name, kind, zeroed=is_struct and (bool(kind.fields) or not queue or kind.is_array))
-        self.apply_defaults(cell)
-        if initializer.type != "initializer_list" and kind.is_array:
-            return Cell(name, kind)  # a vector's constructor
+        if not (kind.is_array and queue and kind.element and kind.element.has_constructor):
+            self.apply_defaults(cell)
         self._fill(cell, queue, braced=True)
         if kind.is_array and kind.length is None:
             cell.type = array_type(kind.element or OPAQUE, len(cell.members))
+        return cell
+
+    def _vector(self, cell: Cell, arguments: list[Value]) -> Value:
+        match arguments:
+            case [Int() as count, *fill] if cell.type.length is None:
+                resize(self, cell, count.value, *fill[:1])
+            case [Cell() as other] if other.type.is_array:
+                return other
+        return cell
+
+    def _new(self, node: Node) -> Value:
+        kind = self.types.specified(node["type"])
+        cell = Cell(node.written)
+        if kind.has_constructor and "declarator" not in node.fields:
+            cell.type = kind
+            if "arguments" in node.fields:
+                cell = pointee(self.construct(kind, node["arguments"], node.written)) or cell
+            else:
+                self.default_construct(cell)
+        cell.is_object = cell.anonymous = True
         return cell
 
     def _declarators(self, node: Node) -> Iterator[tuple[Node, Declared]]:
@@ -140,26 +182,29 @@ class Declarations(Expressions):
 
     def _create(self, declared: Declared, initializer: Node | None, node: Node) -> Cell:
         cell = Cell(declared.name, declared.type)
-        if self.constructed_object(declared.type, initializer, node):
+        if not declared.reference and self.constructed_object(cell, initializer, node):
             return cell
         if initializer is None:
             outer = self.globals.cells.get(declared.name)
-            if outer and self.scope is self.globals:
+            if outer and self.scope is self.globals and declared.name not in self._borrowed:
                 return outer
             self.apply_defaults(cell)
         elif initializer.type in _LISTS:
-            self._initialize(cell, self.construct(cell.type, initializer, cell.name), node)
+            self.initialize(cell, self.construct(cell.type, initializer, cell.name), self._is_state(node))
         elif declared.reference:
             return self.locate(initializer)
         else:
-            self._initialize(cell, self.evaluate(initializer), node)
+            self.initialize(cell, self.evaluate(initializer), self._is_state(node))
         return cell
 
-    def _initialize(self, cell: Cell, value: Value, node: Node) -> None:
-        if cell.type.pointer and value == ZERO:
-            is_state = self.has_functions and self.scope is self.globals and not _CONSTANT.search(node.text)
-            if is_state or cell.name in self.described_names or cell.type.name.startswith("ID3D11Device"):
-                return
+    def _is_state(self, node: Node) -> bool:
+        return self.has_functions and self.scope is self.globals and not _CONSTANT.search(node.text)
+
+    def initialize(self, cell: Cell, value: Value, is_state: bool) -> None:
+        """Store a first value. A pointer that starts null may be filled in by code outside the script."""
+        is_object = is_state or cell.name in self.described_names or cell.type.name.startswith("ID3D11Device")
+        if cell.type.pointer and value == ZERO and is_object:
+            return
         if cell.type is OPAQUE and isinstance(value, Int):
             cell.type = integer_type(value.type)
         self.store(cell, value)
@@ -174,10 +219,10 @@ class Declarations(Expressions):
                 if not (member.pointer and value == ZERO):
                     self.store(cell.member(name), value)
             elif member.has_defaults:
-                self.apply_defaults(cell.member(name))
+                self.default_construct(cell.member(name))
         if kind.is_array and kind.has_defaults:
             for index in range(min(kind.length or 0, _MAX_DEFAULTED_ELEMENTS)):
-                self.apply_defaults(cell.member(index))
+                self.default_construct(cell.member(index))
             cell.zeroed = False
 
     def _fill(self, cell: Cell, items: "deque[Node | Value]", braced: bool) -> None:
@@ -230,15 +275,25 @@ class Declarations(Expressions):
         for entry in node["body"].children:
             given = entry.fields.get("value")
             value = self.evaluate(given) if given else arithmetic.binary("+", value, Int(1), entry)
-            self.bind(entry["name"].text, Cell(entry["name"].text, value=as_int(value) or value))
+            cell = Cell(entry["name"].text, value=as_int(value) or value)
+            self.bind(cell.name, cell, self.qualifiers)
+            if "name" in node.fields and node.text.split()[1] not in ("class", "struct"):
+                self.bind(cell.name, cell, self.qualifiers[:-1] if self.scope is self.globals else ())
         return self.types.specified(node["base"]) if "base" in node.fields else integer_type(INT)
 
     def _struct(self, node: Node) -> Type:
-        fields: dict[str, Type] = {}
-        defaults: dict[str, Node] = {}
-        plain = node.type != "union_specifier" and "alignas" not in node.text
-        plain &= not any(child.type == "base_class_clause" for child in node.children)
+        name = node.last_name if "name" in node.fields else ""
+        inherited = [
+            part for child in node.children if child.type == "base_class_clause" for part in child.children
+        ]
+        bases = tuple(self.types.specified(part) for part in inherited if part.type != "access_specifier")
+        fields = {field: kind for base in bases for field, kind in (base.fields or {}).items()}
+        defaults = {field: value for base in bases for field, value in base.defaults.items()}
+        overlaid = {field for base in bases for field in base.overlaid}
+        arities: set[int] = set()
+        plain = not bases and not _OWN_LAYOUT.search(node.text)
         for member in node["body"].children:
+            arities.update(_constructor_arities(member, name))
             if member.type in ("type_definition", "alias_declaration"):
                 self.define_alias(member)
             elif member.type != "field_declaration":
@@ -246,14 +301,39 @@ class Declarations(Expressions):
             elif any(child.text == "static" for child in member.children):
                 self.declare(member)
             else:
-                name = ""
+                field = ""
                 declarators = dict(self._declarators(member))
+                if not declarators and member["type"].type in RECORDS and "name" not in member["type"].fields:
+                    inner = self.define_type(member["type"])  # its members are this struct's
+                    fields |= inner.fields or {}
+                    overlaid |= inner.overlaid
                 for child in member.children:
                     plain &= child.type != "bitfield_clause"
                     if child in declarators and not declarators[child].parameters:
-                        name = declarators[child].name
-                        fields[name] = declarators[child].type
-                    elif child.field == "default_value" and name:
-                        defaults[name] = child
-        name = node.last_name if "name" in node.fields else ""
-        return struct_type(name, fields, defaults) if plain else Type(name, fields=fields, defaults=defaults)
+                        field = declarators[child].name
+                        fields[field] = declarators[child].type
+                    elif child.field == "default_value" and field:
+                        defaults[field] = child
+        kind = struct_type(name, fields, defaults)
+        is_padded = kind.size_bytes != sum(each.size_bytes or 0 for each in fields.values())
+        if not plain or (self.packs_structs and is_padded):
+            kind = Type(name, fields=fields, defaults=defaults)
+        overlaid.update(fields if node.type == "union_specifier" else ())
+        return replace(
+            kind, bases=bases, constructor_arities=frozenset(arities), overlaid=frozenset(overlaid)
+        )
+
+
+def initial_values(listed: Node) -> list[Node]:
+    """The items of an initialiser. In `Thing thing(a, b)` the grammar takes them for parameters."""
+    return [item.fields.get("type", item) if "parameter" in item.type else item for item in listed.children]
+
+
+def _constructor_arities(member: Node, class_name: str) -> range:
+    declarator = member.fields.get("declarator")
+    if declarator is None or declarator.type != "function_declarator" or declarator.first.text != class_name:
+        return range(0)
+    if member.children[-1].type in ("default_method_clause", "delete_method_clause"):
+        return range(0)
+    parameters = declarator["parameters"].children
+    return range(sum("default_value" not in each.fields for each in parameters), len(parameters) + 1)

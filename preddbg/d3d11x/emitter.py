@@ -42,7 +42,7 @@ _DOCUMENTED_STRIDE_BYTES = 256
 SCRATCH = Symbol("predicate scratch", 0x12_0000_0000, 8)
 FENCE = Symbol("idle fence", 0x12_0000_0100, 4)
 LOST = Symbol("restored predicate", 0x12_0000_0200, 8)  # never known
-UPLOAD = Symbol("data that the script does not give", 0x13_0000_0000, packets.MAX_DMA_BYTES)
+UPLOAD = Symbol("source data", 0x13_0000_0000, packets.MAX_DMA_BYTES)
 
 
 @dataclass(slots=True)

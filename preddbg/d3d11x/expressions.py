@@ -30,6 +30,7 @@ from preddbg.d3d11x.values import (
 )
 
 _PULSE_STEPS = 100
+_FLOATS = ("float", "double")
 _POINTER_NAME = re.compile(r"(?:^|[._])p[A-Z]\w*(?:\[.*\])?$")
 
 
@@ -43,19 +44,28 @@ class Expressions:
         self.types = Types(lambda node: as_int(self.evaluate(node)))
         self.latest: dict[str, Cell] = {}  # the last variable of each name, in any scope
         self.created: set[Cell] = set()  # objects that the script itself makes
+        self.qualifiers: tuple[str, ...] = ()  # the namespaces and classes that the running code is in
+        self.pointer_names: set[str] = set()  # the script uses them as pointers
+        self.described_names: set[str] = set()  # by an input, so they are objects
+        self.holders: dict[Cell, dict[Cell, None]] = {}  # by object: the variables that may hold a reference
         self.assumes: dict[str, None] = {}
         # While set, code runs under this unknown condition: it may only make variables unknown.
         self.doubt: ScriptError | None = None
-        self._evaluations = self._next_pulse = 0
-        self._latest_node: Node | None = None
+        self._doubted = ""  # the name whose lack of a value causes the doubt
+        self.evaluations = self._next_pulse = 0
+        self.latest_node: Node | None = None
         self._constants: dict[Node, Value] = {}
         self._rules: dict[str, Callable[[Node], Value]] = {
             "number_literal": self._literal,
             "string_literal": lambda node: re.sub(r"\\(.)", r"\1", node.text.partition('"')[2][:-1]),
             "raw_string_literal": lambda node: node.text.partition("(")[2].rpartition(")")[0],
             "concatenated_string": lambda node: "".join(str(self.evaluate(part)) for part in node.children),
-            "char_literal": lambda node: Unknown(node.text, node.text),
-            "user_defined_literal": lambda node: Unknown(node.text, node.text),
+            "char_literal": lambda node: (
+                Int(ord(node.text[1])) if len(node.text) == 3 else Unknown(node.text, node.text)
+            ),
+            "user_defined_literal": lambda node: (
+                self._literal(node) if node.text.endswith("i64") else Unknown(node.text, node.text)
+            ),
             "true": lambda _: BOOL.of(1),
             "false": lambda _: BOOL.of(0),
             "null": lambda _: ZERO,
@@ -86,16 +96,16 @@ class Expressions:
 
     def spend(self, steps: int, node: Node | None = None) -> None:
         """Count work against the limit."""
-        self._latest_node = node or self._latest_node
-        self._evaluations += steps
-        if self._evaluations < self._next_pulse:
+        self.latest_node = node or self.latest_node
+        self.evaluations += steps
+        if self.evaluations < self._next_pulse:
             return
-        self._next_pulse = self._evaluations + _PULSE_STEPS
-        pulse(0.6 * self._evaluations / MAX_EVALUATIONS)
-        if self._evaluations > MAX_EVALUATIONS:
+        self._next_pulse = self.evaluations + _PULSE_STEPS
+        pulse(0.6 * self.evaluations / MAX_EVALUATIONS)
+        if self.evaluations > MAX_EVALUATIONS:
             raise ScriptError(
                 f"The script takes more than {MAX_EVALUATIONS:,} steps. Shorten its loops and its arrays.",
-                self._latest_node.offset if self._latest_node else 0,
+                self.latest_node.offset if self.latest_node else 0,
             )
 
     def locate(self, node: Node) -> Cell:
@@ -107,30 +117,48 @@ class Expressions:
                 parts = re.findall(r"\w+", node.text)
                 if parts[-1] in CONSTANTS:
                     return self.variable(parts[-1])
-                found = (self.scope.find("::".join(parts[start:])) for start in range(len(parts) - 1))
+                if len(parts) == 1:
+                    return self.global_variable(parts[0])
+                names = ["::".join(parts[start:]) for start in range(len(parts) - 1)]
+                found = (self._qualified(name) or self.scope.find(name) for name in names)
                 return next(filter(None, found), None) or self.variable("::".join(parts))
             case "parenthesized_expression":
                 return self.locate(node.first)
             case "field_expression":
                 if node["argument"].type == "this":
-                    return (self.this.member if self.this else self._global)(node.last_name)
+                    return (self.this.member if self.this else self.global_variable)(node.last_name)
                 return self.receiver(node).member(node.last_name)
             case "subscript_expression":
-                return self._element(self.evaluate(node["argument"]), self.evaluate(node["indices"].first))
+                return self.element(self.evaluate(node["argument"]), self.evaluate(node["indices"].first))
             case "pointer_expression" if node["operator"].type == "*":
                 value = self.evaluate(node["argument"])
                 if isinstance(value, Cell) and not (
                     value.type.is_array or (value.type.element or OPAQUE).integer
                 ):
                     return value
-                return self._element(value, ZERO)
+                return self.element(value, ZERO)
         return Cell(node.text, value=self.evaluate(node))
 
     def variable(self, name: str) -> Cell:
-        if self.this and name.startswith("m_"):
-            local = self.scope.find(name)
-            return local if local and local is not self.globals.cells.get(name) else self.this.member(name)
-        return self.scope.find(name) or self._global(name)
+        cell = self.scope.find(name)
+        if (self.this or self.qualifiers) and cell is self.globals.cells.get(name):
+            if found := self._qualified(name):
+                return found
+            if self.this and name.startswith("m_"):
+                return self.this.member(name)
+        return cell or self.global_variable(name)
+
+    def _qualified(self, name: str) -> Cell | None:
+        """Look in the namespaces and classes round the running code, innermost first."""
+        paths = (self.qualifiers[:count] for count in range(len(self.qualifiers), 0, -1))
+        return next(filter(None, (self.scope.find("::".join((*path, name))) for path in paths)), None)
+
+    def defines(self, name: str) -> bool:
+        """Whether the script defines a function of this name."""
+        return False
+
+    def default_construct(self, cell: Cell) -> None:
+        """Let a subclass give a new struct its starting values."""
 
     def receiver(self, node: Node) -> Cell:
         """Evaluate what stands before a `.` or `->`."""
@@ -150,7 +178,8 @@ class Expressions:
         if isinstance(value, Flags):
             return None if value.names == {FROM_QUERY + SKIP_IF_VISIBLE} else True
         if isinstance(value, Cell) and value not in self.created:
-            if not (value.is_object or value.type.pointer or _POINTER_NAME.search(value.name)):
+            is_named = value.name in self.pointer_names or value.name in self.described_names
+            if not (value.is_object or value.type.pointer or is_named or _POINTER_NAME.search(value.name)):
                 return None
             self.assumes[f"{value.name} is taken not to be null."] = None
         return None if isinstance(value, Unknown) else value != 0.0
@@ -163,6 +192,8 @@ class Expressions:
         known = [name for name, cell in self.latest.items() if cell.value is not None]
         if match := closest(culprit, [*known, *CONSTANTS], cutoff=0.8):
             advice = f"Did you mean {match}?"
+        elif culprit.endswith(".size()") and (vector := culprit.removesuffix(".size()")).isidentifier():
+            advice = f"Give it a size at the top of the script, as in `std::vector<Item> {vector}(3);`."
         elif culprit.isidentifier() and (culprit not in self.latest or culprit in self.globals.cells):
             advice = f"Give it one at the top of the script, as in `UINT {culprit} = 1;`."
         else:
@@ -182,10 +213,14 @@ class Expressions:
         if source and not cell.type.pointer and not cell.type.integer and _is_copied(source, cell):
             self._copy(cell, source)
             return
-        if source and source.anonymous:
-            source.name, source.anonymous = cell.name, False
+        is_number = cell.type.integer or (cell.type.name in _FLOATS and not cell.type.pointer)
+        if source and not is_number:
+            if source.anonymous:
+                source.name, source.anonymous = cell.name, False
+            if cell.type.counted or not cell.type.pointer:
+                self.holders.setdefault(source, {})[cell] = None
         cell.clear(zeroed=False)
-        cell.value = self.convert(value, cell.type) if cell.type.integer else value
+        cell.value = self.convert(value, cell.type) if is_number else value
 
     def assign(self, cell: Cell, value: Value) -> None:
         if cell.parent and isinstance(cell.key, Unknown):
@@ -193,7 +228,10 @@ class Expressions:
             cell.parent.unplaced[cell.key] = cell
         elif cell.parent and isinstance(cell.key, int):
             cell.parent.unplaced.clear()
-        if self.doubt:
+        cell.forget_overlaid()
+        if self.doubt and cell.type.integer:
+            cell.value = Unknown(f"#{self.evaluations}", self._doubted)
+        elif self.doubt:
             cell.forget()
         else:
             self.store(cell, value)
@@ -201,7 +239,7 @@ class Expressions:
     def convert(self, value: Value, kind: Type) -> Value:
         if kind.pointer:
             return _reinterpret(value, kind.element or OPAQUE)
-        if kind.name in ("float", "double"):
+        if kind.name in _FLOATS:
             known = as_int(value)
             return float(known.value) if known else value
         if kind.integer is None:
@@ -218,13 +256,14 @@ class Expressions:
     def under_doubt(self, condition: Value, node: Node, run: Callable[[], object]) -> None:
         """Run code that may or may not run. It is an error if that code could change a verdict."""
         outer = self.doubt
-        self.doubt = outer or self.no_value(condition, node, "which calls are made")
+        self._doubted = self._doubted if outer else as_unknown(condition).culprit
+        self.doubt = outer or self.no_value(condition, node, "the path through the code")
         try:
             run()
         finally:
             self.doubt = outer
 
-    def _global(self, name: str) -> Cell:
+    def global_variable(self, name: str) -> Cell:
         if name not in self.globals.cells:
             self.globals.cells[name] = Cell(name, value=CONSTANTS.get(name))
         return self.globals.cells[name]
@@ -237,7 +276,7 @@ class Expressions:
     def _read(self, node: Node) -> Value:
         return self.locate(node).read()
 
-    def _element(self, array: Value, index: Value) -> Cell:
+    def element(self, array: Value, index: Value) -> Cell:
         known = as_int(index)
         if isinstance(array, Pointer):
             if known and (cell := array.cell.neighbour(known.value)):
@@ -248,7 +287,11 @@ class Expressions:
         return array.member(known.value if known else as_unknown(index))
 
     def _pointer(self, node: Node) -> Value:
-        return Pointer(self.locate(node["argument"])) if node["operator"].type == "&" else self._read(node)
+        if node["operator"].type != "&":
+            return self._read(node)
+        cell = self.locate(node["argument"])
+        cell.is_addressed = True
+        return Pointer(cell)
 
     def _unary(self, node: Node) -> Value:
         symbol, value = arithmetic.operator_of(node), self.evaluate(node["argument"])
@@ -286,7 +329,7 @@ class Expressions:
         if truth is not None:
             return self.evaluate(node["consequence" if truth else "alternative"])
         self.under_doubt(condition, node, lambda: [self.evaluate(arm) for arm in node.children[1:]])
-        return Unknown(f"#{self._evaluations}", as_unknown(condition).culprit)
+        return Unknown(f"#{self.evaluations}", as_unknown(condition).culprit)
 
     def _assignment(self, node: Node) -> Value:
         symbol = node["operator"].type
@@ -356,7 +399,7 @@ def _reinterpret(value: Value, element: Type) -> Value:
     if held is OPAQUE and cell.type.is_array and not cell.members:
         cell.type = array_type(element, None)  # mapped memory takes the type that it is first given
     elif held and (held.size_bytes, held.name) != (element.size_bytes, element.name):
-        whole = cell.parent if cell.parent and isinstance(cell.key, int) else cell
+        whole = cell.whole
         whole.forget()
         whole.type = array_type(Type("mixed"), None) if whole.type.is_array else whole.type
         return Unknown(cell.name, cell.name)

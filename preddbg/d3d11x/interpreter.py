@@ -2,28 +2,30 @@
 
 import re
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from functools import lru_cache
 
 from preddbg.capture.source import LabelKind, WorkKind
 from preddbg.d3d11x import api, library
 from preddbg.d3d11x.arguments import Argument
 from preddbg.d3d11x.comments import Input
-from preddbg.d3d11x.functions import Functions
+from preddbg.d3d11x.declarations import initial_values
 from preddbg.d3d11x.inputs import InputReader
+from preddbg.d3d11x.lifetimes import Lifetimes
 from preddbg.d3d11x.objects import Objects
 from preddbg.d3d11x.operations import Marker, Resource, Simple
 from preddbg.d3d11x.places import Lines, ScriptError, closest, one_line
 from preddbg.d3d11x.preprocess import ELLIPSIS
 from preddbg.d3d11x.recorder import Recorder
-from preddbg.d3d11x.statements import Statements
+from preddbg.d3d11x.statements import Outcome
 from preddbg.d3d11x.syntax import Node
-from preddbg.d3d11x.values import ZERO, Cell, Function, Pointer, Type, Value, as_unknown, pointee
+from preddbg.d3d11x.values import ZERO, Cell, Function, Int, Pointer, Scope, Value, as_unknown, pointee
 
 _CASTS = ("static_cast", "reinterpret_cast", "const_cast", "dynamic_cast")
 _GETTER = re.compile(r"(?:[Gg]et|[Ii]s|[Hh]as)(?:[A-Z_]\w*)?|at|front|back|empty|Instance")
 _SETTER = re.compile(r"[Ss]et[A-Z_]\w*")
 _RELEASER = re.compile(r"(?i)safe_?release")
-_SOUNDS_LIKE_WORK = re.compile(r"(?i)^(?:draw|render|dispatch|execute|submit)|predic")
+_SOUNDS_LIKE_WORK = re.compile(r"(?i)^(?:draw|render|dispatch|execute|submit|setpred)|predic")
 _MARKERS = (
     (api.MARKER_PUSH, LabelKind.PUSH),
     (api.MARKER_POP, LabelKind.POP),
@@ -41,15 +43,14 @@ _BELONGS = {
 }
 
 
-class Interpreter(Statements):
+class Interpreter(Lifetimes):
     def __init__(
         self, root: Node, attached: dict[Node, list[Input]], lines: Lines, expand: Callable[[str, int], str]
     ) -> None:
-        super().__init__()
+        super().__init__(root)
         self.objects = Objects(root.text)
         self.inputs = InputReader(self, self.objects, expand)
         self.recorder = Recorder(self.objects, self.inputs, lines)
-        self.functions = Functions(root)
         self._attached = attached
         self._statement: Node | None = None  # the expression whose value is thrown away
         # Unknown calls that were let through, with the objects that they could reach.
@@ -58,46 +59,87 @@ class Interpreter(Statements):
         self._rules["call_expression"] = self._call
         self._rules["offsetof_expression"] = lambda node: library.offset_of(self, node)
 
-    def simple_statement(self, node: Node) -> None:
-        own = self._attached.get(node, [])
+    def with_inputs(self, node: Node, run: Callable[[Node], Outcome]) -> Outcome:
+        own = self._attached.get(node)
+        if not own:
+            return run(node)
         self.inputs.pending += own
-        self._statement = node.first if node.children else None
-        if self._statement and self._statement.type == "identifier" and not self.scope.find(node.first.text):
-            self._unknown(node.first.text, node.first, None, [])  # a macro that was not pasted
-        else:
-            super().simple_statement(node)
+        outcome = run(node)
         for each in own:
             if each in self.inputs.pending and each.kind != "ignore":
                 raise each.error(
                     f"@{each.kind} belongs on {_BELONGS[each.kind]}. Move it to that call's line."
                 )
-        if own:
-            self.inputs.pending = [each for each in self.inputs.pending if each not in own]
+        self.inputs.pending = [each for each in self.inputs.pending if each not in own]
+        return outcome
 
-    def constructed_object(self, kind: Type, initializer: Node | None, node: Node) -> bool:
-        listed = initializer.children if initializer and initializer.type.endswith("_list") else []
-        if kind.pointer or self.inputs.has("ignore"):
-            return False
-        if api.MARKER_SCOPE.fullmatch(kind.name):
-            cells = [
-                self.locate(each.fields.get("type", each) if "parameter" in each.type else each)
-                for each in listed
-            ]
-            self._open_scoped_marker(kind.name, node, cells)
-            return True
-        if self.functions.has_busy_constructor(kind.name) or ("Scope" in kind.name and "Predic" in kind.name):
-            raise node.error(
-                f"Constructors and destructors are not run. Write out the calls that {kind.name} makes."
+    def simple_statement(self, node: Node) -> None:
+        first = self._statement = node.first if node.children else None
+        if first and first.type == "unary_expression" and first.text[0] in "+-":
+            raise first.error(
+                f"This line starts with `{first.text[0]}`, as in a diff. Paste the code itself."
             )
-        for each in listed if not kind.is_aggregate else ():
-            name = each.text.removesuffix(".Get()")
-            if name.isidentifier() and (passed := pointee(self.variable(name).read())):
-                self.trusted[node, passed] = kind.name
+        if not first or first.type != "identifier" or self.scope.find(first.text):
+            super().simple_statement(node)
+        elif not api.MARKER_SCOPE.fullmatch(first.text):
+            self._unknown(first.text, first, None, [])  # a macro that was not pasted
+
+    def constructed_object(self, cell: Cell, initializer: Node | None, node: Node) -> bool:
+        kind = cell.type
+        listed = initial_values(initializer) if initializer and initializer.type.endswith("_list") else []
+        if kind.counted and self.scope is not self.globals and not node.text.startswith("static"):
+            self.scope.at_exit.append(lambda: self._leave(cell, node))
+        if kind.pointer:
+            return False
+        if self.inputs.has("ignore"):
+            return self.defines(kind.name)
+        if api.MARKER_SCOPE.fullmatch(kind.name) and not self.functions.has_busy_destructor(kind.name):
+            self._open_scoped_marker(kind.name, node, [self.locate(each) for each in listed])
+            return True
+        if "Scope" in kind.name and "Predic" in kind.name and not self.defines(f"~{kind.name}"):
+            raise node.error(
+                f"Paste the constructor and destructor of {kind.name}, or write out their calls."
+            )
+        if super().constructed_object(cell, initializer, node):
+            return True
+        names = (each.text.removesuffix(".Get()") for each in listed if not kind.is_aggregate)
+        self.reaches_unknown_code(
+            kind.name, node, [self.variable(name) for name in names if name.isidentifier()]
+        )
         return False
 
-    def leave_scope(self) -> None:
-        for node, context in reversed(self.scope.open_markers):
-            self.recorder.add("EndEvent", node, context, Marker(LabelKind.POP))
+    def reaches_unknown_code(self, name: str, node: Node, arguments: Sequence[Cell]) -> None:
+        self.trusted |= {(node, passed): name for cell in arguments if (passed := pointee(cell.read()))}
+
+    def assign(self, cell: Cell, value: Value) -> None:
+        if cell.type.counted and cell.read() is not value and self.latest_node:
+            self._drop(cell, self.latest_node)
+        super().assign(cell, value)
+
+    def _leave(self, pointer: Cell, node: Node) -> None:
+        if pointer.read() is not self.result:
+            self._drop(pointer, node)
+            pointer.value = ZERO
+
+    def _drop(self, pointer: Cell, node: Node) -> None:
+        """Follow a smart pointer that lets go of a predication buffer with no call to show for it."""
+        held = pointer.read()
+        if (
+            isinstance(held, Cell)
+            and held in self.recorder.predication_buffers
+            and not self.doubt
+            and self._is_last_holder(pointer)
+        ):
+            self.recorder.release("Release", node, self.objects.resource(held))
+
+    def _is_last_holder(self, pointer: Cell) -> bool:
+        held = pointee(pointer.read()) or pointer
+        holders = self.holders.get(held, {})
+        self.spend(len(holders))
+        declared_outside = held is not pointer and held not in self.created
+        return not declared_outside and not any(
+            each is not pointer and each.value is held for each in holders
+        )
 
     def _call(self, node: Node) -> Value:
         callee, listed = node["function"], node["arguments"]
@@ -114,7 +156,7 @@ class Interpreter(Statements):
         cells = [self.locate(argument) for argument in listed.children]
         if function := self._own_function(callee, holder, len(cells)):
             this = pointee(holder.read()) if holder else self.this
-            return self.invoke(function, cells, this, node)
+            return self.invoke(self._instance(function, callee), cells, this, node)
         if holder and (result := library.method(self, name, holder, cells, node)) is not None:
             return result
         if not holder and (result := library.function(self, name, cells, node)) is not None:
@@ -125,6 +167,8 @@ class Interpreter(Statements):
             value = cells[0].read()
             return self._release(name, node, value.cell if isinstance(value, Pointer) else cells[0])
         receiver = self._object(holder, callee) if holder else None
+        if self.inputs.has("ignore") and receiver in self.objects.issuing and api.accepts(name, len(cells)):
+            self.assumes[f"`{one_line(node.written, 60)}` is left out, as its @ignore says."] = None
         if not self.inputs.has("ignore") and self._api_call(name, node, receiver, cells):
             return Cell(node.written) if api.STATE_CALL.fullmatch(name) else ZERO
         self._statement = node if is_statement else None
@@ -145,8 +189,31 @@ class Interpreter(Statements):
             value = variable.read() if variable else self.evaluate(callee) if callee.children else None
             if isinstance(value, Function):
                 return value
-        owner = holder.type.name if holder else callee["scope"].text if "scope" in callee.fields else ""
+        if "scope" in callee.fields:
+            return self.functions.find(callee, count, callee["scope"].text, on_object=False)
+        # The object's own class comes first, as a virtual call has it.
+        this = pointee(holder.read()) if holder else self.this
+        kinds = [cell.type for cell in (this, holder) if cell]
+        for kind in kinds:
+            kinds += kind.bases
+        names = (*(kind.name for kind in kinds), *(() if holder else reversed(self.qualifiers)))
+        owner = next((name for name in names if self.functions.has_method(name, callee.last_name)), "")
         return self.functions.find(callee, count, owner, on_object=holder is not None)
+
+    def _instance(self, function: Function, callee: Node) -> Function:
+        """Give a template's numeric parameters the values that a call names."""
+        while not (listed := callee.fields.get("arguments")):
+            if not (inner := callee.fields.get("name") or callee.fields.get("field")):
+                return function
+            callee = inner
+        scope = Scope(self.globals)
+        for parameter, argument in zip(function.template, listed.children, strict=False):
+            if name := parameter.fields.get("declarator"):
+                value = self.evaluate(
+                    argument.fields["type"] if argument.type == "type_descriptor" else argument
+                )
+                scope.cells[name.text] = Cell(name.text, value=value)
+        return replace(function, captured=scope)
 
     def _api_call(self, name: str, node: Node, receiver: Cell | None, cells: Sequence[Cell]) -> bool:
         """Record the call if it is one of Direct3D's or PIX's."""
@@ -165,7 +232,7 @@ class Interpreter(Statements):
                 self.doubted.append((self.objects.resource(pointee(cells[0].read()) or cells[0]), self.doubt))
         elif name.startswith("Create") and cells and receiver and isinstance(cells[-1].read(), Pointer):
             self.recorder.create(name, self._arguments((), nodes, cells))
-        elif name == "PIXScopedEvent":
+        elif receiver is None and api.MARKER_SCOPE.fullmatch(name):
             self._open_scoped_marker(name, node, cells)
         elif kind := next((kind for pattern, kind in _MARKERS if pattern.fullmatch(name)), None):
             self._marker(name, node, kind, receiver, cells)
@@ -190,7 +257,11 @@ class Interpreter(Statements):
     ) -> list[Argument]:
         return [
             Argument(
-                names[i] if i < len(names) else "This argument", cell.read(), nodes[i], self, self.objects
+                names[i] if i < len(names) else "This argument",
+                ZERO if nodes[i].text == "{}" else cell.read(),
+                nodes[i],
+                self,
+                self.objects,
             )
             for i, cell in enumerate(cells)
         ]
@@ -217,15 +288,18 @@ class Interpreter(Statements):
         return context
 
     def _open_scoped_marker(self, name: str, node: Node, cells: Sequence[Cell]) -> None:
-        self.scope.open_markers.append((node, self._marker(name, node, LabelKind.PUSH, None, cells)))
+        context = self._marker(name, node, LabelKind.PUSH, None, cells)
+        self.scope.at_exit.append(lambda: self.recorder.add("EndEvent", node, context, Marker(LabelKind.POP)))
 
     def _release(self, name: str, node: Node, holder: Cell) -> Value:
         cell = pointee(holder.read())
         if cell:
             counted = not self.doubt and cell not in self.objects.issuing and cell not in self.objects.lists
+            if name.lower() == "reset":
+                counted = counted and self._is_last_holder(holder)
             self.recorder.release(name, node, self.objects.resource(cell) if counted else None)
         if name not in ("Release", "AddRef"):
-            self.assign(holder, ZERO)
+            super().assign(holder, ZERO)
         return ZERO
 
     def _unknown(self, name: str, node: Node, receiver: Cell | None, cells: Sequence[Cell]) -> Value:
@@ -262,8 +336,10 @@ class Interpreter(Statements):
             self.trusted |= {(node, cell): name for cell in reached if cell and not getter}
         if not _SETTER.fullmatch(name):
             _forget_outputs(cells)
-            if not ignored and any(cell.type.integer and cell.value is not None for cell in cells):
+            if not ignored and any(map(_holds_numbers, cells)):
                 self.assumes[f"{name} is taken not to change the variables that it is given."] = None
+        elif receiver and _holds_numbers(receiver):
+            _forget_property(receiver, name[3:])
         self.recorder.add(name, node, receiver, Simple.NOT_MODELLED)
         return Cell(node.written, anonymous=True)
 
@@ -284,9 +360,20 @@ def _misspelt_call(name: str) -> str | None:
 def _forget_outputs(cells: Sequence[Cell]) -> None:
     for value in (cell.read() for cell in cells):
         if isinstance(value, Pointer):
-            value.cell.forget()
+            (value.cell.whole if value.cell.type.integer else value.cell).forget()
         elif isinstance(value, Cell) and value.type.is_array:
             value.forget()
+
+
+def _holds_numbers(cell: Cell) -> bool:
+    return any(each.type.integer and isinstance(each.read(), Int) for each in (cell, *cell.members.values()))
+
+
+def _forget_property(struct: Cell, name: str) -> None:
+    """Forget what a setter may have set: the fields of that name, or else all its numbers."""
+    numbers = [field for field, kind in (struct.type.fields or {}).items() if kind.integer]
+    for field in [each for each in numbers if name.lower() in each.lower()] or numbers:
+        struct.member(field).forget()
 
 
 def refuse_unknown(name: str, node: Node) -> ScriptError:

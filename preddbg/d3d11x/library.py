@@ -4,6 +4,7 @@ import re
 from collections.abc import Sequence
 
 from preddbg.d3d11x import arithmetic
+from preddbg.d3d11x.containers import container_method
 from preddbg.d3d11x.expressions import Expressions
 from preddbg.d3d11x.limits import MAX_FOLLOWED_WORDS
 from preddbg.d3d11x.syntax import Node
@@ -14,6 +15,7 @@ from preddbg.d3d11x.values import (
     UINT64,
     ZERO,
     Cell,
+    Int,
     Pointer,
     Unknown,
     Value,
@@ -30,8 +32,8 @@ _PASS_THROUGH = re.compile(
     r"(?i)move|forward|ThrowIfFailed|IID_\w*PPV_ARGS|(?:\w+_)?(?:V|HR|VERIFY|CHECK)(?:_HR|_RETURN|_CALL)?|\w*likely"
 )
 _NO_EFFECT = re.compile(
-    r"(?i)\w*printf\w*|puts|\w*assert\w*|OutputDebugString\w?|Log(?:_\w+|Info|Error|Warning|Debug)?|Trace"
-    r"|UNREFERENCED_PARAMETER|__uuidof|__debugbreak|DebugBreak|Sleep|YieldProcessor|SwitchToThread|yield|_mm_pause"
+    r"(?i)\w*printf\w*|puts|\w*assert\w*|OutputDebugString\w?|Log(?:_\w+|Info|Error|Warning|Debug)?|Trace|UE_LOG"
+    r"|checkf|ensure(?:Msgf)?|UNREFERENCED_PARAMETER|__uuidof|__debugbreak|DebugBreak|Sleep|YieldProcessor|SwitchToThread|yield|_mm_pause"
     r"|(?-i:XM[A-Z]\w+)|(?-i:PIX_COLOR\w*)|TEXT|_T|sinf?|cosf?|sqrtf?|f?absf?"
 )
 
@@ -45,6 +47,8 @@ def function(evaluator: Expressions, name: str, cells: Sequence[Cell], node: Nod
             if less is None:
                 return arithmetic.binary(name, as_unknown(left), as_unknown(right), node)
             return left if less == (name.lower() == "min") else right
+        case "clamp", [Int() as value, Int() as low, Int() as high]:
+            return low if value.value < low.value else high if value.value > high.value else value
         case (("FAILED" | "SUCCEEDED"), [result]):
             known = as_int(result)
             return BOOL.of(bool(known and known.value >> 31) == (name == "FAILED"))
@@ -97,15 +101,10 @@ def method(
         case "Attach", [value]:
             evaluator.assign(holder, value)
             return ZERO
-        case (("push_back" | "emplace_back"), [value]) if isinstance(held, Cell) and held.type.is_array:
-            if held.type.length is None and (held.parent or held.members):
-                return None  # it may hold elements already
-            count = held.type.length or 0
-            evaluator.assign(held.member(count), value)
-            held.type = array_type(held.type.element or OPAQUE, None if evaluator.doubt else count + 1)
-            return ZERO
         case "size", []:
             return _length(pointee(held) or holder, node)
+        case _, values if isinstance(held, Cell) and held.type.is_array:
+            return container_method(evaluator, name, held, values)
     return None
 
 
@@ -143,7 +142,7 @@ def _write_words(evaluator: Expressions, target: Value, words: Sequence[int | No
     if cell.type.is_array and cell.type.element is OPAQUE and not cell.members:
         cell.type = array_type(integer_type(UINT), None)
     first = cell.member(0) if cell.type.is_array else cell
-    whole = first.parent if first.parent and isinstance(first.key, int) else cell
+    whole = first.whole
     if not words or first.type.size_bytes != 4 or not first.type.integer:
         whole.forget()
         return

@@ -1,11 +1,13 @@
 """The largest script that is accepted. docs/scripts.md lists these for users."""
 
 MAX_CHARACTERS = 1_000_000  # before and after macros are expanded
+MAX_TOKENS = 300_000  # names, numbers and marks, after macros are expanded
 MAX_NESTING = 200  # levels of the syntax tree
 MAX_OPERATORS = 200  # between semicolons and braces; the parser tries many readings of each
 MAX_OPERATOR_PAIRS = 500_000  # within a statement, summed over all statements
 MAX_CALL_DEPTH = 32  # the script's own functions, or its macros, inside each other
 MAX_ITERATIONS = 100_000  # all loops together
+MAX_UNCOUNTED_LOOP_EVALUATIONS = 400_000  # in a loop whose header does not count to an end
 MAX_EVALUATIONS = 3_000_000
 MAX_CALLS = 100_000  # a command list's calls count each time that it is executed
 MAX_BUFFER_BYTES = 64 << 20  # one buffer, and all stated contents together

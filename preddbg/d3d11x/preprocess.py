@@ -30,6 +30,13 @@ _ARGUMENT_END = re.compile(r"\s*[,)>]")
 # What a web page or a chat adds to a paste, code fences included.
 _ODD_SPACE = re.compile(r"[^\S\n ]|[\u200b-\u200d\u2060\ufeff\x1a]|^```[\w+]*$", re.MULTILINE)
 _SAL = re.compile(r"_(?:In|Out|Inout|Outptr|COM_Outptr|Use_decl)_(?:[a-z_]*_)?")
+# Macros that only decorate a declaration, and whose definitions nobody pastes.
+_DECORATION = re.compile(
+    r"(?:[A-Z0-9_]+_)?(?:API|(?:DLL)?EXPORT|(?:FORCE|NO)?INLINE|RESTRICT|NODISCARD)|IN|OUT"
+)
+_BEFORE_NAME = re.compile(r"\s+[^\W\d]")
+_RECORD = re.compile(r"\s*(struct|class)\b")
+_ON_XBOX = re.compile(r"(?!.*(?:360|SERIES|NOT?_))\w*(?:XBOX_?ONE|XB1|DURANGO|(?:PLATFORM|TARGET)_XBOX)")
 _HARMLESS = ("include", "pragma", "line", "warning", "import", "using", "")
 _CONDITIONALS = ("if", "ifdef", "ifndef", "elif", "else", "endif")
 
@@ -46,6 +53,8 @@ _PREDEFINED = {
     **dict.fromkeys(("_XBOX_ONE", "_DURANGO", "_TITLE", "_WIN32", "_WIN64"), "1"),
     "__cplusplus": "201703L",
     "_MSC_VER": "1916",
+    "_XDK_VER": "0x7FFFFFFF",  # later than any that a script tests for
+    "FIELD_OFFSET": "offsetof",
     **dict.fromkeys(("WINAPI", "CALLBACK", "APIENTRY", "STDMETHODCALLTYPE", "XM_CALLCONV"), ""),
     **dict.fromkeys(("FORCEINLINE", "__forceinline", "__restrict", "__cdecl", "__stdcall"), ""),
 }
@@ -107,7 +116,8 @@ def blank_comments(text: str) -> tuple[str, list[Comment]]:
 class Preprocessor:
     def __init__(self, is_true: Callable[[str, int], bool]) -> None:
         self.comments: list[Comment] = []
-        self.undefined: dict[str, None] = {}  # names that a conditional tested and the script never defines
+        self.guessed: dict[str, bool] = {}  # names that the script tests and never defines: taken as defined?
+        self.left_out: list[tuple[int, str]] = []  # text that a conditional drops, with its place
         self._is_true = is_true
         self._macros = {name: Macro(body) for name, body in _PREDEFINED.items()}
         self._mentioned: set[str] = set()
@@ -131,6 +141,8 @@ class Preprocessor:
                 result.origins.append((start, stop, copied))
                 pieces.append(piece)
                 size += len(piece)
+            if not active and self.guessed:
+                self.left_out.append((position, code[position:end]))
             while comments and comments[-1].offset < end:
                 comment = comments.pop()
                 if active:
@@ -171,7 +183,7 @@ class Preprocessor:
             if not match:
                 raise ScriptError(f"#{name} needs a name.", offset)
             self._mentioned.add(match[1])
-            self.undefined.pop(match[1], None)
+            self.guessed.pop(match[1], None)
             self._macros.pop(match[1], None)
             if name == "define":
                 listed = None if match[2] is None else tuple(re.findall(r"\w+|\.\.\.", match[2]))
@@ -198,9 +210,10 @@ class Preprocessor:
     def _holds(self, condition: str, offset: int) -> bool:
         def value(name: str) -> str:
             if name not in self._macros and name not in self._mentioned:
-                self.undefined[name] = None
-            return "1" if name in self._macros else "0"
+                self.guessed[name] = bool(_ON_XBOX.fullmatch(name))
+            return "1" if name in self._macros or self.guessed.get(name) else "0"
 
+        condition = re.sub(r"\b__has_include\s*\([^)]*\)", "0", condition)
         condition = re.sub(
             r"\bdefined\b\s*+(?:\(\s*+(\w+)\s*\)|(\w+))", lambda m: value(m[1] or m[2]), condition
         )
@@ -239,9 +252,7 @@ class Preprocessor:
         opening = _OPENING.match(text, end)
         macro = self._macros.get(name)
         if macro is None:
-            if not _SAL.fullmatch(name):
-                return None, end
-            return "", _arguments(text, opening.end(), offset)[1] if opening else end
+            return _without_decoration(text, name, end, offset)
         if macro.parameters is None:
             target = self._macros.get(macro.body)
             if not (opening and target and target.parameters is not None):
@@ -276,6 +287,19 @@ class Preprocessor:
             rf"{_STRING}|(?:(?P<before>##?) *+)?(?P<word>\w+)(?=(?P<after> *+##))?", fill, macro.body
         )
         return "".join(part.strip() for part in re.sub(r", *## *(?=\))", "", body).split("##"))
+
+
+def _without_decoration(text: str, name: str, end: int, offset: int) -> tuple[str | None, int]:
+    """Replace a name that ends at `end` if it is an annotation, which the grammar would not know."""
+    if _DECORATION.fullmatch(name) and _BEFORE_NAME.match(text, end):
+        return "", end
+    if not (_SAL.fullmatch(name) or name in ("__declspec", "__pragma", "_Pragma")):
+        return None, end
+    opening = _OPENING.match(text, end)
+    arguments, end = _arguments(text, opening.end(), offset) if opening else ([""], end)
+    if arguments[0].startswith("align") and (record := _RECORD.match(text, end)):
+        return f"{record[1]} alignas(16)", record.end()  # any alignment makes the size unknown
+    return "alignas(16)" if arguments[0].startswith("align") else "", end
 
 
 def _arguments(text: str, position: int, offset: int) -> tuple[list[str], int]:

@@ -45,6 +45,7 @@ class Recorder:
     def __init__(self, objects: Objects, inputs: InputReader, lines: Lines) -> None:
         self.program = Program()
         self.last_context: Cell | None = None  # where a bare `Draw...` goes
+        self.predication_buffers: set[Cell] = set()
         self._objects = objects
         self._inputs = inputs
         self._lines = lines
@@ -125,6 +126,7 @@ class Recorder:
                         f"Offset counts bytes, so {offset.number()} is not the start of a "
                         "32-bit value. Multiply the index by sizeof(UINT)."
                     )
+                self.predication_buffers.add(buffer.object())
                 return BufferPredicate(buffer.resource(), offset.number(), tracked)
             case "SetPredicationFromQuery", [query, buffer, offset, flags]:
                 return _from_query(query, buffer, offset, flags)

@@ -2,7 +2,8 @@
 
 import re
 
-from preddbg.d3d11x.comments import Input, attach, find_inputs
+from preddbg.d3d11x.api import CONTEXT_CALL
+from preddbg.d3d11x.comments import Input, attach, find_inputs, takes_inputs
 from preddbg.d3d11x.expressions import Expressions
 from preddbg.d3d11x.functions import makes_api_calls
 from preddbg.d3d11x.interpreter import Interpreter, refuse_unknown
@@ -31,16 +32,14 @@ def run_script(lines: Lines) -> tuple[Program, list[Input]]:
     source = preprocessor.run(lines.text)
     inputs = list(find_inputs(preprocessor.comments))
     root = parse(source)
-    statements = (
-        [node for node in root.walk() if node.type in ("expression_statement", "declaration")]
-        if inputs
-        else []
-    )
+    statements = [node for node in root.walk() if takes_inputs(node)] if inputs else []
     interpreter = Interpreter(
         root, attach(inputs, statements, source.original, lines), lines, preprocessor.expand
     )
     interpreter.has_functions = bool(interpreter.functions.all)
     interpreter.described_names = {word for each in inputs for word in re.findall(r"\w+", each.text)[:1]}
+    interpreter.pointer_names = set(re.findall(r"\b(\w++)\s*+(?:->|\.Get\()", source.text))
+    interpreter.packs_structs = bool(re.search(r"pragma[ \t(]*pack|pshpack", source.original))
     _run(interpreter, root)
     for each in paced(inputs):
         if each.kind in ("buffer", "view", "query"):
@@ -49,8 +48,14 @@ def run_script(lines: Lines) -> tuple[Program, list[Input]]:
     program.resources = interpreter.objects.resources
     _check_trust(interpreter, program)
     program.assumes |= interpreter.assumes
-    for name in preprocessor.undefined:
-        program.assumes[f"The macro {name} is taken not to be defined."] = None
+    for name, defined in preprocessor.guessed.items():
+        program.assumes[f"The macro {name} is taken {'to be 1' if defined else 'not to be defined'}."] = None
+    for offset, text in paced(preprocessor.left_out):
+        if CONTEXT_CALL.search(text):
+            program.left_out.append(
+                f"The calls under the directive on line {lines.line(offset)} are left out. "
+                "If they should run, #define what it tests."
+            )
     for name in interpreter.objects.possible_aliases():
         program.assumes[f"Indices of {name} that are written differently are taken to differ."] = None
     return program, [each for each in inputs if each.kind == "chip"]
@@ -89,8 +94,12 @@ def _expose_members(interpreter: Interpreter, class_name: str) -> None:
         return
     instance = Cell("", kind)
     interpreter.apply_defaults(instance)
+    constructors = interpreter.functions.special(class_name)
+    constructed = {word for each in constructors for word in re.findall(r"\w+", each.node.text)}
     for name in kind.fields or ():
         if name not in interpreter.globals.cells:
+            if name in constructed and name in kind.defaults:
+                instance.member(name).clear(zeroed=False)
             interpreter.bind(name, instance.member(name))
 
 

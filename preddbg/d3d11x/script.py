@@ -50,7 +50,7 @@ def compile_script(
     if len(text) > MAX_CHARACTERS:
         cause = f"The script is longer than {MAX_CHARACTERS:,} characters. Keep the calls that matter."
         raise PreddbgError(cause, file=name)
-    lines = Lines(re.sub(r"\r\n?", "\n", text.removeprefix("\ufeff")))
+    lines = Lines(text.removeprefix("\ufeff").replace("\r\n", "\n").replace("\r", "\n"))
     try:
         with watched(progress):
             program, inputs = run_script(lines)

@@ -3,17 +3,21 @@
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from enum import Enum, auto
+from typing import TypeVar
 
 from preddbg.d3d11x.declarations import RECORDS, Declarations
-from preddbg.d3d11x.limits import MAX_CALL_DEPTH, MAX_ITERATIONS
+from preddbg.d3d11x.limits import MAX_CALL_DEPTH, MAX_ITERATIONS, MAX_UNCOUNTED_LOOP_EVALUATIONS
+from preddbg.d3d11x.loops import is_counted, why_endless
 from preddbg.d3d11x.syntax import Node
 from preddbg.d3d11x.values import BOOL, OPAQUE, ZERO, Cell, Function, Scope, Unknown, Value, as_int
 
 # Definitions are collected before the run, and the rest has no effect.
 _PASSIVE = (
-    *("function_definition", "template_declaration", "using_declaration", "static_assert_declaration"),
+    *("function_definition", "template_declaration", "static_assert_declaration"),
     *("namespace_alias_definition", "attribute_declaration", "type_identifier", "primitive_type"),
 )
+_LONG_LOOP_TURNS = 50
+Outcome = TypeVar("Outcome")
 
 
 class Flow(Enum):
@@ -28,7 +32,7 @@ class Statements(Declarations):
         super().__init__()
         self._iterations = 0
         self._depth = 0
-        self._result: Value = ZERO
+        self.result: Value = ZERO
         self._escapes: set[Flow] = set()  # jumps met under doubt, which are noted and not taken
         self._rules["lambda_expression"] = self._lambda
         self._rules["delete_expression"] = lambda _: ZERO
@@ -37,7 +41,7 @@ class Statements(Declarations):
         self.spend(2, node)
         match node.type:
             case "expression_statement" | "declaration":
-                self.simple_statement(node)
+                self.with_inputs(node, self.simple_statement)
             case "compound_statement":
                 with self.inner_scope(self.scope):
                     return self.execute_all(node.children)
@@ -52,7 +56,9 @@ class Statements(Declarations):
             case "continue_statement":
                 return self._jump(Flow.CONTINUE)
             case "return_statement":
-                self._result = self.evaluate(node.first) if node.children else ZERO
+                self.result = (
+                    self.with_inputs(node, lambda _: self.evaluate(node.first)) if node.children else ZERO
+                )
                 return self._jump(Flow.RETURN)
             case "namespace_definition" | "linkage_specification":
                 with self.qualified_by(node):
@@ -63,6 +69,8 @@ class Statements(Declarations):
                 return self.execute(node.children[-1])
             case "try_statement":
                 return self.execute(node["body"])
+            case "using_declaration":
+                self.use(node)
             case "type_definition" | "alias_declaration":
                 self.define_alias(node)
             case "throw_statement":
@@ -82,6 +90,10 @@ class Statements(Declarations):
                 return flow
         return Flow.NEXT
 
+    def with_inputs(self, node: Node, run: Callable[[Node], Outcome]) -> Outcome:
+        """Let a subclass hand a statement's `@` inputs to its calls."""
+        return run(node)
+
     def simple_statement(self, node: Node) -> None:
         if node.type == "declaration":
             self.declare(node)
@@ -96,15 +108,21 @@ class Statements(Declarations):
         self.scope = outer
 
     def leave_scope(self) -> None:
-        """Let a subclass do what destructors would."""
+        result = self.result
+        while self.scope.at_exit:
+            self.scope.at_exit.pop()()
+            self.result = result
+
+    def initialize_members(self, function: Function) -> None:
+        """Let a subclass run a constructor's initialiser list."""
 
     def invoke(self, function: Function, arguments: Sequence[Cell], this: Cell | None, node: Node) -> Value:
         """Run a function. Parameters with no argument and no default take the global of their name."""
         if self._depth >= MAX_CALL_DEPTH:
             raise node.error(f"Functions call each other more than {MAX_CALL_DEPTH} deep. End the recursion.")
         self._count_iteration(node)
-        outer = self.this, self._escapes
-        self.this, self._escapes = this, set()
+        outer = self.this, self._escapes, self.qualifiers
+        self.this, self._escapes, self.qualifiers = this, set(), function.qualifiers
         self._depth += 1
         with self.inner_scope(function.captured or self.globals):
             owner = self.types.known(function.owner) or OPAQUE
@@ -112,10 +130,12 @@ class Statements(Declarations):
                 self.scope.cells |= {name: this.member(name) for name in owner.fields or ()}
             for index, parameter in enumerate(function.parameters):
                 self._pass(parameter, arguments[index] if index < len(arguments) else None)
+            if function.name == function.owner:
+                self.initialize_members(function)
             flow = self.execute(function.node["body"])
         self._depth -= 1
-        result = self._result if flow is Flow.RETURN else Unknown(f"#{self._iterations}", function.name)
-        self.this, self._escapes = outer
+        result = self.result if flow is Flow.RETURN else Unknown(f"#{self._iterations}", function.name)
+        self.this, self._escapes, self.qualifiers = outer
         returned = function.node.fields.get("type")
         plain = returned and function.node["declarator"].type == "function_declarator"
         return self.convert(result, self.types.specified(returned)) if returned and plain else result
@@ -143,11 +163,12 @@ class Statements(Declarations):
         for name in {part.text for part in node["body"].walk() if part.type == "identifier"}:
             cell = self.scope.find(name)
             by_value = name in captures or ("=" in captures and f"&{name}" not in captures)
-            if cell and by_value and cell is not self.globals.cells.get(name):
+            is_local = cell is not self.globals.cells.get(name) or not self._depth or name in captures
+            if cell and by_value and is_local:
                 captured.cells[name] = Cell(name, cell.type)
                 self.store(captured.cells[name], cell.read())
         listed = node["declarator"].fields.get("parameters") if "declarator" in node.fields else None
-        return Function("the lambda", "", parameters_of(listed), node, captured)
+        return Function("the lambda", "", parameters_of(listed), node, captured, self.qualifiers)
 
     def _jump(self, flow: Flow) -> Flow:
         if not self.doubt:
@@ -163,13 +184,16 @@ class Statements(Declarations):
         self.under_doubt(condition, node, run)
         escaped, self._escapes = self._escapes.difference(ends), outer
         if escaped and not self.doubt:
-            raise self.no_value(condition, node, "which calls are made")
+            raise self.no_value(condition, node, "the path through the code")
         outer |= escaped
         return Flow.NEXT
 
     def _condition(self, node: Node) -> Value:
         if node.type != "condition_clause":
             return self.evaluate(node)
+        return self.with_inputs(node, self._clause)
+
+    def _clause(self, node: Node) -> Value:
         if "initializer" in node.fields:
             self.execute(node["initializer"])
         if node["value"].type != "declaration":
@@ -215,13 +239,34 @@ class Statements(Declarations):
             return flow
 
         flow = iterate() if node.type == "do_statement" and not self.doubt else Flow.NEXT
+        turns = 0
+        deadline: int | None = self.evaluations + MAX_UNCOUNTED_LOOP_EVALUATIONS
         while flow in (Flow.NEXT, Flow.CONTINUE):
             condition = self._condition(test) if test else BOOL.of(1)
             truth = None if self.doubt else self.truth(condition)
             if truth is None:
                 return self._maybe(condition, test or node, iterate, [Flow.BREAK, Flow.CONTINUE])
+            turns += 1
+            if truth and turns == _LONG_LOOP_TURNS:
+                self._refuse_endless(node)
+            if truth and deadline and turns >= _LONG_LOOP_TURNS and self.evaluations > deadline:
+                self._refuse_uncounted(node, turns)
+                deadline = None
             flow = iterate() if truth else Flow.BREAK
         return Flow.NEXT if flow is Flow.BREAK else flow
+
+    def _refuse_endless(self, loop: Node) -> None:
+        if cause := why_endless(self, loop, MAX_ITERATIONS):
+            raise loop.error(
+                f"This loop runs more than {MAX_ITERATIONS:,} times: {cause}. Make it end sooner."
+            )
+
+    def _refuse_uncounted(self, loop: Node, turns: int) -> None:
+        if not is_counted(self, loop, MAX_ITERATIONS):
+            raise loop.error(
+                f"This loop has not ended after {turns:,} turns. Check its condition, "
+                "or give it a plain count, as in `for (UINT i = 0; i < 100; ++i)`."
+            )
 
     def _range_loop(self, node: Node) -> Flow:
         if "initializer" in node.fields:

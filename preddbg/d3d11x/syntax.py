@@ -7,12 +7,14 @@ from functools import cache
 import tree_sitter
 import tree_sitter_cpp
 
-from preddbg.d3d11x.limits import MAX_NESTING, MAX_OPERATOR_PAIRS, MAX_OPERATORS
+from preddbg.d3d11x.limits import MAX_NESTING, MAX_OPERATOR_PAIRS, MAX_OPERATORS, MAX_TOKENS
 from preddbg.d3d11x.places import ScriptError, one_line
 from preddbg.d3d11x.preprocess import Expanded
 from preddbg.d3d11x.progress import paced, pulse
 
 TOO_DEEP = f"The code nests more than {MAX_NESTING} levels deep here. Split it into simpler statements."
+_LITERAL = r""" "(?:\\.|[^"\\\n])*+"? | '\\?.' """
+_TOKEN = re.compile(rf"{_LITERAL} | (?P<mark>[][(){{}};<*&?]) | \w++ | -> | \S", re.VERBOSE)
 _REPARSES = 4
 _CHUNK_BYTES = 256
 _ROUNDS_IN_ERROR = 10  # each of 100 parser actions
@@ -127,7 +129,7 @@ class _Parse:
 
 def parse(source: Expanded) -> Node:
     # One byte for each character keeps the parser's offsets equal to ours.
-    data = bytearray(re.sub(r"[^\x00-\x7f]", lambda m: "_" if m[0].isalnum() else "?", source.text), "ascii")
+    data = bytearray(re.sub(r"[^\W\x00-\x7f]", "_", source.text), "ascii", "replace")
     _refuse_tangles(source)
     for _ in range(_REPARSES):
         parsed = _Parse(bytes(data)).run()
@@ -144,16 +146,20 @@ def parse(source: Expanded) -> Node:
 
 
 def _without_literals(text: str) -> str:
-    return re.sub(
-        r""" "(?:\\.|[^"\\\n])*+"? | '\\?.' """, lambda found: " " * len(found[0]), text, flags=re.VERBOSE
-    )
+    return re.sub(_LITERAL, lambda found: " " * len(found[0]), text, flags=re.VERBOSE)
 
 
 def _refuse_tangles(source: Expanded) -> None:
     """Keep from the parser what would exhaust its memory or its stack."""
     depth = operators = pairs = 0
-    for match in paced(re.finditer(r"[][(){};<*&?]", _without_literals(source.text))):
-        mark = match[0]
+    for count, match in enumerate(paced(_TOKEN.finditer(source.text))):
+        if count >= MAX_TOKENS:
+            cause = (
+                f"The code passes {MAX_TOKENS:,} names, numbers and marks here. Keep the calls that matter."
+            )
+            raise ScriptError(cause, source.origin(match.start()))
+        if not (mark := match["mark"]):
+            continue
         depth = max(depth + (mark in "([{") - (mark in ")]}"), 0)
         operators = 0 if mark in ";{}" else operators + (mark in "(<*&?")
         pairs += operators * (mark in "(<*&?")
@@ -168,12 +174,12 @@ def _refuse_tangles(source: Expanded) -> None:
 
 
 def _false_casts(root: Node) -> list[Node]:
-    """Find where the grammar, which knows no types, took `(a) + b` or `(a) * b` for a cast."""
+    """Find where the grammar, which knows no types, took `(a) + b` or `(std::max)(a, b)` for a cast."""
     casts = [
         node
         for node in root.walk()
         if node.type == "cast_expression"
-        and node["value"].text[0] in "+-*&"
+        and (node["value"].text[0] in "+-*&" or _is_argument_list(node["value"]))
         and [part.type for part in node["type"].children] in (["type_identifier"], ["qualified_identifier"])
     ]
     inside = {part for cast in casts for part in cast["type"].walk()}
@@ -181,9 +187,14 @@ def _false_casts(root: Node) -> list[Node]:
     return [cast for cast in casts if cast["type"].text not in types]
 
 
+def _is_argument_list(node: Node) -> bool:
+    return node.type == "parenthesized_expression" and node.first.type == "comma_expression"
+
+
 def parse_expressions(text: str, offset: int) -> list[Node]:
     """Parse a comma-separated list that stands outside the code, as in a comment or an #if."""
     source = Expanded("", f"auto _ = f({text});", [0], [(offset, offset, False)])
+    _refuse_tangles(source)  # a limit keeps its own message
     try:
         root = parse(source)
         call = root.first["declarator"]["value"]
@@ -229,8 +240,10 @@ def _syntax_error(source: Expanded, node: tree_sitter.Node) -> ScriptError:
     gap = re.compile(r"(?<=[)\w]) *+\n\s*+(?=\w)").search(source.text, len(before), node.end_byte + 80)
     if gap and gap.start() <= node.end_byte:
         return ScriptError("A `;` seems to be missing here. Add it.", source.origin_end(gap.start()))
-    found = one_line(source.text[start : start + 200].strip().partition("\n")[0], 40)
-    return ScriptError(f"This is not valid C++ near `{found}`. Correct or remove it.", source.origin(start))
+    place = source.origin(start)
+    shown = source.original[place : place + 200] or source.text[start : start + 200]
+    found = one_line(shown.strip().partition("\n")[0], 40)
+    return ScriptError(f"This is not valid C++ near `{found}`. Correct or remove it.", place)
 
 
 def _unbalanced(source: Expanded) -> ScriptError | None:

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Callable
+from dataclasses import replace
 from functools import lru_cache
 from typing import NamedTuple
 
@@ -9,6 +10,7 @@ from preddbg.d3d11x.api import STRUCTS
 from preddbg.d3d11x.syntax import Node
 from preddbg.d3d11x.values import (
     BOOL,
+    FLOAT,
     INT,
     OPAQUE,
     UINT64,
@@ -28,7 +30,7 @@ _BUILT_IN = {
     "size_t": integer_type(UINT64),
     "uintptr_t": integer_type(UINT64),
     "uint": integer_type(IntType(32, False)),
-    "float": Type("float", size_bytes=4, align_bytes=4),
+    "float": FLOAT,
     "double": Type("double", size_bytes=8, align_bytes=8),
     "auto": OPAQUE,
 }
@@ -70,7 +72,7 @@ class Types:
         if node.type == "template_type" and (arguments := node["arguments"].children):
             inner = self.described(arguments[0])
             if _SMART_POINTER.fullmatch(name):
-                return pointer_type(inner)
+                return replace(pointer_type(inner), counted=True)
             if name in ("array", "vector"):
                 return array_type(inner, self._length(arguments[1]) if arguments[1:] else None)
         return self.known(name) or Type(name)

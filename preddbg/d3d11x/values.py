@@ -1,5 +1,6 @@
 """What a C++ expression can evaluate to. Anything that the script does not settle stays unknown."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import NamedTuple, TypeAlias
@@ -61,6 +62,8 @@ class Function:
     parameters: tuple[Node, ...]
     node: Node
     captured: "Scope | None" = None  # a lambda's
+    qualifiers: tuple[str, ...] = ()  # the namespaces and classes that it is in
+    template: tuple[Node, ...] = ()  # its template's parameters
 
     def takes(self, count: int) -> bool:
         return sum("default_value" not in p.fields for p in self.parameters) <= count <= len(self.parameters)
@@ -79,12 +82,20 @@ class Type:
     pointer: bool = False
     size_bytes: int | None = None
     align_bytes: int = 1
+    counted: bool = False  # a smart pointer, which holds a reference
+    bases: "tuple[Type, ...]" = ()
+    constructor_arities: frozenset[int] = frozenset()  # the numbers of arguments that its constructors take
+    overlaid: frozenset[str] = frozenset()  # the fields that are in a union
+
+    @cached_property
+    def has_constructor(self) -> bool:
+        return bool(self.constructor_arities) or any(base.has_constructor for base in self.bases)
 
     @cached_property
     def has_defaults(self) -> bool:
         """Whether any member, at any depth, has a default value."""
         inner = [self.element] if self.element and self.is_array else (self.fields or {}).values()
-        return bool(self.defaults) or any(kind.has_defaults for kind in inner)
+        return bool(self.defaults) or self.has_constructor or any(kind.has_defaults for kind in inner)
 
     @property
     def is_array(self) -> bool:
@@ -96,6 +107,7 @@ class Type:
 
 
 OPAQUE = Type()
+FLOAT = Type("float", size_bytes=4, align_bytes=4)
 
 
 def integer_type(integer: IntType) -> Type:
@@ -151,6 +163,7 @@ class Cell:
     zeroed: bool = False  # members that were not assigned are zero
     copy_of: "Cell | None" = None  # members that were not assigned are this one's
     is_object: bool = False  # used as a pointer, so taken not to be null
+    is_addressed: bool = False  # a pointer may change it
     anonymous: bool = False  # a function's result, which takes the name of the first variable to hold it
 
     def read(self) -> "Value":
@@ -170,7 +183,8 @@ class Cell:
                 name = f"{self.name}[{key if isinstance(key, int) else key.text}]"
                 kind = self.type.element or OPAQUE
             inside = not isinstance(key, int) or self.type.length is None or 0 <= key < self.type.length
-            zeroed = self.zeroed and inside and not isinstance(key, Unknown)
+            is_result = isinstance(key, str) and key.endswith(")")  # of a getter
+            zeroed = self.zeroed and inside and not is_result and not isinstance(key, Unknown)
             cell = members[key] = Cell(name[-200:], kind, parent=self, key=key, zeroed=zeroed)
             if self.copy_of and not zeroed and key not in self.copy_of.members:
                 cell.value = self.copy_of.member(key)
@@ -185,6 +199,18 @@ class Cell:
     def clear(self, *, zeroed: bool) -> None:
         self.value, self.zeroed, self.copy_of = None, zeroed, None
         self.members, self.unplaced = {}, {}
+
+    @property
+    def whole(self) -> "Cell":
+        """The array that this is an element of, or else itself."""
+        return self.parent if self.parent and isinstance(self.key, int) else self
+
+    def forget_overlaid(self) -> None:
+        """Forget the other members of any union that holds this."""
+        if parent := self.parent:
+            for name in parent.type.overlaid - {self.key} if self.key in parent.type.overlaid else ():
+                parent.member(name).forget()
+            parent.forget_overlaid()
 
     def forget(self) -> "Cell":
         """Make it hold a new, unknown thing, and return that."""
@@ -202,7 +228,7 @@ Value: TypeAlias = Int | float | str | Flags | Unknown | Pointer | Function | Ce
 class Scope:
     parent: "Scope | None" = None
     cells: dict[str, Cell] = field(default_factory=dict)
-    open_markers: "list[tuple[Node, Cell | None]]" = field(default_factory=list)  # each with its context
+    at_exit: list[Callable[[], object]] = field(default_factory=list)  # what destructors do
 
     def find(self, name: str) -> Cell | None:
         scope: Scope | None = self

@@ -80,3 +80,26 @@ def test_no_hazard_tracking_after_a_copy_or_clear(write, own):
     trace = emulate(compile_script(text, "test.cpp"))
     assert outcomes(trace)[-1] == ("skipped" if own else "skipped!no_barrier")
     assert ("SYNC-SHADER" in {finding.id for finding in find(trace)}) == (not own)
+
+
+CREATE = "ComPtr<ID3D11Buffer> pVisible; pDevice->CreateBuffer(&desc, nullptr, &pVisible);"
+
+
+@pytest.mark.parametrize(
+    "drop",
+    [
+        "pVisible = nullptr;",
+        "pVisible.Reset();",
+        "pDevice->CreateBuffer(&desc, nullptr, pVisible.ReleaseAndGetAddressOf());",
+        "ID3D11Buffer* raw = pVisible.Get(); pVisible.Reset();",
+    ],
+)
+def test_a_smart_pointer_releases_only_if_it_is_the_last(drop):
+    assert found(CREATE, SET, DRAW, drop) == ["warning BUFFER-RELEASED 4"]
+    assert found(CREATE, "m_kept = pVisible;", SET, DRAW, drop) == []
+
+
+def test_a_smart_pointer_releases_at_the_end_of_its_scope():
+    assert found("{", CREATE, SET, "}", DRAW) == ["warning BUFFER-RELEASED 2"]
+    assert found("{", CREATE, SET, "m_kept = pVisible; }", DRAW) == found(CREATE, SET, DRAW) == []
+    assert found(SET, "{ ComPtr<ID3D11Buffer> copy = pVisible; copy.Reset(); }", DRAW) == []
