@@ -1,5 +1,6 @@
 """`preddbg [FILE...]`: the window."""
 
+from dataclasses import replace
 from difflib import get_close_matches
 from pathlib import Path
 
@@ -24,4 +25,5 @@ def command(files: tuple[Path, ...], opening: Opening) -> int:
     require_display()
     from preddbg.ui.app import run_window
 
+    opening = replace(opening, read=replace(opening.read, drafts=True))
     return run_window(files, lambda progress: opening.debugger(files, progress))

@@ -188,6 +188,10 @@ class Debugger(Navigator):
     def reload(self, capture: Capture | None = None) -> None:
         """Read the files again, and keep the cursor and the user's work. Or pass what was read from them."""
         new = capture or self._document.read()
+        if self.is_script and new.source and new.source.draft and not new.source.text:
+            self._document.note_reloaded(new, take_saved=False)  # it has an error, so the last run stays
+            self._state.notify(Event.SAVED)
+            return
         theirs = self._document.brings_saved(new)
         edits = new.saved.edits if theirs else None
         task = rerun.with_capture(self._state, rerun.with_attached(new, self.trace.capture), edits)

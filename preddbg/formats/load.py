@@ -1,5 +1,6 @@
 """Open files and pastes of any supported format as a Capture."""
 
+import re
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
@@ -8,6 +9,8 @@ from zipfile import ZipFile
 
 from preddbg.capture.memory import ADDRESS_MASK, Moment, Region
 from preddbg.capture.model import Capture
+from preddbg.capture.source import Source
+from preddbg.d3d11x.limits import MAX_CHARACTERS
 from preddbg.errors import PreddbgError
 from preddbg.formats.dump import Dump, file_dump, text_dump
 from preddbg.formats.frame import Frame
@@ -24,6 +27,7 @@ from preddbg.pm4.chips import Chip
 _NATIVE = "capture"
 _SCRIPT = "script"
 _BY_NAME = {reader.name: reader for reader in READERS}
+_ARROW_CALL = re.compile(r"\w->\w{1,80}\(")
 FORMAT_NAMES = (_NATIVE, _SCRIPT, *_BY_NAME)
 
 
@@ -32,6 +36,7 @@ class ReadOptions:
     chip: Chip | None = None  # replaces the capture's chip
     format: str | None = None  # one of FORMAT_NAMES; None detects it
     base: int | None = None  # the GPU address of the first buffer that has none
+    drafts: bool = False  # a script with an error is read as an empty one, with its text as the draft
 
 
 DEFAULTS = ReadOptions()
@@ -177,11 +182,9 @@ def _read(dumps: list[Dump], name: str, options: ReadOptions, progress: Progress
     for dump in dumps:
         progress(0)
         reader = _reader_for(dump, options.format)
-        if _is_script(dump, reader, options.format):
+        if _is_script(dump, reader, options.format) or (options.drafts and _is_broken_script(dump, reader)):
             if len(dumps) == 1:
-                from preddbg.d3d11x.script import compile_script
-
-                return compile_script(dump.text, dump.name, options.chip, progress)
+                return _script(dump, options, progress)
             if not dump.is_member:
                 raise dump.error("a script is opened alone, not with other files")
         elif reader and not (dump.is_member and reader.is_fallback and _fails(reader, dump)):
@@ -206,6 +209,17 @@ def _read(dumps: list[Dump], name: str, options: ReadOptions, progress: Progress
     return frame.capture(name, ordered[0][0].name, options.chip)
 
 
+def _script(dump: Dump, options: ReadOptions, progress: Progress) -> Capture:
+    from preddbg.d3d11x.script import compile_script
+
+    try:
+        return compile_script(dump.text, dump.name, options.chip, progress)
+    except PreddbgError:
+        if not options.drafts or len(dump.text) > MAX_CHARACTERS:
+            raise
+    return replace(compile_script("", dump.name, options.chip), source=Source("", True, draft=dump.text))
+
+
 def _reader_for(dump: Dump, format_name: str | None) -> Reader | None:
     if dump.name in SIDE_FILES:
         return SIDE_FILE_READER if SIDE_FILE_READER.detects(dump) else None
@@ -226,6 +240,13 @@ def _is_script(dump: Dump, reader: Reader | None, format_name: str | None) -> bo
     from preddbg.d3d11x.script import looks_like_script
 
     return looks_like_script(dump.text)
+
+
+def _is_broken_script(dump: Dump, reader: Reader | None) -> bool:
+    """C++ with no whole call in it, and no dwords either."""
+    if not (reader and reader.is_fallback and 0 < len(dump.text) <= MAX_CHARACTERS):
+        return False
+    return bool(dump.name.lower().endswith(".cpp") or _ARROW_CALL.search(dump.text)) and _fails(reader, dump)
 
 
 def _fails(reader: Reader, dump: Dump) -> bool:

@@ -10,7 +10,7 @@ from preddbg.capture.saved import Saved
 from preddbg.debugger.debugger import Debugger
 from preddbg.debugger.document import SUFFIX
 from preddbg.errors import PreddbgError
-from preddbg.formats.load import read_files
+from preddbg.formats.load import ReadOptions, read_files
 from preddbg.formats.samples import is_sample
 from preddbg.ui.dialogs import message_box
 from preddbg.ui.notice import Notice
@@ -20,6 +20,7 @@ from preddbg.ui.tasks import later
 _MOST_RECENT = 10
 _SETTLE_MILLISECONDS = 300  # a file is often written in several pieces
 _CAPTURE_FILTER, _SCRIPT_FILTER = f"Capture, with all your work (*{SUFFIX})", "Script text alone (*.cpp)"
+_EDITABLE = ReadOptions(drafts=True)
 _Answer = QMessageBox.StandardButton
 
 
@@ -49,7 +50,9 @@ class Files(QObject):
 
     def open(self, *paths: Path) -> None:
         if paths:
-            self._session.open(lambda progress: Debugger.open(*paths, progress=progress), paths[0].name)
+            self._session.open(
+                lambda progress: Debugger.open(*paths, options=_EDITABLE, progress=progress), paths[0].name
+            )
 
     def choose_files(self) -> None:
         self.open(*map(Path, QFileDialog.getOpenFileNames(self._window, "Open", str(self._folder()))[0]))
@@ -64,7 +67,7 @@ class Files(QObject):
         if paths := local_paths(data):
             self.open(*paths)
         elif text.strip():
-            self._session.open(lambda _: Debugger.from_text(text))
+            self._session.open(lambda _: Debugger.from_text(text, options=_EDITABLE))
         else:
             self._session.said.emit("There is no text or file to open.", True)
 

@@ -99,6 +99,34 @@ def test_an_error_is_marked_while_the_last_run_stays_up_as_stale(window, panel, 
     assert not window.panel(FieldsPanel).findChild(Veil).isVisible()
 
 
+@pytest.mark.parametrize("text", ["// first\npCtx->Drw(3, 0);\n", "// first\npCtx->Draw(3, 0)\n"])
+@pytest.mark.parametrize("way", ["paste", "file"])
+def test_a_script_with_an_error_opens_with_the_caret_on_it(window, panel, path, pause, way, text):
+    path.write_text(text)
+    QApplication.clipboard().setText(text)
+    load(window, sample("occlusion-query"))
+    press(window, "F9")
+    when_asked(answer(Answer.Discard))
+    press(window, "Ctrl+V") if way == "paste" else window.files.open(path)
+    pause()
+    assert "Line 2" in panel.problem_bar.message.text() and panel.editor.margins.verdicts.error_line == 2
+    assert (panel.editor.text, panel.editor.caret_line, window.focusWidget()) == (text, 2, panel.editor)
+    press(window, "Home", "Shift+End")
+    type_text(window, "pCtx->Draw(3, 0);")
+    pause()
+    assert len(window.session.debugger.draws()) == 1 and not panel.problem_bar.isVisible()
+
+
+def test_an_error_made_in_another_editor_is_marked_and_keeps_the_breakpoints(qtbot, window, panel, path):
+    path.write_text(SCRIPT)
+    window.files.open(path)
+    press(window, "Ctrl+Right", "F9")
+    path.write_text("(" + SCRIPT)
+    qtbot.waitUntil(panel.problem_bar.isVisible)
+    debugger = window.session.debugger
+    assert (panel.editor.text, len(debugger.breakpoints), debugger.text_dirty) == ("(" + SCRIPT, 1, False)
+
+
 def test_an_emptied_editor_keeps_the_breakpoints_for_what_is_pasted_back(window, panel, pause):
     debugger = edit(window, SCRIPT)
     press(window, "Down", "Down", "F9", "Ctrl+A", "Ctrl+X")

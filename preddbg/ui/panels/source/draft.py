@@ -29,7 +29,7 @@ pCtx->DrawIndexed(9000, 0, 0);
 
 
 def example_script() -> Debugger:
-    return Debugger.from_text(_EXAMPLE, "untitled.cpp", ReadOptions(format="script"))
+    return Debugger.from_text(_EXAMPLE, "untitled.cpp", ReadOptions(format="script", drafts=True))
 
 
 class Draft(QObject):

@@ -138,7 +138,12 @@ class SourcePanel(Panel):
         if self.session.debugger.is_script:
             self.reveal_requested.emit()
             # The first capture restores the saved layout after this.
-            QTimer.singleShot(0, self, self.reveal_requested.emit)
+            QTimer.singleShot(0, self, self._come_forward)
+
+    def _come_forward(self) -> None:
+        self.reveal_requested.emit()
+        if not self.draft.has_run:
+            self.draft.run(then=lambda: self.draft.problem and self._go_to_problem())
 
     def _draft_changed(self) -> None:
         self.problem_bar.show_problem(self.draft.problem)

@@ -33,7 +33,7 @@ class ProblemBar(QFrame):
         self.message.setTextInteractionFlags(Qt.TextInteractionFlag.TextSelectableByMouse)
         self.go = QPushButton("Go there")
         self.badge = QToolButton(window)
-        self.badge.setText("Stale: showing the last text that ran")
+        self.badge.setText("Stale: the script does not run")
         self.badge.setToolTip("The script has an error. Click to go to it.")
         for button in (self.go, self.badge):
             button.setFocusPolicy(Qt.FocusPolicy.TabFocus)
