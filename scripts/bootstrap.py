@@ -28,6 +28,7 @@ INSTALL_COMMANDS = {
 # Packages are named for each manager, in the order above.
 Packages = tuple[str, str, str]
 FONT = ("fonts-dejavu-core", "dejavu-sans-fonts", "ttf-dejavu")
+PDF_READER = ("poppler-utils", "poppler-utils", "poppler")  # the tests search exported figures with it
 VENV_MODULE = ("python{}.{}-venv".format(*sys.version_info), "python3", "python")
 QT_LIBRARIES = {
     "libGL.so.1": ("libgl1", "libglvnd-glx", "libglvnd"),
@@ -130,8 +131,10 @@ def needs_qt(arguments: list[str]) -> bool:
 def main(mode: str, *rest: str) -> int:
     arguments = list(rest)
     for_tests = mode == "test"
-    if sys.platform == "linux" and (for_tests or needs_qt(arguments)) and (missing := missing_qt_packages()):
-        install_system_packages(missing)
+    if sys.platform == "linux" and (for_tests or needs_qt(arguments)):
+        tools = [PDF_READER] if for_tests and not shutil.which("pdftotext") else []
+        if missing := missing_qt_packages() + tools:
+            install_system_packages(missing)
     install_project(for_tests)
     if for_tests:
         os.chdir(ROOT)
