@@ -3,6 +3,7 @@
 import re
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -16,10 +17,10 @@ from preddbg.analysis.totals import Totals, totals
 from preddbg.capture.memory import Moment, Region
 from preddbg.capture.model import Capture
 from preddbg.capture.saved import Saved
-from preddbg.d3d11x.script import compile_script
 from preddbg.debugger import lookup, rerun
 from preddbg.debugger.document import Document
 from preddbg.debugger.navigator import Navigator, Stop
+from preddbg.debugger.pausing import pausing
 from preddbg.debugger.rows import PacketView, Rows, WorkView, packet_view, work_view
 from preddbg.debugger.state import Event, Listener, State, Task
 from preddbg.debugger.what_if import WhatIf
@@ -52,18 +53,26 @@ class Debugger(Navigator):
     ) -> "Debugger":
         """Open files of any format as one frame. `progress` gets 0 to 1, and may raise to cancel."""
         files = [Path(path) for path in paths]
-        run = Run(read_files(files, options, part(progress, 0, 0.5)))
+        return cls._running(read_files(files, options, part(progress, 0, 0.5)), files, options, progress)
+
+    @classmethod
+    def from_text(
+        cls, text: str, name: str = "paste", options: ReadOptions = DEFAULTS, progress: Progress = unwatched
+    ) -> "Debugger":
+        """Open a script or a dump that is held in a string."""
+        return cls._running(read_text(text, name, options, part(progress, 0, 0.5)), (), options, progress)
+
+    @classmethod
+    def _running(
+        cls, capture: Capture, files: Sequence[Path], options: ReadOptions, progress: Progress
+    ) -> "Debugger":
+        run = Run(capture)
         for fraction in run:
             progress(0.5 + fraction / 2)
         debugger = cls(run.trace, files, options)
         for _ in rerun.unedited_run(debugger._state):
             progress(1)
         return debugger
-
-    @classmethod
-    def from_text(cls, text: str, name: str = "paste", options: ReadOptions = DEFAULTS) -> "Debugger":
-        """Open a script or a dump that is held in a string."""
-        return cls(read_text(text, name, options), options=options)
 
     def subscribe(self, listener: Listener) -> Callable[[], None]:
         """Call `listener` after each change. Return the function that unsubscribes it."""
@@ -153,13 +162,19 @@ class Debugger(Navigator):
     ) -> None:
         """Attach a memory dump, binary or hex. With no address, the dump's own addresses are taken."""
         start = None if address is None else lookup.address_named(self.trace, address)
-        self.attach_regions(read_memory(Path(path), start, moment))
+
+        def task() -> Task:
+            regions = yield from pausing(partial(read_memory, Path(path), start, moment))
+            yield from self._attaching((*self.trace.capture.attached, *regions))
+
+        self._state.start(task())
 
     def attach_regions(self, regions: Iterable[Region]) -> None:
-        self._set_attached((*self.trace.capture.attached, *regions))
+        self._state.start(self._attaching((*self.trace.capture.attached, *regions)))
 
     def detach(self, region: Region) -> None:
-        self._set_attached(tuple(each for each in self.trace.capture.attached if each != region))
+        kept = tuple(each for each in self.trace.capture.attached if each != region)
+        self._state.start(self._attaching(kept))
 
     @property
     def text(self) -> str:
@@ -177,13 +192,14 @@ class Debugger(Navigator):
         """Run a new text of the script. A bad one raises and changes nothing. Undo of what-ifs is lost."""
         self._require_script()
         old, typed = self.trace.capture, self.text
-        new = compile_script(text, old.name, self._document.chosen_chip())
 
-        def take_text() -> None:
+        def run() -> Task:
+            new = yield from rerun.compiling(text, old.name, (yield from self._document.chosen_chip()))
+            yield from rerun.with_capture(self._state, rerun.with_attached(new, old))
             if new.source and self.text is typed:  # and not typed over while it ran
                 self._document.text = new.source.text
 
-        self._take(rerun.with_capture(self._state, rerun.with_attached(new, old)), take_text)
+        self._take(run())
 
     def reload(self, capture: Capture | None = None) -> None:
         """Read the files again, and keep the cursor and the user's work. Or pass what was read from them."""
@@ -247,10 +263,7 @@ class Debugger(Navigator):
 
         self._state.start(task())
 
-    def _set_attached(self, attached: tuple[Region, ...]) -> None:
-        def task() -> Task:
-            capture = replace(self.trace.capture, attached=attached)
-            yield from rerun.with_capture(self._state, capture, self.saved.edits)
-            self._state.notify(Event.TRACE)
-
-        self._state.start(task())
+    def _attaching(self, attached: tuple[Region, ...]) -> Task:
+        capture = replace(self.trace.capture, attached=attached)
+        yield from rerun.with_capture(self._state, capture, self.saved.edits)
+        self._state.notify(Event.TRACE)

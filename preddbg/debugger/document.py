@@ -1,5 +1,6 @@
 """The files behind a Debugger: reading them again, saving, and whether anything is unsaved."""
 
+from collections.abc import Generator
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
@@ -7,8 +8,7 @@ from zipfile import BadZipFile, ZipFile
 
 from preddbg.capture.model import Capture
 from preddbg.capture.saved import Saved
-from preddbg.d3d11x.script import compile_script
-from preddbg.debugger.rerun import is_script
+from preddbg.debugger.rerun import compiling, is_script
 from preddbg.debugger.script_file import write_script
 from preddbg.debugger.state import Event, State
 from preddbg.errors import PreddbgError
@@ -99,13 +99,13 @@ class Document:
     def text_dirty(self) -> bool:
         return self.text != self._text_in_paths
 
-    def chosen_chip(self) -> Chip | None:
+    def chosen_chip(self) -> Generator[float, None, Chip | None]:
         """The chip that a script was opened with, where that overrides its text."""
         if self._chosen is None:
             capture, chip = self._state.trace.capture, self.options.chip
-            if chip is None and capture.source:
+            if chip is None and capture.source and not self.script_path:
                 with suppress(PreddbgError):  # a saved script may no longer compile
-                    stated = compile_script(capture.source.text, capture.name).chip
+                    stated = (yield from compiling(capture.source.text, capture.name, None)).chip
                     chip = None if stated == capture.chip else capture.chip
             self._chosen = (chip,)
         return self._chosen[0]

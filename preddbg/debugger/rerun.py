@@ -3,12 +3,14 @@
 from collections.abc import Generator
 from contextlib import suppress
 from dataclasses import replace
+from functools import partial
 
 from preddbg.capture.inputs import Edits
 from preddbg.capture.model import Capture
 from preddbg.capture.saved import Saved
 from preddbg.d3d11x.script import compile_script
 from preddbg.debugger.moves import DumpMoves, Moves, ScriptMoves
+from preddbg.debugger.pausing import pausing
 from preddbg.debugger.places import Cursor, Places
 from preddbg.debugger.state import State, Task
 from preddbg.emulator.run import Run
@@ -32,11 +34,15 @@ def running(capture: Capture, edits: Edits, start: float = 0, end: float = 1) ->
     return run.trace
 
 
-def for_chip(capture: Capture, chip: Chip) -> Capture:
+def compiling(text: str, name: str, chip: Chip | None) -> Generator[float, None, Capture]:
+    return pausing(partial(compile_script, text, name, chip))
+
+
+def for_chip(capture: Capture, chip: Chip) -> Generator[float, None, Capture]:
     """Lower a script for a chip. The capture keeps its own chip, which undoing the edit goes back to."""
     if not capture.source or not capture.source.is_script:
         return capture
-    compiled = compile_script(capture.source.text, capture.name, chip)
+    compiled = yield from compiling(capture.source.text, capture.name, chip)
     return with_attached(replace(compiled, chip=capture.chip), capture)
 
 
@@ -53,7 +59,7 @@ def unedited_run(state: State, end: float = 1) -> Running:
         base = state.trace.capture
         if state.saved.edits.chip:
             with suppress(PreddbgError):  # a saved script that no longer compiles still has its packets
-                base = for_chip(base, base.chip)
+                base = yield from for_chip(base, base.chip)
         state.unedited = yield from running(base, Edits(), 0, end)
     return state.unedited
 
@@ -64,7 +70,7 @@ def with_edits(state: State, edits: Edits, *, rekey: bool = False) -> Task:
     unedited = yield from unedited_run(state, start)
     capture = old
     if edits.chip != state.saved.edits.chip:
-        capture = for_chip(old, edits.chip) if edits.chip else unedited.capture
+        capture = (yield from for_chip(old, edits.chip)) if edits.chip else unedited.capture
     moves = Moves() if capture is old else _script_moves(old, capture)
     edits = moves.edits(edits) if rekey else edits
     trace = (yield from running(capture, edits, start)) if edits else unedited
@@ -75,9 +81,9 @@ def with_capture(state: State, base: Capture, edits: Edits | None = None) -> Tas
     """Take a new unedited capture. Without `edits` of its own, the present ones follow their packets."""
     old, wanted = state.trace, state.saved.edits if edits is None else edits
     if edits and edits.chip:
-        capture, base = base, for_chip(base, base.chip)
+        capture, base = base, (yield from for_chip(base, base.chip))
     else:
-        capture = for_chip(base, wanted.chip) if wanted.chip else base
+        capture = (yield from for_chip(base, wanted.chip)) if wanted.chip else base
     unedited = yield from running(base, Edits(), 0, 0.5 if wanted else 1)
     if capture.submits is old.capture.submits:
         moves = Moves()

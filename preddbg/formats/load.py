@@ -27,6 +27,7 @@ from preddbg.pm4.chips import Chip
 _NATIVE = "capture"
 _SCRIPT = "script"
 _BY_NAME = {reader.name: reader for reader in READERS}
+_PIECE_CHARACTERS = 1 << 18
 _ARROW_CALL = re.compile(r"\w->\w{1,80}\(")
 FORMAT_NAMES = (_NATIVE, _SCRIPT, *_BY_NAME)
 
@@ -57,7 +58,7 @@ def read_files(
     if native and len(paths) > 1:
         raise PreddbgError("a capture is opened alone, not with other files", file=native[0].name)
     if native:
-        capture = read_native(native[0])
+        capture = read_native(native[0], progress)
         capture = _on_chip(capture, options.chip, progress) if options.chip else capture
     else:
         name = paths[0].resolve().name + (f" and {len(paths) - 1} more" if len(paths) > 1 else "")
@@ -70,19 +71,32 @@ def read_files(
     return capture
 
 
-def read_text(text: str, name: str, options: ReadOptions = DEFAULTS) -> Capture:
+def read_text(
+    text: str, name: str, options: ReadOptions = DEFAULTS, progress: Progress = unwatched
+) -> Capture:
     """Read a paste."""
     _check(options)
+    progress = _rising(progress)
     with _blamed_on(name):
         if options.format == _NATIVE or (options.format in _BY_NAME and _BY_NAME[options.format].is_binary):
             raise PreddbgError(f"text cannot be read in the format {options.format}")
-        return _read([text_dump(name, [text])], name, options, unwatched)
+        return _read(
+            [text_dump(name, _pieces(text, part(progress, 0, 0.3)))], name, options, part(progress, 0.3, 1)
+        )
 
 
-def read_memory(path: Path, address: int | None, moment: Moment) -> tuple[Region, ...]:
+def read_memory(
+    path: Path, address: int | None, moment: Moment, progress: Progress = unwatched
+) -> tuple[Region, ...]:
     """Read a memory dump, binary or hex, that starts at `address`. None takes a debugger's addresses."""
     with _blamed_on(path.name):
-        return memory_regions(path, address, moment)
+        return memory_regions(path, address, moment, _rising(progress))
+
+
+def _pieces(text: str, progress: Progress) -> Iterator[str]:
+    for start in range(0, len(text), _PIECE_CHARACTERS):
+        progress(start / len(text))
+        yield text[start : start + _PIECE_CHARACTERS]
 
 
 def _on_chip(capture: Capture, chip: Chip, progress: Progress) -> Capture:

@@ -12,7 +12,7 @@ from preddbg.formats.dump import Dump, file_dump
 from preddbg.formats.frame import Frame
 from preddbg.formats.hex.reader import read_hex, starts_packets
 from preddbg.formats.hex.runs import HexText, Run
-from preddbg.formats.progress import unwatched
+from preddbg.formats.progress import Progress, part
 from preddbg.formats.refusals import is_unmarked_utf16
 from preddbg.formats.unpack import unpack
 
@@ -20,13 +20,13 @@ _PACKED_SUFFIXES = (".gz", ".xz", ".zip", ".tgz", ".tar")
 _NUMBER = re.compile(r"\b(?:0x[0-9a-f]+|(?=[a-f]*\d)[0-9a-f]{8,17})\b", re.IGNORECASE)
 
 
-def memory_regions(path: Path, address: int | None, moment: Moment) -> tuple[Region, ...]:
+def memory_regions(path: Path, address: int | None, moment: Moment, progress: Progress) -> tuple[Region, ...]:
     # A counter can start with the magic number of gzip, so here the name decides.
-    files = unpack([path], unwatched, look_inside=path.suffix.lower() in _PACKED_SUFFIXES)
+    files = unpack([path], part(progress, 0, 0.1), look_inside=path.suffix.lower() in _PACKED_SUFFIXES)
     if len(files) != 1:
         raise PreddbgError(f"holds {len(files)} files, and a memory dump is one", file=path.name)
     data = files[0].data.getvalue()
-    dump = file_dump(files[0], unwatched)
+    dump = replace(file_dump(files[0], part(progress, 0.1, 0.4)), progress=part(progress, 0.4, 1))
     if not data:
         raise dump.error("the file is empty")
     if address is not None and address % 4:

@@ -67,7 +67,9 @@ class Files(QObject):
         if paths := local_paths(data):
             self.open(*paths)
         elif text.strip():
-            self._session.open(lambda _: Debugger.from_text(text, options=_EDITABLE))
+            self._session.open(
+                lambda progress: Debugger.from_text(text, options=_EDITABLE, progress=progress)
+            )
         else:
             self._session.said.emit("There is no text or file to open.", True)
 

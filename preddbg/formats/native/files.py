@@ -4,13 +4,15 @@ import stat
 import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
+from io import BytesIO
 from pathlib import Path, PureWindowsPath
-from typing import Protocol
+from typing import IO, Protocol
 from zipfile import ZIP_DEFLATED, ZIP_STORED, BadZipFile, ZipFile, ZipInfo
 
 from preddbg.errors import PreddbgError
 from preddbg.formats.limits import MAX_FILE_BYTES, MAX_UNPACK_RATIO, MIB, UNPACK_ALLOWANCE_BYTES
 from preddbg.formats.native.manifest import MANIFEST_NAME
+from preddbg.formats.progress import Progress
 
 _ZIP_ERRORS = (BadZipFile, zlib.error, EOFError, NotImplementedError, ValueError, OverflowError)
 
@@ -20,7 +22,7 @@ class Files(Protocol):
 
     def size_bytes(self, name: str) -> int: ...
 
-    def read(self, name: str) -> bytes: ...
+    def read(self, name: str, progress: Progress) -> bytes: ...
 
 
 @contextmanager
@@ -47,6 +49,13 @@ def _zip_errors() -> Iterator[None]:
         raise PreddbgError(f"the zip is cut short or damaged ({error})") from error
 
 
+def _read(file: IO[bytes], size_bytes: int, progress: Progress) -> bytes:
+    data = BytesIO()
+    while data.write(file.read(min(MIB, size_bytes - data.tell()))):
+        progress(data.tell() / size_bytes)
+    return data.getvalue()
+
+
 def _parts(name: str) -> tuple[str, ...]:
     # Windows rules on every system, since they take both kinds of slash and know drives.
     path = PureWindowsPath(name)
@@ -71,8 +80,9 @@ class _Folder:
     def size_bytes(self, name: str) -> int:
         return self._find(name).stat().st_size
 
-    def read(self, name: str) -> bytes:
-        return self._find(name).read_bytes()
+    def read(self, name: str, progress: Progress) -> bytes:
+        with self._find(name).open("rb") as file:
+            return _read(file, self.size_bytes(name), progress)
 
     def _find(self, name: str) -> Path:
         path = self._root.joinpath(*_parts(name))
@@ -100,11 +110,11 @@ class _Archive:
     def size_bytes(self, name: str) -> int:
         return self._find(name).file_size
 
-    def read(self, name: str) -> bytes:
+    def read(self, name: str, progress: Progress) -> bytes:
         member = self._find(name)
         with _zip_errors(), self._archive.open(member) as file:
             # Asking for the stated size bounds the work on a member that lies about it.
-            data = file.read(member.file_size)
+            data = _read(file, member.file_size, progress)
             if len(data) != member.file_size:
                 raise BadZipFile(f"{name!r} is shorter than stated")
         return data

@@ -2,10 +2,14 @@
 
 import json
 import re
+from collections.abc import Iterator
+from dataclasses import replace
+from functools import lru_cache
 from typing import Annotated, Any
 
 import msgspec
-from msgspec import Meta, Struct, field
+import numpy as np
+from msgspec import UNSET, Meta, Raw, Struct, field
 
 from preddbg.capture.inputs import Arrival, ShaderWrite, StreamOut, WordEdit
 from preddbg.capture.memory import Moment
@@ -13,11 +17,14 @@ from preddbg.capture.model import Buffer, PacketAddress, Queue, RegisterHint, Re
 from preddbg.capture.saved import Saved
 from preddbg.capture.source import Call, Label, Symbol
 from preddbg.errors import PreddbgError
-from preddbg.formats.limits import MAX_DBS, MAX_MANIFEST_RECORDS, MAX_MANIFEST_VALUES, MAX_SUBMITS
-from preddbg.formats.native.entries import Address, Count, Hex, decode_hex, entry_type
+from preddbg.formats.limits import MAX_DBS, MAX_MANIFEST_RECORDS, MAX_MANIFEST_VALUES, MAX_SUBMITS, MIB
+from preddbg.formats.native.entries import Address, Count, Hex, R, decode_hex, entry_type
+from preddbg.formats.progress import Progress
 
 MANIFEST_NAME = "capture.json"
 VERSION = 1
+_PIECE_BYTES = MIB // 4
+_BETWEEN_DRAWS = re.compile(rb'(?<=\})\s*,(?=\s*\{\s*"(?:submit|packet)")')
 
 ArrivalEntry: Any = entry_type(Arrival)
 BufferEntry: Any = entry_type(Buffer)
@@ -73,7 +80,7 @@ class DrawEntry(Entry):
 
 class InputsEntry(Entry):
     complete: bool = False
-    draws: tuple[DrawEntry, ...] = ()
+    draws: Raw = Raw(b"[]")  # of DrawEntry. It can hold millions, so `decode_draws` takes it in pieces
     shader_writes: tuple[ShaderWriteEntry, ...] = ()
 
 
@@ -107,6 +114,7 @@ class SourceEntry(Entry):
 
 
 class Manifest(ChipEntry, kw_only=True):
+    format: Annotated[int, Meta(ge=1)] | None = None
     about: str | None = None
     driver: str | None = None
     reader: str = "capture"
@@ -130,38 +138,86 @@ class _Version(Struct):
     format: Annotated[int, Meta(ge=1)] = VERSION
 
 
-def decode_manifest(data: bytes) -> Manifest:
-    if data.count(b"{") + data.count(b"[") > MAX_MANIFEST_RECORDS:
-        raise PreddbgError(f"{MANIFEST_NAME} has more than {MAX_MANIFEST_RECORDS:,} entries")
-    if data.count(b",") > MAX_MANIFEST_VALUES:
-        raise PreddbgError(f"{MANIFEST_NAME} has more than {MAX_MANIFEST_VALUES:,} values")
-    text = data.decode(json.detect_encoding(data), "replace")
+def decode_manifest(data: bytes, progress: Progress) -> Manifest:
+    _check_counts(data, progress)
+    if (encoding := json.detect_encoding(data)) != "utf-8" or not data.isascii():
+        data = data.decode(encoding, "replace").encode(errors="replace")
     try:
-        # The version is read first, since a newer manifest may have any shape.
-        version = msgspec.json.decode(text, type=_Version).format
-        if version > VERSION:
-            raise PreddbgError(
-                f"this capture has format version {version}, and this preddbg reads version {VERSION}. "
-                "Update preddbg to open it"
-            )
-        return msgspec.json.decode(text, type=Manifest, dec_hook=decode_hex)
+        manifest = _decode(data, Manifest)
+    except PreddbgError:
+        _check_version(_decode(data, _Version).format)  # a newer manifest may have any shape
+        raise
+    _check_version(manifest.format or VERSION)
+    return manifest
+
+
+def decode_draws(listed: Raw, progress: Progress) -> Iterator[list[DrawEntry]]:
+    """Yield `inputs.draws` a few thousand at a time."""
+    data, start, count = memoryview(listed), 1, 0
+    decode = msgspec.json.Decoder(list[DrawEntry], dec_hook=_decode_known_hex).decode
+    try:
+        while cut := _BETWEEN_DRAWS.search(data, start + _PIECE_BYTES):
+            piece = decode(b"".join((data[:1], data[start : cut.start()], b"]")))
+            start, count = cut.end(), count + len(piece)
+            yield piece
+            progress(start / len(data))
+        yield decode(b"".join((data[:1], data[start:])))
+    except (msgspec.DecodeError, RecursionError):
+        # A cut fell inside an unknown key's value, or there is an error, whose place only the whole gives.
+        yield _decode(bytes(data), list[DrawEntry], "$.inputs.draws")[count:]
+
+
+def encode_draws(entries: list[DrawEntry]) -> Raw:
+    return Raw(msgspec.json.encode(entries, enc_hook=hex))
+
+
+def encode_manifest(manifest: Manifest) -> bytes:
+    saved = replace(manifest.saved, edits=UNSET)  # type: ignore[arg-type]
+    return msgspec.json.encode(msgspec.structs.replace(manifest, format=VERSION, saved=saved), enc_hook=hex)
+
+
+# Frames use the same addresses again. A value that cannot be hashed raises TypeError, which msgspec reports.
+_decode_known_hex = lru_cache(1 << 15, typed=True)(decode_hex)
+
+
+def _decode(data: bytes, kind: type[R], place: str = "$") -> R:
+    try:
+        return msgspec.json.decode(data, type=kind, dec_hook=decode_hex)
     except msgspec.DecodeError as error:
-        raise PreddbgError(f"{MANIFEST_NAME}: {_with_line(str(error), text)}") from error
+        message = str(error) if place == "$" or "`$" in str(error) else f"{error} - at `$`"
+        raise PreddbgError(
+            f"{MANIFEST_NAME}: {_with_line(message.replace('`$', f'`{place}'), data)}"
+        ) from error
     except RecursionError as error:
         raise PreddbgError(f"{MANIFEST_NAME} is nested too deeply") from error
 
 
-def encode_manifest(manifest: Manifest) -> bytes:
-    keys = {"format": VERSION} | msgspec.to_builtins(manifest, enc_hook=hex)
-    keys.get("saved", {}).pop("edits", None)
-    return msgspec.json.encode(keys)
+def _check_counts(data: bytes, progress: Progress) -> None:
+    records = values = 0
+    for start in range(0, len(data), MIB):
+        block = np.frombuffer(data[start : start + MIB], np.uint8)
+        records += np.count_nonzero((block == ord("{")) | (block == ord("[")))
+        values += np.count_nonzero(block == ord(","))
+        progress(start / len(data))
+    if records > MAX_MANIFEST_RECORDS:
+        raise PreddbgError(f"{MANIFEST_NAME} has more than {MAX_MANIFEST_RECORDS:,} entries")
+    if values > MAX_MANIFEST_VALUES:
+        raise PreddbgError(f"{MANIFEST_NAME} has more than {MAX_MANIFEST_VALUES:,} values")
 
 
-def _with_line(message: str, text: str) -> str:
+def _check_version(version: int) -> None:
+    if version > VERSION:
+        raise PreddbgError(
+            f"this capture has format version {version}, and this preddbg reads version {VERSION}. "
+            "Update preddbg to open it"
+        )
+
+
+def _with_line(message: str, data: bytes) -> str:
     """Turn the byte offset of a syntax error into a line number."""
 
     def line(offset: re.Match[str]) -> str:
-        number = text.encode().count(b"\n", 0, int(offset[1])) + 1
+        number = data.count(b"\n", 0, int(offset[1])) + 1
         return f"(line {number})"
 
     return re.sub(r"\(byte (\d+)\)$", line, message)

@@ -2,8 +2,9 @@
 
 from collections.abc import Iterable
 from dataclasses import replace
-from functools import cache
+from functools import cache, partial
 from itertools import chain, pairwise
+from operator import attrgetter
 from pathlib import Path
 from typing import Any
 
@@ -23,22 +24,27 @@ from preddbg.formats.native.manifest import (
     Manifest,
     RegionEntry,
     SubmitEntry,
+    decode_draws,
     decode_manifest,
 )
+from preddbg.formats.progress import Progress, part, unwatched
 from preddbg.pm4.chip_table import find_chip, known_chip
 from preddbg.pm4.chips import Chip, Generation
 
 
-def read_native(path: Path | str) -> Capture:
+def read_native(path: Path | str, progress: Progress = unwatched) -> Capture:
     """Read a capture folder, its capture.json or a .pdcap. The Capture is named after the file or folder."""
     path = Path(path)
     try:
         with open_files(path) as files:
             if files.size_bytes(files.manifest_name) > MAX_MANIFEST_BYTES:
                 raise PreddbgError(f"the manifest is larger than the limit of {MAX_MANIFEST_BYTES // MIB} MB")
-            manifest = decode_manifest(files.read(files.manifest_name))
+            manifest = decode_manifest(
+                files.read(files.manifest_name, part(progress, 0, 0.2)), part(progress, 0.2, 0.3)
+            )
             named = path.absolute().parent if path.name == files.manifest_name else path.absolute()
-            return _capture(manifest, _Contents(manifest, files), named.name)
+            contents = _Contents(manifest, files, part(progress, 0.3, 0.3))
+            return _capture(manifest, contents, named.name, part(progress, 0.3, 1))
     except PreddbgError as error:
         raise PreddbgError(error.cause, file=str(path)) from error
     except MemoryError as error:
@@ -50,7 +56,7 @@ def read_native(path: Path | str) -> Capture:
 class _Contents:
     """The files that a manifest lists. All are weighed before any is read, and each is read once."""
 
-    def __init__(self, manifest: Manifest, files: Files) -> None:
+    def __init__(self, manifest: Manifest, files: Files, progress: Progress) -> None:
         regions = [*manifest.attached, *chain.from_iterable(submit.memory for submit in manifest.submits)]
         if len(regions) > MAX_REGIONS:
             raise PreddbgError(f"{len(regions):,} memory regions are listed; the limit is {MAX_REGIONS:,}")
@@ -63,10 +69,11 @@ class _Contents:
                 f"the listed files come to {total_bytes // MIB:,} MB; "
                 f"the limit is {MAX_MEMORY_BYTES // MIB:,} MB"
             )
-        self.read = cache(files.read)
+        self.progress = progress
+        self.read = cache(partial(files.read, progress=progress))
 
 
-def _capture(manifest: Manifest, contents: _Contents, name: str) -> Capture:
+def _capture(manifest: Manifest, contents: _Contents, name: str, progress: Progress) -> Capture:
     source = None
     if manifest.source:
         text = contents.read(manifest.source.file).decode("utf-8-sig", "replace")
@@ -78,7 +85,7 @@ def _capture(manifest: Manifest, contents: _Contents, name: str) -> Capture:
         format=manifest.reader,
         about=manifest.about or "",
         driver=manifest.driver or "",
-        inputs=_inputs(manifest.inputs or InputsEntry()),
+        inputs=_inputs(manifest.inputs or InputsEntry(), progress),
         attached=tuple(_region(entry, contents) for entry in manifest.attached),
         ring=manifest.ring and _ring(manifest.ring),
         stopped_at=manifest.stopped_at and to_record(PacketAddress, manifest.stopped_at),
@@ -133,6 +140,7 @@ def _chip(entry: ChipEntry) -> Chip:
 
 
 def _submit(entry: SubmitEntry, contents: _Contents) -> Submit:
+    contents.progress(0)
     buffers = _records(Buffer, entry.ibs)
     for buffer in buffers:
         _check_range("the IB", buffer.address, 4 * buffer.size_dwords)
@@ -178,8 +186,19 @@ def _ring(entry: Any) -> Ring:
     return ring
 
 
-def _inputs(entry: InputsEntry) -> Inputs:
-    return Inputs(entry.complete, tuple(map(_draw, entry.draws)), tuple(map(_store, entry.shader_writes)))
+def _inputs(entry: InputsEntry, progress: Progress) -> Inputs:
+    stores = tuple(map(_store, entry.shader_writes))
+    draws = chain.from_iterable(map(_draws, decode_draws(entry.draws, progress)))
+    return Inputs(entry.complete, tuple(draws), stores)
+
+
+def _draws(entries: Iterable[DrawEntry]) -> list[DrawInput]:
+    return [
+        DrawInput(each.submit, int(each.packet), each.element, each.run, each.samples)
+        if each.samples_per_db is None and each.streamout is None
+        else _draw(each)
+        for each in entries
+    ]
 
 
 def _edits(entry: EditsEntry) -> Edits:
@@ -230,6 +249,6 @@ def _check_submit_numbers(capture: Capture) -> None:
     }
     count = len(capture.submits)
     for key, records in lists.items():
-        highest = max((record.submit for record in records), default=-1)
+        highest = max(map(attrgetter("submit"), records), default=-1)
         if highest >= count:
             raise PreddbgError(f"`{key}` names submit {highest}, but the capture has {count}, counted from 0")

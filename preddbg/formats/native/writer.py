@@ -55,7 +55,7 @@ def _manifest(capture: Capture, names: _Names) -> schema.Manifest:
         submits=tuple(_submit(submit, names) for submit in capture.submits),
         inputs=schema.InputsEntry(
             inputs.complete,
-            tuple(map(_draw, inputs.draws)),
+            schema.encode_draws(list(map(_draw, inputs.draws))),
             _entries(schema.ShaderWriteEntry, inputs.shader_writes),
         ),
         attached=tuple(_region(region, names) for region in capture.attached),
