@@ -1,13 +1,13 @@
 """Dwords and fields of many packets at once, with no Python object per packet. -1 is unknown or absent."""
 
 from collections.abc import Iterable
-from functools import lru_cache
 
 import numpy as np
 from numpy.typing import NDArray
 
 from preddbg.pm4.layouts import LAYOUTS
 from preddbg.pm4.opcodes import opcode_name
+from preddbg.trace.caches import run_cache
 from preddbg.trace.trace import Trace
 
 ABSENT = -1
@@ -16,7 +16,7 @@ Steps = NDArray[np.intp]
 Values = NDArray[np.int64]
 
 
-@lru_cache(maxsize=2)
+@run_cache(2)
 def columns_of(trace: Trace) -> "Columns":
     return Columns(trace)
 

@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from functools import lru_cache
 
 import numpy as np
 from numpy.typing import NDArray
@@ -12,6 +11,7 @@ from preddbg.analysis.text import printable
 from preddbg.capture.source import Label, LabelKind
 from preddbg.pm4.markers import MarkerKind, read_marker
 from preddbg.pm4.opcodes import Op
+from preddbg.trace.caches import run_cache
 from preddbg.trace.trace import Trace
 
 MAX_DEPTH = 64  # deeper regions count as part of the one around them
@@ -27,7 +27,7 @@ class MarkerRegion:
     depth: int
 
 
-@lru_cache(maxsize=2)
+@run_cache(2)
 def markers_of(trace: Trace) -> "Markers":
     return Markers(trace)
 

@@ -1,7 +1,6 @@
 """What things in a trace are called: in the user's own words wherever the capture has them."""
 
 from bisect import bisect_right
-from functools import lru_cache
 
 from preddbg.analysis.text import Link, Target, counted, printable
 from preddbg.capture.memory import Region, is_placed
@@ -13,6 +12,7 @@ from preddbg.pm4.describe import describe
 from preddbg.pm4.enums import Event
 from preddbg.pm4.header import opcode_of
 from preddbg.pm4.opcodes import Op, opcode_name
+from preddbg.trace.caches import run_cache
 from preddbg.trace.places import address_of, during
 from preddbg.trace.slots import DB_STRIDE_BYTES
 from preddbg.trace.steps import Entry, Filler, Visit
@@ -27,7 +27,7 @@ _FILLER_NAMES = {
 }
 
 
-@lru_cache(maxsize=2)
+@run_cache(2)
 def names_of(trace: Trace) -> "Names":
     return Names(trace)
 

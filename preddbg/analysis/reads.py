@@ -1,13 +1,12 @@
 """Which packets read a range of memory: predicates, conditions, waits and copies."""
 
-from functools import lru_cache
-
 import numpy as np
 from numpy.typing import NDArray
 
 from preddbg.analysis.columns import columns_of, has_opcode
 from preddbg.pm4.enums import PredicateOp
 from preddbg.pm4.opcodes import Op
+from preddbg.trace.caches import run_cache
 from preddbg.trace.decisions import Predicate, Test
 from preddbg.trace.journal import BulkCopy, Copy
 from preddbg.trace.places import address_of
@@ -23,7 +22,7 @@ def read_steps(trace: Trace, address: int, size_bytes: int) -> NDArray[np.intp]:
     return np.unique(steps[(starts < address + size_bytes) & (starts + sizes > address)]).astype(np.intp)
 
 
-@lru_cache(maxsize=2)
+@run_cache(2)
 def _spans(trace: Trace) -> NDArray[np.int64]:
     """Three rows: step, start and size in bytes."""
     spans: list[int] = []

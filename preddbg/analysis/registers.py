@@ -1,6 +1,5 @@
 """Registers at any step, with the packets that wrote them. Each queue has its own."""
 
-from functools import lru_cache
 from typing import NamedTuple
 
 import numpy as np
@@ -10,6 +9,7 @@ from preddbg.analysis.columns import ABSENT, Steps, Values
 from preddbg.analysis.register_writes import ALL_BITS, END_OF_REGISTERS, hidden, spelt_out
 from preddbg.capture.model import Queue
 from preddbg.pm4.registers import register_name
+from preddbg.trace.caches import run_cache
 from preddbg.trace.trace import Trace
 
 _STEP_BITS = 32
@@ -27,7 +27,7 @@ class RegisterValue(NamedTuple):
     hidden_by: int | None  # a later step that may have changed it unseen: a load, a clear or a gap
 
 
-@lru_cache(maxsize=2)
+@run_cache(2)
 def registers_of(trace: Trace) -> "Registers":
     return Registers(trace)
 

@@ -3,12 +3,12 @@
 from bisect import bisect_left, bisect_right
 from dataclasses import dataclass
 from enum import Enum, auto
-from functools import lru_cache
 
 from preddbg.analysis.causes.deciders import sources_of
 from preddbg.analysis.causes.evidence import deciding, hops, words_of
 from preddbg.analysis.explanation import Source
 from preddbg.analysis.names import names_of
+from preddbg.trace.caches import run_cache
 from preddbg.trace.counters import Dump, DumpKind
 from preddbg.trace.decisions import Decision, Predicate, Test
 from preddbg.trace.journal import Writer
@@ -107,12 +107,12 @@ def evidence_of(trace: Trace, source: Source) -> Predicate | Test:
     return next(each.evidence for each in trace.made_at(source.step) if each.evidence)
 
 
-@lru_cache(maxsize=2 * _MAX_LOOK)
+@run_cache(2 * _MAX_LOOK)
 def _is_workaround(trace: Trace, step: int) -> bool:
     return names_of(trace).is_workaround_dump(step)
 
 
-@lru_cache(maxsize=2)
+@run_cache(2)
 def _ends(trace: Trace, kind: DumpKind) -> frozenset[int]:
     """Packets do not say which half they dump. An end lies just after a begin; failing that, by alignment."""
     offset, ends = END_OFFSETS_BYTES[kind], set()
@@ -132,12 +132,12 @@ def _subject_of(source: Source) -> Subject:
     return Subject(source.location, source.kind, source.size_dwords)
 
 
-@lru_cache(maxsize=128)
+@run_cache(128)
 def _sources(decision: Decision) -> tuple[Source, ...]:
     return tuple(dict.fromkeys(sources_of(decision)))
 
 
-@lru_cache(maxsize=16)
+@run_cache(16)
 def _read_by(trace: Trace, decision: Decision) -> Focus | None:
     """Of a chain, show the link at which its condition came true, or else the last."""
     sources = _sources(decision)
@@ -159,7 +159,7 @@ def _feeding(trace: Trace, step: int, position: int) -> Focus | None:
     return None
 
 
-@lru_cache(maxsize=2)
+@run_cache(2)
 def _open_query(trace: Trace, dumped: int) -> Focus | None:
     """The latest query that has begun and not ended, after this many dumps."""
     ended = set()

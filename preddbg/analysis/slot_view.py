@@ -3,7 +3,6 @@
 from bisect import bisect_right
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from functools import lru_cache
 
 from preddbg.analysis.causes import wording
 from preddbg.analysis.causes.evidence import counted_draws, is_bracketed
@@ -12,6 +11,7 @@ from preddbg.analysis.names import names_of
 from preddbg.analysis.slot_cells import ASSUMED, Holds, HopView, PairView, hop_views, pair_view
 from preddbg.analysis.slot_focus import Focus, Subject, Tie, evidence_of, slot_of
 from preddbg.analysis.text import Piece, Text, counted, joined, listing, say
+from preddbg.trace.caches import run_cache
 from preddbg.trace.counters import DumpKind, Totals
 from preddbg.trace.decisions import Predicate, Test
 from preddbg.trace.journal import Write, Writer
@@ -111,12 +111,12 @@ def _same_since(trace: Trace, cursor: int) -> int:
     return min(changed + 1, cursor)
 
 
-@lru_cache(maxsize=4)
+@run_cache(4)
 def _live_view(trace: Trace, focus: Focus, step: int) -> SlotView:
     return _view(trace, focus, step)
 
 
-@lru_cache(maxsize=4)
+@run_cache(4)
 def _view_as_read(trace: Trace, focus: Focus) -> SlotView:
     source = focus.sources[focus.link]
     view = _view(trace, focus, source.step, evidence_of(trace, source))

@@ -1,13 +1,13 @@
 """What predication saved, over a whole run or a range of its steps."""
 
 from dataclasses import dataclass
-from functools import lru_cache
 
 import numpy as np
 from numpy.typing import NDArray
 
 from preddbg.analysis.columns import columns_of
 from preddbg.analysis.text import counted
+from preddbg.trace.caches import run_cache
 from preddbg.trace.trace import Trace
 from preddbg.trace.verdicts import SKIPPED, Verdict
 
@@ -50,7 +50,7 @@ def totals(trace: Trace, first_step: int = 0, last_step: int | None = None) -> T
     return Totals(*map(int, sums[:, end] - sums[:, min(work.at(first_step).start, end)]))
 
 
-@lru_cache(maxsize=2)
+@run_cache(2)
 def _running_sums(trace: Trace) -> NDArray[np.int64]:
     columns, saved = columns_of(trace), (trace.work_verdicts == SKIPPED) & ~trace.work_races
     vertices, groups = columns.vertices(), columns.groups()

@@ -2,7 +2,6 @@
 
 from bisect import bisect_right
 from dataclasses import replace
-from functools import lru_cache
 
 import numpy as np
 
@@ -17,6 +16,7 @@ from preddbg.analysis.names import names_of
 from preddbg.analysis.text import Piece, Text, joined, listing, printable, say
 from preddbg.capture.model import Level
 from preddbg.capture.source import WorkKind
+from preddbg.trace.caches import run_cache
 from preddbg.trace.decisions import ALWAYS, Cause, Decision
 from preddbg.trace.places import after
 from preddbg.trace.trace import Trace
@@ -156,7 +156,7 @@ def _clause(trace: Trace, step: int | None, decision: Decision, outcomes: Outcom
     return say("its predicate bit is clear, so it always runs")
 
 
-@lru_cache(maxsize=16)  # neighbouring draws share a decision
+@run_cache(16)  # neighbouring draws share a decision
 def _because(trace: Trace, decision: Decision, outcomes: Outcomes) -> Text:
     return Sentences(trace).because(decision, outcomes)
 

@@ -1,10 +1,9 @@
 """Which packets write a range of memory."""
 
-from functools import lru_cache
-
 import numpy as np
 from numpy.typing import NDArray
 
+from preddbg.trace.caches import run_cache
 from preddbg.trace.counters import Dump
 from preddbg.trace.journal import Writer
 from preddbg.trace.places import address_of
@@ -34,7 +33,7 @@ def next_write(trace: Trace, step: int, address: int, size_bytes: int = 4) -> in
     return int(steps[position]) if position < len(steps) else None
 
 
-@lru_cache(maxsize=2)
+@run_cache(2)
 def _spans(trace: Trace, skipped: bool) -> NDArray[np.int64]:
     """Three rows: step, start and end. A counter dump has a span for each DB, with holes between."""
     journal = trace.memory.journal

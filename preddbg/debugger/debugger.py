@@ -21,6 +21,7 @@ from preddbg.debugger import lookup, rerun
 from preddbg.debugger.document import Document
 from preddbg.debugger.navigator import Navigator, Stop
 from preddbg.debugger.pausing import pausing
+from preddbg.debugger.places import Places
 from preddbg.debugger.rows import PacketView, Rows, WorkView, packet_view, work_view
 from preddbg.debugger.state import Event, Listener, State, Task
 from preddbg.debugger.what_if import WhatIf
@@ -95,6 +96,11 @@ class Debugger(Navigator):
     @property
     def saved(self) -> Saved:
         return self._state.saved
+
+    @property
+    def places(self) -> Places:
+        """Finds what is saved in this run."""
+        return self._state.places
 
     def keep(self, saved: Saved) -> None:
         """Replace what is saved with the capture, but for the edits, which `what_if` changes."""

@@ -4,7 +4,9 @@ from collections.abc import Generator
 from contextlib import suppress
 from dataclasses import replace
 from functools import partial
+from operator import attrgetter
 
+from preddbg.analysis.diff import changes
 from preddbg.capture.inputs import Edits
 from preddbg.capture.model import Capture
 from preddbg.capture.saved import Saved
@@ -31,7 +33,21 @@ def running(capture: Capture, edits: Edits, start: float = 0, end: float = 1) ->
     for fraction in run:
         done = max(done, fraction)
         yield start + (end - start) * done
+    yield from indexing(run.trace, end)
     return run.trace
+
+
+def indexing(trace: Trace, fraction: float) -> Task:
+    """Fill the columns that every view starts from one at a time, and not all in one stall."""
+    for column in (
+        "step_verdicts",
+        "work_verdicts",
+        "work_races",
+        "steps.opcode_column",
+        "steps.level_column",
+    ):
+        attrgetter(column)(trace)
+        yield fraction
 
 
 def compiling(text: str, name: str, chip: Chip | None) -> Generator[float, None, Capture]:
@@ -74,7 +90,7 @@ def with_edits(state: State, edits: Edits, *, rekey: bool = False) -> Task:
     moves = Moves() if capture is old else _script_moves(old, capture)
     edits = moves.edits(edits) if rekey else edits
     trace = (yield from running(capture, edits, start)) if edits else unedited
-    _swap(state, trace, unedited, moves, edits)
+    yield from _swap(state, trace, unedited, moves, edits)
 
 
 def with_capture(state: State, base: Capture, edits: Edits | None = None) -> Task:
@@ -93,14 +109,16 @@ def with_capture(state: State, base: Capture, edits: Edits | None = None) -> Tas
         moves = DumpMoves(old, unedited)
     edits = moves.edits(wanted) if edits is None else edits
     trace = (yield from running(capture, edits, 0.5)) if edits else unedited
-    _swap(state, trace, unedited, moves, edits)
+    yield from _swap(state, trace, unedited, moves, edits)
 
 
 def _script_moves(old: Capture, new: Capture) -> Moves:
     return ScriptMoves(old, new) if is_script(old) and is_script(new) else Moves()
 
 
-def _swap(state: State, trace: Trace, unedited: Trace, moves: Moves, edits: Edits) -> None:
+def _swap(state: State, trace: Trace, unedited: Trace, moves: Moves, edits: Edits) -> Task:
+    flipped = changes(unedited, trace)
+    yield 1
     old, new = state.trace.steps, trace.steps
     same_steps = (
         type(moves) is Moves
@@ -112,3 +130,4 @@ def _swap(state: State, trace: Trace, unedited: Trace, moves: Moves, edits: Edit
         return cursor if same_steps or not len(old) else moves.cursor(cursor, state.places, places)
 
     state.swap(trace, unedited, moves.saved(state.saved, edits), follow)
+    state.flipped = flipped

@@ -6,11 +6,13 @@ from dataclasses import replace
 from enum import Enum, auto
 from itertools import chain
 
+from preddbg.analysis.diff import Changes
 from preddbg.analysis.findings import Finding, Search
 from preddbg.capture.model import Capture
 from preddbg.capture.saved import Saved
 from preddbg.debugger.places import Cursor, Places, clamped
 from preddbg.errors import PreddbgError
+from preddbg.trace.caches import empty_run_caches
 from preddbg.trace.trace import Trace
 
 MAX_HISTORY = 50
@@ -33,6 +35,7 @@ class State:
         self.places = Places(trace)
         self.saved = trace.capture.saved
         self.unedited = None if self.saved.edits else trace
+        self.flipped: Changes | None = None  # from the unedited run, once it is known
         self.cursor = Cursor(0)
         self.behind: deque[Cursor] = deque(maxlen=MAX_HISTORY)
         self.ahead: deque[Cursor] = deque(maxlen=MAX_HISTORY)
@@ -88,7 +91,8 @@ class State:
             deque([moved[cursor] for cursor in history], MAX_HISTORY) for history in (self.behind, self.ahead)
         )
         self.trace, self.places, self.unedited, self.saved = trace, places, unedited, saved
-        self._findings = None
+        self._findings = self.flipped = None
+        empty_run_caches()
 
     def start(self, task: Task) -> None:
         """Run a task now, or hand it to `sliced`."""

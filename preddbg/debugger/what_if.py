@@ -43,7 +43,6 @@ class WhatIf:
         self._state = state
         self._undo: list[Edits] = []
         self._redo: list[Edits] = []
-        self._flipped: tuple[Trace, Changes] | None = None
 
     def samples(self, number: int, count: int | Sequence[int]) -> None:
         """Say how many samples of a draw pass: in total, or for each DB."""
@@ -179,10 +178,9 @@ class WhatIf:
     @property
     def flipped(self) -> Changes:
         """The work whose outcome differs from the unedited run's."""
-        trace = self._state.trace
-        if self._flipped is None or self._flipped[0] is not trace:
-            self._flipped = trace, changes(self.unedited, trace)
-        return self._flipped[1]
+        if self._state.flipped is None:
+            self._state.flipped = changes(self.unedited, self._state.trace)
+        return self._state.flipped
 
     def __len__(self) -> int:
         edits = self.edits

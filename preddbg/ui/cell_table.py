@@ -69,6 +69,10 @@ class CellModel(QAbstractTableModel):
             self._count = count
             self.endResetModel()
 
+    def forget_rows(self) -> None:
+        """A cell's tip holds the run that it was made from."""
+        self._made = {}
+
     def remake(self, row: int) -> None:
         if self._made.pop(row, None):
             self.dataChanged.emit(self.index(row, 0), self.index(row, self.columnCount() - 1))
@@ -108,6 +112,7 @@ class CellTable(RowTable):
     def __init__(self, session: Session, columns: Sequence[tuple[str, float]], verbs: Sequence[Verb]) -> None:
         """A column is a heading and a width in digits. Those of width 0 share what is left."""
         self._model = CellModel([heading for heading, _ in columns])
+        session.trace_changed.connect(self._model.forget_rows)
         super().__init__(self._model)
         self._session = session
         self._fonts = {(mono, bold): mono_font(0.92, bold=bold) if mono else ui_font(bold=bold)

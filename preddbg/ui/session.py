@@ -4,7 +4,6 @@ from collections import deque
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import partial
-from operator import attrgetter
 from time import monotonic
 from typing import TypeVar
 
@@ -17,11 +16,13 @@ from preddbg.analysis.findings import Finding
 from preddbg.analysis.names import Names, names_of
 from preddbg.analysis.text import Link, Target
 from preddbg.debugger.debugger import Debugger
+from preddbg.debugger.rerun import indexing
 from preddbg.debugger.state import Event
 from preddbg.errors import PreddbgError
 from preddbg.formats.progress import Progress
+from preddbg.trace.caches import empty_run_caches
 from preddbg.trace.trace import Trace
-from preddbg.ui.tasks import SLICE_SECONDS, Slicer
+from preddbg.ui.tasks import PATIENCE_SECONDS, SLICE_SECONDS, Slicer
 
 Opener = Callable[[Progress], Debugger]
 Loaded = TypeVar("Loaded")
@@ -42,11 +43,9 @@ class _Change:
 
 
 def _opened_and_indexed(opener: Opener, progress: Progress) -> Debugger:
-    """Fill the columns that the panels start from one at a time, and not all in one stall."""
     debugger = opener(progress)
-    for column in ("step_verdicts", "work_races", "steps.opcode_column", "steps.level_column"):
-        attrgetter(column)(debugger.trace)
-        progress(1)
+    for fraction in indexing(debugger.trace, 1):
+        progress(fraction)
     return debugger
 
 
@@ -191,14 +190,14 @@ class Session(QObject):
             self.said.emit("Another file is being read. Wait for it, or press Escape.", True)
             return None
         self._loading, self._cancelled = True, False
-        due = monotonic() + SLICE_SECONDS
+        due, is_long = monotonic() + PATIENCE_SECONDS, False
 
         def progress(fraction: float) -> None:
-            nonlocal due
-            if monotonic() > due:
+            nonlocal due, is_long
+            if monotonic() > due or (is_long and fraction >= 1):
                 self.progressed.emit(title, fraction)
                 QCoreApplication.processEvents()
-                due = monotonic() + SLICE_SECONDS
+                due, is_long = monotonic() + SLICE_SECONDS, True
             if self._cancelled:
                 raise _CancelledError
 
@@ -220,6 +219,7 @@ class Session(QObject):
         """Replace the open capture, without asking."""
         self._drop_changes()
         self._unsubscribe()
+        empty_run_caches()
         self._debugger, self._unsubscribe = debugger, debugger.subscribe(self._on_event)
         self.filter_text, self.filter_mask = "", None
         self.findings, self.findings_ready = (), False

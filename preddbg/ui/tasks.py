@@ -7,7 +7,8 @@ from PySide6.QtCore import QObject, QTimer, Signal
 
 from preddbg.errors import PreddbgError
 
-SLICE_SECONDS = 0.03
+PATIENCE_SECONDS = 0.03  # work that ends in this time shows no progress
+SLICE_SECONDS = 0.01
 
 
 def later(parent: QObject, slot: Callable[[], object], milliseconds: int = 0) -> QTimer:
@@ -39,22 +40,23 @@ class Slicer(QObject):
         """Drop any task that is running, and run this one. `ended` gets its error, or None."""
         self._job = task, ended
         if at_once:
-            self._advance()
+            self._advance(is_first=True)
         else:
             self._timer.start()
 
     def cancel(self) -> None:
         self._job = None
 
-    def _advance(self) -> None:
+    def _advance(self, *, is_first: bool = False) -> None:
         if (job := self._job) is None:
             return
-        (task, ended), deadline = job, monotonic() + SLICE_SECONDS
+        (task, ended), deadline = job, monotonic() + (PATIENCE_SECONDS if is_first else SLICE_SECONDS)
         # Cleared first, so that a task that raises is dropped, and one that ends can start another.
         self._job = None
         try:
             for fraction in task:
-                if monotonic() > deadline:
+                # What follows the end of a long task, such as filling the panels, gets a slice of its own.
+                if monotonic() > deadline or (fraction >= 1 and not is_first):
                     self._job = job
                     self._timer.start()
                     self.progressed.emit(fraction)

@@ -1,4 +1,6 @@
+import gc
 import struct
+import weakref
 
 import pytest
 from PySide6.QtCore import QMimeData, QPoint, Qt, QTimer, QUrl
@@ -119,7 +121,7 @@ def test_loading_shows_progress_and_can_be_cancelled(window):
 
 def test_a_long_run_can_be_cancelled_and_changes_are_made_in_turn(window, monkeypatch):
     debugger = load(window, s.capture([s.IF_P, *[s.draw_if() for _ in range(20_000)]], s.words(s.P, 0)))
-    monkeypatch.setattr(tasks, "SLICE_SECONDS", -1)
+    monkeypatch.setattr(tasks, "PATIENCE_SECONDS", -1)
     window.session.change(lambda: debugger.what_if.word(s.P, 1))
     assert window.status.cancel.isVisible()
     press(window, "Escape")
@@ -128,6 +130,45 @@ def test_a_long_run_can_be_cancelled_and_changes_are_made_in_turn(window, monkey
         window.session.change(lambda address=address: debugger.what_if.word(address, 1), tag=tag)
     settle(window)
     assert [word.address for word in debugger.what_if.edits.words] == [s.Q, s.FENCE]
+
+
+def test_a_long_script_compiles_in_slices_and_can_be_cancelled(window, monkeypatch):
+    debugger = load(window, SCRIPT)
+    monkeypatch.setattr(tasks, "PATIENCE_SECONDS", -1)
+    window.session.change(lambda: debugger.replace_text(SCRIPT + "pCtx->Drw(3, 0);"))
+    assert window.status.cancel.isVisible()
+    press(window, "Escape")
+    assert window.status.message.text() == "Cancelled"
+    window.session.change(lambda: debugger.replace_text(SCRIPT + "pCtx->Draw(3, 0);"))
+    settle(window)
+    assert len(debugger.draws()) == 2
+
+
+@pytest.mark.parametrize("name", ["occlusion-query", "pending_result"])
+@pytest.mark.parametrize("hide", [False, True])
+def test_a_replaced_run_is_freed_at_once_even_by_hidden_panels(window, dump, name, hide):
+    def show_each_panel():
+        for dock in window.workspace.docks:
+            dock.take_focus()
+            settle(window)
+        for dock in window.workspace.docks:
+            dock.setVisible(not hide)
+
+    gc.disable()
+    try:
+        debugger = load(window, sample(name))
+        debugger.go_to_draw(2)
+        runs = [weakref.ref(debugger.trace)]
+        for samples in (0, 5):
+            debugger.what_if.samples(1, samples)
+            runs.append(weakref.ref(debugger.trace))
+            show_each_panel()
+        assert runs[1]() is None
+        del debugger
+        load(window, dump)
+        assert [run() for run in runs] == [None] * 3
+    finally:
+        gc.enable()
 
 
 def test_a_missing_ib_is_offered_and_attached(window, tmp_path):

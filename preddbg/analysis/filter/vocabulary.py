@@ -1,7 +1,7 @@
 """The names that a filter can use in one trace: packets, events, registers and the user's own."""
 
 from collections.abc import Callable
-from functools import cached_property, lru_cache
+from functools import cached_property
 
 import numpy as np
 
@@ -14,12 +14,13 @@ from preddbg.analysis.writes import write_steps
 from preddbg.capture.source import Call, Symbol
 from preddbg.pm4.opcodes import Op
 from preddbg.pm4.registers import all_registers, event_name, register_named
+from preddbg.trace.caches import run_cache
 from preddbg.trace.trace import Trace
 
 _EVENT_PACKETS = (Op.EVENT_WRITE, Op.EVENT_WRITE_EOP, Op.EVENT_WRITE_EOS, Op.RELEASE_MEM)
 
 
-@lru_cache(maxsize=2)
+@run_cache(2)
 def vocabulary_of(trace: Trace) -> "Vocabulary":
     return Vocabulary(trace)
 

@@ -196,8 +196,8 @@ def _check_counts(data: bytes, progress: Progress) -> None:
     records = values = 0
     for start in range(0, len(data), MIB):
         block = np.frombuffer(data[start : start + MIB], np.uint8)
-        records += np.count_nonzero((block == ord("{")) | (block == ord("[")))
-        values += np.count_nonzero(block == ord(","))
+        records += int(np.count_nonzero((block == ord("{")) | (block == ord("["))))
+        values += int(np.count_nonzero(block == ord(",")))
         progress(start / len(data))
     if records > MAX_MANIFEST_RECORDS:
         raise PreddbgError(f"{MANIFEST_NAME} has more than {MAX_MANIFEST_RECORDS:,} entries")

@@ -77,9 +77,12 @@ class FindingsPanel(Panel):
             row("copy_findings", "Copy the findings", menu=Menu.EDIT, callback=self._copy_all),
         )
 
+    def drop_trace(self) -> None:
+        self._shown = None
+
     def saved_changed(self) -> None:
         session = self.session
-        shown = session.trace, session.findings_ready, session.debugger.saved.muted
+        shown = session.findings_ready, session.debugger.saved.muted
         if shown != self._shown:
             self._shown = shown
             self._fill()

@@ -10,7 +10,6 @@ from PySide6.QtWidgets import QPlainTextEdit
 
 from preddbg.analysis.text import printable
 from preddbg.capture.saved import Note
-from preddbg.debugger.places import Places
 from preddbg.ui.actions import Action, Menu
 from preddbg.ui.cell_table import Cell, CellTable, Verb
 from preddbg.ui.linked_text import plain_label
@@ -23,7 +22,6 @@ from preddbg.ui.theme import colours
 class NotesPanel(Panel):
     def __init__(self, session: Session) -> None:
         super().__init__(session)
-        self._places: Places
         self._rows: list[int | Note] = []  # steps, then the notes whose packet does not run
         self._texts: dict[int, str] = {}
         self._bookmarks: set[int] = set()
@@ -79,9 +77,6 @@ class NotesPanel(Panel):
             Action("note", "Write a note on this packet", Menu.EDIT, self._edit, "Ctrl+Shift+B", group=60),
         )
 
-    def trace_changed(self) -> None:
-        self._places = Places(self.session.trace)
-
     def theme_changed(self) -> None:
         self.editor.setStyleSheet(
             f"QPlainTextEdit {{ background: {colours().raised.name()}; border-radius: 4px }}"
@@ -91,7 +86,7 @@ class NotesPanel(Panel):
     def saved_changed(self) -> None:
         debugger = self.session.debugger
         self._texts, self._bookmarks = debugger.notes.by_step, set(debugger.notes.bookmarks)
-        lost = [note for note in debugger.saved.notes if self._places.cursor(note.place) is None]
+        lost = [note for note in debugger.saved.notes if debugger.places.cursor(note.place) is None]
         self._rows = [*sorted({*self._texts, *self._bookmarks}), *lost]
         self.table.show_rows(len(self._rows), self._cells)
         self.cursor_moved()

@@ -37,6 +37,9 @@ class Panel(QWidget):
     def trace_changed(self) -> None:
         """Another capture was opened, or this one ran again."""
 
+    def drop_trace(self) -> None:
+        """Let go of the last run, which can be gigabytes. This comes even while the panel is hidden."""
+
     def saved_changed(self) -> None:
         """Breakpoints, notes or anything else that is saved with the capture changed."""
 
@@ -78,6 +81,7 @@ class Panel(QWidget):
             self.catch_up()
 
     def _on_trace(self) -> None:
+        self.drop_trace()
         self._mark_due(self.trace_changed, self.saved_changed, self.cursor_moved)
 
     def _on_saved(self) -> None:

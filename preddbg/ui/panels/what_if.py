@@ -114,9 +114,8 @@ class WhatIfPanel(Panel):
             row.setVisible(row.edit is not None)
             if row.edit:
                 row.text.set_text(row.edit.text)
-        changes = what_if.flipped
-        flipped = len(changes)
-        self.flips.show_rows(flipped, lambda row: _flip_cells(changes[row]))
+        flipped = len(what_if.flipped)
+        self.flips.show_rows(flipped, self._cells)
         result = f"{counted(flipped, 'verdict')} flipped" if flipped else "no verdict flipped"
         listed = f" (the first {len(edits)} are listed)" if len(edits) < len(what_if) else ""
         self.summary.setText(
@@ -130,6 +129,10 @@ class WhatIfPanel(Panel):
         self.undo.setEnabled(what_if.can_undo)
         self.redo.setEnabled(what_if.can_redo)
         self.reset.setEnabled(bool(edits))
+
+    def _cells(self, row: int) -> list[Cell]:
+        changes = self.session.debugger.what_if.flipped
+        return _flip_cells(changes[row]) if row < len(changes) else [Cell()] * 4
 
     def _add_row(self) -> None:
         row = _EditRow(self.session)

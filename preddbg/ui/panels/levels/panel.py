@@ -70,6 +70,10 @@ class LevelsPanel(Panel):
         self.trace_changed()
         self.saved_changed()
 
+    def drop_trace(self) -> None:
+        self._lanes = ()
+        self.view.timeline.show_lanes((), ())
+
     def trace_changed(self) -> None:
         cost = script_cost(self.session.trace)
         self._lanes = lanes_of(self.session.trace)

@@ -1,10 +1,9 @@
 """How a word of memory looks in the grid, and what is said of it underneath."""
 
-from functools import lru_cache
-
 from preddbg.analysis.names import names_of
 from preddbg.analysis.text import Text, say
 from preddbg.pm4.enums import PredicateOp
+from preddbg.trace.caches import run_cache
 from preddbg.trace.counters import DumpKind
 from preddbg.trace.decisions import Predicate
 from preddbg.trace.journal import Writer
@@ -69,7 +68,7 @@ def _side(trace: Trace, counter: Counter) -> str:
     return "end" if dump.location - STREAMOUT_END_OFFSET_BYTES in slots else "count"
 
 
-@lru_cache(maxsize=1)
+@run_cache(1)
 def _streamout_slots(trace: Trace) -> set[int]:
     asked = (decision.evidence for decision in trace.decisions)
     return {

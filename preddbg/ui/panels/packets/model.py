@@ -1,9 +1,11 @@
 """What each row of the packet list says. Only the rows on screen are ever worded."""
 
 from bisect import bisect_left
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from enum import IntEnum
 from typing import Any
+from weakref import ref
 
 import numpy as np
 from PySide6.QtCore import QAbstractTableModel, Qt
@@ -12,7 +14,6 @@ from PySide6.QtGui import QColor
 from preddbg.analysis.findings import Finding, Severity
 from preddbg.analysis.names import names_of
 from preddbg.analysis.text import Piece, counted
-from preddbg.debugger.places import Places
 from preddbg.pm4.opcodes import Op
 from preddbg.trace.steps import Filler
 from preddbg.trace.trace import Trace
@@ -90,8 +91,7 @@ class PacketModel(QAbstractTableModel):
         self.opened: set[int] = set()  # a step in each run that the user unfolded
         self.cursor_row: int | None = None
         self.picked_row: int | None = None
-        self._trace: Trace | None = None
-        self._places: Places
+        self._trace: Callable[[], Trace | None] = lambda: None  # weak, since the panel may be hidden
         self._kinds = np.zeros(0, np.uint8)
         self._pinned: set[int] = set()
         self._lines: dict[tuple[int, int], Line] = {}
@@ -102,15 +102,14 @@ class PacketModel(QAbstractTableModel):
 
     @property
     def is_current(self) -> bool:
-        return self.session.is_open and self._trace is self.session.trace
+        return self.session.is_open and self._trace() is self.session.trace
 
     def rebuild(self) -> None:
         """Work out the rows again, from the filter or else the folds."""
         session, trace = self.session, self.session.trace
         self.beginResetModel()
-        if trace is not self._trace:
-            self._trace, self._kinds = trace, fold_kinds(trace)
-            self._flipped, self._places = session.flipped_steps, Places(trace)
+        if not self.is_current:
+            self._trace, self._kinds, self._flipped = ref(trace), fold_kinds(trace), session.flipped_steps
         self._read_marks()
         self._lines.clear()
         self._pinned = self._steps_to_pin()
@@ -196,6 +195,6 @@ class PacketModel(QAbstractTableModel):
 
     def _steps_to_pin(self) -> set[int]:
         places = [point.place for point in self.session.debugger.breakpoints if point.place]
-        stops = [cursor.step for cursor in map(self._places.cursor, places) if cursor]
+        stops = [cursor.step for cursor in map(self.session.debugger.places.cursor, places) if cursor]
         marked = {*stops, *self._bookmarks, *self._notes, *self._findings}
         return {step for step in marked if self._kinds[step]}
