@@ -14,6 +14,7 @@ from preddbg.pm4.registers import all_registers, register_named
 from preddbg.trace.trace import Trace
 
 _NAME_AND_OFFSET = re.compile(r"(.*?)\s*\+\s*(\w+)")
+_NOT_CODE = re.compile(r'//[^\n]*|/\*.*?\*/|"[^"\n]*"', re.DOTALL)
 
 
 def checked_step(trace: Trace, step: int) -> int:
@@ -61,6 +62,16 @@ def steps_at_address(trace: Trace, address: int) -> NDArray[np.intp]:
     _, first = np.unique(starts[near] << 14 | steps.header_column[near] >> 16 & 0x3FFF, return_index=True)
     holding = [starts[step] for step in near[first] if address < starts[step] + 4 * steps.size_dwords(step)]
     return near[np.isin(starts[near], holding)]
+
+
+def first_line_of_call(trace: Trace, line: int) -> int:
+    """The line on which the call that runs over this line starts, or else this line."""
+    capture = trace.capture
+    start = max((call.line for call in capture.calls if call.line <= line), default=line)
+    if start == line or not capture.source:
+        return line
+    before = _NOT_CODE.sub("", "\n".join(capture.source.text.split("\n", line)[start - 1 : line - 1]))
+    return start if before.count("(") > before.count(")") else line
 
 
 def steps_on_line(trace: Trace, line: int) -> NDArray[np.intp]:

@@ -9,7 +9,7 @@ from PySide6.QtWidgets import QApplication
 from preddbg.analysis.text import Link, Target
 from preddbg.ui.panels.source.dump_view import TextLines
 from preddbg.ui.panels.source.panel import SourcePanel
-from tests.ui.driving import click, load, press, sample
+from tests.ui.driving import click, load, press, sample, type_text
 
 LOOP = """\
 // @buffer pVisible = 1, 0, 7
@@ -119,6 +119,42 @@ def test_a_dump_is_read_only_text_with_the_same_links(window, panel):
     assert cursor_line(window) == 300 and [point.line for point in debugger.breakpoints] == [300]
     press(window, "Shift+Down", "Ctrl+C")
     assert QApplication.clipboard().text() == "c0001000 00000000\nc0012d00 00000003 00000002"
+
+
+def test_stepping_keys_work_as_soon_as_a_script_opens(window, panel):
+    debugger = load(window, LOOP)
+    press(window, "Ctrl+Right", "Ctrl+Right")
+    assert debugger.work_index == 1 and not panel.visibleRegion().isEmpty()
+
+
+def test_any_line_of_a_call_selects_it_and_takes_its_breakpoint(window, panel):
+    debugger = load(window, "pCtx->Draw(3, 0);\npCtx->Draw(  // :)\n    6,\n    0);\n// no call\n")
+    click_line(panel, panel.editor.viewport(), 5)
+    assert debugger.step == 0
+    press(window, "Up", "F9")
+    assert debugger.work_index == 1 and [point.line for point in debugger.breakpoints] == [2]
+    press(window, "Up", "F9")
+    assert not len(debugger.breakpoints)
+
+
+@pytest.mark.parametrize(
+    ("text", "words", "lines"),
+    [(LOOP, "draw(", [4, 7, 9]), (DUMP * 9, "C0012D00", range(301, 5409, 601))],
+    ids=["script", "dump"],
+)
+def test_find_goes_round_the_text_both_ways(window, panel, text, words, lines):
+    load(window, text)
+    press(window, "Alt+2", "Ctrl+F")
+    type_text(window, words)
+    seen = [panel.view.caret_line]
+    for key in ("Return", "Shift+F3", "Shift+Return", "F3"):
+        press(window, key)
+        seen.append(panel.view.caret_line)
+    assert seen == [lines[0], lines[1], lines[0], lines[-1], lines[0]]
+    type_text(window, "?")
+    assert "does not hold" in window.status.message.text()
+    press(window, "Escape")
+    assert panel.view.hasFocus() and not panel.find_bar.isVisible()
 
 
 def test_a_binary_capture_offers_a_new_script(window, panel):

@@ -13,6 +13,7 @@ from preddbg.ui.panels.source.margins import TEXT_SCALE, Margins
 from preddbg.ui.theme import colours, mono_font
 
 _BLOCK_CHARACTERS = 1 << 14
+_SEARCHED_LINES = 4096  # at a time
 _MOST_COLUMNS = 2000
 _INSET = 4
 
@@ -31,6 +32,18 @@ class TextLines:
         start = self._start(first)
         end = self._start(last + 1) - 1 if last < self.count else len(self._text)
         return self._text[start : min(end, start + most_characters) if most_characters else end]
+
+    def find(self, words: str, line: int, backwards: bool) -> int | None:
+        """The nearest line from this one on that holds the words in any case, round the end."""
+        ahead = (range(line, 0, -1), range(self.count, line, -1))
+        for lines in ahead if backwards else (range(line, self.count + 1), range(1, line)):
+            for at in range(0, len(lines), _SEARCHED_LINES):
+                some = lines[at : at + _SEARCHED_LINES]
+                first, last = sorted((some[0], some[-1]))
+                text = self.span(first, last).lower()
+                if (found := (text.rfind if backwards else text.find)(words.lower())) >= 0:
+                    return first + text.count("\n", 0, found)
+        return None
 
     def _start(self, line: int) -> int:
         if line == 1:
@@ -79,6 +92,13 @@ class DumpView(QAbstractScrollArea):
         if not bar.value() <= line <= bar.value() + self._page + 1:
             bar.setValue(line - self._page // 2)
         self._move_caret(line, extend=False)
+
+    def seek(self, words: str, direction: int) -> bool:
+        """Put the caret on a line with a match. See `Seek`."""
+        start = (self.caret_line + direction - 1) % self.line_count + 1
+        if line := self._lines.find(words, start, backwards=direction < 0):
+            self.go_to(line)
+        return line is not None
 
     def mark(self, current_line: int | None) -> None:
         self._current = current_line

@@ -12,6 +12,7 @@ from PySide6.QtGui import (
     QResizeEvent,
     QTextCharFormat,
     QTextCursor,
+    QTextDocument,
     QTextFormat,
 )
 from PySide6.QtWidgets import QPlainTextEdit, QTextEdit
@@ -67,6 +68,20 @@ class Editor(QPlainTextEdit):
         self.setTextCursor(self._cursor_at(line, column))
         if not in_view:
             self.centerCursor()
+
+    def seek(self, words: str, direction: int) -> bool:
+        """Select a match in any case, round the end. See `Seek`."""
+        document, caret = self.document(), self.textCursor()
+        flags = QTextDocument.FindFlag.FindBackward if direction < 0 else QTextDocument.FindFlag(0)
+        if not direction:
+            caret.setPosition(caret.selectionStart())
+        found = document.find(words, caret, flags)
+        if found.isNull():
+            found = document.find(words, document.characterCount() - 1 if direction < 0 else 0, flags)
+        if not found.isNull():
+            self.go_to(found.blockNumber() + 1)
+            self.setTextCursor(found)
+        return not found.isNull()
 
     def replace_all(self, text: str) -> None:
         """Take another text as one edit that can be undone, and keep the place."""

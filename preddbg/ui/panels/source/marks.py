@@ -9,8 +9,7 @@ from preddbg.analysis.matching import match_lines
 from preddbg.analysis.text import Piece, say
 from preddbg.analysis.why import sentence_for
 from preddbg.capture.saved import Breakpoint, Trigger
-from preddbg.debugger.lookup import steps_on_line
-from preddbg.debugger.places import Places
+from preddbg.debugger.lookup import first_line_of_call, steps_on_line
 from preddbg.errors import PreddbgError
 from preddbg.ui.session import Session
 from preddbg.ui.theme import SEVERITY_SHAPES, Look, colours, verdict_look
@@ -78,8 +77,12 @@ class Marks:
 
     def select(self, line: int) -> None:
         """Put the cursor on the nearest run of a line, if it has packets."""
-        ran = self._run_line(line)
-        if ran and line != self.current_line() and len(steps := steps_on_line(self._trace, ran)):
+        ran = self._call_line(line)
+        if (
+            ran
+            and self.shown_line(ran) != self.current_line()
+            and len(steps := steps_on_line(self._trace, ran))
+        ):
             nearest = steps[abs(steps - self._session.cursor).argmin()]
             self._session.debugger.go_to_step(int(nearest), jump=False)
 
@@ -89,14 +92,18 @@ class Marks:
             self._session.debugger.go_to_line(ran)
 
     def toggle_breakpoint(self, line: int) -> None:
-        breakpoints, ran = self._session.debugger.breakpoints, self._run_line(line)
-        if present := self.breakpoints(line):
+        breakpoints, ran = self._session.debugger.breakpoints, self._call_line(line)
+        if present := self.breakpoints(line) or self.breakpoints(self.shown_line(ran) or line):
             for point in present:
                 breakpoints.remove(point)
         elif ran and len(steps_on_line(self._trace, ran)):
             breakpoints.toggle_line(ran)
         else:
             raise PreddbgError(f"No packet comes from line {line}, so a breakpoint there would never be hit.")
+
+    def _call_line(self, line: int) -> int | None:
+        ran = self._run_line(line)
+        return ran and first_line_of_call(self._trace, ran)
 
     def _run_line(self, line: int) -> int | None:
         return line if self._typed is None else self._moved_from.get(line)
@@ -120,7 +127,7 @@ class Marks:
     @cached_property
     def _breakpoints(self) -> dict[int | None, list[Breakpoint]]:
         found: dict[int | None, list[Breakpoint]] = {}
-        places = Places(self._trace)
+        places = self._session.debugger.places
         for point in self._session.debugger.breakpoints:
             if point.trigger is Trigger.LINE:
                 found.setdefault(self.shown_line(point.line), []).append(point)

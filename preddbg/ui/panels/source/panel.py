@@ -15,6 +15,7 @@ from preddbg.ui.panels.panel import Panel
 from preddbg.ui.panels.source.draft import Draft, example_script
 from preddbg.ui.panels.source.dump_view import DumpView
 from preddbg.ui.panels.source.editor import Editor
+from preddbg.ui.panels.source.find import FindBar
 from preddbg.ui.panels.source.marks import Marks
 from preddbg.ui.panels.source.stale import ProblemBar
 from preddbg.ui.session import Session
@@ -24,6 +25,7 @@ from preddbg.ui.theme import ui_font
 class SourcePanel(Panel):
     own_keys = (
         ("Breakpoint on the caret's line", "F9"),
+        ("Find in the text", "Ctrl+F, F3, Shift+F3"),
         ("Indent or unindent lines", "Tab, Shift+Tab"),
     )
 
@@ -34,6 +36,7 @@ class SourcePanel(Panel):
         window = session.parent()
         assert isinstance(window, QMainWindow)
         self.problem_bar = ProblemBar(window)
+        self.find_bar = FindBar(self._seek)
         self.new_button = QPushButton("New script")
         self.no_source = self._no_source_page()
         self._pages = QStackedWidget()
@@ -44,6 +47,7 @@ class SourcePanel(Panel):
         layout = QVBoxLayout(self)
         layout.setContentsMargins(0, 0, 0, 0)
         layout.setSpacing(0)
+        layout.addWidget(self.find_bar)
         layout.addWidget(self._pages, 1)
         layout.addWidget(self.problem_bar)
         self._pages.addWidget(self.no_source)
@@ -53,6 +57,8 @@ class SourcePanel(Panel):
             view.line_chosen.connect(self._choose)
             view.margins.gutter.clicked.connect(self._toggle_breakpoint)
             view.margins.verdicts.clicked.connect(self._next_run)
+        self.find_bar.installEventFilter(self)
+        self.find_bar.closed.connect(self.setFocus)
         self.new_button.clicked.connect(self.new_script)
         self.problem_bar.place_requested.connect(self._go_to_problem)
         self.draft.changed.connect(self._draft_changed)
@@ -104,7 +110,7 @@ class SourcePanel(Panel):
         self.saved_changed()
 
     def eventFilter(self, watched: QObject, event: QEvent) -> bool:
-        """Take F9 from the window, since here it means the caret's line."""
+        """Take F9 and the keys that find from the window, since here they mean the text."""
         kind = event.type()
         if kind not in (QEvent.Type.ShortcutOverride, QEvent.Type.KeyPress):
             return False
@@ -119,12 +125,24 @@ class SourcePanel(Panel):
     def _own_action(self, key: str) -> Callable[[], object] | None:
         if key == "F9":
             return lambda: self._toggle_breakpoint(self.view.caret_line)
+        if key == "Ctrl+F":
+            return self.find_bar.open
+        if key in ("F3", "Shift+F3") and self.find_bar.isVisible():
+            return lambda: self.find_bar.go(1 if key == "F3" else -1)
         return None
 
-    def _on_trace(self) -> None:
+    def _seek(self, words: str, direction: int) -> bool:
+        found = self.view.seek(words, direction)
+        self.session.said.emit("" if found else f"The text does not hold “{words}”", not found)
+        return found
+
+    def drop_trace(self) -> None:
         self._work = self._marks = None
         for view in (self.editor, self.dump):
             view.margins.show(None)
+
+    def _on_trace(self) -> None:
+        self.drop_trace()
         self.draft.follow_trace()
         super()._on_trace()
 
@@ -134,6 +152,7 @@ class SourcePanel(Panel):
         super()._on_cursor()
 
     def _opened(self) -> None:
+        self.find_bar.hide()
         self._caret_is_due = not self.session.debugger.is_script
         if self.session.debugger.is_script:
             self.reveal_requested.emit()
@@ -143,7 +162,7 @@ class SourcePanel(Panel):
     def _come_forward(self) -> None:
         self.reveal_requested.emit()
         if not self.draft.has_run:
-            self.draft.run(then=lambda: self.draft.problem and self._go_to_problem())
+            self.draft.run(then=self._go_to_problem)
 
     def _draft_changed(self) -> None:
         self.problem_bar.show_problem(self.draft.problem)
@@ -188,10 +207,11 @@ class SourcePanel(Panel):
             self.view.go_to(shown)
 
     def _go_to_problem(self) -> None:
-        self.reveal()
-        self.editor.setFocus()
-        if (problem := self.draft.problem) and problem.line:
-            self.editor.go_to(problem.line, problem.column or 1)
+        if problem := self.draft.problem:
+            self.reveal()
+            self.editor.setFocus()
+            if problem.line:
+                self.editor.go_to(problem.line, problem.column or 1)
 
     def _no_source_page(self) -> QWidget:
         title = plain_label("This capture has no source text")
