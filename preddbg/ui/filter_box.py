@@ -1,11 +1,11 @@
-"""The toolbar's filter box, with completion and errors that point at their place."""
+"""Boxes in which a filter is typed, with completion and errors that point at their place."""
 
 import numpy as np
 from PySide6.QtCore import QEvent, QPoint, Qt, Signal
 from PySide6.QtGui import QFocusEvent, QKeyEvent
 from PySide6.QtWidgets import QLineEdit, QListWidget, QListWidgetItem, QWidget
 
-from preddbg.analysis.filter import FilterError, complete
+from preddbg.analysis.filter import FilterError, complete, match
 from preddbg.errors import PreddbgError
 from preddbg.ui.linked_text import plain_label
 from preddbg.ui.session import Session
@@ -18,20 +18,16 @@ _ENTER = (_Key.Key_Return, _Key.Key_Enter)
 _EXAMPLES = "draw and skipped\nlevel == ib2\nvertices > 1000\nwrites 0x1000..0x1080\nDB_COUNT_CONTROL"
 
 
-class FilterBox(QLineEdit):
-    """The choices and the error lie over the window, and not in a popup, so that F3 and F5 still work."""
+class FilterEntry(QLineEdit):
+    """Completes and checks a filter.
 
-    finished = Signal()  # the keyboard can go back to the packets
+    The choices and the error lie over the window, and not in a popup, so that F3 and F5 still work.
+    """
 
     def __init__(self, window: QWidget, session: Session) -> None:
         super().__init__()
-        self._session = session
-        self.setPlaceholderText("Filter, as in: draw and skipped")
-        self.setToolTip(f"Filter the packets (Ctrl+F). For example:\n{_EXAMPLES}")
+        self.session = session
         self.setClearButtonEnabled(True)
-        self.setMinimumWidth(150)
-        self.setMaximumWidth(380)
-        self.setEnabled(False)
         self.problem, self.choices = plain_label(), QListWidget()
         for name, overlay in (("problem", self.problem), ("choices", self.choices)):
             overlay.setParent(window)
@@ -44,27 +40,21 @@ class FilterBox(QLineEdit):
         self.choices.itemClicked.connect(self._insert)
         self._pause = later(self, self._apply, _PAUSE_MILLISECONDS)
         self.textEdited.connect(self._edited)
-        session.opened.connect(self._opened)
-        session.filter_changed.connect(self._follow_session)
 
-    def take_focus(self) -> None:
-        self.setFocus()
-        self.selectAll()
+    def use(self, text: str) -> None:
+        """Take the text after a pause in the typing, or raise PreddbgError."""
+        match(self.session.trace, text)
 
-    def find_match(self, backwards: bool = False) -> None:
-        """Go to the next match, round the end."""
-        session = self._session
-        if self._pause.isActive():
-            self._apply()
-        if session.filter_mask is None:
-            self.take_focus()
-            return
-        steps = np.flatnonzero(session.filter_mask)
-        if not len(steps):
-            raise PreddbgError("No packet matches the filter.")
-        index = (int(np.searchsorted(steps, session.cursor + (not backwards))) - backwards) % len(steps)
-        session.debugger.go_to_step(int(steps[index]))
-        session.say(f"Match {index + 1:,} of {len(steps):,}")
+    def check(self) -> PreddbgError | None:
+        """Use the text now. If it is bad, select the place."""
+        error = self._apply()
+        if isinstance(error, FilterError):
+            self.setSelection(min((error.column or 1) - 1, len(self.text())), error.length)
+        return error
+
+    def show_text(self, text: str) -> None:
+        self.setText(text)
+        self._show_problem(None)
 
     def event(self, event: QEvent) -> bool:
         # Tab never gets as far as keyPressEvent.
@@ -93,12 +83,6 @@ class FilterBox(QLineEdit):
             choices.hide()
         elif key == _Key.Key_Down:
             self._offer()
-        elif key in _ENTER:
-            choices.hide()
-            self._submit()
-        elif key == _Key.Key_Escape:
-            self.clear()
-            self._submit()
         else:
             choices.hide()
             return False
@@ -115,7 +99,7 @@ class FilterBox(QLineEdit):
 
     def _offer(self) -> None:
         text, caret, choices = self.text(), self.cursorPosition(), self.choices
-        completion = complete(self._session.trace, text, caret)
+        completion = complete(self.session.trace, text, caret)
         if completion.choices and completion.choices != (text[completion.start : caret],):
             choices.clear()
             choices.addItems(completion.choices)
@@ -123,32 +107,22 @@ class FilterBox(QLineEdit):
 
     def _insert(self, choice: QListWidgetItem) -> None:
         caret = self.cursorPosition()
-        start = complete(self._session.trace, self.text(), caret).start
+        start = complete(self.session.trace, self.text(), caret).start
         self.setText(self.text()[:start] + choice.text() + self.text()[caret:])
         self.setCursorPosition(start + len(choice.text()))
         self.choices.hide()
         self._pause.start()
 
     def _apply(self) -> PreddbgError | None:
-        """A filter that cannot be read leaves the last good one in force."""
         self._pause.stop()
         try:
-            self._session.set_filter(self.text())
+            self.use(self.text())
         except PreddbgError as error:
             if not self.choices.isVisible():
                 self._show_problem(error)
             return error
         self._show_problem(None)
         return None
-
-    def _submit(self) -> None:
-        error, mask = self._apply(), self._session.filter_mask
-        if isinstance(error, FilterError):
-            self.setSelection(min((error.column or 1) - 1, len(self.text())), error.length)
-        elif error is None:
-            if mask is not None and not mask[self._session.cursor]:
-                self._session.attempt(self.find_match)
-            self.finished.emit()
 
     def _show_problem(self, error: PreddbgError | None) -> None:
         self.setProperty("invalid", error is not None)
@@ -164,11 +138,56 @@ class FilterBox(QLineEdit):
         overlay.show()
         overlay.raise_()
 
-    def _opened(self) -> None:
-        self.setEnabled(True)
-        self._follow_session()
+
+class FilterBox(FilterEntry):
+    """The toolbar's, which filters the packets. A bad filter leaves the last good one in force."""
+
+    finished = Signal()  # the keyboard can go back to the packets
+
+    def __init__(self, window: QWidget, session: Session) -> None:
+        super().__init__(window, session)
+        self.setPlaceholderText("Filter, as in: draw and skipped")
+        self.setToolTip(f"Filter the packets (Ctrl+F). For example:\n{_EXAMPLES}")
+        self.setMinimumWidth(150)
+        self.setMaximumWidth(380)
+        self.setEnabled(False)
+        session.opened.connect(self._follow_session)
+        session.filter_changed.connect(self._follow_session)
+
+    def use(self, text: str) -> None:
+        self.session.set_filter(text)
+
+    def take_focus(self) -> None:
+        self.setFocus()
+        self.selectAll()
+
+    def find_match(self, backwards: bool = False) -> None:
+        """Go to the next match, round the end."""
+        session = self.session
+        self.check()
+        if session.filter_mask is None:
+            self.take_focus()
+            return
+        steps = np.flatnonzero(session.filter_mask)
+        if not len(steps):
+            raise PreddbgError("No packet matches the filter.")
+        index = (int(np.searchsorted(steps, session.cursor + (not backwards))) - backwards) % len(steps)
+        session.debugger.go_to_step(int(steps[index]))
+        session.say(f"Match {index + 1:,} of {len(steps):,}")
+
+    def keyPressEvent(self, event: QKeyEvent) -> None:
+        if event.key() == _Key.Key_Escape:
+            self.clear()
+        elif event.key() not in _ENTER:
+            super().keyPressEvent(event)
+            return
+        if self.check() is None:
+            mask = self.session.filter_mask
+            if mask is not None and not mask[self.session.cursor]:
+                self.session.attempt(self.find_match)
+            self.finished.emit()
 
     def _follow_session(self) -> None:
-        if self.text().strip() != self._session.filter_text:
-            self.setText(self._session.filter_text)
-            self._show_problem(None)
+        self.setEnabled(True)
+        if self.text().strip() != self.session.filter_text:
+            self.show_text(self.session.filter_text)

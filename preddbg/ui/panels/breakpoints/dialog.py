@@ -5,14 +5,12 @@ from dataclasses import replace
 from PySide6.QtCore import Qt
 from PySide6.QtWidgets import QComboBox, QCompleter, QFormLayout, QLabel, QLineEdit, QSpinBox, QWidget
 
-from preddbg.analysis.filter import FilterError, match
 from preddbg.analysis.rules.table import RULES
 from preddbg.capture.saved import Breakpoint, Trigger
 from preddbg.debugger.lookup import address_named
-from preddbg.errors import PreddbgError
 from preddbg.pm4.registers import all_registers
 from preddbg.ui.dialogs import FormDialog
-from preddbg.ui.filter_box import FilterBox
+from preddbg.ui.filter_box import FilterEntry
 from preddbg.ui.linked_text import plain_label
 from preddbg.ui.session import Session
 
@@ -25,46 +23,19 @@ In a filter, Down lists the words and Tab takes one:
     writes 0x1000..0x1080"""
 
 
-class FilterField(FilterBox):
-    """Completes and checks a filter, and leaves the packet list's own alone."""
-
+class FilterField(FilterEntry):
     def __init__(self, dialog: QWidget, session: Session, text: str, example: str) -> None:
         super().__init__(dialog, session)
-        self.setEnabled(True)
-        self.setMaximumWidth(_MOST >> 8)
-        self.setToolTip("")
         self.setPlaceholderText(example)
         self.setText(text)
 
     def checked_text(self) -> str:
         """Raise for a bad filter, with its place selected."""
-        if error := self._apply():
+        if error := self.check():
             self.problem.hide()
             self.setFocus()
-            if isinstance(error, FilterError):
-                self.setSelection(min((error.column or 1) - 1, len(self.text())), error.length)
             raise error
         return self.text().strip()
-
-    def _take_key(self, key: int) -> bool:
-        closes_dialog = key == Qt.Key.Key_Escape and not self.choices.isVisible()
-        return not closes_dialog and super()._take_key(key)
-
-    def _submit(self) -> None:
-        self.finished.emit()
-
-    def _apply(self) -> PreddbgError | None:
-        self._pause.stop()
-        problem = None
-        try:
-            match(self._session.trace, self.text())
-        except PreddbgError as error:
-            problem = error
-        self._show_problem(None if self.choices.isVisible() else problem)
-        return problem
-
-    def _follow_session(self) -> None:
-        pass
 
 
 class BreakpointDialog(FormDialog):
@@ -73,7 +44,6 @@ class BreakpointDialog(FormDialog):
         self._session, self._point, self._is_new = session, point, is_new
         self._add_subject()
         self.condition = FilterField(self, session, point.condition, "A filter, or nothing")
-        self.condition.finished.connect(self._submit)
         self.hit_count = _spin_box(0, point.hit_count)
         self.hit_count.setSpecialValueText("Every hit")
         self.form.addRow("Only if", self.condition)
@@ -98,7 +68,6 @@ class BreakpointDialog(FormDialog):
         match point.trigger:
             case Trigger.FILTER:
                 self.filter = FilterField(self, session, point.text, "draw and vertices > 1000")
-                self.filter.finished.connect(self._submit)
                 self.form.addRow("Packets that match", self.filter)
             case Trigger.MEMORY:
                 address = "" if self._is_new else session.names.address(point.address)
