@@ -76,3 +76,11 @@ def test_a_write_that_may_not_have_run_leaves_it_unknown(window):
     panel = window.panel(RegistersPanel)
     assert listed(panel) == {"DB_COUNT_CONTROL": "????????"}
     assert "if it ran" in panel.detail.text
+
+
+def test_a_run_with_too_many_writes_says_so(window, monkeypatch):
+    monkeypatch.setattr("preddbg.analysis.register_writes.MAX_WRITES", 2)
+    load(window, s.capture(STREAM))
+    press(window, "Alt+R", "F11")
+    table = window.panel(RegistersPanel).table
+    assert not cells(table) and "writes more than 2" in table.empty_text

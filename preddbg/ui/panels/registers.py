@@ -9,6 +9,7 @@ from PySide6.QtWidgets import QLineEdit
 from preddbg.analysis.registers import RegisterValue, registers_of
 from preddbg.analysis.text import Piece, say
 from preddbg.capture.saved import Breakpoint, Trigger
+from preddbg.errors import PreddbgError
 from preddbg.pm4.registers import RegisterField, register_at
 from preddbg.ui.cell_table import Cell, CellTable, Verb
 from preddbg.ui.panel_parts import Sentences, breakpoint_cell, side_by_side, stack, toggle_watch
@@ -27,6 +28,7 @@ class RegistersPanel(Panel):
         self._rows: list[tuple[RegisterValue, RegisterField | None]] = []
         self._opened: set[int] = set()  # addresses
         self._matches: dict[int, tuple[RegisterField, ...] | None] = {}
+        self._problem = ""  # why this run's registers are not followed
         self._is_pinned = False  # the user chose the selected row, so steps leave it selected
         self.search = QLineEdit()
         self.search.setPlaceholderText("Find a register or field")
@@ -57,7 +59,11 @@ class RegistersPanel(Panel):
 
     def trace_changed(self) -> None:
         self._matches.clear()
-        self._is_pinned = False
+        self._is_pinned, self._problem = False, ""
+        try:
+            registers_of(self.session.trace)
+        except PreddbgError as error:
+            self._problem = f"{error.cause.capitalize()}."
 
     def saved_changed(self) -> None:
         self.table.show_rows(len(self._rows), self._cells)
@@ -67,7 +73,7 @@ class RegistersPanel(Panel):
 
     def cursor_moved(self) -> None:
         step = self.session.cursor
-        self._registers = registers_of(self.session.trace).at(step)
+        self._registers = [] if self._problem else registers_of(self.session.trace).at(step)
         self._list()
         written = [row for row, (each, field) in enumerate(self._rows) if each.writer == step and not field]
         if written and not (self._is_pinned and self.table.row >= 0):
@@ -103,7 +109,7 @@ class RegistersPanel(Panel):
                 if found or register.address in self._opened:
                     fields = self._fields(register) if register.address in self._opened else found
                     self._rows += [(register, field) for field in fields]
-        self.table.empty_text = (
+        self.table.empty_text = self._problem or (
             "No register written so far matches."
             if self._registers
             else "No register has been written yet. Each one is listed from the packet that first sets it."
