@@ -105,7 +105,7 @@ def test_the_whole_window_is_the_same_from_any_folder(source, tmp_path):
         (["--note", "x" * 10_001], "limit"),
         (["--note", "x\n" * 4000], "too large"),
         (["-o", "a.jpg"], ".png, .svg or .pdf"),
-        (["-o", "absent/a.png"], "cannot be written"),
+        (["-o", "absent/a.png"], "cannot be saved"),
     ],
 )
 def test_refusals(source, tmp_path, monkeypatch, options, cause):

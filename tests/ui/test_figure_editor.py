@@ -202,5 +202,5 @@ def test_an_untouched_figure_closes_with_no_question(window, editor):
 def test_a_path_that_cannot_be_written_keeps_the_figure(window, editor, tmp_path):
     press(window, "W")
     save_as(window, editor, tmp_path / "absent" / "a.svg", "Ctrl+S")
-    assert "cannot be written" in editor.message.text() and "a.svg" in editor.message.text()
+    assert "cannot be saved" in editor.message.text() and "a.svg" in editor.message.text()
     assert editor.isVisible() and editor.draft.figure.width_pixels == 1500

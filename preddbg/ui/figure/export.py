@@ -2,12 +2,13 @@
 
 from pathlib import Path
 
-from PySide6.QtCore import QBuffer, QIODevice, QMarginsF, QRectF, QSaveFile
+from PySide6.QtCore import QBuffer, QIODevice, QMarginsF, QRectF
 from PySide6.QtGui import QImage, QPageSize, QPaintDevice, QPdfWriter
 from PySide6.QtSvg import QSvgGenerator
 
 from preddbg.analysis.text import printable
 from preddbg.errors import PreddbgError
+from preddbg.formats.atomic import write_atomically
 from preddbg.ui.figure.painter import CroppingPainter
 from preddbg.ui.figure.scene import Scene
 
@@ -43,9 +44,7 @@ def save(scene: Scene, path: Path, scale: float) -> None:
     data = bytes(buffer.data().data())
     if suffix == ".pdf":
         data = data.replace(b"/Trapped /False\n2\n", b"/Trapped/False\n>>\n")  # Qt 6.8.0 leaves the Info open
-    file = QSaveFile(str(path))
-    if not (file.open(QIODevice.OpenModeFlag.WriteOnly) and file.write(data) >= 0 and file.commit()):
-        raise PreddbgError(f"cannot be written: {file.errorString()}", file=str(path))
+    write_atomically(path, data)
 
 
 def _paint(scene: Scene, device: QPaintDevice, scale: float = 1) -> None:
