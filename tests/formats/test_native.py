@@ -2,11 +2,14 @@
 
 import json
 import os
+import re
 from dataclasses import fields, replace
+from pathlib import Path
 from zipfile import ZipFile
 
 import pytest
 
+from preddbg.capture.figure import Anchor, Figure, Mark, On, Part, Pin, Shape, Theme
 from preddbg.capture.inputs import Arrival, DrawInput, Edits, Inputs, ShaderWrite, StreamOut, WordEdit
 from preddbg.capture.memory import UNPLACED, Moment, Region
 from preddbg.capture.model import (
@@ -20,7 +23,8 @@ from preddbg.capture.model import (
     Ring,
     Submit,
 )
-from preddbg.capture.saved import Saved
+from preddbg.capture.place import Place
+from preddbg.capture.saved import Breakpoint, Note, Saved, Trigger
 from preddbg.capture.source import Access, BufferUse, Call, Label, LabelKind, Source, Symbol, WorkKind
 from preddbg.errors import PreddbgError
 from preddbg.formats.limits import UNPACK_ALLOWANCE_BYTES
@@ -45,6 +49,11 @@ SUBMIT = Submit(
     fragment=True,
     mapped=((0x1000, 4096),),
 )
+PLACE = Place(1, 0x1000, 0x3000, 2, 3)
+POINT = Breakpoint(Trigger.FILTER, PLACE, 2, "draw", 0x2000, 8, False, "skipped", 3)
+PIN = Pin(Anchor(On.SPAN, PLACE, 0x2000, 1, Part.LEVELS), 0.25, 0.75, -4, 5)
+MARK = Mark(Shape.CALLOUT, PIN, PIN, "here")
+FIGURE = Figure(PLACE, "PRED-OP", (Part.MEMORY,), (MARK,), (PIN, PIN), Theme.DARK, 1000, ("Source",))
 EVERYTHING = Capture(
     chip=Chip("mine", Generation.GFX10_3, 8, 0x7D, True, True, True, 49, 52, has_bool32=False),
     submits=(SUBMIT, Submit((), mapped=())),
@@ -56,7 +65,7 @@ EVERYTHING = Capture(
     attached=(REGION,),
     ring=Ring(UNPLACED, 2, 0, 1),
     stopped_at=PacketAddress(0, UNPLACED + 4),
-    source=Source("one\r\ntwö\n", is_script=True),
+    source=Source("one\r\ntwö\n", is_script=True, draft="thrée("),
     calls=(
         Call(
             *(0x1000, 4, 2, "Draw", "Draw(3, 0)", 1, WorkKind.DRAW, 0x1004),
@@ -70,6 +79,11 @@ EVERYTHING = Capture(
     report=Report(("read",), ("guessed",), ("missing",)),
     saved=Saved(
         edits=Edits((DRAW,), STORES, (WordEdit(8, 9),), (Arrival(0, 4, False, 1),), find_chip("gfx9")),
+        breakpoints=(POINT,),
+        bookmarks=(PLACE,),
+        notes=(Note(PLACE, "note"),),
+        muted=("PRED-OP",),
+        figures=(FIGURE,),
     ),
 )
 
@@ -83,12 +97,22 @@ def test_every_field_is_saved(tmp_path):
     assert through_a_file(EVERYTHING, tmp_path) == EVERYTHING
 
 
+@pytest.mark.parametrize("record", [Saved, Place, Breakpoint, Note, Figure, Mark, Pin, Anchor])
+def test_each_key_of_the_users_work_is_documented(record):
+    page = (Path(__file__).parents[2] / "docs" / "capture-format.md").read_text("utf-8")
+    assert not [each.name for each in fields(record) if not re.search(rf"`{each.name}(\[\])?`", page)]
+
+
 def test_a_version_1_file_with_every_key_still_opens():
     assert read_native(DATA / "every-key.pdcap") == EVERYTHING
 
 
 @pytest.mark.parametrize(
-    "record", [EVERYTHING, EVERYTHING.chip, EVERYTHING.inputs, EVERYTHING.saved.edits, SUBMIT, REGION]
+    "record",
+    [
+        *(EVERYTHING, EVERYTHING.chip, EVERYTHING.inputs, EVERYTHING.source, SUBMIT, REGION),
+        *(EVERYTHING.saved, EVERYTHING.saved.edits, PLACE, POINT, FIGURE, MARK, PIN, PIN.anchor),
+    ],
 )
 def test_records_that_are_saved_key_by_key_have_no_field_left_out(record):
     """A field that is added to one of these needs a key in the manifest, and a value in EVERYTHING."""
@@ -100,6 +124,21 @@ def test_records_that_are_saved_key_by_key_have_no_field_left_out(record):
 @pytest.mark.parametrize("name", CASE_NAMES + DISPUTED_NAMES)
 def test_recorded_cases_survive_saving(name, tmp_path):
     assert through_a_file(load_case(name), tmp_path) == load_case(name)
+
+
+@pytest.mark.parametrize("extra", [{}, {"mine": [{"submit": 0}, {"submit": 1}] * 9}], ids=["plain", "nested"])
+def test_many_draws_are_read_in_pieces_with_progress(tmp_path, extra):
+    draws = [{"submit": 0, "packet": hex(4 * n), "samples": n} | extra for n in range(20_000)]
+    manifest = {"chip": "xbox-one", "submits": [{"ibs": []}], "inputs": {"draws": draws}}
+    (tmp_path / "capture.json").write_text(json.dumps(manifest))
+    fractions = []
+    expected = tuple(DrawInput(0, 4 * n, samples=n) for n in range(20_000))
+    assert read_native(tmp_path, fractions.append).inputs.draws == expected
+    assert len(set(fractions)) > 3
+    draws[19_000]["packet"] = ["here"]
+    (tmp_path / "capture.json").write_text(json.dumps(manifest))
+    with pytest.raises(PreddbgError, match=r"hex string.*\$\.inputs\.draws\[19000\]\.packet"):
+        read_native(tmp_path)
 
 
 def test_a_recorded_case_reads_as_its_manifest_says():
