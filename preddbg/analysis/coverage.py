@@ -5,8 +5,8 @@ from dataclasses import replace
 import numpy as np
 
 from preddbg.analysis.names import names_of
-from preddbg.analysis.text import counted
 from preddbg.capture.model import Report
+from preddbg.plain_text import counted
 from preddbg.trace.incidents import Trouble
 from preddbg.trace.trace import Trace
 from preddbg.trace.verdicts import UNKNOWN

@@ -7,8 +7,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from preddbg.analysis.columns import columns_of
-from preddbg.analysis.text import printable
 from preddbg.capture.source import Label, LabelKind
+from preddbg.plain_text import printable
 from preddbg.pm4.markers import MarkerKind, read_marker
 from preddbg.pm4.opcodes import Op
 from preddbg.trace.caches import run_cache

@@ -2,10 +2,11 @@
 
 from bisect import bisect_right
 
-from preddbg.analysis.text import Link, Target, counted, printable
+from preddbg.analysis.text import Link, Target
 from preddbg.capture.memory import Region, is_placed
 from preddbg.capture.model import Level
 from preddbg.capture.source import Call, Symbol, WorkKind
+from preddbg.plain_text import counted, printable
 from preddbg.pm4.chips import Generation
 from preddbg.pm4.decode import Packet, decode
 from preddbg.pm4.describe import describe

@@ -10,7 +10,8 @@ from preddbg.analysis.explanation import Source
 from preddbg.analysis.names import names_of
 from preddbg.analysis.slot_cells import ASSUMED, Holds, HopView, PairView, hop_views, pair_view
 from preddbg.analysis.slot_focus import Focus, Subject, Tie, evidence_of, slot_of
-from preddbg.analysis.text import Piece, Text, counted, joined, listing, say
+from preddbg.analysis.text import Piece, Text, joined, listing, say
+from preddbg.plain_text import counted
 from preddbg.trace.caches import run_cache
 from preddbg.trace.counters import DumpKind, Totals
 from preddbg.trace.decisions import Predicate, Test

@@ -14,10 +14,10 @@ from preddbg.analysis.names import names_of
 from preddbg.analysis.rules.table import RULES
 from preddbg.analysis.slot_focus import Focus, Tie, focus_at, slot_of, with_link
 from preddbg.analysis.slot_view import SlotView, slot_view
-from preddbg.analysis.text import counted, printable
 from preddbg.analysis.why import explain_predicate, explain_step, explain_work
 from preddbg.capture.figure import Part
 from preddbg.capture.source import WorkKind
+from preddbg.plain_text import counted, printable
 from preddbg.pm4.chip_table import chip_title
 from preddbg.pm4.header import opcode_of
 from preddbg.pm4.opcodes import Op

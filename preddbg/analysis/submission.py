@@ -5,8 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from preddbg.analysis.names import names_of
-from preddbg.analysis.text import counted, printable
 from preddbg.capture.model import Level
+from preddbg.plain_text import counted, printable
 from preddbg.trace.trace import Trace
 
 

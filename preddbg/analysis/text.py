@@ -63,12 +63,3 @@ def listing(pieces: Sequence[Piece], conjunction: str = "and") -> Text:
     if len(pieces) < 2:
         return say(*pieces)
     return say(joined(pieces[:-1], ", "), f" {conjunction} ", pieces[-1])
-
-
-def counted(number: int, one: str, many: str = "") -> str:
-    return f"{number:,} {one if number == 1 else many or one + 's'}"
-
-
-def printable(text: str) -> str:
-    """Text from a capture, on one line and safe to send to a terminal."""
-    return text if text.isprintable() else "".join(each if each.isprintable() else " " for each in text)

@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from preddbg.analysis.columns import columns_of
-from preddbg.analysis.text import counted
+from preddbg.plain_text import counted
 from preddbg.trace.caches import run_cache
 from preddbg.trace.trace import Trace
 from preddbg.trace.verdicts import SKIPPED, Verdict

@@ -13,9 +13,10 @@ from preddbg.analysis.causes.sentence import Sentences
 from preddbg.analysis.causes.wording import Outcomes
 from preddbg.analysis.explanation import Explanation, Reason, Role
 from preddbg.analysis.names import names_of
-from preddbg.analysis.text import Piece, Text, joined, listing, printable, say
+from preddbg.analysis.text import Piece, Text, joined, listing, say
 from preddbg.capture.model import Level
 from preddbg.capture.source import WorkKind
+from preddbg.plain_text import printable
 from preddbg.trace.caches import run_cache
 from preddbg.trace.decisions import ALWAYS, Cause, Decision
 from preddbg.trace.places import after

@@ -10,11 +10,11 @@ import click
 from preddbg.analysis.findings import Finding, Group, Search, Severity, grouped
 from preddbg.analysis.names import names_of
 from preddbg.analysis.rules.table import RULES
-from preddbg.analysis.text import counted, printable
 from preddbg.cli.options import Opening, files_argument, json_option, opening_options
 from preddbg.cli.output import print_json_rows, print_wrapped
 from preddbg.cli.progress import terminal_progress
 from preddbg.errors import PreddbgError
+from preddbg.plain_text import counted, printable
 from preddbg.trace.trace import Trace
 
 EXIT_FAULTS = 1

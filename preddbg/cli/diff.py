@@ -6,9 +6,9 @@ import click
 
 from preddbg.analysis.diff import changes
 from preddbg.analysis.rows import WorkRow, work_row
-from preddbg.analysis.text import counted
 from preddbg.cli.options import FILE, Opening, json_option, opening_options
 from preddbg.cli.output import print_json_rows, print_wrapped, warn_if_cut_short
+from preddbg.plain_text import counted
 from preddbg.trace.trace import Trace
 
 EXIT_CHANGED = 1

@@ -6,9 +6,9 @@ import click
 import numpy as np
 
 from preddbg.analysis.coverage import coverage
-from preddbg.analysis.text import counted, printable
 from preddbg.cli.options import Opening, files_argument, json_option, opening_options
 from preddbg.cli.output import print_json, print_wrapped, warn_if_cut_short
+from preddbg.plain_text import counted, printable
 from preddbg.pm4.chip_table import chip_title
 from preddbg.trace.verdicts import Verdict
 

@@ -7,11 +7,11 @@ import numpy as np
 
 from preddbg.analysis.names import names_of
 from preddbg.analysis.rows import hex_address, packet_row
-from preddbg.analysis.text import printable
 from preddbg.analysis.why import verdict_words
 from preddbg.cli.options import Opening, files_argument, json_option, opening_options
 from preddbg.cli.output import coloured, print_json_rows, warn_if_cut_short
 from preddbg.cli.where import matching_steps, where_option
+from preddbg.plain_text import printable
 from preddbg.trace.trace import Trace
 
 

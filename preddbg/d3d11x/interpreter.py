@@ -20,6 +20,7 @@ from preddbg.d3d11x.recorder import Recorder
 from preddbg.d3d11x.statements import Outcome
 from preddbg.d3d11x.syntax import Node
 from preddbg.d3d11x.values import ZERO, Cell, Function, Int, Pointer, Scope, Value, as_unknown, pointee
+from preddbg.plain_text import counted
 
 _CASTS = ("static_cast", "reinterpret_cast", "const_cast", "dynamic_cast")
 _GETTER = re.compile(r"(?:[Gg]et|[Ii]s|[Hh]as)(?:[A-Z_]\w*)?|at|front|back|empty|Instance")
@@ -391,7 +392,7 @@ def _refusal(name: str, node: Node, typo: str | None, count: int) -> ScriptError
     if name in api.CONTEXT_CALLS:
         signature = ", ".join(api.CONTEXT_CALLS[name]).replace("*", "...")
         return place.error(
-            f"{name} is given {count} argument{'' if count == 1 else 's'}, but it is {name}({signature}). "
+            f"{name} is given {counted(count, 'argument')}, but it is {name}({signature}). "
             f"If this is a function of your own: {_WAYS_OUT[0].lower()}{_WAYS_OUT[1:]}"
         )
     if typo:

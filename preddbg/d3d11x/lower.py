@@ -23,6 +23,7 @@ from preddbg.d3d11x.operations import (
 from preddbg.d3d11x.places import ScriptError
 from preddbg.d3d11x.progress import paced, stage
 from preddbg.d3d11x.timeline import Step, schedule
+from preddbg.plain_text import counted
 from preddbg.pm4.chips import Chip
 
 RECONSTRUCTION = "The packets are a reconstruction of what D3D11.X emits, not Microsoft's output."
@@ -67,7 +68,7 @@ class _Lowering:
             *(Region(each.address, bytes(each.extent_bytes)) for each in zeroed),
             *self._buffers.regions(),
         )
-        lists = _count(len(self._lists), "command list")
+        lists = counted(len(self._lists), "command list")
         skipped = list(dict.fromkeys(call.name for call in self._calls if not call.modelled))
         return Capture(
             self._chip,
@@ -79,7 +80,7 @@ class _Lowering:
             assumes=(RECONSTRUCTION, *program.assumes),
             report=Report(
                 read=(
-                    _count(len(program.calls), "call") + (f" and {lists}." if self._lists else "."),
+                    counted(len(program.calls), "call") + (f" and {lists}." if self._lists else "."),
                     *(
                         [f"Taken not to affect predication, and not modelled: {', '.join(skipped)}."]
                         if skipped
@@ -169,7 +170,3 @@ class _Lowering:
 def _region(stream: Stream) -> Region:
     data, unknown = packed(stream.dwords)
     return Region(stream.address, data, unknown=unknown, lines=packed(stream.lines)[0])
-
-
-def _count(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'' if number == 1 else 's'}"

@@ -6,13 +6,13 @@ from dataclasses import replace
 import numpy as np
 
 from preddbg.analysis.names import names_of
-from preddbg.analysis.text import counted, printable
 from preddbg.capture.saved import Breakpoint, Saved, Trigger
 from preddbg.debugger.hits import Keys, cursor_at, find_hits, key_of
 from preddbg.debugger.lookup import address_named, checked_step, work_index
 from preddbg.debugger.places import Cursor, cursor_of, work_at
 from preddbg.debugger.state import State
 from preddbg.errors import PreddbgError
+from preddbg.plain_text import counted, printable
 from preddbg.trace.trace import Trace
 
 _TITLES = {

@@ -6,13 +6,13 @@ from numpy.typing import NDArray
 from preddbg.analysis.filter import match
 from preddbg.analysis.registers import registers_of
 from preddbg.analysis.rules.table import RULES
-from preddbg.analysis.text import printable
 from preddbg.analysis.writes import write_steps
 from preddbg.capture.saved import Breakpoint, Trigger
 from preddbg.debugger.lookup import register_address, steps_on_line
 from preddbg.debugger.places import Cursor
 from preddbg.debugger.state import State
 from preddbg.errors import PreddbgError
+from preddbg.plain_text import printable
 from preddbg.trace.decisions import Cause
 from preddbg.trace.trace import Trace
 from preddbg.trace.verdicts import SKIPPED

@@ -6,10 +6,10 @@ from difflib import get_close_matches
 import numpy as np
 from numpy.typing import NDArray
 
-from preddbg.analysis.text import counted, printable
 from preddbg.capture.memory import ADDRESS_MASK
 from preddbg.debugger.stepping import face_of_call
 from preddbg.errors import PreddbgError
+from preddbg.plain_text import counted, printable
 from preddbg.pm4.registers import all_registers, register_named
 from preddbg.trace.trace import Trace
 

@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 from preddbg.analysis.filter import match
 from preddbg.analysis.filter.words import mask_of
 from preddbg.analysis.names import names_of
-from preddbg.analysis.text import Link, Target, printable
+from preddbg.analysis.text import Link, Target
 from preddbg.analysis.writes import next_write, previous_write, write_steps
 from preddbg.capture.model import Level
 from preddbg.capture.saved import Breakpoint, Trigger
@@ -18,6 +18,7 @@ from preddbg.debugger.notes import Notes
 from preddbg.debugger.places import Cursor, clamped, cursor_of, work_at
 from preddbg.debugger.state import State
 from preddbg.errors import PreddbgError
+from preddbg.plain_text import printable
 from preddbg.trace.places import address_of
 from preddbg.trace.trace import Trace
 

@@ -8,7 +8,7 @@ import msgspec
 from preddbg.analysis.diff import Changes, changes
 from preddbg.analysis.explanation import Decider, Lever
 from preddbg.analysis.names import names_of
-from preddbg.analysis.text import Piece, Text, counted, printable, say
+from preddbg.analysis.text import Piece, Text, say
 from preddbg.capture.inputs import Arrival, DrawInput, Edits, ShaderWrite, StreamOut, WordEdit
 from preddbg.capture.memory import ADDRESS_MASK
 from preddbg.capture.source import WorkKind
@@ -16,6 +16,7 @@ from preddbg.debugger import rerun
 from preddbg.debugger.lookup import address_named, checked_step, work_index
 from preddbg.debugger.state import Event, State, Task
 from preddbg.errors import PreddbgError
+from preddbg.plain_text import counted, printable
 from preddbg.pm4.chip_table import find_chip
 from preddbg.pm4.chips import Chip
 from preddbg.pm4.header import opcode_of

@@ -7,10 +7,11 @@ from dataclasses import dataclass
 from preddbg.capture.memory import ADDRESS_MASK
 from preddbg.formats.device import Device
 from preddbg.formats.dump import Dump
-from preddbg.formats.frame import Frame, count
+from preddbg.formats.frame import Frame
 from preddbg.formats.ring import IbPool, add_pending, add_uncalled, is_ring_size, ring_queue
 from preddbg.formats.text import GAP
 from preddbg.formats.words import Words
+from preddbg.plain_text import counted
 
 _RING_NAME = re.compile(r"\s*ring name: (\S{1,64})")
 _POINTERS = re.compile(r"Rptr: 0x([0-9a-f]{1,16}) +Wptr: 0x([0-9a-f]{1,16}) +RB mask: (?:0x)?([0-9a-f]{1,8})")
@@ -71,7 +72,7 @@ def _read(dump: Dump, frame: Frame) -> None:
     pool = IbPool(ibs)
     if ring:
         which = "timed out" if ring.name == timed_out else "is shown"
-        frame.read.append(f"An amdgpu devcoredump with {count(len(ibs), 'IB')}. Ring {ring.name} {which}.")
+        frame.read.append(f"An amdgpu devcoredump with {counted(len(ibs), 'IB')}. Ring {ring.name} {which}.")
         frame.grow(ring.words, ring.size_dwords)
         add_pending(frame, ring.words.region(0), ring.rptr, ring.wptr, ring_queue(ring.name), pool)
         frame.guessed.append("Some kernels copy the ring when the file is read, so it may show later work.")

@@ -11,13 +11,10 @@ from preddbg.formats.device import Device, choose_chip
 from preddbg.formats.dump import Dump
 from preddbg.formats.limits import MAX_REGIONS, MAX_UNPRINTED_DWORDS
 from preddbg.formats.words import Words
+from preddbg.plain_text import counted
 from preddbg.pm4.chips import Chip
 
 _MAX_SENTENCES = 12  # of each kind: the report is read at a glance
-
-
-def count(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'' if number == 1 else 's'}"
 
 
 @dataclass(slots=True)
@@ -121,9 +118,9 @@ class Frame:
         ring_address = self.ring and self.ring.address
         holes = [hole for region in regions if region.address != ring_address for hole in region.unknown]
         if holes:
-            yield f"The text leaves {count(sum(end - start for start, end in holes), 'dword')} unknown."
+            yield f"The text leaves {counted(sum(end - start for start, end in holes), 'dword')} unknown."
         if gaps := sum(buffer.after_gap for submit in self.submits for buffer in submit.buffers):
-            yield f"The stream has {count(gaps, 'gap')}, where an unknown number of dwords is left out."
+            yield f"The stream has {counted(gaps, 'gap')}, where an unknown number of dwords is left out."
 
 
 def _brief(sentences: list[str]) -> tuple[str, ...]:

@@ -7,10 +7,11 @@ from dataclasses import dataclass, replace
 from preddbg.capture.memory import ADDRESS_MASK, Region
 from preddbg.capture.model import Buffer, Queue, Submit
 from preddbg.formats.dump import Dump
-from preddbg.formats.frame import Frame, count
+from preddbg.formats.frame import Frame
 from preddbg.formats.streams import Stream, lay_out
 from preddbg.formats.text import GAP
 from preddbg.formats.words import Words
+from preddbg.plain_text import counted
 
 _SECTION = re.compile(r"# (Universal|Compute|DMA) Queue --?(?: (\w{1,20}))? Command length = (\d{1,9})")
 _IB2 = re.compile(r"# IB2 --? Command Length: (\d{1,9}) --? IB2 GPU VA: (?:0x)?([0-9A-Fa-f]{1,16})")
@@ -45,7 +46,7 @@ def read(dumps: Sequence[Dump], frame: Frame) -> None:
         cause = "only DMA queue commands, which are SDMA and not PM4" if has_sdma else "no packets"
         raise dumps[0].error(f"this PAL dump holds {cause}")
     frame.driver = "PAL"
-    frame.read.append(f"PAL text: {count(len(frame.submits) - before, 'submit')}.")
+    frame.read.append(f"PAL text: {counted(len(frame.submits) - before, 'submit')}.")
     if has_sdma:
         frame.missing.append("The DMA queue's commands are not PM4, and are left out.")
 

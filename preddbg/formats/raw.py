@@ -4,10 +4,11 @@ from collections.abc import Sequence
 
 from preddbg.capture.memory import Region
 from preddbg.formats.dump import Dump
-from preddbg.formats.frame import Frame, count
+from preddbg.formats.frame import Frame
 from preddbg.formats.refusals import why_not_pm4
 from preddbg.formats.streams import Stream, add_streams, addresses_in
 from preddbg.formats.walk import dwords_of, first_packet
+from preddbg.plain_text import counted
 
 
 def detects(dump: Dump) -> bool:
@@ -17,7 +18,7 @@ def detects(dump: Dump) -> bool:
 def read(dumps: Sequence[Dump], frame: Frame) -> None:
     streams = [stream_of(dump, frame) for dump in dumps]
     size_dwords = sum(stream.region.size_dwords for stream in streams)
-    frame.read.append(f"Raw binary: {count(size_dwords, 'dword')} in {count(len(streams), 'file')}.")
+    frame.read.append(f"Raw binary: {counted(size_dwords, 'dword')} in {counted(len(streams), 'file')}.")
     before = len(frame.submits)
     add_streams(frame, streams)
     if len(frame.submits) > before and len(frame.submits[-1].buffers) > 1:
@@ -31,6 +32,6 @@ def stream_of(dump: Dump, frame: Frame) -> Stream:
         raise dump.error(why_not_pm4(dump.data))
     spare = len(dump.data) % 4
     if spare:
-        frame.missing.append(f"Left out: {count(spare, 'byte')} after the last whole dword of {dump.name}.")
+        frame.missing.append(f"Left out: {counted(spare, 'byte')} after the last whole dword of {dump.name}.")
     region = Region(0, dump.data[: len(dump.data) - spare])
     return Stream(region, dump.name, size_stated=not spare, start=start, maybe_at=addresses_in(dump.name))

@@ -7,9 +7,10 @@ from itertools import pairwise
 
 from preddbg.capture.memory import Region
 from preddbg.capture.model import Buffer, Level, PacketAddress, Queue, Ring, Submit
-from preddbg.formats.frame import Frame, count
+from preddbg.formats.frame import Frame
 from preddbg.formats.walk import IbCall, call_at, calls, dwords_of, first_packet, packets
 from preddbg.formats.words import Words
+from preddbg.plain_text import counted
 from preddbg.pm4.header import is_padding, opcode_of, size_dwords
 from preddbg.pm4.opcodes import Op
 
@@ -101,7 +102,7 @@ def add_pending(frame: Frame, once: Region, rptr: int, wptr: int, queue: Queue |
     if rptr == wptr:
         frame.read.append(f"The ring is idle at dword {rptr:#x}, so work that it has already read is shown.")
     else:
-        pending = count((wptr - rptr) % size, "dword")
+        pending = counted((wptr - rptr) % size, "dword")
         frame.read.append(f"The ring has {pending} pending, from dword {rptr:#x} to {wptr:#x}.")
     if shown and shown[0].start >= size:
         shown, read = [Span(job.start - size, job.end - size) for job in shown], read - size

@@ -5,9 +5,10 @@ from collections.abc import Sequence
 
 from preddbg.capture.memory import Region
 from preddbg.formats.dump import Dump
-from preddbg.formats.frame import Frame, count
+from preddbg.formats.frame import Frame
 from preddbg.formats.ring import IbPool, add_pending, is_ring_size, ring_queue
 from preddbg.formats.walk import dwords_of
+from preddbg.plain_text import counted
 
 _HEADER_BYTES = 12
 
@@ -33,7 +34,7 @@ def add_ring_file(frame: Frame, dump: Dump, file: Region) -> None:
     once = Region(0, file.data[_HEADER_BYTES:], lines=file.lines[_HEADER_BYTES:])
     name = re.search(r"amdgpu_ring_(\w+)", dump.name)
     before = len(frame.submits)
-    frame.read.append(f"An amdgpu ring of {count(once.size_dwords, 'dword')}.")
+    frame.read.append(f"An amdgpu ring of {counted(once.size_dwords, 'dword')}.")
     add_pending(frame, once, rptr, wptr, ring_queue(name[1]) if name else None, IbPool())
     if len(frame.submits) == before:
         raise dump.error("this ring holds no PM4 packets. Only the gfx, comp and kiq rings run PM4")

@@ -8,9 +8,10 @@ from itertools import groupby
 from preddbg.capture.memory import Region
 from preddbg.capture.model import Buffer, Queue, Submit
 from preddbg.formats.dump import Dump
-from preddbg.formats.frame import Frame, count
+from preddbg.formats.frame import Frame
 from preddbg.formats.raw import stream_of
 from preddbg.formats.streams import lay_out
+from preddbg.plain_text import counted
 
 _NAME = re.compile(r"(?<![a-z])(dcb|ccb|acb)_(\d{1,9})_(\d{1,9})")
 _QUEUES = {"ccb": Queue.CONSTANT, "acb": Queue.COMPUTE, "dcb": Queue.GFX}  # in the order shown
@@ -43,7 +44,7 @@ def read(dumps: Sequence[Dump], frame: Frame) -> None:
         last_submit[queue] = submit
     frame.device.name = frame.device.name or "ps4"
     frame.driver = "shadPS4"
-    frame.read.append(f"shadPS4: {count(len(files), 'command buffer')}.")
+    frame.read.append(f"shadPS4: {counted(len(files), 'command buffer')}.")
     if len(files) > 1:
         frame.guessed.append("Files with consecutive numbers are taken to run with nothing between them.")
     frame.guessed.append("In Pro mode there are 16 DBs: choose the chip ps4-pro.")

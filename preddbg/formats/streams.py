@@ -6,8 +6,9 @@ from dataclasses import dataclass, replace
 
 from preddbg.capture.memory import ADDRESS_MASK, Region
 from preddbg.capture.model import Buffer, Submit
-from preddbg.formats.frame import Frame, count
+from preddbg.formats.frame import Frame
 from preddbg.formats.walk import call_at, calls, dwords_of, first_packet, is_known_header, packets
+from preddbg.plain_text import counted
 
 
 @dataclass(frozen=True, slots=True)
@@ -36,7 +37,7 @@ def add_streams(frame: Frame, streams: Sequence[Stream]) -> None:
             frame.read.append(f"{stream.name} is placed at {called[number]:#x}, where a packet calls it.")
             continue
         if stream.start:
-            skipped = count(stream.start, "dword")
+            skipped = counted(stream.start, "dword")
             frame.missing.append(f"Left out: {skipped} before the first whole packet of {stream.name}.")
         own, memory = lay_out(
             frame, replace(stream, after_gap=stream.after_gap and bool(buffers)), stream.start

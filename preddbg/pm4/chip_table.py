@@ -4,6 +4,7 @@ import difflib
 import re
 
 from preddbg.errors import PreddbgError
+from preddbg.plain_text import counted
 from preddbg.pm4.chips import Chip, Generation
 
 # Title, generation and DBs. Microsoft documents the Xbox counts; Sony's follow from their ROP counts.
@@ -105,7 +106,7 @@ def chip_title(chip: Chip) -> str:
     else:
         name = _CONSOLES[known.name][0] if known.console else known.name.capitalize()
     enabled = len(chip.enabled_dbs)
-    dbs = f"{chip.db_count} DB" if chip.db_count == 1 else f"{chip.db_count} DBs"
+    dbs = counted(chip.db_count, "DB")
     if enabled != chip.db_count:
         dbs = f"{enabled} of {dbs}"
     return f"{name}{_mark(chip.generation_guessed)} · {dbs}{_mark(chip.dbs_guessed)}"

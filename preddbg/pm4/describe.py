@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 
+from preddbg.plain_text import counted
 from preddbg.pm4.chips import Generation
 from preddbg.pm4.decode import Packet, RegisterWrite
 from preddbg.pm4.enums import DB_COUNT_CONTROL, STREAMOUT_EVENTS, Compare, Event, PredicateOp
@@ -48,7 +49,7 @@ class _Words:
         return self.packet.label(name)
 
     def count(self, name: str, one: str, many: str = "") -> str:
-        return _count(self[name], one, many)
+        return counted(self[name], one, many)
 
 
 def describe(packet: Packet, name_address: Callable[[int], str]) -> str:
@@ -56,7 +57,7 @@ def describe(packet: Packet, name_address: Callable[[int], str]) -> str:
     if len(packet.dwords) < packet.size_dwords:
         return f"cut off after {len(packet.dwords)} of {packet.size_dwords} dwords"
     if packet.opcode is not None and not is_known(packet.opcode, packet.generation):
-        return f"not a {packet.generation.label} opcode; {_count(packet.size_dwords, 'dword')} stepped over"
+        return f"not a {packet.generation.label} opcode; {counted(packet.size_dwords, 'dword')} stepped over"
     if packet.size_dwords < packet.layout.size_dwords:
         return f"too short: {packet.size_dwords} dwords, not {packet.layout.size_dwords}"
     if packet.register_writes:
@@ -68,10 +69,6 @@ def describe(packet: Packet, name_address: Callable[[int], str]) -> str:
         return sentence if isinstance(sentence, str) else sentence(_Words(packet, name_address))
     except _UnknownFieldError:
         return f"{packet.dwords.count(None)} of {packet.size_dwords} dwords not captured"
-
-
-def _count(number: int, one: str, many: str = "") -> str:
-    return f"{number:,} {one if number == 1 else many or one + 's'}"
 
 
 def _number(value: int) -> str:
@@ -220,7 +217,7 @@ def _end_of_shader(words: _Words) -> str:
 def _write_data(words: _Words) -> str:
     data = words.packet.data
     known = [_number(dword) for dword in data[:2] if dword is not None]
-    what = ", ".join(known) if data and len(known) == len(data) else _count(len(data), "dword")
+    what = ", ".join(known) if data and len(known) == len(data) else counted(len(data), "dword")
     return f"{what} → {words.place('address', 'register', 'dst_sel')}"
 
 

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from enum import StrEnum
 from itertools import takewhile
 
+from preddbg.plain_text import printable
 from preddbg.pm4.header import make_header
 from preddbg.pm4.opcodes import Op
 
@@ -67,4 +68,4 @@ def encode_comment(text: str) -> tuple[int, ...]:
 def _text(dwords: Sequence[int | None]) -> str:
     known = list(takewhile(lambda dword: dword is not None, dwords[: MAX_TEXT_BYTES // 4]))
     text = struct.pack(f"<{len(known)}I", *known).partition(b"\0")[0].decode(errors="replace")
-    return "".join(each if each.isprintable() else " " for each in text).strip()
+    return printable(text).strip()

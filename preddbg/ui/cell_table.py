@@ -18,7 +18,7 @@ from PySide6.QtGui import (
 )
 from PySide6.QtWidgets import QApplication, QHeaderView, QMenu, QToolButton
 
-from preddbg.analysis.text import counted
+from preddbg.plain_text import counted
 from preddbg.ui.dialogs import key_name
 from preddbg.ui.linked_text import plain_tip
 from preddbg.ui.session import Session

@@ -2,7 +2,7 @@
 
 from PySide6.QtWidgets import QMenu, QPushButton
 
-from preddbg.analysis.text import printable
+from preddbg.plain_text import printable
 from preddbg.pm4.chip_table import CHIP_NAMES, chip_title, find_chip
 from preddbg.pm4.chips import Chip, Generation
 from preddbg.ui.session import Session

@@ -5,7 +5,7 @@ from collections.abc import Callable, Sequence
 from PySide6.QtCore import Qt
 from PySide6.QtWidgets import QFrame, QHBoxLayout, QPushButton, QToolButton
 
-from preddbg.analysis.text import counted
+from preddbg.plain_text import counted
 from preddbg.trace.incidents import Trouble
 from preddbg.trace.trace import Trace
 from preddbg.ui.dialogs import message_box

@@ -3,7 +3,7 @@
 import numpy as np
 from PySide6.QtWidgets import QLabel, QProgressBar, QSizePolicy, QStatusBar, QToolButton
 
-from preddbg.analysis.text import counted, printable
+from preddbg.plain_text import counted, printable
 from preddbg.trace.verdicts import Verdict
 from preddbg.ui.linked_text import plain_label, plain_tip
 from preddbg.ui.session import Session

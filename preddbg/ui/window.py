@@ -19,9 +19,9 @@ from PySide6.QtGui import (
 )
 from PySide6.QtWidgets import QMainWindow, QMenu, QSizePolicy, QStackedWidget, QVBoxLayout, QWidget
 
-from preddbg.analysis.text import printable
 from preddbg.capture.memory import Moment
 from preddbg.formats.samples import samples
+from preddbg.plain_text import printable
 from preddbg.ui.actions import Action, Menu
 from preddbg.ui.chip_box import ChipBox
 from preddbg.ui.commands import TOOLBAR_GROUPS, window_rows

@@ -9,8 +9,9 @@ from preddbg.analysis.causes.sentence import Sentences
 from preddbg.analysis.causes.wording import Outcomes, number
 from preddbg.analysis.explanation import Reason, Role
 from preddbg.analysis.names import names_of
-from preddbg.analysis.text import Text, counted, printable, say
+from preddbg.analysis.text import Text, say
 from preddbg.capture.memory import Region
+from preddbg.plain_text import counted, printable
 from preddbg.pm4.enums import PredicateOp
 from preddbg.trace.counters import Dump
 from preddbg.trace.decisions import Cause, Decision, Predicate, Test

@@ -12,7 +12,8 @@ from preddbg.analysis.causes.evidence import (
 )
 from preddbg.analysis.causes.wording import Outcomes
 from preddbg.analysis.names import names_of
-from preddbg.analysis.text import Piece, Text, counted, listing, say
+from preddbg.analysis.text import Piece, Text, listing, say
+from preddbg.plain_text import counted
 from preddbg.pm4.enums import PredicateOp
 from preddbg.trace.decisions import Decision, Predicate
 from preddbg.trace.slots import DB_STRIDE_BYTES, QueryResult

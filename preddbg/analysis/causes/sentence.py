@@ -11,7 +11,8 @@ from preddbg.analysis.causes.query_clauses import QueryClauses
 from preddbg.analysis.causes.word_clauses import WordClauses
 from preddbg.analysis.causes.wording import Outcomes, number
 from preddbg.analysis.names import names_of
-from preddbg.analysis.text import Text, joined, listing, printable, say
+from preddbg.analysis.text import Text, joined, listing, say
+from preddbg.plain_text import printable
 from preddbg.pm4.enums import PredicateOp
 from preddbg.trace.decisions import Cause, Decision, Flaw, Predicate, Test
 from preddbg.trace.incidents import Trouble

@@ -4,7 +4,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from preddbg.analysis.names import Names, names_of
-from preddbg.analysis.text import Link, Piece, Target, Text, counted, listing, say
+from preddbg.analysis.text import Link, Piece, Target, Text, listing, say
+from preddbg.plain_text import counted
 from preddbg.pm4.enums import Compare, PredicateOp
 from preddbg.trace.decisions import Decision, Predicate, Test
 from preddbg.trace.journal import Write

@@ -5,8 +5,8 @@ from __future__ import annotations
 from functools import cache
 from typing import TYPE_CHECKING
 
-from preddbg.analysis.text import printable
 from preddbg.errors import PreddbgError
+from preddbg.plain_text import printable
 
 if TYPE_CHECKING:
     from lark import Lark, Token, Tree

@@ -1,8 +1,9 @@
 """Faults in where packets start and end, and the stretches that could not be checked."""
 
 from preddbg.analysis.rules.report import ERROR, NOTE, WARNING, Report
-from preddbg.analysis.text import counted, say
+from preddbg.analysis.text import say
 from preddbg.capture.model import Level
+from preddbg.plain_text import counted
 from preddbg.pm4.opcodes import Op
 from preddbg.trace.incidents import Incident, Trouble
 from preddbg.trace.places import during

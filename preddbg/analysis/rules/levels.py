@@ -7,10 +7,11 @@ from itertools import accumulate
 import numpy as np
 
 from preddbg.analysis.rules.report import ERROR, NOTE, WARNING, Report
-from preddbg.analysis.text import Text, counted, joined, printable, say
+from preddbg.analysis.text import Text, joined, say
 from preddbg.capture.memory import ADDRESS_MASK
 from preddbg.capture.model import Level, Queue
 from preddbg.capture.source import LabelKind
+from preddbg.plain_text import counted, printable
 from preddbg.pm4.opcodes import Op
 from preddbg.trace.decisions import Flaw
 from preddbg.trace.incidents import Trouble

@@ -6,8 +6,9 @@ from collections.abc import Iterator
 import numpy as np
 
 from preddbg.analysis.rules.report import NOTE, WARNING, Report, Severity
-from preddbg.analysis.text import printable, say
+from preddbg.analysis.text import say
 from preddbg.capture.source import Access, Call
+from preddbg.plain_text import printable
 from preddbg.trace.slots import DB_STRIDE_BYTES, END_OFFSET_BYTES
 
 # The calls by which an engine waits for the GPU. None is modelled on the CPU's side, so any may be the wait.

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from preddbg.capture.memory import ADDRESS_MASK
 from preddbg.formats.dump import Dump
-from preddbg.formats.frame import Frame, count
+from preddbg.formats.frame import Frame
 from preddbg.formats.hex.c_array import read_arrays
 from preddbg.formats.hex.rows import read_rows
 from preddbg.formats.hex.runs import HexText, Run
@@ -13,6 +13,7 @@ from preddbg.formats.refusals import why_not_pm4
 from preddbg.formats.ring_file import add_ring_file, is_ring_file
 from preddbg.formats.streams import Stream, add_streams, addresses_in
 from preddbg.formats.walk import dwords_of, first_packet, walks
+from preddbg.plain_text import counted
 
 
 def detects(dump: Dump) -> bool:
@@ -43,9 +44,9 @@ def _streams(dump: Dump, frame: Frame) -> list[Stream]:
     if text is None or not text.runs:
         raise dump.error("this text holds no hex dwords, no dump of a known kind and no D3D11.X calls")
     runs = _in_packet_order(text, frame)
-    frame.read.append(f"{count(sum(len(run.data) // 4 for run in runs), 'dword')}, read as {text.form}.")
+    frame.read.append(f"{counted(sum(len(run.data) // 4 for run in runs), 'dword')}, read as {text.form}.")
     if text.ignored_lines:
-        frame.read.append(f"Passed over: {count(text.ignored_lines, 'line')} with no dwords.")
+        frame.read.append(f"Passed over: {counted(text.ignored_lines, 'line')} with no dwords.")
     if len(runs) == 1 and is_ring_file(bytes(runs[0].data)):
         add_ring_file(frame, dump, runs[0].region())
         return []
@@ -60,10 +61,10 @@ def _streams(dump: Dump, frame: Frame) -> list[Stream]:
     for number, run in enumerate(runs):
         start = 0 if dump.is_forced and number == 0 and len(run.data) >= 4 else _first_packet(run)
         if start is None:
-            frame.missing.append(f"Left out: {count(len(run.data), 'byte')} of hex that hold no packets.")
+            frame.missing.append(f"Left out: {counted(len(run.data), 'byte')} of hex that hold no packets.")
             continue
         if spare := len(run.data) % 4:
-            frame.missing.append(f"Left out: {count(spare, 'byte')} after the last whole dword.")
+            frame.missing.append(f"Left out: {counted(spare, 'byte')} after the last whole dword.")
         address = base if number == 0 else None
         if base is not None and run.address is not None and first_address is not None:
             address = (base + run.address - first_address) & ADDRESS_MASK & ~3

@@ -6,10 +6,11 @@ from dataclasses import dataclass, field
 
 from preddbg.capture.model import Buffer, Queue, Submit
 from preddbg.formats.dump import Dump
-from preddbg.formats.frame import Frame, count
+from preddbg.formats.frame import Frame
 from preddbg.formats.mesa.sections import BANNER, HEADER_TEXT, Piece, Section, SectionReader
 from preddbg.formats.mesa.side_files import read_device
 from preddbg.formats.words import Words
+from preddbg.plain_text import counted
 
 _HEADER_LINE = re.compile(rf"^[ \t]*+[0-9a-fA-F]{{8}}[ \t]++(?:{HEADER_TEXT})(?: \d)?[ \t]*$", re.MULTILINE)
 _OLD_HEADER_LINE = re.compile(r"^(?:SET|DRAW|EVENT)_[A-Z0-9_]{2,40}(?:\(predicate\))?:\n +\S", re.MULTILINE)
@@ -51,7 +52,9 @@ def read(dumps: Sequence[Dump], frame: Frame) -> None:
     for submission in submissions:
         _add(frame, submission)
     frame.driver = _driver(sections[0], is_hang)
-    frame.read.append(f"Mesa IB text: {count(size_dwords, 'dword')} in {count(len(submissions), 'submit')}.")
+    frame.read.append(
+        f"Mesa IB text: {counted(size_dwords, 'dword')} in {counted(len(submissions), 'submit')}."
+    )
     if frame.stopped_at:
         frame.read.append("It opens at the last trace point reached. A hang lies between that and the next.")
     elif any(section.trace_points for section in sections):
@@ -60,7 +63,7 @@ def read(dumps: Sequence[Dump], frame: Frame) -> None:
         frame.missing.append(f"The {', '.join(others[:4])} buffers are not PM4, and are left out.")
     if reader.stray_lines:
         frame.missing.append(
-            f"Left out: {count(reader.stray_lines, 'dword')} whose packet header is missing."
+            f"Left out: {counted(reader.stray_lines, 'dword')} whose packet header is missing."
         )
 
 

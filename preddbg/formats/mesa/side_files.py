@@ -7,8 +7,9 @@ from dataclasses import replace
 from preddbg.capture.memory import ADDRESS_MASK
 from preddbg.formats.device import Device
 from preddbg.formats.dump import Dump
-from preddbg.formats.frame import Frame, count
+from preddbg.formats.frame import Frame
 from preddbg.formats.limits import MAX_DBS
+from preddbg.plain_text import counted
 from preddbg.pm4.chip_table import known_chip
 
 TRACE_LOG = "trace.log"
@@ -38,7 +39,9 @@ def read(dumps: Sequence[Dump], frame: Frame) -> None:
         if ranges:
             mapped = tuple((start & ADDRESS_MASK, end - start & ADDRESS_MASK) for start, end in ranges)
             frame.submits[:] = [replace(submit, mapped=mapped) for submit in frame.submits]
-            frame.read.append(f"The addresses of {count(len(mapped), 'buffer')} are taken from {dump.name}.")
+            frame.read.append(
+                f"The addresses of {counted(len(mapped), 'buffer')} are taken from {dump.name}."
+            )
         if fault := _FAULT.search(dump.text):
             frame.read.append(f"The driver saw a page fault at {fault[1]}.")
 

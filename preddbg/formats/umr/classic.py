@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from preddbg.capture.memory import ADDRESS_MASK
 from preddbg.capture.model import Queue
 from preddbg.formats.dump import Dump
-from preddbg.formats.frame import Frame, count
+from preddbg.formats.frame import Frame
 from preddbg.formats.ring import (
     IbPool,
     Span,
@@ -19,6 +19,7 @@ from preddbg.formats.ring import (
 )
 from preddbg.formats.walk import dwords_of, first_packet
 from preddbg.formats.words import Words
+from preddbg.plain_text import counted
 from preddbg.pm4.chip_table import known_chip
 
 _RING_LINE = re.compile(r"\s*+(\w{1,30})\.([\w.]{1,30}?)\.ring\[ *(\d{1,6})\] == 0x([0-9a-f]{8})")
@@ -76,7 +77,9 @@ def _read(dump: Dump, frame: Frame) -> None:
         frame.grow(ib, sizes[ib] or 0)
     pool = IbPool(ibs)
     before = len(frame.submits)
-    frame.read.append(f"umr classic text: {count(len(listed), 'ring dword')} and {count(len(ibs), 'IB')}.")
+    frame.read.append(
+        f"umr classic text: {counted(len(listed), 'ring dword')} and {counted(len(ibs), 'IB')}."
+    )
     if listed:
         _add_ring(frame, listed, pointers, pool, queue)
     add_uncalled(frame, pool, queue if listed else None, frozenset(ib for ib in ibs if sizes[ib] is None))

@@ -7,11 +7,12 @@ from dataclasses import dataclass, field
 from preddbg.capture.memory import ADDRESS_MASK
 from preddbg.capture.model import Buffer, Submit
 from preddbg.formats.dump import Dump
-from preddbg.formats.frame import Frame, count
+from preddbg.formats.frame import Frame
 from preddbg.formats.ring import FENCES, IbPool, Span, add_jobs, add_uncalled, is_ring_size, jobs, place_ring
 from preddbg.formats.text import GAP
 from preddbg.formats.walk import calls, dwords_of, packets
 from preddbg.formats.words import Words
+from preddbg.plain_text import counted
 from preddbg.pm4.chips import Generation
 from preddbg.pm4.enums import REGISTER_BASES
 from preddbg.pm4.header import opcode_of, size_dwords
@@ -172,7 +173,7 @@ def read(dumps: Sequence[Dump], frame: Frame) -> None:
     pool = IbPool(block.words for block in blocks if block.words not in rings)
     frame.read.append(
         f"umr stream text: {'a ring and ' if rings else ''}"
-        f"{count(len(blocks) - len(rings) + len(parser.columnless), 'IB')}."
+        f"{counted(len(blocks) - len(rings) + len(parser.columnless), 'IB')}."
     )
     for block in rings.values():
         _add_ring(frame, block, pool)
@@ -181,7 +182,7 @@ def read(dumps: Sequence[Dump], frame: Frame) -> None:
     frame.missing.append("umr prints no NOP payloads, and not the values that WRITE_DATA stores in memory.")
     if parser.other_engines:
         frame.missing.append(
-            f"Left out: {count(parser.other_engines, 'buffer')} for engines that run no PM4."
+            f"Left out: {counted(parser.other_engines, 'buffer')} for engines that run no PM4."
         )
 
 

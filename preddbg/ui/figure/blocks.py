@@ -11,8 +11,8 @@ from preddbg.analysis.names import names_of
 from preddbg.analysis.slot_cells import CellView
 from preddbg.analysis.story import Gap, Story, footer_of, rows_of
 from preddbg.analysis.submission import script_cost
-from preddbg.analysis.text import counted
 from preddbg.capture.figure import On
+from preddbg.plain_text import counted
 from preddbg.trace.places import address_of
 from preddbg.trace.trace import Trace
 from preddbg.ui.figure.material import Key, Material, result_key

@@ -18,9 +18,9 @@ from PySide6.QtWidgets import (
     QWidget,
 )
 
-from preddbg.analysis.text import counted, printable
 from preddbg.capture.figure import LEAST_WIDTH_PIXELS, MOST_WIDTH_PIXELS, Figure, Part, Theme
 from preddbg.errors import PreddbgError
+from preddbg.plain_text import counted, printable
 from preddbg.ui.dialogs import key_name, message_box
 from preddbg.ui.figure import export
 from preddbg.ui.figure.draft import Draft

@@ -6,9 +6,9 @@ from PySide6.QtCore import QBuffer, QIODevice, QMarginsF, QRectF
 from PySide6.QtGui import QImage, QPageSize, QPaintDevice, QPdfWriter
 from PySide6.QtSvg import QSvgGenerator
 
-from preddbg.analysis.text import printable
 from preddbg.errors import PreddbgError
 from preddbg.formats.atomic import write_atomically
+from preddbg.plain_text import printable
 from preddbg.ui.figure.painter import CroppingPainter
 from preddbg.ui.figure.scene import Scene
 

@@ -10,10 +10,10 @@ from PySide6.QtGui import QKeySequence, QShortcut
 from PySide6.QtWidgets import QApplication, QListWidget, QPushButton
 
 from preddbg.analysis.story import subject_at
-from preddbg.analysis.text import printable
 from preddbg.capture.figure import Figure, Theme
 from preddbg.debugger.debugger import Debugger
 from preddbg.errors import PreddbgError
+from preddbg.plain_text import printable
 from preddbg.ui.dialogs import FormDialog, message_box
 from preddbg.ui.figure.editor import Editor
 from preddbg.ui.figure.material import Material

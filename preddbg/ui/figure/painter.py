@@ -7,7 +7,7 @@ from typing import Any
 from PySide6.QtCore import QLineF, QPointF, QRect, QRectF, Qt
 from PySide6.QtGui import QColor, QFont, QImage, QPaintDevice, QPainter, QTextLayout, QTextOption
 
-from preddbg.analysis.text import printable
+from preddbg.plain_text import printable
 from preddbg.ui.panels.db_memory.canvas import Canvas, Face
 from preddbg.ui.theme import ui_font
 

@@ -7,9 +7,10 @@ from PySide6.QtWidgets import QApplication, QFileDialog
 
 from preddbg.analysis.diff import Change
 from preddbg.analysis.names import names_of
-from preddbg.analysis.text import counted, printable, say
+from preddbg.analysis.text import say
 from preddbg.analysis.why import sentence_for
 from preddbg.debugger.debugger import Debugger
+from preddbg.plain_text import counted, printable
 from preddbg.trace.trace import Trace
 from preddbg.ui.actions import Action, Menu
 from preddbg.ui.cell_table import Cell, CellTable, Verb

@@ -10,7 +10,8 @@ from PySide6.QtGui import QColor
 from PySide6.QtWidgets import QApplication, QMenu, QVBoxLayout
 
 from preddbg.analysis.findings import Finding, Group, Severity, grouped
-from preddbg.analysis.text import Link, Piece, Target, counted, joined, printable
+from preddbg.analysis.text import Link, Piece, Target, joined
+from preddbg.plain_text import counted, printable
 from preddbg.ui.actions import Action, Menu
 from preddbg.ui.linked_text import link_of, plain_label, plain_tip, to_html
 from preddbg.ui.panels.findings_list import RichList

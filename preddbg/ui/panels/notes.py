@@ -8,8 +8,8 @@ from PySide6.QtCore import Qt
 from PySide6.QtGui import QKeySequence, QShortcut, QTextCursor
 from PySide6.QtWidgets import QPlainTextEdit
 
-from preddbg.analysis.text import printable
 from preddbg.capture.saved import Note
+from preddbg.plain_text import printable
 from preddbg.ui.actions import Action, Menu
 from preddbg.ui.cell_table import Cell, CellTable, Verb
 from preddbg.ui.linked_text import plain_label

@@ -8,8 +8,8 @@ from PySide6.QtWidgets import QHBoxLayout, QScrollArea, QToolButton, QVBoxLayout
 
 from preddbg.analysis.diff import Change
 from preddbg.analysis.names import names_of
-from preddbg.analysis.text import counted
 from preddbg.debugger.what_if import Edit, WhatIf
+from preddbg.plain_text import counted
 from preddbg.trace.trace import Trace
 from preddbg.ui.cell_table import Cell, CellTable
 from preddbg.ui.linked_text import LinkedText, plain_label

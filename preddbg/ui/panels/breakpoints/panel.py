@@ -5,8 +5,8 @@ from functools import partial
 from PySide6.QtCore import QModelIndex
 from PySide6.QtWidgets import QMenu, QVBoxLayout
 
-from preddbg.analysis.text import printable
 from preddbg.capture.saved import Breakpoint, Trigger
+from preddbg.plain_text import printable
 from preddbg.ui.cell_table import Cell, CellTable, Verb
 from preddbg.ui.panel_parts import breakpoint_cell, side_by_side, stack
 from preddbg.ui.panels.breakpoints.dialog import BreakpointDialog

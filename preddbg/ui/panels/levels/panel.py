@@ -9,8 +9,9 @@ from PySide6.QtWidgets import QHBoxLayout, QSizePolicy, QToolButton, QVBoxLayout
 
 from preddbg.analysis.findings import Severity
 from preddbg.analysis.submission import Cost, ring_index, ring_marks, script_cost
-from preddbg.analysis.text import Link, Target, counted, joined
+from preddbg.analysis.text import Link, Target, joined
 from preddbg.capture.model import Level
+from preddbg.plain_text import counted
 from preddbg.trace.trace import Trace
 from preddbg.ui.linked_text import LinkedText, plain_label
 from preddbg.ui.panels.levels.lanes import DRAWS, IB1, IB2, LANE_NAMES, RING, Lane, lanes_of

@@ -13,7 +13,8 @@ from PySide6.QtGui import QColor
 
 from preddbg.analysis.findings import Finding, Severity
 from preddbg.analysis.names import names_of
-from preddbg.analysis.text import Piece, counted
+from preddbg.analysis.text import Piece
+from preddbg.plain_text import counted
 from preddbg.pm4.opcodes import Op
 from preddbg.trace.steps import Filler
 from preddbg.trace.trace import Trace

@@ -7,9 +7,9 @@ from PySide6.QtCore import QPoint, Qt
 from PySide6.QtGui import QCursor, QKeyEvent, QKeySequence
 from PySide6.QtWidgets import QApplication, QHBoxLayout, QMenu, QToolButton, QVBoxLayout, QWidget
 
-from preddbg.analysis.text import counted
 from preddbg.capture.model import Level
 from preddbg.errors import PreddbgError
+from preddbg.plain_text import counted
 from preddbg.trace.steps import Filler
 from preddbg.ui.actions import Action, Menu
 from preddbg.ui.dialogs import LineDialog

@@ -9,9 +9,9 @@ from PySide6.QtGui import QKeyEvent, QPalette, QResizeEvent
 from PySide6.QtWidgets import QComboBox, QHBoxLayout, QLabel, QLineEdit, QPushButton, QScrollArea, QWidget
 
 from preddbg.analysis.explanation import Decider, Lever
-from preddbg.analysis.text import counted
 from preddbg.debugger import typed
 from preddbg.errors import PreddbgError
+from preddbg.plain_text import counted
 from preddbg.ui.linked_text import plain_label, plain_tip
 from preddbg.ui.session import Session
 from preddbg.ui.theme import colours, ui_font

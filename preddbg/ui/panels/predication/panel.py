@@ -8,8 +8,9 @@ from PySide6.QtGui import QResizeEvent
 
 from preddbg.analysis.explanation import Decider, Explanation, Reason, Role
 from preddbg.analysis.names import names_of
-from preddbg.analysis.text import counted, say
+from preddbg.analysis.text import say
 from preddbg.analysis.why import explain_predicate, explain_step, explain_work
+from preddbg.plain_text import counted
 from preddbg.trace.decisions import Cause
 from preddbg.trace.trace import Trace
 from preddbg.trace.verdicts import DRAWN, UNREACHED

@@ -8,7 +8,7 @@ from PySide6.QtCore import QRect, Qt, Signal
 from PySide6.QtGui import QKeyEvent, QKeySequence, QMouseEvent, QPainter, QPaintEvent, QResizeEvent
 from PySide6.QtWidgets import QAbstractScrollArea, QApplication
 
-from preddbg.analysis.text import printable
+from preddbg.plain_text import printable
 from preddbg.ui.panels.source.margins import TEXT_SCALE, Margins
 from preddbg.ui.theme import colours, mono_font
 

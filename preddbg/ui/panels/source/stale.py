@@ -11,8 +11,8 @@ from PySide6.QtWidgets import (
     QWidget,
 )
 
-from preddbg.analysis.text import printable
 from preddbg.errors import PreddbgError
+from preddbg.plain_text import printable
 from preddbg.ui.linked_text import plain_label
 from preddbg.ui.panels.panel import Panel
 from preddbg.ui.theme import SEVERITY_SHAPES, colours
