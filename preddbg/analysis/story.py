@@ -12,8 +12,8 @@ from preddbg.analysis.explanation import Explanation, Reason, Role
 from preddbg.analysis.findings import Finding, Severity
 from preddbg.analysis.names import names_of
 from preddbg.analysis.rules.table import RULES
-from preddbg.analysis.slot_focus import Focus, Tie, focus_at, slot_of, with_link
-from preddbg.analysis.slot_view import SlotView, slot_view
+from preddbg.analysis.slots.focus import Focus, Tie, focus_at, slot_of, with_link
+from preddbg.analysis.slots.view import SlotView, slot_view
 from preddbg.analysis.why import explain_predicate, explain_step, explain_work
 from preddbg.capture.figure import Part
 from preddbg.capture.source import WorkKind

@@ -4,7 +4,7 @@ from pathlib import Path
 
 import click
 
-from preddbg.analysis.diff import changes
+from preddbg.analysis.comparison.changes import changes
 from preddbg.analysis.rows import WorkRow, work_row
 from preddbg.cli.options import FILE, Opening, json_option, opening_options
 from preddbg.cli.output import print_json_rows, print_wrapped, warn_if_cut_short

@@ -8,7 +8,7 @@ from pathlib import Path
 
 import numpy as np
 
-from preddbg.analysis.diff import Changes, changes
+from preddbg.analysis.comparison.changes import Changes, changes
 from preddbg.analysis.explanation import Explanation
 from preddbg.analysis.filter import match
 from preddbg.analysis.findings import Finding

@@ -9,7 +9,7 @@ from typing import TypeVar
 
 import msgspec
 
-from preddbg.analysis.matching import match_lines, match_work
+from preddbg.analysis.comparison.matching import match_lines, match_work
 from preddbg.capture.figure import Anchor
 from preddbg.capture.inputs import Arrival, DrawInput, Edits, ShaderWrite, WordEdit
 from preddbg.capture.model import Capture

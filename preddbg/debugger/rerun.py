@@ -6,7 +6,7 @@ from dataclasses import replace
 from functools import partial
 from operator import attrgetter
 
-from preddbg.analysis.diff import changes
+from preddbg.analysis.comparison.changes import changes
 from preddbg.capture.inputs import Edits
 from preddbg.capture.model import Capture
 from preddbg.capture.saved import Saved

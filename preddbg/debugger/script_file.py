@@ -6,7 +6,7 @@ from collections import Counter
 from os import linesep
 from pathlib import Path
 
-from preddbg.analysis.matching import match_lines
+from preddbg.analysis.comparison.matching import match_lines
 from preddbg.errors import PreddbgError
 from preddbg.formats.atomic import write_atomically
 from preddbg.formats.text import clean

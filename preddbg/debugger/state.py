@@ -6,7 +6,7 @@ from dataclasses import replace
 from enum import Enum, auto
 from itertools import chain
 
-from preddbg.analysis.diff import Changes
+from preddbg.analysis.comparison.changes import Changes
 from preddbg.analysis.findings import Finding, Search
 from preddbg.capture.model import Capture
 from preddbg.capture.saved import Saved

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 
 import msgspec
 
-from preddbg.analysis.diff import Changes, changes
+from preddbg.analysis.comparison.changes import Changes, changes
 from preddbg.analysis.explanation import Decider, Lever
 from preddbg.analysis.names import names_of
 from preddbg.analysis.text import Piece, Text, say

@@ -5,9 +5,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from preddbg import Debugger
-from preddbg.analysis.alignment import align
-from preddbg.analysis.diff import changes
-from preddbg.analysis.matching import match_lines
+from preddbg.analysis.comparison.alignment import align
+from preddbg.analysis.comparison.changes import changes
+from preddbg.analysis.comparison.matching import match_lines
 from preddbg.cli import run
 from preddbg.emulator.run import emulate
 from tests import streams as s

@@ -4,9 +4,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from preddbg.analysis.slot_cells import Holds
-from preddbg.analysis.slot_focus import Focus, Subject, Tie, focus_at, subjects_near, with_link
-from preddbg.analysis.slot_view import draw_shares, slot_view
+from preddbg.analysis.slots.cells import Holds
+from preddbg.analysis.slots.focus import Focus, Subject, Tie, focus_at, subjects_near, with_link
+from preddbg.analysis.slots.view import draw_shares, slot_view
 from preddbg.emulator.run import emulate
 from preddbg.trace.counters import DumpKind
 from tests import streams as s

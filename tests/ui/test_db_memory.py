@@ -6,8 +6,8 @@ from PySide6.QtCore import QBuffer, QRectF
 from PySide6.QtGui import QPainter
 from PySide6.QtSvg import QSvgGenerator
 
-from preddbg.analysis.slot_focus import focus_at
-from preddbg.analysis.slot_view import slot_view
+from preddbg.analysis.slots.focus import focus_at
+from preddbg.analysis.slots.view import slot_view
 from preddbg.ui.panels.db_memory.panel import DbMemoryPanel
 from preddbg.ui.panels.db_memory.picture import SlotPicture
 from tests import streams as s

@@ -8,7 +8,7 @@ import numpy as np
 from PySide6.QtCore import QPointF, QRect, QRectF
 
 from preddbg.analysis.names import names_of
-from preddbg.analysis.slot_cells import CellView
+from preddbg.analysis.slots.cells import CellView
 from preddbg.analysis.story import Gap, Story, footer_of, rows_of
 from preddbg.analysis.submission import script_cost
 from preddbg.capture.figure import On

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from PySide6.QtWidgets import QApplication, QFileDialog
 
-from preddbg.analysis.diff import Change
+from preddbg.analysis.comparison.changes import Change
 from preddbg.analysis.names import names_of
 from preddbg.analysis.text import say
 from preddbg.analysis.why import sentence_for

@@ -6,7 +6,7 @@ from itertools import islice
 from PySide6.QtCore import Qt
 from PySide6.QtWidgets import QHBoxLayout, QScrollArea, QToolButton, QVBoxLayout, QWidget
 
-from preddbg.analysis.diff import Change
+from preddbg.analysis.comparison.changes import Change
 from preddbg.analysis.names import names_of
 from preddbg.debugger.what_if import Edit, WhatIf
 from preddbg.plain_text import counted

@@ -6,9 +6,9 @@ from PySide6.QtCore import QEvent, QPointF, QRectF, Qt, Signal
 from PySide6.QtGui import QHelpEvent, QKeyEvent, QMouseEvent, QPainter, QPaintEvent, QResizeEvent
 from PySide6.QtWidgets import QAbstractScrollArea, QMenu, QToolButton, QToolTip, QVBoxLayout
 
-from preddbg.analysis.slot_cells import CellView, PairView
-from preddbg.analysis.slot_focus import Focus, Subject, Tie, focus_at, subjects_near, with_link
-from preddbg.analysis.slot_view import SlotView, draw_shares, slot_view, subject_name
+from preddbg.analysis.slots.cells import CellView, PairView
+from preddbg.analysis.slots.focus import Focus, Subject, Tie, focus_at, subjects_near, with_link
+from preddbg.analysis.slots.view import SlotView, draw_shares, slot_view, subject_name
 from preddbg.trace.counters import DumpKind
 from preddbg.ui.linked_text import plain_tip
 from preddbg.ui.panels.db_memory.picture import SlotPicture, Spot

@@ -6,8 +6,8 @@ from PySide6.QtCore import QPoint, Qt
 from PySide6.QtWidgets import QFormLayout, QFrame, QVBoxLayout, QWidget
 
 from preddbg.analysis.explanation import Reason
-from preddbg.analysis.slot_cells import ASSUMED, CellView
-from preddbg.analysis.slot_view import DrawShare, SlotView
+from preddbg.analysis.slots.cells import ASSUMED, CellView
+from preddbg.analysis.slots.view import DrawShare, SlotView
 from preddbg.analysis.text import Piece, say
 from preddbg.analysis.why import explain_memory
 from preddbg.debugger.typed import parse_number

@@ -3,9 +3,9 @@
 from collections import Counter
 from functools import cached_property
 
+from preddbg.analysis.comparison.matching import match_lines
 from preddbg.analysis.findings import Finding, Severity
 from preddbg.analysis.lines import LineWork
-from preddbg.analysis.matching import match_lines
 from preddbg.analysis.text import Piece, say
 from preddbg.analysis.why import sentence_for
 from preddbg.capture.saved import Breakpoint, Trigger

@@ -8,8 +8,8 @@ from preddbg.analysis.causes import wording
 from preddbg.analysis.causes.evidence import counted_draws, is_bracketed
 from preddbg.analysis.explanation import Source
 from preddbg.analysis.names import names_of
-from preddbg.analysis.slot_cells import ASSUMED, Holds, HopView, PairView, hop_views, pair_view
-from preddbg.analysis.slot_focus import Focus, Subject, Tie, evidence_of, slot_of
+from preddbg.analysis.slots.cells import ASSUMED, Holds, HopView, PairView, hop_views, pair_view
+from preddbg.analysis.slots.focus import Focus, Subject, Tie, evidence_of, slot_of
 from preddbg.analysis.text import Piece, Text, joined, listing, say
 from preddbg.plain_text import counted
 from preddbg.trace.caches import run_cache

@@ -7,7 +7,7 @@ from typing import overload
 import numpy as np
 from numpy.typing import NDArray
 
-from preddbg.analysis.matching import match_work
+from preddbg.analysis.comparison.matching import match_work
 from preddbg.analysis.names import names_of
 from preddbg.analysis.why import sentence_for, verdict_words
 from preddbg.trace.trace import Trace

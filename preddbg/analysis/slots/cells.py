@@ -6,7 +6,7 @@ from enum import Enum, auto
 from preddbg.analysis.causes.evidence import hops
 from preddbg.analysis.causes.wording import number
 from preddbg.analysis.names import names_of
-from preddbg.analysis.slot_focus import END_OFFSETS_BYTES, Subject
+from preddbg.analysis.slots.focus import END_OFFSETS_BYTES, Subject
 from preddbg.analysis.text import Text, say
 from preddbg.trace.counters import Dump, DumpKind
 from preddbg.trace.journal import Copy, Write, Writer

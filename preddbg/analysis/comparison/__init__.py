@@ -1,0 +1,1 @@
+"""Two runs side by side: which work is which, and what changed."""
