@@ -3,7 +3,7 @@
 import re
 
 from preddbg.capture.source import WorkKind
-from preddbg.d3d11x.values import (
+from preddbg.d3d11x.cpp.values import (
     FLOAT,
     INT,
     OPAQUE,

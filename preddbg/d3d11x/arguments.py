@@ -3,13 +3,10 @@
 from dataclasses import dataclass
 
 from preddbg.d3d11x.api import FLAG_FAMILIES, QUERY_TYPES
-from preddbg.d3d11x.expressions import Expressions
-from preddbg.d3d11x.objects import Objects
-from preddbg.d3d11x.operations import QueryType, Resource, Words
-from preddbg.d3d11x.places import suggestion
-from preddbg.d3d11x.preprocess import ELLIPSIS
-from preddbg.d3d11x.syntax import Node
-from preddbg.d3d11x.values import (
+from preddbg.d3d11x.cpp.expressions import Expressions
+from preddbg.d3d11x.cpp.preprocess import ELLIPSIS
+from preddbg.d3d11x.cpp.syntax import Node
+from preddbg.d3d11x.cpp.values import (
     UINT,
     ZERO,
     Cell,
@@ -22,6 +19,9 @@ from preddbg.d3d11x.values import (
     pointee,
     words_at,
 )
+from preddbg.d3d11x.objects import Objects
+from preddbg.d3d11x.operations import QueryType, Resource, Words
+from preddbg.d3d11x.places import suggestion
 
 
 @dataclass(frozen=True, slots=True)

@@ -6,10 +6,10 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 from preddbg.d3d11x.api import CONTEXT_CALL
+from preddbg.d3d11x.cpp.preprocess import Comment
+from preddbg.d3d11x.cpp.syntax import Node
 from preddbg.d3d11x.places import Lines, ScriptError, closest, suggestion
-from preddbg.d3d11x.preprocess import Comment
 from preddbg.d3d11x.progress import paced
-from preddbg.d3d11x.syntax import Node
 
 DECLARING = ("chip", "buffer", "view", "query")
 # The inputs that belong to a call, each with the calls that it prefers where several share a line.

@@ -6,13 +6,13 @@ from collections.abc import Callable
 from preddbg.capture.inputs import StreamOut
 from preddbg.d3d11x.api import QUERY_TYPES
 from preddbg.d3d11x.comments import Input
-from preddbg.d3d11x.expressions import Expressions
+from preddbg.d3d11x.cpp.expressions import Expressions
+from preddbg.d3d11x.cpp.syntax import Node, parse_expressions
+from preddbg.d3d11x.cpp.values import Scope, pointee
 from preddbg.d3d11x.limits import MAX_BUFFER_BYTES
 from preddbg.d3d11x.objects import Objects
 from preddbg.d3d11x.operations import QueryType, Resource, Store, View, Words
 from preddbg.d3d11x.places import closest, suggestion
-from preddbg.d3d11x.syntax import Node, parse_expressions
-from preddbg.d3d11x.values import Scope, pointee
 
 _UNKNOWN_WORD = "__unknown__"
 _MAX_COUNT = (1 << 48) - 1  # keeps any sum of a script's counts clear of a counter's valid bit

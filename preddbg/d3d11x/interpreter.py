@@ -6,20 +6,21 @@ from dataclasses import replace
 from functools import lru_cache
 
 from preddbg.capture.source import LabelKind, WorkKind
-from preddbg.d3d11x import api, library
+from preddbg.d3d11x import api
 from preddbg.d3d11x.arguments import Argument
 from preddbg.d3d11x.comments import Input
-from preddbg.d3d11x.declarations import initial_values
+from preddbg.d3d11x.cpp import library
+from preddbg.d3d11x.cpp.declarations import initial_values
+from preddbg.d3d11x.cpp.lifetimes import Lifetimes
+from preddbg.d3d11x.cpp.preprocess import ELLIPSIS
+from preddbg.d3d11x.cpp.statements import Outcome
+from preddbg.d3d11x.cpp.syntax import Node
+from preddbg.d3d11x.cpp.values import ZERO, Cell, Function, Int, Pointer, Scope, Value, as_unknown, pointee
 from preddbg.d3d11x.inputs import InputReader
-from preddbg.d3d11x.lifetimes import Lifetimes
 from preddbg.d3d11x.objects import Objects
 from preddbg.d3d11x.operations import Marker, Resource, Simple
 from preddbg.d3d11x.places import Lines, ScriptError, closest, one_line
-from preddbg.d3d11x.preprocess import ELLIPSIS
 from preddbg.d3d11x.recorder import Recorder
-from preddbg.d3d11x.statements import Outcome
-from preddbg.d3d11x.syntax import Node
-from preddbg.d3d11x.values import ZERO, Cell, Function, Int, Pointer, Scope, Value, as_unknown, pointee
 from preddbg.plain_text import counted
 
 _CASTS = ("static_cast", "reinterpret_cast", "const_cast", "dynamic_cast")

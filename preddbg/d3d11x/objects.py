@@ -4,9 +4,9 @@ import re
 from collections.abc import Container
 from itertools import islice
 
+from preddbg.d3d11x.cpp.values import Cell, Unknown
 from preddbg.d3d11x.operations import CommandList, Context, Resource
 from preddbg.d3d11x.places import ScriptError, closest
-from preddbg.d3d11x.values import Cell, Unknown
 
 _VIEW_NAME = re.compile(r"(?i)uav$|^(?:m_|g_)?p?uav")
 _MOST_COMPARED = 100  # names that a misspelling is held against

@@ -6,6 +6,8 @@ from dataclasses import replace
 from preddbg.capture.source import WorkKind
 from preddbg.d3d11x import api
 from preddbg.d3d11x.arguments import Argument
+from preddbg.d3d11x.cpp.syntax import Node
+from preddbg.d3d11x.cpp.values import OPAQUE, Cell, Type, array_type, as_unknown, pointee
 from preddbg.d3d11x.inputs import InputReader
 from preddbg.d3d11x.limits import MAX_CALLS
 from preddbg.d3d11x.objects import Objects
@@ -34,9 +36,7 @@ from preddbg.d3d11x.operations import (
     WriteQuery,
 )
 from preddbg.d3d11x.places import Lines, suggestion
-from preddbg.d3d11x.syntax import Node
 from preddbg.d3d11x.transfers import transfer
-from preddbg.d3d11x.values import OPAQUE, Cell, Type, array_type, as_unknown, pointee
 
 _STATISTICS_BYTES = {2: 8, 4: 88}  # what a timestamp and the pipeline statistics take
 

@@ -4,8 +4,11 @@ import re
 
 from preddbg.d3d11x.api import CONTEXT_CALL
 from preddbg.d3d11x.comments import Input, attach, find_inputs, takes_inputs
-from preddbg.d3d11x.expressions import Expressions
-from preddbg.d3d11x.functions import makes_api_calls
+from preddbg.d3d11x.cpp.expressions import Expressions
+from preddbg.d3d11x.cpp.functions import makes_api_calls
+from preddbg.d3d11x.cpp.preprocess import Preprocessor
+from preddbg.d3d11x.cpp.syntax import Node, parse, parse_expressions
+from preddbg.d3d11x.cpp.values import Cell
 from preddbg.d3d11x.interpreter import Interpreter, refuse_unknown
 from preddbg.d3d11x.operations import (
     BufferPredicate,
@@ -16,10 +19,7 @@ from preddbg.d3d11x.operations import (
     Transfer,
 )
 from preddbg.d3d11x.places import Lines, suggestion
-from preddbg.d3d11x.preprocess import Preprocessor
 from preddbg.d3d11x.progress import paced
-from preddbg.d3d11x.syntax import Node, parse, parse_expressions
-from preddbg.d3d11x.values import Cell
 from preddbg.pm4.chip_table import find_chip, known_chip
 from preddbg.pm4.chips import Chip
 

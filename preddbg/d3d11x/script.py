@@ -43,9 +43,9 @@ def compile_script(
 
     `progress` gets 0 to 1 every few milliseconds, and may raise to cancel.
     """
-    from preddbg.d3d11x.lower import lower
+    from preddbg.d3d11x.cpp.syntax import TOO_DEEP
+    from preddbg.d3d11x.lowering.lower import lower
     from preddbg.d3d11x.run import run_script, stated_chip
-    from preddbg.d3d11x.syntax import TOO_DEEP
 
     if len(text) > MAX_CHARACTERS:
         cause = f"The script is longer than {MAX_CHARACTERS:,} characters. Keep the calls that matter."

@@ -2,7 +2,7 @@
 
 import pytest
 
-from preddbg.d3d11x import syntax
+from preddbg.d3d11x.cpp import syntax
 from tests.d3d11x.scripts import (
     DRAW,
     IF_VISIBLE,
@@ -216,7 +216,7 @@ def test_a_long_loop_that_ends_is_run(loop):
 
 
 def test_only_a_counted_loop_may_run_long(monkeypatch):
-    monkeypatch.setattr("preddbg.d3d11x.statements.MAX_UNCOUNTED_LOOP_EVALUATIONS", 100)
+    monkeypatch.setattr("preddbg.d3d11x.cpp.statements.MAX_UNCOUNTED_LOOP_EVALUATIONS", 100)
     tick = "int n = 0; void Tick() { ++n; } "
     for loop in ("while (n >= 0) Tick();", "for (UINT i = 3; i >= 0; --i) Tick();"):
         assert "has not ended" in refusal(tick + loop).cause

@@ -135,7 +135,7 @@ LIMITS = {
 @pytest.mark.parametrize("name", LIMITS)
 def test_limits(name, monkeypatch):
     if name == "long loop body":
-        monkeypatch.setattr("preddbg.d3d11x.expressions.MAX_EVALUATIONS", 3000)
+        monkeypatch.setattr("preddbg.d3d11x.cpp.expressions.MAX_EVALUATIONS", 3000)
     text, said = LIMITS[name]
     assert said in refusal(text).cause
 

@@ -3,12 +3,11 @@
 import re
 from collections.abc import Sequence
 
-from preddbg.d3d11x import arithmetic
-from preddbg.d3d11x.containers import container_method
-from preddbg.d3d11x.expressions import Expressions
-from preddbg.d3d11x.limits import MAX_FOLLOWED_WORDS
-from preddbg.d3d11x.syntax import Node
-from preddbg.d3d11x.values import (
+from preddbg.d3d11x.cpp import arithmetic
+from preddbg.d3d11x.cpp.containers import container_method
+from preddbg.d3d11x.cpp.expressions import Expressions
+from preddbg.d3d11x.cpp.syntax import Node
+from preddbg.d3d11x.cpp.values import (
     BOOL,
     OPAQUE,
     UINT,
@@ -27,6 +26,7 @@ from preddbg.d3d11x.values import (
     pointee,
     words_at,
 )
+from preddbg.d3d11x.limits import MAX_FOLLOWED_WORDS
 
 _PASS_THROUGH = re.compile(
     r"(?i)move|forward|ThrowIfFailed|IID_\w*PPV_ARGS|(?:\w+_)?(?:V|HR|VERIFY|CHECK)(?:_HR|_RETURN|_CALL)?|\w*likely"

@@ -5,8 +5,8 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from typing import NamedTuple, TypeAlias
 
+from preddbg.d3d11x.cpp.syntax import Node
 from preddbg.d3d11x.limits import MAX_FOLLOWED_WORDS
-from preddbg.d3d11x.syntax import Node
 
 
 class IntType(NamedTuple):

@@ -2,11 +2,11 @@
 
 import re
 
-from preddbg.d3d11x import arithmetic
-from preddbg.d3d11x.expressions import Expressions
+from preddbg.d3d11x.cpp import arithmetic
+from preddbg.d3d11x.cpp.expressions import Expressions
+from preddbg.d3d11x.cpp.syntax import Node
+from preddbg.d3d11x.cpp.values import Cell, Int
 from preddbg.d3d11x.progress import paced
-from preddbg.d3d11x.syntax import Node
-from preddbg.d3d11x.values import Cell, Int
 
 _LOOPS = ("for_statement", "while_statement", "do_statement", "for_range_loop")
 _PLAIN = ("identifier", "number_literal", "true", "false", "condition_clause", "parenthesized_expression")

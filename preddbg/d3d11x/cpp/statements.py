@@ -5,11 +5,11 @@ from contextlib import contextmanager
 from enum import Enum, auto
 from typing import TypeVar
 
-from preddbg.d3d11x.declarations import RECORDS, Declarations
+from preddbg.d3d11x.cpp.declarations import RECORDS, Declarations
+from preddbg.d3d11x.cpp.loops import is_counted, why_endless
+from preddbg.d3d11x.cpp.syntax import Node
+from preddbg.d3d11x.cpp.values import BOOL, OPAQUE, ZERO, Cell, Function, Scope, Unknown, Value, as_int
 from preddbg.d3d11x.limits import MAX_CALL_DEPTH, MAX_ITERATIONS, MAX_UNCOUNTED_LOOP_EVALUATIONS
-from preddbg.d3d11x.loops import is_counted, why_endless
-from preddbg.d3d11x.syntax import Node
-from preddbg.d3d11x.values import BOOL, OPAQUE, ZERO, Cell, Function, Scope, Unknown, Value, as_int
 
 # Definitions are collected before the run, and the rest has no effect.
 _PASSIVE = (

@@ -6,10 +6,11 @@ from preddbg.capture.inputs import Inputs
 from preddbg.capture.memory import UNPLACED, Region
 from preddbg.capture.model import Buffer, Capture, Level, Report, Submit
 from preddbg.capture.source import Call, Symbol
-from preddbg.d3d11x import packets
-from preddbg.d3d11x.buffers import Buffers, packed, resolve_views
-from preddbg.d3d11x.emitter import FENCE, SCRATCH, Emitter, Notes, Stream
 from preddbg.d3d11x.limits import MAX_DWORDS, MAX_STREAM_DWORDS
+from preddbg.d3d11x.lowering import packets
+from preddbg.d3d11x.lowering.buffers import Buffers, packed, resolve_views
+from preddbg.d3d11x.lowering.emitter import FENCE, SCRATCH, Emitter, Notes, Stream
+from preddbg.d3d11x.lowering.timeline import Step, schedule
 from preddbg.d3d11x.operations import (
     BufferPredicate,
     CommandList,
@@ -22,7 +23,6 @@ from preddbg.d3d11x.operations import (
 )
 from preddbg.d3d11x.places import ScriptError
 from preddbg.d3d11x.progress import paced, stage
-from preddbg.d3d11x.timeline import Step, schedule
 from preddbg.plain_text import counted
 from preddbg.pm4.chips import Chip
 

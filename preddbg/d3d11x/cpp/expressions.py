@@ -3,14 +3,11 @@
 import re
 from collections.abc import Callable
 
-from preddbg.d3d11x import arithmetic
 from preddbg.d3d11x.api import CONSTANTS, FROM_QUERY, SKIP_IF_VISIBLE
-from preddbg.d3d11x.limits import MAX_EVALUATIONS
-from preddbg.d3d11x.places import ScriptError, closest, one_line
-from preddbg.d3d11x.progress import pulse
-from preddbg.d3d11x.syntax import Node
-from preddbg.d3d11x.typenames import Types
-from preddbg.d3d11x.values import (
+from preddbg.d3d11x.cpp import arithmetic
+from preddbg.d3d11x.cpp.syntax import Node
+from preddbg.d3d11x.cpp.typenames import Types
+from preddbg.d3d11x.cpp.values import (
     BOOL,
     OPAQUE,
     UINT64,
@@ -28,6 +25,9 @@ from preddbg.d3d11x.values import (
     as_unknown,
     pointee,
 )
+from preddbg.d3d11x.limits import MAX_EVALUATIONS
+from preddbg.d3d11x.places import ScriptError, closest, one_line
+from preddbg.d3d11x.progress import pulse
 
 _PULSE_STEPS = 100
 _FLOATS = ("float", "double")

@@ -2,9 +2,9 @@
 
 from collections.abc import Sequence
 
-from preddbg.d3d11x.expressions import Expressions
+from preddbg.d3d11x.cpp.expressions import Expressions
+from preddbg.d3d11x.cpp.values import BOOL, OPAQUE, ZERO, Cell, Int, Pointer, Unknown, Value, array_type
 from preddbg.d3d11x.limits import MAX_FOLLOWED_WORDS
-from preddbg.d3d11x.values import BOOL, OPAQUE, ZERO, Cell, Int, Pointer, Unknown, Value, array_type
 
 
 def container_method(evaluator: Expressions, name: str, array: Cell, values: Sequence[Value]) -> Value | None:

@@ -6,13 +6,12 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import replace
 
-from preddbg.d3d11x import arithmetic
-from preddbg.d3d11x.containers import resize
-from preddbg.d3d11x.expressions import Expressions
-from preddbg.d3d11x.places import suggestion
-from preddbg.d3d11x.syntax import Node
-from preddbg.d3d11x.typenames import Declared
-from preddbg.d3d11x.values import (
+from preddbg.d3d11x.cpp import arithmetic
+from preddbg.d3d11x.cpp.containers import resize
+from preddbg.d3d11x.cpp.expressions import Expressions
+from preddbg.d3d11x.cpp.syntax import Node
+from preddbg.d3d11x.cpp.typenames import Declared
+from preddbg.d3d11x.cpp.values import (
     INT,
     OPAQUE,
     ZERO,
@@ -27,6 +26,7 @@ from preddbg.d3d11x.values import (
     pointee,
     struct_type,
 )
+from preddbg.d3d11x.places import suggestion
 
 RECORDS = ("struct_specifier", "class_specifier", "union_specifier")
 _CONSTANT = re.compile(r"\bconstexpr\b|\*\s*const\b")

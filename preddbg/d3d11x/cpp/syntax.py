@@ -7,9 +7,9 @@ from functools import cache
 import tree_sitter
 import tree_sitter_cpp
 
+from preddbg.d3d11x.cpp.preprocess import Expanded
 from preddbg.d3d11x.limits import MAX_NESTING, MAX_OPERATOR_PAIRS, MAX_OPERATORS, MAX_TOKENS
 from preddbg.d3d11x.places import ScriptError, one_line
-from preddbg.d3d11x.preprocess import Expanded
 from preddbg.d3d11x.progress import paced, pulse
 
 TOO_DEEP = f"The code nests more than {MAX_NESTING} levels deep here. Split it into simpler statements."

@@ -4,9 +4,11 @@ from dataclasses import dataclass, field, replace
 
 from preddbg.capture.inputs import DrawInput, ShaderWrite
 from preddbg.capture.source import Access, BufferUse, Label, Symbol, WorkKind
-from preddbg.d3d11x import api, packets
-from preddbg.d3d11x.buffers import DB_BYTES, STREAM_BYTES, Buffers, runs, slot_bytes
+from preddbg.d3d11x import api
 from preddbg.d3d11x.limits import MAX_BUFFER_BYTES
+from preddbg.d3d11x.lowering import packets
+from preddbg.d3d11x.lowering.buffers import DB_BYTES, STREAM_BYTES, Buffers, runs, slot_bytes
+from preddbg.d3d11x.lowering.timeline import Stage, Step
 from preddbg.d3d11x.operations import (
     OCCLUSION,
     Bracket,
@@ -30,7 +32,6 @@ from preddbg.d3d11x.operations import (
     WriteQuery,
 )
 from preddbg.d3d11x.places import ScriptError
-from preddbg.d3d11x.timeline import Stage, Step
 from preddbg.pm4.chip_table import chip_title
 from preddbg.pm4.chips import Chip
 from preddbg.pm4.enums import STREAMOUT_EVENTS, Engine, Event, PredicateOp

@@ -3,11 +3,11 @@
 import re
 
 from preddbg.d3d11x import api
-from preddbg.d3d11x.declarations import RECORDS
+from preddbg.d3d11x.cpp.declarations import RECORDS
+from preddbg.d3d11x.cpp.statements import parameters_of
+from preddbg.d3d11x.cpp.syntax import Node
+from preddbg.d3d11x.cpp.values import Function
 from preddbg.d3d11x.progress import paced
-from preddbg.d3d11x.statements import parameters_of
-from preddbg.d3d11x.syntax import Node
-from preddbg.d3d11x.values import Function
 
 
 class Functions:

@@ -6,8 +6,8 @@ import re
 from collections.abc import Callable
 
 from preddbg.d3d11x.api import FLAG_NAMES
-from preddbg.d3d11x.syntax import Node
-from preddbg.d3d11x.values import (
+from preddbg.d3d11x.cpp.syntax import Node
+from preddbg.d3d11x.cpp.values import (
     BOOL,
     INT,
     INT64,

@@ -3,11 +3,11 @@
 from collections.abc import Sequence
 from functools import partial
 
-from preddbg.d3d11x.declarations import initial_values
-from preddbg.d3d11x.functions import Functions
-from preddbg.d3d11x.statements import Statements
-from preddbg.d3d11x.syntax import Node
-from preddbg.d3d11x.values import Cell, Function, Type, Value
+from preddbg.d3d11x.cpp.declarations import initial_values
+from preddbg.d3d11x.cpp.functions import Functions
+from preddbg.d3d11x.cpp.statements import Statements
+from preddbg.d3d11x.cpp.syntax import Node
+from preddbg.d3d11x.cpp.values import Cell, Function, Type, Value
 
 
 class Lifetimes(Statements):

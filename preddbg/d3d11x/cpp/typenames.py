@@ -7,8 +7,8 @@ from functools import lru_cache
 from typing import NamedTuple
 
 from preddbg.d3d11x.api import STRUCTS
-from preddbg.d3d11x.syntax import Node
-from preddbg.d3d11x.values import (
+from preddbg.d3d11x.cpp.syntax import Node
+from preddbg.d3d11x.cpp.values import (
     BOOL,
     FLOAT,
     INT,

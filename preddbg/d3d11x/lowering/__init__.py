@@ -1,0 +1,1 @@
+"""Turns the calls that a script makes into PM4."""
