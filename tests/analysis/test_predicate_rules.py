@@ -120,6 +120,13 @@ def test_late_write():
     assert late(IF_P, s.write(P + 4, 0), draw_if()) == []
 
 
+def test_late_write_to_an_earlier_link_of_a_chain():
+    first, second = predicate(ZPASS, Q), predicate(ZPASS, Q + 256, more=True)
+    late = s.write(Q, 0), draw_if()
+    assert short(check([first, second, *late]), "PRED-LATE-WRITE") == ["note PRED-LATE-WRITE 4"]
+    assert short(check([first, predicate(ZPASS, Q + 256), *late]), "PRED-LATE-WRITE") == []
+
+
 def test_firmware_primcount():
     def found(links, action=0, op=PRIMCOUNT, **chip):
         stream = [predicate(op, Q + 32 * link, action=action, more=link > 0) for link in range(links)]

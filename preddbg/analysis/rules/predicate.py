@@ -6,7 +6,7 @@ import numpy as np
 
 from preddbg.analysis.causes.evidence import hops
 from preddbg.analysis.rules.report import ERROR, NOTE, WARNING, Report
-from preddbg.analysis.rules.survey import first_after
+from preddbg.analysis.rules.survey import Column, first_after
 from preddbg.analysis.text import Text, say
 from preddbg.pm4.enums import PredicateOp
 from preddbg.pm4.opcodes import Op
@@ -107,8 +107,7 @@ def _width(report: Report, step: int, low: Word, high: Word) -> None:
 
 def check_chains(report: Report) -> None:
     predicates, survey = report.survey.predicates, report.survey
-    steps = np.array([decision.step for decision, _ in predicates], np.int64)
-    first_uses = first_after(survey.predicated_steps, steps).tolist()
+    first_uses = first_after(survey.predicated_steps, survey.predicate_steps).tolist()
     for index, (decision, predicate) in enumerate(predicates):
         if predicate.continues and predicate.flaw not in (Flaw.LAYOUT, Flaw.OPERATION):
             _continued(report, decision.step, predicate)
@@ -188,20 +187,24 @@ def _replaced(report: Report, step: int, second: Predicate, earlier: Decision, f
 
 
 def check_late_writes(report: Report) -> None:
-    survey, trace = report.survey, report.trace
-    governed = survey.predicated_steps
-    last_uses = np.full(len(trace.decisions), -1)
-    last_uses[survey.states(governed)] = governed
-    links: list[tuple[int, Predicate]] = []
-    for decision, predicate in survey.predicates:
-        if not predicate.continues:
-            links.clear()
-        links.append((decision.step, predicate))
-        if (last_use := last_uses.item(decision.index)) > decision.step:
-            count = trace.memory.journal.count_before(during(last_use))
-            if count and trace.memory.journal.writes[count - 1].step > decision.step:
-                _late_write(report, decision.step, links, count)
-            links.clear()
+    survey, journal = report.survey, report.trace.memory.journal
+    predicates, steps, last_uses = survey.predicates, survey.predicate_steps, _last_uses(report)
+    write_steps = np.array([write.step for write in journal.writes], np.int64)
+    # Few predicates have any write between them and their last use.
+    for last in np.flatnonzero(first_after(write_steps, steps) <= last_uses).tolist():
+        first = last  # go back over the links that governed nothing themselves
+        while first and predicates[first][1].continues and last_uses[first - 1] <= steps[first - 1]:
+            first -= 1
+        links = [(decision.step, predicate) for decision, predicate in predicates[first : last + 1]]
+        _late_write(report, steps.item(last), links, journal.count_before(during(last_uses.item(last))))
+
+
+def _last_uses(report: Report) -> Column:
+    """For each predicate, the step of the last packet that it governs, or -1."""
+    survey, governed = report.survey, report.survey.predicated_steps
+    by_decision = np.full(len(report.trace.decisions), -1)
+    by_decision[survey.states(governed)] = governed
+    return by_decision[[decision.index for decision, _ in survey.predicates]]
 
 
 def _late_write(report: Report, step: int, links: list[tuple[int, Predicate]], count: int) -> None:

@@ -56,6 +56,11 @@ class Survey:
             if isinstance(decision.evidence, Predicate) and decision.cause is Cause.PREDICATE
         ]
 
+    @cached_property
+    def predicate_steps(self) -> Column:
+        """The step of each of `predicates`."""
+        return np.array([decision.step for decision, _ in self.predicates], np.int64)
+
     def incidents(self, *troubles: Trouble) -> list[Incident]:
         return [incident for trouble in troubles for incident in self._incidents[trouble]]
 
