@@ -80,16 +80,6 @@ class Registers:
             )
         ]  # fmt: skip
 
-    def changed_since(self, earlier_step: int, step: int) -> set[int]:
-        """The addresses of the registers written between two steps to another value, or an unknown one."""
-        before = {register.address: register.value for register in self.at(max(earlier_step, 0))}
-        return {
-            now.address
-            for now in self.at(step)
-            if now.writer > earlier_step
-            and (earlier_step < 0 or now.value is None or now.value != before.get(now.address))
-        }
-
     def values(self, address: int) -> Values:
         """One register after each step, or -1."""
         count = len(self._trace.steps)

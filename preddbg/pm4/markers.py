@@ -7,8 +7,6 @@ from enum import StrEnum
 from itertools import takewhile
 
 from preddbg.plain_text import printable
-from preddbg.pm4.header import make_header
-from preddbg.pm4.opcodes import Op
 
 MAX_TEXT_BYTES = 1024
 
@@ -55,14 +53,6 @@ def read_marker(payload: Sequence[int | None]) -> Marker | None:
     if first == _PS4_POP:
         return Marker(MarkerKind.POP)
     return Marker(MarkerKind.FLIP) if first in _PS4_FLIPS else None
-
-
-def encode_comment(text: str) -> tuple[int, ...]:
-    """Build a whole NOP packet that carries text as PAL does, cut to MAX_TEXT_BYTES."""
-    data = text.encode(errors="replace")[:MAX_TEXT_BYTES]
-    count = len(data) // 4 + 1
-    body = struct.unpack(f"<{count}I", data.ljust(4 * count, b"\0"))
-    return make_header(Op.NOP, 4 + count), _PAL_SIGNATURE, 4 + count, _PAL_STRING, *body
 
 
 def _text(dwords: Sequence[int | None]) -> str:

@@ -57,8 +57,7 @@ def test_pairs():
 def test_changes():
     registers = registers_of(s.run([s.count_control(5), s.count_control(5), s.count_control(6)]))
     assert registers.at(0) == []
-    assert [registers.changed_since(step - 1, step) for step in (1, 2, 3)] == [{0x28004}, set(), {0x28004}]
-    assert registers.at(3)[0].previous == 5
+    assert [registers.at(step)[0].previous for step in (1, 2, 3)] == [None, 5, 5]
 
 
 def test_each_queue_has_its_own():

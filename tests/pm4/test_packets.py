@@ -12,7 +12,7 @@ from preddbg.pm4.encode import encode
 from preddbg.pm4.enums import DB_COUNT_CONTROL, Event, PredicateOp
 from preddbg.pm4.header import size_dwords
 from preddbg.pm4.layouts import LAYOUTS
-from preddbg.pm4.markers import Marker, MarkerKind, encode_comment, read_marker
+from preddbg.pm4.markers import Marker, MarkerKind, read_marker
 from preddbg.pm4.opcodes import Op
 
 GFX6, GFX7, GFX8, GFX9, GFX10, GFX10_3, GFX11 = Generation
@@ -190,10 +190,6 @@ def test_the_encoder_refuses_what_does_not_fit(op, fields):
 )
 def test_markers(payload, marker):
     assert read_marker(words(payload)) == marker
-
-
-def test_a_comment_always_ends_with_a_nul():
-    assert encode_comment("draw") == words("C0041000 1337F77D 6 7 77617264 0")
 
 
 DWORDS = st.none() | st.integers(0, 0xFFFFFFFF) | st.integers(0, 0x7FF)

@@ -22,7 +22,6 @@ class IntType(NamedTuple):
 
 
 BOOL = IntType(1, False)
-BYTE = IntType(8, False)
 INT = IntType(32, True)
 UINT = IntType(32, False)
 INT64 = IntType(64, True)
