@@ -26,10 +26,15 @@ def opcodes_named(trace: Trace) -> dict[str, int]:
     return {name: opcode for name, opcode in named if name}
 
 
+def opcode_table(opcodes: Iterable[int]) -> NDArray[np.bool_]:
+    """Index it with opcodes, to tell which are among these."""
+    table = np.zeros(257, np.bool_)  # the last entry is for -1, a step with no opcode
+    table[list(opcodes)] = True
+    return table
+
+
 def has_opcode(trace: Trace, opcodes: Iterable[int]) -> NDArray[np.bool_]:
-    wanted = np.zeros(257, np.bool_)  # the last entry is for -1
-    wanted[list(opcodes)] = True
-    return wanted[trace.steps.opcode_column]
+    return opcode_table(opcodes)[trace.steps.opcode_column]
 
 
 class Columns:

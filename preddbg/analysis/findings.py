@@ -98,4 +98,4 @@ def grouped(findings: Iterable[Finding]) -> tuple[Group, ...]:
     for finding in findings:
         repeats[finding.id, finding.severity].append(finding)
     groups = (Group(RULES[id], severity, tuple(found)) for (id, severity), found in repeats.items())
-    return tuple(sorted(groups, key=lambda group: list(Severity).index(group.severity)))
+    return tuple(sorted(groups, key=lambda group: group.severity.rank))

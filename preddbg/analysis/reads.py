@@ -4,16 +4,22 @@ import numpy as np
 from numpy.typing import NDArray
 
 from preddbg.analysis.columns import columns_of, has_opcode
+from preddbg.pm4.chips import Chip
 from preddbg.pm4.enums import PredicateOp
 from preddbg.pm4.opcodes import Op
 from preddbg.trace.caches import run_cache
 from preddbg.trace.decisions import Predicate, Test
 from preddbg.trace.journal import BulkCopy, Copy
 from preddbg.trace.places import address_of
+from preddbg.trace.slots import DB_STRIDE_BYTES
 from preddbg.trace.trace import Trace
 
-_BYTES_PER_DB = 16
 _READ_BYTES: dict[int, int] = {PredicateOp.PRIMCOUNT: 32, PredicateOp.BOOL64: 8, PredicateOp.BOOL32: 4}
+
+
+def predicate_bytes(chip: Chip) -> dict[int, int]:
+    """How much SET_PREDICATION reads, by operation."""
+    return {**_READ_BYTES, PredicateOp.ZPASS: DB_STRIDE_BYTES * chip.db_count}
 
 
 def read_steps(trace: Trace, address: int, size_bytes: int) -> NDArray[np.intp]:
@@ -26,7 +32,7 @@ def read_steps(trace: Trace, address: int, size_bytes: int) -> NDArray[np.intp]:
 def _spans(trace: Trace) -> NDArray[np.int64]:
     """Three rows: step, start and size in bytes."""
     spans: list[int] = []
-    sizes = {**_READ_BYTES, PredicateOp.ZPASS: _BYTES_PER_DB * trace.chip.db_count}
+    sizes = predicate_bytes(trace.chip)
     for decision in trace.decisions:
         evidence = decision.evidence
         if isinstance(evidence, Predicate) and evidence.op in sizes:

@@ -74,7 +74,7 @@ class Story:
 def most_telling(trace: Trace, findings: Sequence[Finding]) -> Subject:
     """An error, else a race, else a warning, else the work whose fate takes the most explaining."""
     raced = np.flatnonzero(trace.work_races)
-    worst = min(findings, key=lambda each: list(Severity).index(each.severity), default=None)
+    worst = min(findings, key=lambda each: each.severity.rank, default=None)
     if worst and (
         worst.severity is Severity.ERROR or (worst.severity is Severity.WARNING and not len(raced))
     ):
@@ -98,9 +98,7 @@ def subject_at(
     step: int, work: int | None, findings: Iterable[Finding], *, finding_first: bool = False
 ) -> Subject:
     """The work at a step, or else the worst finding there, or else the packet."""
-    here = sorted(
-        (each for each in findings if each.step == step), key=lambda each: list(Severity).index(each.severity)
-    )
+    here = sorted((each for each in findings if each.step == step), key=lambda each: each.severity.rank)
     return Subject(step, work, here[0] if here and (finding_first or work is None) else None)
 
 

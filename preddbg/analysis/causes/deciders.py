@@ -14,6 +14,7 @@ from preddbg.analysis.causes.evidence import (
 )
 from preddbg.analysis.explanation import Decider, Lever, Source
 from preddbg.analysis.names import names_of
+from preddbg.analysis.reads import predicate_bytes
 from preddbg.capture.memory import Moment
 from preddbg.capture.source import WorkKind
 from preddbg.pm4.enums import PredicateOp
@@ -21,7 +22,6 @@ from preddbg.trace.counters import DumpKind
 from preddbg.trace.decisions import Cause, Decision, Predicate, Test
 from preddbg.trace.journal import Writer
 from preddbg.trace.memory import Origin, Word
-from preddbg.trace.slots import DB_STRIDE_BYTES
 from preddbg.trace.steps import Filler
 from preddbg.trace.trace import Trace
 from preddbg.trace.verdicts import SKIPPED, UNKNOWN
@@ -146,7 +146,7 @@ def _of_query(trace: Trace, step: int, link: Predicate, depth: int) -> Iterator[
                 followed += 1
                 yield from _deciders(trace, draw.decision, depth + 2)
     if result.truth.value is None and not _is_script(trace):
-        size_bytes = DB_STRIDE_BYTES * trace.chip.db_count if link.op == PredicateOp.ZPASS else 32
+        size_bytes = predicate_bytes(trace.chip)[link.op]
         label = f"The query at {names.address(link.location)}"
         yield from _dump_of(trace, label, step, link.location, size_bytes, result.tick)
         yield from _missing_ibs(trace, blind_spots(trace, result))

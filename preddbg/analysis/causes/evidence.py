@@ -86,6 +86,10 @@ def pairs_of(trace: Trace, predicate: Predicate) -> list[Pair]:
     return read(predicate.location, predicate.query.tick)
 
 
+def enabled_pairs(trace: Trace, predicate: Predicate) -> list[Pair]:
+    return [pair for pair in pairs_of(trace, predicate) if pair.enabled]
+
+
 @dataclass(frozen=True, slots=True)
 class Counted:
     """A draw between a query's begin and its end."""

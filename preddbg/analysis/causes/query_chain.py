@@ -10,8 +10,8 @@ from preddbg.analysis.causes.evidence import (
     Counted,
     blind_spots,
     counted_draws,
+    enabled_pairs,
     is_bracketed,
-    pairs_of,
     work_between,
 )
 from preddbg.analysis.causes.sentence import Sentences
@@ -51,7 +51,7 @@ class QueryReasons:
         is_raced: bool,
     ) -> None:
         names, location = self._names, result.location
-        pairs = [pair for pair in pairs_of(self._trace, predicate) if pair.enabled]
+        pairs = enabled_pairs(self._trace, predicate)
         found = (
             _occlusion_summary(result, pairs)
             if predicate.op == PredicateOp.ZPASS

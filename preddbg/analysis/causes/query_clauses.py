@@ -6,17 +6,19 @@ from preddbg.analysis.causes.evidence import (
     Chain,
     blind_spots,
     counted_draws,
+    enabled_pairs,
     is_bracketed,
     pairs_of,
     work_between,
 )
 from preddbg.analysis.causes.wording import Outcomes
 from preddbg.analysis.names import names_of
+from preddbg.analysis.reads import predicate_bytes
 from preddbg.analysis.text import Piece, Text, listing, say
 from preddbg.plain_text import counted
 from preddbg.pm4.enums import PredicateOp
 from preddbg.trace.decisions import Decision, Predicate
-from preddbg.trace.slots import DB_STRIDE_BYTES, QueryResult
+from preddbg.trace.slots import QueryResult
 from preddbg.trace.trace import Trace
 from preddbg.trace.verdicts import SKIPPED, UNKNOWN, Race
 
@@ -27,7 +29,7 @@ class QueryClauses:
         self._names = names_of(trace)
 
     def missing_counters(self, predicate: Predicate) -> Text:
-        pairs = [pair for pair in pairs_of(self._trace, predicate) if pair.enabled]
+        pairs = enabled_pairs(self._trace, predicate)
         halves = [
             half for half in ("begin", "end") if any(getattr(pair, half).valid is False for pair in pairs)
         ]
@@ -150,7 +152,7 @@ class QueryClauses:
     def _slot_gap(self, link: Predicate, result: QueryResult) -> Text:
         """Why a slot's contents decide nothing."""
         chip, place = self._trace.chip, self._names.memory(link.location)
-        pairs = [pair for pair in pairs_of(self._trace, link) if pair.enabled]
+        pairs = enabled_pairs(self._trace, link)
         cells = [cell for pair in pairs for cell in (pair.begin, pair.end)]
         unsure = next(
             (cell.write for cell in cells if cell.write and cell.write.decision.verdict is UNKNOWN), None
@@ -191,7 +193,7 @@ class QueryClauses:
             return say(
                 f"this capture writes only the {'begin' if result.begin else 'end'} counters at ", place
             )
-        size_bytes = DB_STRIDE_BYTES * chip.db_count if link.op == PredicateOp.ZPASS else 32
+        size_bytes = predicate_bytes(chip)[link.op]
         if any(cell.valid is False for cell in cells):
             return say("the counters at ", place, " are not marked valid")
         return say(f"the {size_bytes} bytes at ", place, " were not captured, and nothing here writes them")

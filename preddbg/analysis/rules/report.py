@@ -20,6 +20,11 @@ class Severity(StrEnum):
     WARNING = "warning"  # probably wrong
     NOTE = "note"  # explains, and is not counted as a fault
 
+    @property
+    def rank(self) -> int:
+        """A sort key: the worst is the lowest."""
+        return list(Severity).index(self)
+
 
 ERROR, WARNING, NOTE = Severity
 

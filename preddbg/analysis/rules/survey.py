@@ -9,6 +9,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from preddbg.analysis.columns import opcode_table
 from preddbg.capture.memory import ADDRESS_MASK
 from preddbg.capture.model import Level, Queue, Submit
 from preddbg.capture.source import WorkKind
@@ -106,11 +107,11 @@ class Survey:
         return np.asarray(self._trace.work.kind_column == KINDS.index(WorkKind.DRAW))
 
     def has_opcode(self, steps: Column, opcodes: Iterable[int]) -> Mask:
-        return _opcode_table(opcodes)[self._trace.steps.opcode_column[steps]]
+        return opcode_table(opcodes)[self._trace.steps.opcode_column[steps]]
 
     def packets(self, *opcodes: int) -> Column:
         """The steps that have one of these opcodes."""
-        return np.flatnonzero(_opcode_table(opcodes)[self._trace.steps.opcode_column])
+        return np.flatnonzero(opcode_table(opcodes)[self._trace.steps.opcode_column])
 
     def running(self, steps: Column) -> Column:
         return steps[self.may_run[steps]]
@@ -216,9 +217,3 @@ class Survey:
         found = self._trace.steps.find(stop.submit, stop.address)
         starts = self._trace.submit_starts
         return int(found[0]) if len(found) else starts[min(stop.submit, len(starts) - 1)]
-
-
-def _opcode_table(opcodes: Iterable[int]) -> Mask:
-    table = np.zeros(257, np.bool_)  # the last entry is for -1, a step with no opcode
-    table[list(opcodes)] = True
-    return table
