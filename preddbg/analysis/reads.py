@@ -48,10 +48,8 @@ def _spans(trace: Trace) -> NDArray[np.int64]:
 
 
 def _waits(trace: Trace) -> NDArray[np.int64]:
-    columns, steps = (
-        columns_of(trace),
-        np.flatnonzero(has_opcode(trace, (Op.WAIT_REG_MEM, Op.WAIT_REG_MEM64))),
-    )
+    columns = columns_of(trace)
+    steps = np.flatnonzero(has_opcode(trace, (Op.WAIT_REG_MEM, Op.WAIT_REG_MEM64)))
     low, high = columns.dwords(steps, 2), columns.dwords(steps, 3)
     sizes = np.where(trace.steps.opcode_column[steps] == Op.WAIT_REG_MEM, 4, 8)
     on_memory = (columns.field(steps, "space") > 0) & (low >= 0) & (high >= 0)

@@ -68,17 +68,19 @@ class Registers:
         writers = self._keys[found] & _STEP_MASK
         hiders = self._hider(slots, writers, steps)
         values = np.where(hiders >= 0, ABSENT, self._values[found])
-        columns = (slots - base, values, writers, self._written[found], self._value(slots, writers - 1))
+        columns = (  # as in RegisterValue
+            _known(values),
+            writers.tolist(),
+            _known(self._written[found]),
+            _known(self._value(slots, writers - 1)),
+            self._certain[found].tolist(),
+            _known(hiders),
+        )
         generation = self._trace.chip.generation
         return [
-            RegisterValue(
-                address, register_name(address, generation), _known(value), writer, _known(written),
-                _known(previous), certain, _known(hider),
-            )
-            for (address, value, writer, written, previous), certain, hider in zip(
-                np.array(columns).T.tolist(), self._certain[found].tolist(), hiders.tolist(), strict=True
-            )
-        ]  # fmt: skip
+            RegisterValue(address, register_name(address, generation), *rest)
+            for address, *rest in zip((slots - base).tolist(), *columns, strict=True)
+        ]
 
     def values(self, address: int) -> Values:
         """One register after each step, or -1."""
@@ -140,5 +142,5 @@ class Registers:
             self._values[index] = new if self._certain[index] or new == old else ABSENT
 
 
-def _known(value: int) -> int | None:
-    return None if value < 0 else value
+def _known(values: Values) -> list[int | None]:
+    return [None if value < 0 else value for value in values.tolist()]

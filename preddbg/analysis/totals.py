@@ -31,12 +31,8 @@ class Totals:
     def __str__(self) -> str:
         """As in "2 of 5 skipped, 1 unknown; saved 936 vertices"."""
         counts = {"unknown": self.unknown, "unreached": self.unreached, "in a race": self.races}
-        text = ", ".join(
-            [
-                f"{self.skipped:,} of {self.work:,} skipped",
-                *(f"{n:,} {word}" for word, n in counts.items() if n),
-            ]
-        )
+        text = f"{self.skipped:,} of {self.work:,} skipped"
+        text += "".join(f", {count:,} {word}" for word, count in counts.items() if count)
         sizes = {("vertex", "vertices"): self.vertices_saved, ("thread group",): self.groups_saved}
         saved = " and ".join(counted(size, *nouns) for nouns, size in sizes.items() if size)
         return f"{text}; saved {'at least ' * bool(self.saved_of_unknown_size)}{saved}" if saved else text

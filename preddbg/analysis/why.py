@@ -209,12 +209,8 @@ def _add_also_skipped(trace: Trace, builder: ChainBuilder, decision: Decision, s
     following = bisect_right(trace.predicate_steps, step)
     end = trace.predicate_steps[following] if following < len(trace.predicate_steps) else len(trace.steps)
     indices = np.frombuffer(trace.steps.decision_indices, np.uint32)[decision.step : end]
-    others = [
-        int(each)
-        for each in np.flatnonzero(indices == decision.index)[: _MAX_ALSO_SKIPPED + 1] + decision.step
-    ]
-    total = int(np.count_nonzero(indices == decision.index)) - 1
-    others = [each for each in others if each != step][:_MAX_ALSO_SKIPPED]
+    skipped = np.flatnonzero(indices == decision.index) + decision.step
+    others, total = skipped[skipped != step][:_MAX_ALSO_SKIPPED].tolist(), len(skipped) - 1
     pieces: list[Piece] = [names_of(trace).actor(each) for each in others]
     if total > len(pieces):
         pieces.append(f"{total - len(pieces):,} more")

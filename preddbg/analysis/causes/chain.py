@@ -1,9 +1,7 @@
 """The chain of causes: from a verdict down to the bytes that were read and whoever wrote them."""
 
 from preddbg.analysis.causes import wording
-from preddbg.analysis.causes.evidence import (
-    chain_of,
-)
+from preddbg.analysis.causes.evidence import chain_of
 from preddbg.analysis.causes.query_chain import QueryReasons
 from preddbg.analysis.causes.sentence import Sentences
 from preddbg.analysis.causes.wording import Outcomes, number
@@ -85,13 +83,11 @@ class ChainBuilder:
             case Cause.CARRIED:
                 self.decision(decision.parts[0], depth)
             case Cause.CALL | Cause.NOT:
-                where = "The IB that " if decision.cause is Cause.CALL else "The other arm of "
-                self.add(
-                    Role.INSIDE,
-                    say(where, actor, " leads to" if decision.cause is Cause.CALL else "", _fate(decision)),
-                    steps,
-                    depth,
+                is_call = decision.cause is Cause.CALL
+                where = (
+                    say("The IB that ", actor, " leads to") if is_call else say("The other arm of ", actor)
                 )
+                self.add(Role.INSIDE, say(where, _fate(decision)), steps, depth)
                 self.decision(decision.parts[0], depth)
             case Cause.EITHER:
                 self.add(Role.GOVERNED, say(actor, ", if it ran"), steps, depth)
@@ -162,9 +158,8 @@ class ChainBuilder:
             value = wording.value_of(words)
             size = "32" if len(words) == 1 else "64"
             found = "not known" if value is None else number(value)
-            found += (
-                ", unless it loses a race" if value is not None and any(word.race for word in words) else ""
-            )
+            if value is not None and any(word.race for word in words):
+                found += ", unless it loses a race"
             text = say(prefix or "", self._names.memory(words[0].location), f" ({size} bits) is {found}")
             steps = tuple(dict.fromkeys(each[0].tick >> 1 for each in (evidence.words, words)))
             self.add(Role.READ, text, steps, depth, words[0].location)
@@ -294,9 +289,8 @@ class ChainBuilder:
 
 
 def _fate(decision: Decision) -> str:
-    return {DRAWN: ", which runs", SKIPPED: ", which is skipped"}.get(
-        decision.verdict, ", which may be skipped"
-    )
+    fates = {DRAWN: ", which runs", SKIPPED: ", which is skipped"}
+    return fates.get(decision.verdict, ", which may be skipped")
 
 
 def _is_false(link: Predicate) -> bool:

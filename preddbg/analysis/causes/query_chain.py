@@ -23,8 +23,8 @@ from preddbg.plain_text import counted
 from preddbg.pm4.enums import PredicateOp
 from preddbg.trace.counters import Dump, DumpKind
 from preddbg.trace.decisions import Predicate
-from preddbg.trace.journal import Writer
-from preddbg.trace.slots import Pair, QueryResult
+from preddbg.trace.journal import Write, Writer
+from preddbg.trace.slots import END_OFFSET_BYTES, STREAMOUT_END_OFFSET_BYTES, Pair, QueryResult
 from preddbg.trace.trace import Trace
 from preddbg.trace.verdicts import SKIPPED, UNKNOWN
 
@@ -88,17 +88,7 @@ class QueryReasons:
         for half, cells in (("begin", [pair.begin for pair in pairs]), ("end", [pair.end for pair in pairs])):
             for write in dict.fromkeys(cell.write for cell in cells):
                 if write is not None and write.writer is not Writer.CPU:
-                    dump = write.content
-                    is_own = isinstance(dump, Dump) and 0 <= dump.location - result.location <= (
-                        8 if dump.kind is DumpKind.OCCLUSION else 16
-                    )
-                    what = (
-                        half
-                        if is_own
-                        else f"{half}, by another query's dump"
-                        if isinstance(dump, Dump)
-                        else f"{half}, not a counter"
-                    )
+                    what = half + _how_foreign(write, result.location)
                     pieces.append(say(self._names.actor(write.step), f" ({what})"))
                     steps.append(write.step)
                 else:
@@ -169,6 +159,15 @@ class QueryReasons:
             reason = self._sentences.because(draw.decision, Outcomes())
             return say("adds nothing, being itself skipped: ", reason)
         return say(amount, " if it runs" if draw.decision.verdict is UNKNOWN and share.exact else "")
+
+
+def _how_foreign(write: Write, slot: int) -> str:
+    """What to add of a write to a slot, unless it is the slot's own begin or end."""
+    dump = write.content
+    if not isinstance(dump, Dump):
+        return ", not a counter"
+    end_offset = END_OFFSET_BYTES if dump.kind is DumpKind.OCCLUSION else STREAMOUT_END_OFFSET_BYTES
+    return "" if 0 <= dump.location - slot <= end_offset else ", by another query's dump"
 
 
 def _state(op: int, result: QueryResult) -> str:

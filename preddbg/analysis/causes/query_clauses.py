@@ -48,13 +48,10 @@ class QueryClauses:
         )
         holding = [result for result in results if result.truth.value]
         if len(results) > 1 and len(holding) == 1:
-            subject = say(
-                "of ", f"{len(results)} chained queries, the one at ", self._names.memory(holding[0].location)
-            )
-        total, at_least = (
-            sum(abs(result.known) for result in results),
-            "" if all(result.exact for result in results) else "at least ",
-        )
+            place = self._names.memory(holding[0].location)
+            subject = say(f"of {len(results)} chained queries, the one at ", place)
+        total = sum(abs(result.known) for result in results)
+        at_least = "" if all(result.exact for result in results) else "at least "
         if last.op == PredicateOp.PRIMCOUNT:
             lost = f" overflowed by {at_least}{counted(total, 'primitive')}" if total else " overflowed"
             return say(subject, lost if last.condition.value else " had room for every primitive")
@@ -173,9 +170,8 @@ class QueryClauses:
                 " saw none, but the DB count is a guess, so name the chip",
             )
         memory = self._trace.memory
-        if memory.dumped_after_run(link.location) is not None and not memory.is_final(
-            link.location, result.tick
-        ):
+        is_dumped = memory.dumped_after_run(link.location) is not None
+        if is_dumped and not memory.is_final(link.location, result.tick):
             return say(
                 "the slot at ",
                 place,

@@ -185,9 +185,8 @@ class Sentences:
             return self._open_predicate(decision, chain, outcomes)
         skips_when = wording.condition_words(last.op)[not wording.runs_if(last)]
         flag = next((flag for flag in call.flags if "SKIP" in flag), "") if call else ""
-        rule = f" skips {'only ' if decision.verdict is DRAWN else ''}when {skips_when}" + (
-            f" ({flag})" if flag else ""
-        )
+        only = "only " if decision.verdict is DRAWN else ""
+        rule = f" skips {only}when {skips_when}" + (f" ({flag})" if flag else "")
         subject = self._names.actor(decision.step) if call else "this predicate"
         if last.query is not None:
             fact, rider = self._queries.fact(chain), self._queries.race(decision, chain, outcomes)

@@ -178,9 +178,8 @@ class WordClauses:
         )
 
     def narrow_note(self, predicate: Predicate) -> str:
-        if [bool(word.value) for word in predicate.words] != [False, True] or predicate.words[
-            0
-        ].value is None:
+        values = [word.value for word in predicate.words]
+        if len(values) != 2 or values[0] != 0 or not values[1]:
             return ""
         other = "skipped this" if predicate.action else "let this run"
         return f". Its low half is zero, so a 32-bit predicate would have {other}"

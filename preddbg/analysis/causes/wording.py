@@ -59,11 +59,9 @@ def condition_words(op: int) -> tuple[str, str]:
     """A predicate's raw condition when it is false, and when it is true."""
     if op == PredicateOp.ZPASS:
         return "not visible", "visible"
-    return (
-        ("there is no overflow", "there is an overflow")
-        if op == PredicateOp.PRIMCOUNT
-        else ("it is zero", "it is not zero")
-    )
+    if op == PredicateOp.PRIMCOUNT:
+        return "there is no overflow", "there is an overflow"
+    return "it is zero", "it is not zero"
 
 
 def runs_if(predicate: Predicate) -> bool:

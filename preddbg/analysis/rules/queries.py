@@ -74,9 +74,8 @@ def _slot_reads(report: Report) -> Iterator[tuple[int, int]]:
         if predicate.query and predicate.op == PredicateOp.ZPASS:
             yield decision.step, predicate.location
     sums = survey.running(survey.packets(Op.OCCLUSION_QUERY))
-    for step, low, high in zip(
-        *(each.tolist() for each in (sums, survey.dwords(sums, 1), survey.dwords(sums, 2))), strict=True
-    ):
+    lows, highs = survey.dwords(sums, 1), survey.dwords(sums, 2)
+    for step, low, high in zip(sums.tolist(), lows.tolist(), highs.tolist(), strict=True):
         if low >= 0 and high >= 0:
             yield step, survey.location(step, (high & 0xFFFF) << 32 | low)
 
@@ -89,8 +88,9 @@ def _overlap(report: Report, begin: Dump, read_step: int) -> bool:
         for half in (END_OFFSET_BYTES, 0):
             index = journal.latest(slot + DB_STRIDE_BYTES * db + half, count)
             dump = journal.writes[index].content if index >= 0 else None
-            is_foreign = isinstance(dump, Dump) and dump.location - slot not in (0, END_OFFSET_BYTES)
-            if is_foreign and isinstance(dump, Dump) and dump.step > begin.step:
+            if not isinstance(dump, Dump) or dump.location - slot in (0, END_OFFSET_BYTES):
+                continue
+            if dump.step > begin.step:
                 intruders[db] = dump
     if not intruders:
         return False
@@ -172,9 +172,8 @@ def check_counting(report: Report) -> None:
         return
     places = np.searchsorted([control.step for control in controls], report.survey.work_steps, "right") - 1
     is_draw = report.survey.is_draw
-    adding = np.array([control.passes | control.others if control.known else 0xF for control in controls])[
-        places
-    ]
+    counters = [control.passes | control.others if control.known else 0xF for control in controls]
+    adding = np.array(counters)[places]
     is_inexact = np.array([control.exact is False for control in controls])[places]
 
     @cache

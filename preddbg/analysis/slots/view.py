@@ -2,7 +2,7 @@
 
 from bisect import bisect_right
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
 from preddbg.analysis.causes import wording
 from preddbg.analysis.causes.evidence import counted_draws, is_bracketed
@@ -27,6 +27,13 @@ _STATES = {
     DumpKind.STREAMOUT: ("no overflow", "overflow"),
     None: ("zero", "not zero"),
 }
+_MOMENTS = {
+    Tie.WRITTEN: "just written",
+    Tie.OPEN: "counting",
+    Tie.EARLIER: "used earlier",
+    Tie.LATER: "used later",
+    Tie.PICKED: "at the cursor",
+}
 _MAX_EDITABLE_DRAWS = 8
 
 
@@ -50,7 +57,7 @@ class SlotView:
     links: tuple[LinkView, ...] = ()  # only if there are several
     chain: str = ""  # what the links come to
     warnings: tuple[Text, ...] = ()
-    legend: Text = say()  # noqa: RUF009
+    legend: Text = field(default_factory=Text)
     edited: bool = False  # a what-if bears on the differences
     read_step: int | None = None  # the memory is shown as this step found it, and not as at the cursor
 
@@ -180,8 +187,7 @@ def _result(trace: Trace, subject: Subject, tick: int) -> QueryResult:
 def _moment(trace: Trace, tie: Tie, step: int) -> Piece:
     if tie is Tie.READ:
         return say("as ", names_of(trace).step(step), " read it")
-    words = {Tie.WRITTEN: "just written", Tie.OPEN: "counting", Tie.EARLIER: "used earlier"}
-    return {**words, Tie.LATER: "used later", Tie.PICKED: "at the cursor"}[tie]
+    return _MOMENTS[tie]
 
 
 def _state(kind: DumpKind | None, value: bool | None) -> str:
@@ -227,17 +233,15 @@ def _conclusion(
     if subject.workaround:
         return "Not a query: gfx9 needs this dump before a timestamp", False
     rows = tuple(row for row in rows if row.enabled)
-    begun, ended = (
-        any(cell.valid for cell in cells) for cells in ([r.begin for r in rows], [r.end for r in rows])
-    )
+    begun, ended = any(row.begin.valid for row in rows), any(row.end.valid for row in rows)
     if not is_read and result.begin and result.end and result.begin.step > result.end.step:
         return "Begun; the ends are left from an earlier dump", False
     if not is_read and begun and not ended:
         return "Begun; no end yet", False
+    if result.ready is False and (begun or ended):
+        return "No valid result: a valid bit is clear", False
     if result.ready is False:
-        return (
-            "No valid result: a valid bit is clear" if begun or ended else "No result: no counter is valid"
-        ), False
+        return "No result: no counter is valid", False
     value, race = result.truth.value, ", in order; a race" if result.truth.race else ""
     state = _state(subject.kind, value) + race
     if value is None:
