@@ -63,9 +63,8 @@ FAMILIES: dict[str, tuple[Rule, ...]] = {
             "warning",
             "BOOL64 reads a value whose low half is zero and whose high half is not, so a 32-bit predicate "
             "is being decided by its neighbour.",
-            "A value that one packet wrote as 64 bits, a 32-bit copy into zeroed scratch, "
-            "and a capture whose "
-            "`driver` names Direct3D 12.",
+            "A value that one packet wrote as 64 bits, a 32-bit copy into zeroed scratch, and a capture "
+            "whose `driver` names Direct3D 12.",
         ),
         Rule(
             "PRED-LATE-WRITE",
@@ -103,9 +102,8 @@ FAMILIES: dict[str, tuple[Rule, ...]] = {
             "PRED-ON-SYNC",
             "A flush can be skipped",
             "warning",
-            "A cache flush, shader wait or fence has the predicate bit, "
-            "the predicate is false or unknown, and "
-            "unpredicated work follows before the operation is repeated.",
+            "A cache flush, shader wait or fence has the predicate bit, the predicate is false or unknown, "
+            "and unpredicated work follows before the operation is repeated.",
             "Predicated PFP_SYNC_ME, markers, DMA, COPY_DATA and WRITE_DATA.",
         ),
         Rule(
@@ -178,9 +176,8 @@ FAMILIES: dict[str, tuple[Rule, ...]] = {
             "QUERY-COUNT-OFF",
             "Counting is off for the whole query",
             "warning",
-            "DB_COUNT_CONTROL has counting off for every draw of a query that a predicate reads, "
-            "so the result "
-            'is always "not visible".',
+            "DB_COUNT_CONTROL has counting off for every draw of a query that a predicate reads, so the "
+            'result is always "not visible".',
             "A query with no draws or with some counted, and a capture that never sets the register.",
         ),
         Rule(
@@ -203,9 +200,8 @@ FAMILIES: dict[str, tuple[Rule, ...]] = {
             "SYNC-SHADER",
             "Read before the shader has finished",
             "warning, or a note if the write is not declared or a barrier in between may run",
-            "A shader's write needs a wait for the shader, on gfx6-8 an L2 write-back, "
-            "and PFP_SYNC_ME before "
-            "the read. In a script, NO_HAZARD_TRACKING leaves these to you.",
+            "A shader's write needs a wait for the shader, on gfx6-8 an L2 write-back, and PFP_SYNC_ME "
+            "before the read. In a script, NO_HAZARD_TRACKING leaves these to you.",
             "Values that the CPU or a packet wrote last, and draws that are not declared to write the word.",
         ),
         Rule(
@@ -319,9 +315,8 @@ FAMILIES: dict[str, tuple[Rule, ...]] = {
             "BUFFER-RANGE",
             "Past the end of the buffer",
             "warning",
-            "A query or predicate does not fit in its buffer. "
-            "An occlusion slot takes 64 bytes on Xbox One and "
-            "128 on Xbox One X.",
+            "A query or predicate does not fit in its buffer. An occlusion slot takes 64 bytes on Xbox One "
+            "and 128 on Xbox One X.",
             "A buffer with no declared size.",
         ),
     ),
