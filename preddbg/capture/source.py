@@ -66,9 +66,7 @@ class Call:
     modelled: bool = True
     assumes: tuple[str, ...] = ()  # sentences for each verdict that a predicate set by this call governs
     unknown_because: str = ""  # why the predicate that this call sets cannot be known, as a clause
-    ring_because: str = (
-        ""  # why this call's command list is called from the ring: "uses SetPredicationBuffer"
-    )
+    ring_because: str = ""  # why its command list is called from the ring: "uses SetPredicationBuffer"
     inserted_waits: int = 0  # by hazard tracking
     inserted_flushes: int = 0
 

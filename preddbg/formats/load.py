@@ -27,6 +27,7 @@ from preddbg.pm4.chips import Chip
 _NATIVE = "capture"
 _SCRIPT = "script"
 _BY_NAME = {reader.name: reader for reader in READERS}
+_BINARY_NAMES = {reader.name for reader in READERS if reader.is_binary}
 _PIECE_CHARACTERS = 1 << 18
 _ARROW_CALL = re.compile(r"\w->\w{1,80}\(")
 FORMAT_NAMES = (_NATIVE, _SCRIPT, *_BY_NAME)
@@ -64,9 +65,8 @@ def read_files(
         name = paths[0].resolve().name + (f" and {len(paths) - 1} more" if len(paths) > 1 else "")
         with _blamed_on(name):
             files = _wanted(unpack(_with_side_files(paths), part(progress, 0, 0.1)), name)
-            capture = _read(
-                _dumps(files, options, part(progress, 0.1, 0.4)), name, options, part(progress, 0.4, 1)
-            )
+            dumps = _dumps(files, options, part(progress, 0.1, 0.4))
+            capture = _read(dumps, name, options, part(progress, 0.4, 1))
     progress(1)
     return capture
 
@@ -78,11 +78,10 @@ def read_text(
     _check(options)
     progress = _rising(progress)
     with _blamed_on(name):
-        if options.format == _NATIVE or (options.format in _BY_NAME and _BY_NAME[options.format].is_binary):
+        if options.format == _NATIVE or options.format in _BINARY_NAMES:
             raise PreddbgError(f"text cannot be read in the format {options.format}")
-        return _read(
-            [text_dump(name, _pieces(text, part(progress, 0, 0.3)))], name, options, part(progress, 0.3, 1)
-        )
+        dump = text_dump(name, _pieces(text, part(progress, 0, 0.3)))
+        return _read([dump], name, options, part(progress, 0.3, 1))
 
 
 def read_memory(
@@ -184,7 +183,7 @@ def _wanted(files: list[File], name: str) -> list[File]:
 
 
 def _dumps(files: list[File], options: ReadOptions, progress: Progress) -> list[Dump]:
-    if options.format in _BY_NAME and _BY_NAME[options.format].is_binary:
+    if options.format in _BINARY_NAMES:
         return [Dump(file.name, file.data.getvalue(), is_member=file.is_member) for file in files]
     shares = (part(progress, index / len(files), (index + 1) / len(files)) for index in range(len(files)))
     return [file_dump(file, share) for file, share in zip(files, shares, strict=True)]

@@ -13,7 +13,7 @@ from preddbg.formats.frame import Frame
 from preddbg.formats.hex.reader import read_hex, starts_packets
 from preddbg.formats.hex.runs import HexText, Run
 from preddbg.formats.progress import Progress, part
-from preddbg.formats.refusals import is_unmarked_utf16
+from preddbg.formats.refusals import UNMARKED_UTF16, is_unmarked_utf16
 from preddbg.formats.unpack import unpack
 
 _PACKED_SUFFIXES = (".gz", ".xz", ".zip", ".tgz", ".tar")
@@ -35,7 +35,7 @@ def memory_regions(path: Path, address: int | None, moment: Moment, progress: Pr
     if text:
         regions = _hex_regions(dump, text, address)
     elif is_unmarked_utf16(data) and _NUMBER.search(data[:4096].replace(b"\0", b"").decode("latin-1")):
-        raise dump.error("this looks like UTF-16 text with no byte-order mark. Save it as UTF-8")
+        raise dump.error(UNMARKED_UTF16)
     elif dump.text and (_NUMBER.search(dump.text) or len(data) % 4) and not _is_one_word(data):
         raise dump.error("this text is no hex dump of a known form")
     else:

@@ -5,6 +5,8 @@ import re
 from preddbg.formats.dump import Dump
 from preddbg.formats.walk import byte_swapped, dwords_of, walks
 
+UNMARKED_UTF16 = "this looks like UTF-16 text with no byte-order mark. Save it as UTF-8"
+
 _UNPACK_FIRST = "archive, which cannot be opened here. Unpack it first"
 _MAGIC = {
     b"\x89PNG": "a PNG picture, not a command stream",
@@ -36,12 +38,12 @@ def known_other(dump: Dump) -> str | None:
     if _RADEON_RING.search(dump.text, 0, 1 << 16):
         return "this is the old radeon driver's ring listing, which cannot be read yet"
     if is_unmarked_utf16(dump.data):
-        return "this looks like UTF-16 text with no byte-order mark. Save it as UTF-8"
+        return UNMARKED_UTF16
     start = dump.data[:8] or dump.text[:8].encode()
-    kinds = (
-        kind for magic, kind in _MAGIC.items() if start.startswith(magic) and (dump.data or len(magic) > 3)
-    )
-    return next((f"this is {kind}" for kind in kinds), None)
+    for magic, kind in _MAGIC.items():
+        if start.startswith(magic) and (dump.data or len(magic) > 3):
+            return f"this is {kind}"
+    return None
 
 
 def is_unmarked_utf16(data: bytes) -> bool:

@@ -51,12 +51,9 @@ def read(dumps: Sequence[Dump], frame: Frame) -> None:
 
 
 def _file(dump: Dump, number: int) -> _File:
-    match = _NAME.search(dump.name)
-    return (
-        _File(dump, _QUEUES[match[1]], int(match[2]), int(match[3]))
-        if match
-        else _File(dump, Queue.GFX, 0, number)
-    )
+    if match := _NAME.search(dump.name):
+        return _File(dump, _QUEUES[match[1]], int(match[2]), int(match[3]))
+    return _File(dump, Queue.GFX, 0, number)
 
 
 def _submit_key(file: _File) -> tuple[int, Queue, int]:

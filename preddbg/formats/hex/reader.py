@@ -85,10 +85,10 @@ def _in_packet_order(text: HexText, frame: Frame) -> list[Run]:
     if not text.doubtful_width_bytes or starts_packets(text.runs[0]):
         return text.runs
     swapped = [run.swapped(text.doubtful_width_bytes) for run in text.runs]
-    if not starts_packets(swapped[0]) and (_first_packet(text.runs[0]), _first_packet(swapped[0])) != (
-        None,
-        0,
-    ):
+    is_packets = starts_packets(swapped[0]) or (
+        _first_packet(text.runs[0]) is None and _first_packet(swapped[0]) == 0
+    )
+    if not is_packets:
         return text.runs
     frame.guessed.append("The groups are taken as bytes in memory order, since only that gives packets.")
     return swapped

@@ -68,11 +68,9 @@ class Section:
 
     @property
     def is_pm4(self) -> bool:
-        return (self.engine or self.name.upper()) not in ("SDMA", "DMA") and self.engine in (
-            "",
-            "GFX",
-            "COMPUTE",
-        )
+        if self.engine:
+            return self.engine in ("GFX", "COMPUTE")
+        return self.name.upper() not in ("SDMA", "DMA")
 
 
 @dataclass(slots=True)

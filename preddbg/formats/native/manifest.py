@@ -185,9 +185,8 @@ def _decode(data: bytes, kind: type[R], place: str = "$") -> R:
         return msgspec.json.decode(data, type=kind, dec_hook=decode_hex)
     except msgspec.DecodeError as error:
         message = str(error) if place == "$" or "`$" in str(error) else f"{error} - at `$`"
-        raise PreddbgError(
-            f"{MANIFEST_NAME}: {_with_line(message.replace('`$', f'`{place}'), data)}"
-        ) from error
+        message = _with_line(message.replace("`$", f"`{place}"), data)
+        raise PreddbgError(f"{MANIFEST_NAME}: {message}") from error
     except RecursionError as error:
         raise PreddbgError(f"{MANIFEST_NAME} is nested too deeply") from error
 
