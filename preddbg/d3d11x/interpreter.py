@@ -3,7 +3,6 @@
 import re
 from collections.abc import Callable, Sequence
 from dataclasses import replace
-from functools import lru_cache
 
 from preddbg.capture.source import LabelKind, WorkKind
 from preddbg.d3d11x import api
@@ -15,13 +14,19 @@ from preddbg.d3d11x.cpp.lifetimes import Lifetimes
 from preddbg.d3d11x.cpp.preprocess import ELLIPSIS
 from preddbg.d3d11x.cpp.statements import Outcome
 from preddbg.d3d11x.cpp.syntax import Node
-from preddbg.d3d11x.cpp.values import ZERO, Cell, Function, Int, Pointer, Scope, Value, as_unknown, pointee
+from preddbg.d3d11x.cpp.values import ZERO, Cell, Function, Pointer, Scope, Value, as_unknown, pointee
 from preddbg.d3d11x.inputs import InputReader
 from preddbg.d3d11x.objects import Objects
 from preddbg.d3d11x.operations import Marker, Resource, Simple
-from preddbg.d3d11x.places import Lines, ScriptError, closest, one_line
+from preddbg.d3d11x.places import Lines, ScriptError, one_line
 from preddbg.d3d11x.recorder import Recorder
-from preddbg.plain_text import counted
+from preddbg.d3d11x.unknown_calls import (
+    forget_outputs,
+    forget_property,
+    holds_numbers,
+    misspelt_call,
+    refusal,
+)
 
 _CASTS = ("static_cast", "reinterpret_cast", "const_cast", "dynamic_cast")
 _GETTER = re.compile(r"(?:[Gg]et|[Ii]s|[Hh]as)(?:[A-Z_]\w*)?|at|front|back|empty|Instance")
@@ -32,10 +37,6 @@ _MARKERS = (
     (api.MARKER_PUSH, LabelKind.PUSH),
     (api.MARKER_POP, LabelKind.POP),
     (api.MARKER_SET, LabelKind.SET),
-)
-_WAYS_OUT = (
-    "Paste its definition, or add `// @ignore` if it cannot affect predication, "
-    "or `// @samples N` if it is a draw."
 )
 _BELONGS = {
     "samples": "a draw",
@@ -240,7 +241,7 @@ class Interpreter(Lifetimes):
             self._marker(name, node, kind, receiver, cells)
         elif api.STATE_CALL.fullmatch(name) or name == ELLIPSIS:
             if "Get" in name:
-                _forget_outputs(cells)
+                forget_outputs(cells)
             if name == ELLIPSIS:
                 self.assumes[
                     "The code that `...` stands for is taken to do nothing that affects a verdict."
@@ -310,13 +311,13 @@ class Interpreter(Lifetimes):
         ignored = self.inputs.has("ignore")
         getter = _GETTER.fullmatch(name) and not name.startswith("GetPredication")
         if getter and not is_statement:
-            _forget_outputs(cells)
+            forget_outputs(cells)
             key = f"{name}({', '.join(as_unknown(cell.read()).text for cell in cells)})"
             result = receiver.member(key) if receiver else self.variable(key)
             result.anonymous = not self.objects.is_resource(result) and result.name.endswith(key)
             return result.read()
         if not ignored:
-            typo = None if getter else _misspelt_call(name)
+            typo = None if getter else misspelt_call(name)
             stated = self.inputs.has("samples", "streamout", "writes") and is_statement
             if stated and not (receiver and typo) and not self._misused(name, receiver, cells):
                 self._require_certainty()
@@ -331,17 +332,17 @@ class Interpreter(Lifetimes):
             has_callback = any(isinstance(cell.read(), Function) for cell in cells)
             doubtful = not getter and (_SOUNDS_LIKE_WORK.search(name) or name in api.CONTEXT_CALLS)
             if typo or doubtful or has_callback or not harmless:
-                raise _refusal(name, node, typo, len(cells))
+                raise refusal(name, node, typo, len(cells))
             reached = [pointee(cell.read()) for cell in cells] + [
                 None if _SETTER.fullmatch(name) else receiver
             ]
             self.trusted |= {(node, cell): name for cell in reached if cell and not getter}
         if not _SETTER.fullmatch(name):
-            _forget_outputs(cells)
-            if not ignored and any(map(_holds_numbers, cells)):
+            forget_outputs(cells)
+            if not ignored and any(map(holds_numbers, cells)):
                 self.assumes[f"{name} is taken not to change the variables that it is given."] = None
-        elif receiver and _holds_numbers(receiver):
-            _forget_property(receiver, name[3:])
+        elif receiver and holds_numbers(receiver):
+            forget_property(receiver, name[3:])
         self.recorder.add(name, node, receiver, Simple.NOT_MODELLED)
         return Cell(node.written, anonymous=True)
 
@@ -352,50 +353,3 @@ class Interpreter(Lifetimes):
         return name in api.CONTEXT_CALLS and (
             receiver in self.objects.issuing or (numbers and not given_context)
         )
-
-
-@lru_cache(maxsize=256)
-def _misspelt_call(name: str) -> str | None:
-    return closest(name, api.CONTEXT_CALLS, cutoff=0.8)
-
-
-def _forget_outputs(cells: Sequence[Cell]) -> None:
-    for value in (cell.read() for cell in cells):
-        if isinstance(value, Pointer):
-            (value.cell.whole if value.cell.type.integer else value.cell).forget()
-        elif isinstance(value, Cell) and value.type.is_array:
-            value.forget()
-
-
-def _holds_numbers(cell: Cell) -> bool:
-    return any(each.type.integer and isinstance(each.read(), Int) for each in (cell, *cell.members.values()))
-
-
-def _forget_property(struct: Cell, name: str) -> None:
-    """Forget what a setter may have set: the fields of that name, or else all its numbers."""
-    numbers = [field for field, kind in (struct.type.fields or {}).items() if kind.integer]
-    for field in [each for each in numbers if name.lower() in each.lower()] or numbers:
-        struct.member(field).forget()
-
-
-def refuse_unknown(name: str, node: Node) -> ScriptError:
-    return node.error(f"preddbg does not know what {name} does, and it could change a verdict. {_WAYS_OUT}")
-
-
-def _refusal(name: str, node: Node, typo: str | None, count: int) -> ScriptError:
-    place = node.fields.get("function", node)
-    place = place.fields.get("field", place)
-    if name in ("GetPredicationBuffer", "GetPredicationFromQuery"):
-        return place.error(
-            f"There is no {name}, because the context keeps no reference to the buffer. "
-            "Keep the buffer and offset in variables of your own."
-        )
-    if name in api.CONTEXT_CALLS:
-        signature = ", ".join(api.CONTEXT_CALLS[name]).replace("*", "...")
-        return place.error(
-            f"{name} is given {counted(count, 'argument')}, but it is {name}({signature}). "
-            f"If this is a function of your own: {_WAYS_OUT[0].lower()}{_WAYS_OUT[1:]}"
-        )
-    if typo:
-        return place.error(f"There is no call named {name}. Did you mean {typo}?")
-    return refuse_unknown(name, place)

@@ -9,7 +9,7 @@ from preddbg.d3d11x.cpp.functions import makes_api_calls
 from preddbg.d3d11x.cpp.preprocess import Preprocessor
 from preddbg.d3d11x.cpp.syntax import Node, parse, parse_expressions
 from preddbg.d3d11x.cpp.values import Cell
-from preddbg.d3d11x.interpreter import Interpreter, refuse_unknown
+from preddbg.d3d11x.interpreter import Interpreter
 from preddbg.d3d11x.operations import (
     BufferPredicate,
     ObjectPredicate,
@@ -20,6 +20,7 @@ from preddbg.d3d11x.operations import (
 )
 from preddbg.d3d11x.places import Lines, suggestion
 from preddbg.d3d11x.progress import paced
+from preddbg.d3d11x.unknown_calls import refuse_unknown
 from preddbg.pm4.chip_table import find_chip, known_chip
 from preddbg.pm4.chips import Chip
 

@@ -20,10 +20,11 @@ from preddbg.d3d11x.cpp.values import (
     Type,
     Unknown,
     Value,
-    array_type,
     as_int,
     as_unknown,
+    is_copied,
     pointee,
+    reinterpret,
 )
 from preddbg.d3d11x.limits import MAX_EVALUATIONS
 from preddbg.d3d11x.places import ScriptError, closest, one_line
@@ -210,7 +211,7 @@ class Expressions:
 
     def store(self, cell: Cell, value: Value) -> None:
         source = value if isinstance(value, Cell) else None
-        if source and not cell.type.pointer and not cell.type.integer and _is_copied(source, cell):
+        if source and not cell.type.pointer and not cell.type.integer and is_copied(source, cell):
             self._copy(cell, source)
             return
         is_number = cell.type.integer or (cell.type.name in _FLOATS and not cell.type.pointer)
@@ -238,7 +239,7 @@ class Expressions:
 
     def convert(self, value: Value, kind: Type) -> Value:
         if kind.pointer:
-            return _reinterpret(value, kind.element or OPAQUE)
+            return reinterpret(value, kind.element or OPAQUE)
         if kind.name in _FLOATS:
             known = as_int(value)
             return float(known.value) if known else value
@@ -380,27 +381,3 @@ class Expressions:
                 self._copy(target.member(key), member)
             else:
                 target.member(key).value = member.read()
-
-
-def _is_copied(source: Cell, target: Cell) -> bool:
-    """Whether assignment copies a struct. Otherwise it copies a pointer, and both name one object."""
-    if target.type.is_aggregate or source.type.fields is not None:
-        return not source.is_object
-    assigned = source.zeroed or any(member.value is not None for member in source.members.values())
-    return assigned and not source.is_object and not source.type.is_array
-
-
-def _reinterpret(value: Value, element: Type) -> Value:
-    """Cast a pointer. Data that is then seen through a type of another size is no longer followed."""
-    cell = value.cell if isinstance(value, Pointer) else value
-    if not isinstance(cell, Cell) or element.size_bytes is None or element.pointer:
-        return value
-    held = cell.type.element if cell.type.is_array else cell.type if isinstance(value, Pointer) else None
-    if held is OPAQUE and cell.type.is_array and not cell.members:
-        cell.type = array_type(element, None)  # mapped memory takes the type that it is first given
-    elif held and (held.size_bytes, held.name) != (element.size_bytes, element.name):
-        whole = cell.whole
-        whole.forget()
-        whole.type = array_type(Type("mixed"), None) if whole.type.is_array else whole.type
-        return Unknown(cell.name, cell.name)
-    return value

@@ -262,6 +262,30 @@ def pointee(value: Value) -> Cell | None:
     return value if isinstance(value, Cell) else None
 
 
+def is_copied(source: Cell, target: Cell) -> bool:
+    """Whether assignment copies a struct. Otherwise it copies a pointer, and both name one object."""
+    if target.type.is_aggregate or source.type.fields is not None:
+        return not source.is_object
+    assigned = source.zeroed or any(member.value is not None for member in source.members.values())
+    return assigned and not source.is_object and not source.type.is_array
+
+
+def reinterpret(value: Value, element: Type) -> Value:
+    """Cast a pointer. Data that is then seen through a type of another size is no longer followed."""
+    cell = value.cell if isinstance(value, Pointer) else value
+    if not isinstance(cell, Cell) or element.size_bytes is None or element.pointer:
+        return value
+    held = cell.type.element if cell.type.is_array else cell.type if isinstance(value, Pointer) else None
+    if held is OPAQUE and cell.type.is_array and not cell.members:
+        cell.type = array_type(element, None)  # mapped memory takes the type that it is first given
+    elif held and (held.size_bytes, held.name) != (element.size_bytes, element.name):
+        whole = cell.whole
+        whole.forget()
+        whole.type = array_type(Type("mixed"), None) if whole.type.is_array else whole.type
+        return Unknown(cell.name, cell.name)
+    return value
+
+
 def words_at(value: Value, size_bytes: int | None) -> list[int | None]:
     """Read as many 32-bit words as follow from the data that a pointer points at. None is an unknown word."""
     limit = MAX_FOLLOWED_WORDS if size_bytes is None else min(size_bytes // 4, MAX_FOLLOWED_WORDS)
