@@ -59,13 +59,7 @@ def _inputs_in(line: str, offset: int) -> Iterator[Input]:
     for word, following in paced(zip(words, [*words[1:], None], strict=True)):
         kind, place = word[1], offset + word.start()
         rest = line[word.end() : following.start() if following else None]
-        text = (
-            _REMARK.split(" ".join(["", *rest.split()]), maxsplit=1)[0]
-            .strip()
-            .lstrip(":=")
-            .rstrip(",.")
-            .strip()
-        )
+        text = _without_remark(rest)
         in_prose = bool(prose) and not _HAS_ARGUMENTS.match(text) and kind != "ignore"
         if in_prose or _DOCUMENTATION.fullmatch(kind):
             continue
@@ -75,6 +69,11 @@ def _inputs_in(line: str, offset: int) -> Iterator[Input]:
             known = [f"@{each}" for each in _KINDS]
             hint = suggestion(f"@{kind}", known, f"The inputs are {', '.join(known)}.", cutoff=0.6)
             raise ScriptError(f"@{kind} is not an input. {hint}", place)
+
+
+def _without_remark(text: str) -> str:
+    one_spaced = " ".join(["", *text.split()])
+    return _REMARK.split(one_spaced, maxsplit=1)[0].strip().lstrip(":=").rstrip(",.").strip()
 
 
 def takes_inputs(node: Node) -> bool:

@@ -243,9 +243,8 @@ class Interpreter(Lifetimes):
             if "Get" in name:
                 forget_outputs(cells)
             if name == ELLIPSIS:
-                self.assumes[
-                    "The code that `...` stands for is taken to do nothing that affects a verdict."
-                ] = None
+                sentence = "The code that `...` stands for is taken to do nothing that affects a verdict."
+                self.assumes[sentence] = None
             self.recorder.add(name.replace(ELLIPSIS, "..."), node, receiver, Simple.NOT_MODELLED)
         else:
             return False
@@ -310,6 +309,7 @@ class Interpreter(Lifetimes):
         is_statement = node is self._statement
         ignored = self.inputs.has("ignore")
         getter = _GETTER.fullmatch(name) and not name.startswith("GetPredication")
+        setter = _SETTER.fullmatch(name)
         if getter and not is_statement:
             forget_outputs(cells)
             key = f"{name}({', '.join(as_unknown(cell.read()).text for cell in cells)})"
@@ -320,24 +320,16 @@ class Interpreter(Lifetimes):
             typo = None if getter else misspelt_call(name)
             stated = self.inputs.has("samples", "streamout", "writes") and is_statement
             if stated and not (receiver and typo) and not self._misused(name, receiver, cells):
-                self._require_certainty()
-                kind = WorkKind.DRAW if self.inputs.has("samples", "streamout") else WorkKind.DISPATCH
-                passed = (pointee(cell.read()) for cell in cells)
-                context = next(
-                    (c for c in (receiver, *passed) if c in self.objects.issuing), self.recorder.last_context
-                )
-                self.recorder.add(name, node, context, self.recorder.shade(kind))
+                self._stated_work(name, node, receiver, cells)
                 return ZERO
-            harmless = getter or _SETTER.fullmatch(name) or not is_statement
+            harmless = getter or setter or not is_statement
             has_callback = any(isinstance(cell.read(), Function) for cell in cells)
             doubtful = not getter and (_SOUNDS_LIKE_WORK.search(name) or name in api.CONTEXT_CALLS)
             if typo or doubtful or has_callback or not harmless:
                 raise refusal(name, node, typo, len(cells))
-            reached = [pointee(cell.read()) for cell in cells] + [
-                None if _SETTER.fullmatch(name) else receiver
-            ]
+            reached = [*(pointee(cell.read()) for cell in cells), None if setter else receiver]
             self.trusted |= {(node, cell): name for cell in reached if cell and not getter}
-        if not _SETTER.fullmatch(name):
+        if not setter:
             forget_outputs(cells)
             if not ignored and any(map(holds_numbers, cells)):
                 self.assumes[f"{name} is taken not to change the variables that it is given."] = None
@@ -345,6 +337,14 @@ class Interpreter(Lifetimes):
             forget_property(receiver, name[3:])
         self.recorder.add(name, node, receiver, Simple.NOT_MODELLED)
         return Cell(node.written, anonymous=True)
+
+    def _stated_work(self, name: str, node: Node, receiver: Cell | None, cells: Sequence[Cell]) -> None:
+        """Record an unknown call as the draw or dispatch that its inputs say it is."""
+        self._require_certainty()
+        kind = WorkKind.DRAW if self.inputs.has("samples", "streamout") else WorkKind.DISPATCH
+        passed = (receiver, *(pointee(cell.read()) for cell in cells))
+        context = next((cell for cell in passed if cell in self.objects.issuing), self.recorder.last_context)
+        self.recorder.add(name, node, context, self.recorder.shade(kind))
 
     def _misused(self, name: str, receiver: Cell | None, cells: Sequence[Cell]) -> bool:
         """Whether this is a context call with the wrong arguments, and not an engine's own `Draw`."""

@@ -151,9 +151,8 @@ class Recorder:
                     return Simple.NOT_MODELLED
                 counting = _counting(configuration)
                 if counting.depth_pass & (counting.even ^ counting.odd):
-                    self.program.assumes[
-                        "Each @samples counts only the slices that ConfigureQuery enables."
-                    ] = None
+                    sentence = "Each @samples counts only the slices that ConfigureQuery enables."
+                    self.program.assumes[sentence] = None
                 return counting
             case "ResetQuery", [query, _, flags]:
                 _no_flags(flags)

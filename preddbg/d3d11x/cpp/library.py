@@ -75,10 +75,9 @@ def function(evaluator: Expressions, name: str, cells: Sequence[Cell], node: Nod
         case _, [*_, last] if _PASS_THROUGH.fullmatch(name):
             return last
         case _ if _NO_EFFECT.fullmatch(name):
-            for cell in (
-                value.cell for value in values if isinstance(value, Pointer) and name.startswith("XM")
-            ):
-                cell.forget()
+            for value in values:
+                if isinstance(value, Pointer) and name.startswith("XM"):
+                    value.cell.forget()
             return Unknown(node.written, node.written)
         case _:
             return None

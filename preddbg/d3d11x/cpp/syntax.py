@@ -252,13 +252,11 @@ def _unbalanced(source: Expanded) -> ScriptError | None:
     for match in paced(re.finditer(r"[][(){}]", _without_literals(source.text))):
         if match[0] in closers:
             opened.append(match)
-        elif match[0] in ")]}":
-            if not opened:
-                return ScriptError(
-                    f"This `{match[0]}` closes nothing. Remove it.", source.origin(match.start())
-                )
-            if closers[opened[-1][0]] != match[0]:
-                break
+        elif not opened:
+            return ScriptError(f"This `{match[0]}` closes nothing. Remove it.", source.origin(match.start()))
+        elif closers[opened[-1][0]] != match[0]:
+            break
+        else:
             opened.pop()
     if not opened:
         return None

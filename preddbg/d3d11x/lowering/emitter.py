@@ -96,9 +96,9 @@ class Emitter:
         self._slot_streams: dict[int, tuple[int, ...]] = {}  # by address: the streams last dumped there
         self._odd_strides: dict[Resource, str] = {}
         # A copy is still in flight after its call. Only a read that nothing tracks can tell.
-        self._copies_linger = any(
-            isinstance(each, Transfer) and not each.by_cpu for each in operations
-        ) and any(isinstance(each, BufferPredicate) and not each.tracked for each in operations)
+        has_copy = any(isinstance(each, Transfer) and not each.by_cpu for each in operations)
+        is_untracked = any(isinstance(each, BufferPredicate) and not each.tracked for each in operations)
+        self._copies_linger = has_copy and is_untracked
         self._fences = 0
 
     def start(self, step: Step, stream: Stream) -> None:
@@ -319,9 +319,8 @@ class Emitter:
                 work.samples_offset,
             )
         if len(work.samples) != count:
-            self.guessed[f"Counts for {len(work.samples)} DBs are laid over {count}, keeping each total."] = (
-                None
-            )
+            sentence = f"Counts for {len(work.samples)} DBs are laid over {count}, keeping each total."
+            self.guessed[sentence] = None
         return tuple(sum(work.samples[db::count]) for db in range(count))
 
     def _transfer(self, transfer: Transfer) -> None:

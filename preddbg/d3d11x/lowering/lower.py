@@ -9,7 +9,7 @@ from preddbg.capture.source import Call, Symbol
 from preddbg.d3d11x.limits import MAX_DWORDS, MAX_STREAM_DWORDS
 from preddbg.d3d11x.lowering import packets
 from preddbg.d3d11x.lowering.buffers import Buffers, packed, resolve_views
-from preddbg.d3d11x.lowering.emitter import FENCE, SCRATCH, Emitter, Notes, Stream
+from preddbg.d3d11x.lowering.emitter import FENCE, SCRATCH, Emitter, Stream
 from preddbg.d3d11x.lowering.timeline import Step, schedule
 from preddbg.d3d11x.operations import (
     BufferPredicate,
@@ -68,8 +68,6 @@ class _Lowering:
             *(Region(each.address, bytes(each.extent_bytes)) for each in zeroed),
             *self._buffers.regions(),
         )
-        lists = counted(len(self._lists), "command list")
-        skipped = list(dict.fromkeys(call.name for call in self._calls if not call.modelled))
         return Capture(
             self._chip,
             (Submit((Buffer(UNPLACED, len(self._ring.dwords), Level.RING),), memory),),
@@ -78,25 +76,22 @@ class _Lowering:
             symbols=(*self._stream_symbols(), *emitter.driver_memory, *self._buffers.symbols()),
             labels=tuple(emitter.labels),
             assumes=(RECONSTRUCTION, *program.assumes),
-            report=Report(
-                read=(
-                    counted(len(program.calls), "call") + (f" and {lists}." if self._lists else "."),
-                    *(
-                        [f"Taken not to affect predication, and not modelled: {', '.join(skipped)}."]
-                        if skipped
-                        else []
-                    ),
-                ),
-                guessed=(*program.assumes, *emitter.guessed),
-                missing=tuple(program.left_out),
-            ),
+            report=self._report(),
         )
+
+    def _report(self) -> Report:
+        program = self._program
+        lists = f" and {counted(len(self._lists), 'command list')}" if self._lists else ""
+        read = [f"{counted(len(program.calls), 'call')}{lists}."]
+        if skipped := dict.fromkeys(call.name for call in self._calls if not call.modelled):
+            read.append(f"Taken not to affect predication, and not modelled: {', '.join(skipped)}.")
+        return Report(tuple(read), (*program.assumes, *self._emitter.guessed), tuple(program.left_out))
 
     def _lower(self, step: Step, stream: Stream) -> None:
         start = stream.end
         self._emitter.start(step, stream)
         self._emitter.emit(step.operation)
-        self._finish(step, stream, start, self._emitter.notes)
+        self._finish(step, stream, start)
 
     def _execute(self, step: Step, commands: CommandList) -> None:
         """Call a list from IB1, or from the ring if it used SetPredicationBuffer."""
@@ -119,16 +114,14 @@ class _Lowering:
         self._emitter.emit(Simple.PREDICATION_OFF)
         if step.restored:
             self._emitter.emit(step.restored)
-        self._finish(
-            step, self._immediate, start, self._emitter.notes, "uses SetPredicationBuffer" if at_ring else ""
-        )
+        self._finish(step, self._immediate, start, "uses SetPredicationBuffer" if at_ring else "")
 
     def _end_piece(self) -> None:
         self._ring.add(packets.call(self._piece_address, (self._immediate.end - self._piece_address) // 4), 0)
         self._piece_address = self._immediate.end
 
-    def _finish(self, step: Step, stream: Stream, start: int, notes: Notes, ring_because: str = "") -> None:
-        call, size_dwords = step.call, (stream.end - start) // 4
+    def _finish(self, step: Step, stream: Stream, start: int, ring_because: str = "") -> None:
+        call, notes, size_dwords = step.call, self._emitter.notes, (stream.end - start) // 4
         self._dwords += size_dwords
         if len(stream.dwords) > MAX_STREAM_DWORDS or self._dwords > MAX_DWORDS:
             raise ScriptError(
