@@ -1,4 +1,4 @@
-"""Small streams, spelt out in raw dwords from the fact sheet so that they owe nothing to our encoder.
+"""Small streams, spelt out in raw dwords so that they owe nothing to our encoder.
 
 A stream is a list of packets, and a packet a list of dwords, None where unknown.
 """

@@ -5,6 +5,7 @@ import struct
 from hypothesis import strategies as st
 
 from preddbg.formats.load import ReadOptions, read_files, read_text
+from tests.streams import packet
 
 # Draw only if the query at 0x100001000 saw samples, in the gfx9 layout.
 PREDICATE = [0xC0022000, 0x00010100, 0x00001000, 0x00000001]
@@ -12,10 +13,6 @@ DRAW = [0xC0012D01, 0x00000003, 0x00000002]
 FRAGMENT = PREDICATE + DRAW
 PAD = 0xFFFF1000
 FENCE = [0xC0064900, 0x00238514, 0x22000000, 0x400000, 0, 7, 0, 0]
-
-
-def packet(opcode, *body):
-    return [0xC0000000 | (len(body) - 1) << 16 | opcode << 8, *body]
 
 
 def call(address, size, *, vmid=0, chain=False):

@@ -30,10 +30,10 @@ from tests.formats.dumps import (
     mesa_section,
     open_bytes,
     open_text,
-    packet,
     pal_section,
     umr_block,
 )
+from tests.streams import packet
 
 
 def zipped(**members):

@@ -16,11 +16,11 @@ from tests.formats.dumps import (
     call,
     open_bytes,
     open_text,
-    packet,
     pal_section,
     said,
     words_at,
 )
+from tests.streams import packet
 
 OLD_PREDICATE = [0xC0012000, 0x1000, 0x10101]
 

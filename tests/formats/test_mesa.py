@@ -18,11 +18,11 @@ from tests.formats.dumps import (
     mesa_lines,
     mesa_section,
     open_text,
-    packet,
     region_words,
     said,
     words_at,
 )
+from tests.streams import packet
 
 NESTED_BEGIN = "         ------------------ nested begin ------------------\n"
 NESTED_END = "         ------------------- nested end -------------------\n"

@@ -22,13 +22,13 @@ from tests.formats.dumps import (
     devcoredump_ring,
     open_bytes,
     open_text,
-    packet,
     region_words,
     said,
     umr_block,
     umr_classic_ib,
     words_at,
 )
+from tests.streams import packet
 
 COREDUMP = """**** AMDGPU Device Coredump ****
 process_name: secret PID: 77

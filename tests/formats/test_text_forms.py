@@ -24,8 +24,8 @@ from tests.formats.dumps import (
     flat,
     open_bytes,
     open_text,
-    packet,
 )
+from tests.streams import packet
 
 PACKETS = [PREDICATE, DRAW, packet(0x10, *[0x61626364] * 14), packet(0x69, 1, 0x11000102), DRAW]
 
