@@ -75,9 +75,9 @@ def function(evaluator: Expressions, name: str, cells: Sequence[Cell], node: Nod
         case _, [*_, last] if _PASS_THROUGH.fullmatch(name):
             return last
         case _ if _NO_EFFECT.fullmatch(name):
-            for value in values:
-                if isinstance(value, Pointer) and name.startswith("XM"):
-                    value.cell.forget()
+            for passed in values:
+                if isinstance(passed, Pointer) and name.startswith("XM"):
+                    passed.cell.forget()
             return Unknown(node.written, node.written)
         case _:
             return None
