@@ -84,6 +84,7 @@ def main() -> None:
         folder = Path(scratch)
         os.environ.setdefault("QT_QPA_PLATFORM", "offscreen")
         os.environ["XDG_CONFIG_HOME"] = scratch
+        os.environ["QT_LOGGING_RULES"] = "default.warning=false"
         walks = measured("benchmarks.workloads", folder, FRAME, MILLION, *([] if quick else [10 * MILLION]))
         print("| Work | Result | Target | Met |\n|---|---|---|---|")
         for name, b_seconds in walks.items():

@@ -9,13 +9,13 @@ from collections.abc import Callable
 from itertools import pairwise
 from pathlib import Path
 
-from PySide6.QtCore import Qt, QTimer
+from PySide6.QtCore import QSettings, Qt, QTimer
 from PySide6.QtTest import QTest
 from PySide6.QtWidgets import QApplication
 
 from preddbg.cli import relax_collector
 from preddbg.debugger.debugger import Debugger
-from preddbg.ui.app import application
+from preddbg.ui.figure.headless import start_qt
 from preddbg.ui.panels.levels.view import TimelineView
 from preddbg.ui.window import Window
 
@@ -51,7 +51,8 @@ def longest_stall_seconds(window: Window, action: Callable[[], object]) -> float
 
 def main(large: Path, frame: Path) -> None:
     relax_collector()
-    application()
+    start_qt()
+    QSettings.setPath(QSettings.defaultFormat(), QSettings.Scope.UserScope, str(large.parent))
     window = Window()
     window.resize(1600, 960)
     window.show()

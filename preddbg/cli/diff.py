@@ -7,7 +7,7 @@ import click
 from preddbg.analysis.comparison.changes import changes
 from preddbg.analysis.rows import WorkRow, work_row
 from preddbg.cli.options import FILE, Opening, json_option, opening_options
-from preddbg.cli.output import print_json_rows, print_wrapped, warn_if_cut_short
+from preddbg.cli.output import print_json_rows, print_wrapped, warn_if_partial
 from preddbg.plain_text import counted
 from preddbg.trace.trace import Trace
 
@@ -37,8 +37,8 @@ def command(before: Path, after: Path, as_json: bool, opening: Opening) -> int:
                 if sentence:
                     print_wrapped(heading, sentence)
         print(f"{counted(len(found), 'change')}." if found else "No verdict differs.")
-    warn_if_cut_short(old)
-    warn_if_cut_short(new)
+    warn_if_partial(old)
+    warn_if_partial(new)
     return EXIT_CHANGED if found else 0
 
 

@@ -9,7 +9,7 @@ from preddbg.analysis.names import names_of
 from preddbg.analysis.rows import work_row
 from preddbg.analysis.why import assumptions, reason_for, verdict_words
 from preddbg.cli.options import Opening, files_argument, json_option, opening_options
-from preddbg.cli.output import coloured, print_json_rows, print_wrapped, warn_if_cut_short
+from preddbg.cli.output import coloured, print_json_rows, print_wrapped, warn_if_partial
 from preddbg.cli.where import matching_steps, where_option
 from preddbg.trace.trace import Trace
 
@@ -29,7 +29,7 @@ def command(files: tuple[Path, ...], as_json: bool, where: str | None, opening: 
         _print_table(trace, indices)
     else:
         print("No work matches." if len(trace.work) else "There is no draw or dispatch.")
-    warn_if_cut_short(trace)
+    warn_if_partial(trace)
 
 
 def _print_table(trace: Trace, indices: list[int]) -> None:

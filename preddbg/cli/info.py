@@ -7,7 +7,7 @@ import numpy as np
 
 from preddbg.analysis.coverage import coverage
 from preddbg.cli.options import Opening, files_argument, json_option, opening_options
-from preddbg.cli.output import print_json, print_wrapped, warn_if_cut_short
+from preddbg.cli.output import print_json, print_wrapped, warn_if_partial
 from preddbg.plain_text import counted, printable
 from preddbg.pm4.chip_table import chip_title
 from preddbg.trace.verdicts import Verdict
@@ -23,7 +23,7 @@ def command(files: tuple[Path, ...], as_json: bool, opening: Opening) -> None:
     capture, report = trace.capture, coverage(trace)
     totals = {verdict.label: int(np.count_nonzero(trace.work_verdicts == verdict)) for verdict in Verdict}
     races = int(np.count_nonzero(trace.work_races))
-    warn_if_cut_short(trace)
+    warn_if_partial(trace)
     if as_json:
         chip = {
             "chip": trace.chip.name,

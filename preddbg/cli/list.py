@@ -9,7 +9,7 @@ from preddbg.analysis.names import names_of
 from preddbg.analysis.rows import hex_address, packet_row
 from preddbg.analysis.why import verdict_words
 from preddbg.cli.options import Opening, files_argument, json_option, opening_options
-from preddbg.cli.output import coloured, print_json_rows, warn_if_cut_short
+from preddbg.cli.output import coloured, print_json_rows, warn_if_partial
 from preddbg.cli.where import matching_steps, where_option
 from preddbg.plain_text import printable
 from preddbg.trace.trace import Trace
@@ -31,7 +31,7 @@ def command(files: tuple[Path, ...], as_json: bool, where: str | None, opening: 
         print(f"{'Step':>7}  Level  {'Address':<14}  {'Packet':<27}  What it does")
         for step in np.flatnonzero(wanted):
             click.echo(_line(trace, int(step)))
-    warn_if_cut_short(trace)
+    warn_if_partial(trace)
 
 
 def _line(trace: Trace, step: int) -> str:

@@ -14,6 +14,7 @@ from preddbg.capture.memory import ADDRESS_MASK, Moment
 from preddbg.capture.model import Capture
 from preddbg.capture.source import WorkKind
 from preddbg.cli.progress import terminal_progress
+from preddbg.debugger.lookup import work_index
 from preddbg.emulator.run import Run
 from preddbg.errors import PreddbgError
 from preddbg.formats.load import FORMAT_NAMES, ReadOptions, read_files, read_memory
@@ -34,7 +35,7 @@ class Opening:
     read: ReadOptions
     memory: tuple[tuple[int, Path, Moment], ...]
     samples: tuple[tuple[int, tuple[int, ...]], ...]  # a work number, and a total or a count per DB
-    words: tuple[WordEdit, ...]
+    words: tuple[tuple[str, int], ...]
 
     def capture(self, paths: Sequence[Path], progress: Progress) -> Capture:
         """Read the files, with the memory attached and the what-ifs as edits."""
@@ -43,7 +44,8 @@ class Opening:
             region for address, path, moment in self.memory for region in read_memory(path, address, moment)
         ]
         capture = replace(capture, attached=(*capture.attached, *regions))
-        capture = _edited(capture, words=(*capture.saved.edits.words, *self.words))
+        words = (_word_edit(capture, place, value) for place, value in self.words)
+        capture = _edited(capture, words=(*capture.saved.edits.words, *words))
         if not self.samples:
             return capture
         # Work is numbered by a run, and an edit is keyed by its packet.
@@ -76,11 +78,15 @@ def _edited(capture: Capture, **changes: Any) -> Capture:
     return replace(capture, saved=replace(capture.saved, edits=replace(capture.saved.edits, **changes)))
 
 
-def work_index(trace: Trace, number: int) -> int:
-    if not 1 <= number <= len(trace.work):
-        numbered = f"its work is numbered 1 to {len(trace.work)}" if len(trace.work) else "it holds no work"
-        raise PreddbgError(f"there is no number {number}: {numbered}", file=trace.capture.name)
-    return number - 1
+def _word_edit(capture: Capture, place: str, value: int) -> WordEdit:
+    """`place` is an address, or a script's buffer with an offset."""
+    name, _, offset = (part.strip() for part in place.partition("+"))
+    symbol = next((symbol for symbol in capture.symbols if symbol.name == name), None)
+    try:
+        address = _address(place if symbol is None else f"{symbol.address + _number(offset or '0', 32):x}")
+    except click.BadParameter as error:
+        raise PreddbgError(f"--word: {error.message}", file=capture.name) from None
+    return WordEdit(address, value)
 
 
 def _samples_edit(trace: Trace, number: int, counts: tuple[int, ...]) -> DrawInput:
@@ -172,8 +178,8 @@ _OPTIONS = (
     _pairs(
         "--word",
         "ADDRESS=VALUE",
-        lambda at, value: WordEdit(_address(at), _number(value, 32)),
-        "What if reads find this 32-bit word, unless a packet has written it?",
+        lambda at, value: (at, _number(value, 32)),
+        "What if reads find this 32-bit word, unless a packet has written it? pBuffer+4 is an address too.",
     ),
 )
 

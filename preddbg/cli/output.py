@@ -58,7 +58,9 @@ def print_wrapped(head: str, text: str, indent: int | None = None) -> None:
     click.echo(head + "\n".join(lines).lstrip())
 
 
-def warn_if_cut_short(trace: Trace) -> None:
+def warn_if_partial(trace: Trace) -> None:
+    if trace.capture.source and trace.capture.source.draft is not None:
+        click.echo("preddbg: the script's latest text has not run; this is its last good run", err=True)
     if any(incident.trouble is Trouble.STEP_LIMIT for incident in trace.incidents[-4:]):
         cause = f"the run met its limit after step {len(trace.steps) - 1}; later packets are not listed"
         click.echo(f"preddbg: {cause}", err=True)

@@ -8,11 +8,11 @@ import click
 from preddbg.analysis.story import Subject, subject_at
 from preddbg.capture import figure as limits
 from preddbg.capture.figure import Part, Theme
-from preddbg.cli.options import FILE, Opening, files_argument, json_option, opening_options, work_index
-from preddbg.cli.output import print_json, warn_if_cut_short
+from preddbg.cli.options import FILE, Opening, files_argument, json_option, opening_options
+from preddbg.cli.output import print_json, warn_if_partial
 from preddbg.cli.progress import terminal_progress
 from preddbg.debugger.debugger import Debugger
-from preddbg.debugger.lookup import checked_step
+from preddbg.debugger.lookup import checked_step, work_index
 from preddbg.errors import PreddbgError
 
 _MOST_NOTES = 50
@@ -113,7 +113,7 @@ def command(
         )
     else:
         click.echo(f"{click.format_filename(output)}: {story.title} (step {story.subject.step})")
-    warn_if_cut_short(debugger.trace)
+    warn_if_partial(debugger.trace)
 
 
 def _subject(debugger: Debugger, draw: int | None, step: int | None) -> Subject | None:

@@ -10,9 +10,11 @@ from preddbg.analysis.names import names_of
 from preddbg.analysis.rows import work_row
 from preddbg.analysis.why import explain_work
 from preddbg.capture.memory import Moment
-from preddbg.cli.options import Opening, files_argument, json_option, opening_options, work_index
-from preddbg.cli.output import coloured, print_json, print_wrapped
+from preddbg.cli.options import Opening, files_argument, json_option, opening_options
+from preddbg.cli.output import coloured, print_json, print_wrapped, warn_if_partial
+from preddbg.debugger.lookup import work_index
 from preddbg.trace.places import address_of
+from preddbg.trace.trace import Trace
 from preddbg.trace.verdicts import UNKNOWN
 
 _HEADING_WIDTH = max(len(role.value) for role in Role) + 2
@@ -26,12 +28,13 @@ _HEADING_WIDTH = max(len(role.value) for role in Role) + 2
 def command(files: tuple[Path, ...], number: int, as_json: bool, opening: Opening) -> None:
     """Follow one verdict down to its causes. NUMBER is from `draws`."""
     trace = opening.trace(files)
+    warn_if_partial(trace)
     index = work_index(trace, number)
     explanation, step = explain_work(trace, index), trace.work.steps[index]
     title = f"{explanation.title} ({names_of(trace).step(step).words})"
     if as_json:
         whole = "\n".join(
-            [f"{title}. {explanation.sentence}", *("".join(line) for line in _lines(explanation))]
+            [f"{title}. {explanation.sentence}", *("".join(line) for line in _lines(trace, explanation))]
         )
         chain = [
             {
@@ -47,29 +50,29 @@ def command(files: tuple[Path, ...], number: int, as_json: bool, opening: Openin
         return
     click.echo(coloured(title, trace.work_decision(index)))
     print_wrapped("", str(explanation.sentence))
-    lines = list(_lines(explanation))
+    lines = list(_lines(trace, explanation))
     if lines:
         print()
     for head, text in lines:
         print_wrapped(head, text)
 
 
-def _lines(explanation: Explanation) -> Iterator[tuple[str, str]]:
+def _lines(trace: Trace, explanation: Explanation) -> Iterator[tuple[str, str]]:
     for reason in explanation.chain:
         yield f"{'  ' * (reason.depth + 1)}{reason.role.value:<{_HEADING_WIDTH}}", str(reason.text)
     for sentence in explanation.assumes:
         yield f"  {'Assumes':<{_HEADING_WIDTH}}", sentence
-    options = dict.fromkeys(filter(None, map(_option, explanation.deciders)))
+    options = dict.fromkeys(filter(None, (_option(trace, decider) for decider in explanation.deciders)))
     if explanation.verdict is UNKNOWN and options:
         yield f"  {'To decide':<{_HEADING_WIDTH}}", "  ".join(options)
 
 
-def _option(decider: Decider) -> str | None:
+def _option(trace: Trace, decider: Decider) -> str | None:
     address = address_of(decider.location or 0)
     if decider.value is not None:
         return None
     return {
         Lever.SAMPLES: f"--samples {(decider.work or 0) + 1}=COUNT",
-        Lever.WORD: f"--word {address:#x}=VALUE",
+        Lever.WORD: f"--word {names_of(trace).address(address)}=VALUE",
         Lever.MEMORY: f"--memory{'-before' * (decider.moment is Moment.BEFORE)} {address:#x}=FILE",
     }.get(decider.lever)

@@ -26,7 +26,8 @@ def checked_step(trace: Trace, step: int) -> int:
 def work_index(trace: Trace, number: int) -> int:
     if not 1 <= number <= len(trace.work):
         held = counted(len(trace.work), "draw or dispatch", "draws and dispatches")
-        raise PreddbgError(f"there is no draw {number}: the capture has {held}, numbered from 1")
+        cause = f"there is no draw {number}: the capture has {held}, numbered from 1"
+        raise PreddbgError(cause, file=trace.capture.name or None)
     return int(number) - 1
 
 

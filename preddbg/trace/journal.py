@@ -99,7 +99,7 @@ class Journal:
         self._dwords_by_page: dict[int, list[int]] = {}
         self._ranges = IntervalMap()
         self._ranges_everywhere = IntervalMap()  # by address: regions that every address space sees
-        self._ranged: list[int] = []
+        self._covered: dict[int, IntervalMap] = {}  # what lay under each range
         self._last_ranged = -1
 
     def add(self, write: Write, locations: Iterable[int]) -> None:
@@ -116,10 +116,10 @@ class Journal:
 
     def add_range(self, write: Write) -> None:
         index = self._last_ranged = self._append(write)
-        self._ranged.append(index)
         everywhere = isinstance(write.content, Region) and write.content.vmid is None
         ranges = self._ranges_everywhere if everywhere else self._ranges
-        ranges.put(write.location, write.location + 4 * write.size_dwords, index)
+        if covered := ranges.put(write.location, write.location + 4 * write.size_dwords, index):
+            self._covered[index] = covered
 
     def _append(self, write: Write) -> int:
         self.writes.append(write)
@@ -141,21 +141,17 @@ class Journal:
                 found = history[position - 1] if position else -1
         if found > self._last_ranged:
             return found
-        ranged = self._ranges_everywhere.get(location & ADDRESS_BITS)
+        ranged = self._latest_range(self._ranges_everywhere, location & ADDRESS_BITS, count)
         if self._ranges.values:
-            ranged = max(ranged, self._ranges.get(location))
-        if ranged >= count:
-            ranged = self._earlier_range(location, count, found)
+            ranged = max(ranged, self._latest_range(self._ranges, location, count))
         return ranged if ranged > found else found
 
-    def _earlier_range(self, location: int, count: int, floor: int) -> int:
-        for position in range(bisect_left(self._ranged, count) - 1, -1, -1):
-            index = self._ranged[position]
-            if index < floor:
-                break
-            if self.writes[index].covers(location):
-                return index
-        return -1
+    def _latest_range(self, ranges: IntervalMap, point: int, count: int) -> int:
+        index = ranges.get(point)
+        while index >= count:
+            covered = self._covered.get(index)
+            index = covered.get(point) if covered else -1
+        return index
 
     def history(self, location: int) -> Iterator[Write]:
         """Yield every write to this dword, the last one first."""

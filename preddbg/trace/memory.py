@@ -97,8 +97,8 @@ class Memory:
         self.is_finished = False  # then it can tell that for itself
         self.look_backs = 0  # the costly reads so far, which count against the limit on a run
         # Steps, in order, of what may have written any word without our seeing it.
-        self.dispatches: list[int] = []
-        self.gaps: list[int] = []
+        self.dispatches = array("I")
+        self.gaps = array("I")
         self.draws = array("I")  # assumed not to have
         self._after_run_map = IntervalMap()
         self._after_run_everywhere = IntervalMap()
@@ -112,13 +112,15 @@ class Memory:
         word = self._in_journal(location, tick, reader, self.journal.count_before(tick), depth)
         return self._with_after_run(word, reader) if self.after_run else word
 
-    def suspects(self, word: Word) -> tuple[list[int], list[int]]:
-        """The steps of the dispatches, and of the gaps, that may have changed a doubted word."""
-        steps = word.doubted or range(0)
-        dispatches, gaps = (
-            found[bisect_left(found, steps.start) : bisect_left(found, steps.stop)]
-            for found in (self.dispatches, self.gaps)
-        )
+    def suspects(self, *words: Word) -> tuple[Sequence[int], Sequence[int]]:
+        """The steps of the dispatches, and of the gaps, that may have changed any of these words."""
+        dispatches, gaps, reached = array("I"), array("I"), 0
+        for steps in sorted(filter(None, (word.doubted for word in words)), key=lambda steps: steps.start):
+            first, reached = max(steps.start, reached), max(steps.stop, reached)
+            dispatches += self.dispatches[
+                bisect_left(self.dispatches, first) : bisect_left(self.dispatches, reached)
+            ]
+            gaps += self.gaps[bisect_left(self.gaps, first) : bisect_left(self.gaps, reached)]
         return dispatches, gaps
 
     def _in_journal(self, location: int, tick: int, reader: Reader, count: int, depth: int) -> Word:

@@ -92,7 +92,7 @@ def test_every_sample_opens():
 @pytest.mark.parametrize(
     ("options", "cause"),
     [
-        (["--samples", "9=1"], "no number 9"),
+        (["--samples", "9=1"], "no draw 9"),
         (["--samples", "2=1"], "dispatch"),
         (["--samples", "1=-4"], "'-4'"),
         (["--samples", "1=1,2"], "4 counts"),
@@ -144,3 +144,9 @@ def test_a_saved_script_is_lowered_again_for_another_chip(tmp_path):
     """)
     assert preddbg("convert", tmp_path / "calls.cpp", "-o", tmp_path / "calls.pdcap").status == 0
     assert verdicts(tmp_path / "calls.pdcap", "--chip", "xbox-one-x") == ["skipped"]
+
+
+def test_a_what_if_word_can_name_a_scripts_buffer(tmp_path):
+    (tmp_path / "calls.cpp").write_text("c->SetPredicationBuffer(b, 4, 0);\nc->Draw(3, 0);\n")
+    assert verdicts(tmp_path / "calls.cpp", "--word", "b=0") == ["unknown"]
+    assert verdicts(tmp_path / "calls.cpp", "--word", "b+4=0") == ["skipped"]

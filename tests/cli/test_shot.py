@@ -96,7 +96,7 @@ def test_the_whole_window_is_the_same_from_any_folder(source, tmp_path):
 @pytest.mark.parametrize(
     ("options", "cause"),
     [
-        (["--draw", "9"], "numbered 1 to 2"),
+        (["--draw", "9"], "has 2 draws"),
         (["--step", "999"], "no step 999"),
         (["--draw", "1", "--step", "1"], "not both"),
         (["--panels", "pakets"], "not one of"),

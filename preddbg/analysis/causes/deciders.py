@@ -1,6 +1,6 @@
 """What the user could state or attach to settle a verdict, or to turn it round."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 from preddbg.analysis.causes.evidence import (
@@ -100,7 +100,7 @@ def _deciders(trace: Trace, decision: Decision, depth: int) -> Iterator[Decider]
                 yield from _of_word(trace, word, depth)
 
 
-def _missing_ibs(trace: Trace, steps: list[int]) -> Iterator[Decider]:
+def _missing_ibs(trace: Trace, steps: Sequence[int]) -> Iterator[Decider]:
     for step in steps[:3]:
         if trace.steps.filler(step) is Filler.MISSING_IB:
             location, size_bytes = trace.steps.location(step), 4 * trace.steps.size_dwords(step)

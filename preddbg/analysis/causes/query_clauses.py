@@ -22,6 +22,8 @@ from preddbg.trace.slots import QueryResult
 from preddbg.trace.trace import Trace
 from preddbg.trace.verdicts import SKIPPED, UNKNOWN, Race
 
+_MAX_NAMED_DRAWS = 64  # looked at for one sentence, since every draw of a frame may need one
+
 
 class QueryClauses:
     def __init__(self, trace: Trace) -> None:
@@ -80,6 +82,8 @@ class QueryClauses:
     def _why_empty(self, result: QueryResult) -> Text:
         if not result.counted or not is_bracketed(result):
             return say()
+        if len(work_between(result)) > _MAX_NAMED_DRAWS:
+            return say()  # the chain has the room for this
         draws = list(counted_draws(self._trace, result))
         if not draws:
             return say(" (it holds no draw)")
@@ -101,32 +105,37 @@ class QueryClauses:
         odd_controls: set[int] = set()
         ways: list[Piece] = []
         gaps: list[Text] = []
+        is_cut_short = False
         for _, link in chain.links:
             result = link.query
             if result is None or result.truth.value is not None:
                 continue
+            if len(unstated) + len(unsure) + len(gaps) >= _MAX_NAMED_DRAWS:
+                is_cut_short = True
+                break
             if not result.counted or not is_bracketed(result) or result.overwritten_at:
                 gaps.append(self._slot_gap(link, result))
                 continue
             for draw in counted_draws(self._trace, result):
+                if not draw.is_open:
+                    continue
+                if len(unstated) + len(unsure) >= _MAX_NAMED_DRAWS:
+                    is_cut_short = True
+                    break
                 control = self._trace.count_control(self._trace.work.steps[draw.index])
-                if (
-                    draw.is_open
-                    and is_occlusion
-                    and result.begin
-                    and control.others >> result.begin.counter & 1
-                ):
+                if is_occlusion and result.begin and control.others >> result.begin.counter & 1:
                     odd_controls.add(control.step)
-                elif draw.is_open:
+                else:
                     (unsure if draw.share.known else unstated)[draw.index] = None
             spots.update(blind_spots(self._trace, result))
-            if len(work_between(result)) > MAX_WORK_SCANNED and len(unstated) < wording.MAX_NAMED:
-                ways.append("a later draw in the query adds to it")
+            is_cut_short |= len(work_between(result)) > MAX_WORK_SCANNED
         adds = " passes any sample" if is_occlusion else " overflows its stream-out buffer"
         if unstated:
             ways.insert(0, say(wording.some_work(self._names, sorted(unstated), "or"), adds))
         if unsure:
             ways.append(say(wording.some_work(self._names, sorted(unsure), "or"), " runs"))
+        if is_cut_short:
+            ways.append("a later draw that it counts" + adds)
         if odd_controls:
             actor = self._names.actor(min(odd_controls))
             ways.append(say("the counter moves (", actor, " leaves open what it counts)"))

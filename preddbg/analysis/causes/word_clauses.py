@@ -72,10 +72,7 @@ class WordClauses:
             return say(
                 f"{lean} going by the memory dumped after the run, but something unseen has changed it"
             )
-        suspects = [self._trace.memory.suspects(word) for word in doubted]
-        dispatches, gaps = (
-            sorted({step for steps in kind for step in steps}) for kind in zip(*suspects, strict=True)
-        )
+        dispatches, gaps = self._trace.memory.suspects(*doubted)
         who = wording.suspects(self._trace, dispatches, gaps, "and")
         # A 64-bit value goes by its low dword.
         places = {

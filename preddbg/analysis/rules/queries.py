@@ -276,9 +276,9 @@ def _contradiction(report: Report, dumps: list[Dump]) -> str | None:
     memory = report.trace.memory
     found = [_snapshot(report, dump) for dump in dumps]
     values = [value for counters in found for value in counters.values()]
-    if not values or any(memory.gaps[-1:] > [dump.step] for dump in dumps):
+    if not values or any(list(memory.gaps[-1:]) > [dump.step] for dump in dumps):
         return None
-    if not any(values) and memory.dispatches[-1:] > [dumps[-1].step]:
+    if not any(values) and list(memory.dispatches[-1:]) > [dumps[-1].step]:
         return None  # any dispatch may be a fill that reset the slot
     if not any(value & VALID for value in values):
         if all(report.names.is_workaround_dump(dump.step) for dump in dumps):

@@ -105,7 +105,7 @@ def _repeats(
     """Which of these settings give their state the value that it surely has already."""
     survey, trace, before = report.survey, report.trace, rows - 1
     is_certain = np.array([decision.runs_for_certain for decision in trace.decisions], np.bool_)
-    upsets = np.union1d(loads, np.array(trace.memory.gaps + trace.submit_starts, np.int64))
+    upsets = np.union1d(loads, np.array([*trace.memory.gaps, *trace.submit_starts], np.int64))
     old, new = (survey.dwords(steps[each], indices[each]) for each in (before, rows))
     comparable = (rows > 0) & (states[before] == states[rows]) & (indices[before] > 0) & (indices[rows] > 0)
     holds = is_certain[survey.decision_column[steps[before]]] & (
