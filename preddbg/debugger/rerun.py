@@ -18,6 +18,7 @@ from preddbg.debugger.state import State, Task
 from preddbg.emulator.run import Run
 from preddbg.errors import PreddbgError
 from preddbg.pm4.chips import Chip
+from preddbg.pm4.registers import register_at
 from preddbg.trace.trace import Trace
 
 Running = Generator[float, None, Trace]
@@ -43,11 +44,14 @@ def indexing(trace: Trace, fraction: float) -> Task:
         "step_verdicts",
         "work_verdicts",
         "work_races",
+        "decision_causes",
         "steps.opcode_column",
         "steps.level_column",
     ):
         attrgetter(column)(trace)
         yield fraction
+    register_at(0, trace.chip.generation)  # reads the table of registers
+    yield fraction
 
 
 def compiling(text: str, name: str, chip: Chip | None) -> Generator[float, None, Capture]:

@@ -17,7 +17,7 @@ from preddbg.debugger.lookup import address_named, checked_step, work_index
 from preddbg.debugger.state import Event, State, Task
 from preddbg.errors import PreddbgError
 from preddbg.plain_text import counted, printable
-from preddbg.pm4.chip_table import find_chip
+from preddbg.pm4.chip_table import chip_title, find_chip
 from preddbg.pm4.chips import Chip
 from preddbg.pm4.header import opcode_of
 from preddbg.pm4.opcodes import Op
@@ -193,7 +193,7 @@ class WhatIf:
         """Each edit, in words."""
         edits, names = self.edits, names_of(self._state.trace)
         if edits.chip:
-            yield Edit(say(f"The chip is {printable(edits.chip.name)}"), edits.chip)
+            yield Edit(say(f"The chip is {printable(chip_title(edits.chip))}"), edits.chip)
         for draw in edits.draws:
             yield Edit(say(self._actor(draw), " ", _counts(draw)).capitalised(), draw)
         for write in edits.shader_writes:

@@ -104,6 +104,10 @@ class Trace:
         return np.array([decision.verdict for decision in self.decisions], np.uint8)
 
     @cached_property
+    def decision_causes(self) -> NDArray[np.uint8]:
+        return np.array([decision.cause.value for decision in self.decisions], np.uint8)
+
+    @cached_property
     def decision_races(self) -> NDArray[np.bool_]:
         return np.array([decision.race is not None for decision in self.decisions], np.bool_)
 

@@ -62,6 +62,8 @@ class ChipBox(QPushButton):
         choice = menu.addAction(_title(chip) + remark)
         choice.setCheckable(True)
         choice.setChecked(chip == session.trace.chip)
+        if choice.isChecked() and menu is self.choices:
+            menu.setActiveAction(choice)
         choice.triggered.connect(
             lambda: session.change(lambda: session.debugger.what_if.chip(chip), tag="chip")
         )

@@ -56,7 +56,7 @@ class FormDialog(QDialog):
         self.problem = plain_label()
         self.problem.setWordWrap(True)
         self.problem.setStyleSheet(f"color: {colours().error.name()}")
-        buttons = QDialogButtonBox(_Button.Cancel)
+        self.buttons = buttons = QDialogButtonBox(_Button.Cancel)
         submit = buttons.addButton(verb, QDialogButtonBox.ButtonRole.AcceptRole)
         buttons.accepted.connect(self._submit)
         buttons.rejected.connect(self.reject)
@@ -72,6 +72,7 @@ class FormDialog(QDialog):
 
     def complain(self, error: PreddbgError) -> None:
         self.problem.setText(str(error)[:1].upper() + str(error)[1:] if not error.file else str(error))
+        self.resize(self.width(), max(self.height(), self.heightForWidth(self.width())))
 
     def _submit(self) -> None:
         try:

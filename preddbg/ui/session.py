@@ -15,6 +15,7 @@ from preddbg.analysis.filter import match
 from preddbg.analysis.findings import Finding
 from preddbg.analysis.names import Names, names_of
 from preddbg.analysis.text import Link, Target
+from preddbg.capture.memory import Moment
 from preddbg.debugger.debugger import Debugger
 from preddbg.debugger.rerun import indexing
 from preddbg.debugger.state import Event
@@ -60,7 +61,7 @@ class Session(QObject):
 
     memory_requested = Signal(object)  # a location, for the Memory panel to show
     line_requested = Signal(int)  # for the Source panel to show
-    attach_requested = Signal(object)  # a location or None
+    attach_requested = Signal(object, object)  # a location and a Moment; either can be None
     said = Signal(str, bool)  # for the status bar: the text, and whether it is a complaint
     refused = Signal(str, str)  # for a message box: what could not be done, and why
     progressed = Signal(str, float)
@@ -146,9 +147,9 @@ class Session(QObject):
             self.filter_text = text.strip()
             self.filter_changed.emit()
 
-    def ask_to_attach(self, location: int | None = None) -> None:
-        """Ask the user for a memory dump, and attach it."""
-        self.attach_requested.emit(location)
+    def ask_to_attach(self, location: int | None = None, moment: Moment | None = None) -> None:
+        """Ask the user for a memory dump, and attach it. With no location, suggest what is missing."""
+        self.attach_requested.emit(location, moment)
 
     def change(
         self,

@@ -19,6 +19,8 @@ from PySide6.QtGui import (
 )
 from PySide6.QtWidgets import QMainWindow, QMenu, QSizePolicy, QStackedWidget, QVBoxLayout, QWidget
 
+from preddbg.analysis.explanation import Lever
+from preddbg.analysis.why import explain_work
 from preddbg.capture.memory import Moment
 from preddbg.formats.samples import samples
 from preddbg.plain_text import printable
@@ -249,6 +251,9 @@ class Window(QMainWindow):
         self._pages.setCurrentWidget(self.workspace)
         self._lay_out()
         self.workspace.dock_of(PacketsPanel).raise_()
+        # Filling the panels and painting them get a turn each, so that a large capture makes no long stall.
+        self.workspace.setUpdatesEnabled(False)
+        QTimer.singleShot(0, self, lambda: self.workspace.setUpdatesEnabled(True))
 
     def _place_focus(self) -> None:
         """Keep the keyboard out of a script's editor, where Ctrl+Right would not go to the next draw."""
@@ -272,8 +277,14 @@ class Window(QMainWindow):
     def _refuse(self, headline: str, cause: str) -> None:
         message_box(self, headline, cause).open()
 
-    def _ask_to_attach(self, location: int | None) -> None:
-        session = self.session
+    def _ask_to_attach(self, location: int | None, moment: Moment | None) -> None:
+        session, ibs = self.session, missing_ibs(self.session.trace)
+        if location is None:
+            work = session.debugger.work_index
+            deciders = () if work is None else explain_work(session.trace, work).deciders
+            wanted = ((each.location, each.moment) for each in deciders if each.lever is Lever.MEMORY)
+            location, moment = next(wanted, (ibs[0] if ibs else None, None))
         address = "" if location is None else session.names.address(location)
-        is_ib = location in missing_ibs(session.trace)
-        AttachDialog(self, session, address, Moment.BEFORE if is_ib else Moment.AFTER).open()
+        AttachDialog(
+            self, session, address, Moment.BEFORE if location in ibs else moment or Moment.AFTER
+        ).open()

@@ -1,7 +1,5 @@
 """The docks that hold the panels, and their default layout."""
 
-from itertools import pairwise
-
 from PySide6.QtCore import Qt
 from PySide6.QtWidgets import QApplication, QDockWidget, QHBoxLayout, QMainWindow, QTabWidget, QWidget
 
@@ -12,10 +10,18 @@ from preddbg.ui.session import Session
 from preddbg.ui.tasks import later
 from preddbg.ui.theme import ui_font
 
-_COLUMNS = {
-    (Place.LEFT, Place.LOWER_LEFT): (0.42, 0.72),  # shares of the width, and of the height for the upper one
-    (Place.MIDDLE, Place.LOWER_MIDDLE): (0.37, 0.45),
-    (Place.RIGHT,): (0.21, 1.0),
+_SPLITS = (  # each takes the second place's room from the first
+    (Place.LEFT, Place.RIGHT, Qt.Orientation.Horizontal),
+    (Place.LEFT, Place.LOWER_LEFT, Qt.Orientation.Vertical),
+    (Place.RIGHT, Place.LOWER_MIDDLE, Qt.Orientation.Vertical),
+    (Place.LOWER_MIDDLE, Place.LOWER_RIGHT, Qt.Orientation.Horizontal),
+)
+_SHARES = {  # of the width, and of the height under the top panel
+    Place.LEFT: (0.42, 0.7),
+    Place.LOWER_LEFT: (0.42, 0.3),
+    Place.LOWER_MIDDLE: (0.355, 0.53),
+    Place.LOWER_RIGHT: (0.225, 0.53),
+    Place.RIGHT: (0.58, 0.47),
 }
 
 
@@ -99,15 +105,10 @@ class Workspace(QMainWindow):
                 dock.setFloating(False)
             self.removeDockWidget(dock)
         firsts = self._firsts()
-        columns = [docks for column in _COLUMNS if (docks := [firsts[at] for at in column if at in firsts])]
-        if Place.TOP in firsts:
-            self.addDockWidget(area, firsts[Place.TOP])
-        self.addDockWidget(area, columns[0][0], Qt.Orientation.Vertical)
-        for left, right in pairwise(columns):
-            self.splitDockWidget(left[0], right[0], Qt.Orientation.Horizontal)
-        for column in columns:
-            for upper, lower in pairwise(column):
-                self.splitDockWidget(upper, lower, Qt.Orientation.Vertical)
+        self.addDockWidget(area, firsts[Place.TOP])
+        self.addDockWidget(area, firsts[Place.LEFT], Qt.Orientation.Vertical)
+        for first, second, orientation in _SPLITS:
+            self.splitDockWidget(firsts[first], firsts[second], orientation)
         for dock in self.docks:
             if dock is not firsts[dock.entry.place]:
                 self.tabifyDockWidget(firsts[dock.entry.place], dock)
@@ -119,16 +120,12 @@ class Workspace(QMainWindow):
     def share_space(self) -> None:
         """Give the panels their default sizes. The workspace must be on screen."""
         firsts = self._firsts()
-        top = firsts.get(Place.TOP)
-        top_height = top.sizeHint().height() if top else 0
-        heights, widths = {top: top_height} if top else {}, {}
-        for column, (width, upper) in _COLUMNS.items():
-            for place, share in zip(column, (upper, 1 - upper), strict=False):
-                if place in firsts:
-                    widths[firsts[place]] = round(width * self.width())
-                    heights[firsts[place]] = round(share * (self.height() - top_height))
-        self.resizeDocks(list(widths), list(widths.values()), Qt.Orientation.Horizontal)
-        self.resizeDocks(list(heights), list(heights.values()), Qt.Orientation.Vertical)
+        top, docks = firsts[Place.TOP], [firsts[place] for place in _SHARES]
+        top_height = top.sizeHint().height()
+        widths = [round(share * self.width()) for share, _ in _SHARES.values()]
+        heights = [round(share * (self.height() - top_height)) for _, share in _SHARES.values()]
+        self.resizeDocks(docks, widths, Qt.Orientation.Horizontal)
+        self.resizeDocks([top, *docks], [top_height, *heights], Qt.Orientation.Vertical)
 
     def _firsts(self) -> dict[Place, Dock]:
         return {dock.entry.place: dock for dock in reversed(self.docks)}

@@ -82,7 +82,7 @@ def test_an_unknown_shows_its_lean_and_takes_a_word_or_a_dump(window):
     assert banner(window).startswith("? Draw 2 is unknown, leaning skipped")
     asked = []
     window.session.attach_requested.disconnect()
-    window.session.attach_requested.connect(asked.append)
+    window.session.attach_requested.connect(lambda location, _: asked.append(location))
     assert not panel.deciders.fields[-1].attach.visibleRegion().isEmpty()
     click(panel.deciders.fields[-1].attach)
     assert asked == [s.P]

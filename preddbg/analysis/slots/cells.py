@@ -129,7 +129,8 @@ def hop_views(trace: Trace, words: tuple[Word, ...], cursor: int) -> tuple[HopVi
         upper = [path[depth] for path in paths[1:] if depth < len(path)]
         halves = [low, *(word for word in upper if word.location == low.location + 4)]
         origin = _origin(trace, low)
-        if halves[1:] and (other := _origin(trace, halves[1])) != origin:
+        is_lowered = bool(trace.capture.calls) and depth == 0 and len(paths[0]) > 1
+        if halves[1:] and not is_lowered and (other := _origin(trace, halves[1])) != origin:
             origin = say(origin, "; upper half ", other)
         is_scratch = depth == 0 and len(paths[0]) > 1 and len(halves) == 2 and not upper[0].source
         name = say(names.memory(low.location), " (scratch)" * (is_scratch and not names.symbol(low.location)))

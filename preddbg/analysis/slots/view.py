@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 
 from preddbg.analysis.causes import wording
-from preddbg.analysis.causes.evidence import counted_draws, is_bracketed
+from preddbg.analysis.causes.evidence import counted_draws, hops, is_bracketed
 from preddbg.analysis.explanation import Source
 from preddbg.analysis.names import names_of
 from preddbg.analysis.slots.cells import ASSUMED, Holds, HopView, PairView, hop_views, pair_view
@@ -145,12 +145,16 @@ def _view_as_read(trace: Trace, focus: Focus) -> SlotView:
 
 def _view(trace: Trace, focus: Focus, step: int, read: Predicate | Test | None = None) -> SlotView:
     subject, tick = focus.subject, during(step) if read else after(step)
-    title = say(subject_name(trace, subject), " · ", _moment(trace, focus.tie, step))
+    moment = _moment(trace, focus.tie, step)
     read_step = step if read else None
     if subject.kind is None:
         locations = range(subject.location, subject.location + 4 * subject.size_dwords, 4)
         words = read.words if read else tuple(trace.memory.read(each, tick) for each in locations)
-        conclusion, settled = _word_conclusion(words, read)
+        # A script's author knows the buffer, and not the 64-bit copy of it that the predicate reads.
+        if trace.capture.calls and len(words) == 2 and (copied := hops(words[0])[1:]):
+            subject = Subject(copied[0].location, None, 1)
+        conclusion, settled = _word_conclusion(words[: subject.size_dwords], read)
+        title = say(subject_name(trace, subject), " · ", moment)
         path = hop_views(trace, words, step)
         return SlotView(focus, title, conclusion, settled, hops=path, read_step=read_step)
     slots = trace.slots
@@ -167,7 +171,7 @@ def _view(trace: Trace, focus: Focus, step: int, read: Predicate | Test | None =
     edited = _is_edited(trace, result)
     return SlotView(
         focus,
-        title,
+        say(subject_name(trace, subject), " · ", moment),
         conclusion,
         settled,
         rows,

@@ -52,7 +52,7 @@ class SavedFigures(FormDialog):
         QShortcut(QKeySequence("Del"), self).activated.connect(self._remove)
         remove.clicked.connect(self._remove)
         self.form.addRow(self.list)
-        self.form.addRow(remove)
+        self.buttons.addButton(remove, self.buttons.ButtonRole.ResetRole)
         self.list.setFocus()
 
     @property

@@ -26,9 +26,9 @@ class Place(Enum):
     TOP = auto()
     LEFT = auto()
     LOWER_LEFT = auto()
-    MIDDLE = auto()
-    LOWER_MIDDLE = auto()
     RIGHT = auto()
+    LOWER_MIDDLE = auto()
+    LOWER_RIGHT = auto()
 
 
 @dataclass(frozen=True, slots=True)
@@ -49,9 +49,9 @@ PANELS = (
     PanelEntry("What if", WhatIfPanel, Place.LOWER_LEFT, "Alt+6"),
     PanelEntry("Notes", NotesPanel, Place.LOWER_LEFT, "Alt+N"),
     PanelEntry("Diff", DiffPanel, Place.LOWER_LEFT, "Alt+I"),
-    PanelEntry("Predication", PredicationPanel, Place.MIDDLE, "Alt+7"),
+    PanelEntry("Predication", PredicationPanel, Place.RIGHT, "Alt+7"),
     PanelEntry("DB memory", DbMemoryPanel, Place.LOWER_MIDDLE, "Alt+8"),
     PanelEntry("Memory", MemoryPanel, Place.LOWER_MIDDLE, "Alt+M"),
-    PanelEntry("Fields", FieldsPanel, Place.RIGHT, "Alt+9"),
-    PanelEntry("Registers", RegistersPanel, Place.RIGHT, "Alt+R"),
+    PanelEntry("Fields", FieldsPanel, Place.LOWER_RIGHT, "Alt+9"),
+    PanelEntry("Registers", RegistersPanel, Place.LOWER_RIGHT, "Alt+R"),
 )

@@ -75,6 +75,8 @@ class WhatIfPanel(Panel):
         self._lay_out()
         # The tab counts the edits even while the panel is hidden.
         session.trace_changed.connect(self._count)
+        session.opened.connect(self._opened)
+        self._had_edits = False
 
     def _lay_out(self) -> None:
         top = QHBoxLayout()
@@ -150,8 +152,16 @@ class WhatIfPanel(Panel):
         button.clicked.connect(lambda: self.session.change(lambda: do(self.session.debugger.what_if)))
         return button
 
+    def _opened(self) -> None:
+        self._had_edits = bool(len(self.session.debugger.what_if))
+
     def _count(self) -> None:
-        self.badge_changed.emit(str(len(self.session.debugger.what_if) or ""))
+        """The first edit brings the panel to the front, to show what it flipped."""
+        count = len(self.session.debugger.what_if)
+        self.badge_changed.emit(str(count or ""))
+        if count and not self._had_edits:
+            self.reveal()
+        self._had_edits = bool(count)
 
     def _follow(self, row: int) -> None:
         if (work := self.session.debugger.what_if.flipped[row].after) is not None:

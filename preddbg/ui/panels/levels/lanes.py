@@ -112,7 +112,7 @@ def _predicate_lane(trace: Trace) -> Lane:
     starts = np.frombuffer(trace.predicate_steps, np.uint32).astype(np.int64)
     ends = np.append(starts, len(trace.steps))[1:]
     indices = np.frombuffer(trace.predicate_indices, np.uint32)
-    is_on = np.array([decision.cause not in _OFF for decision in trace.decisions], np.bool_)
+    is_on = ~np.isin(trace.decision_causes, [cause.value for cause in _OFF])
     kept = is_on[indices] & (ends > starts)
     indices = indices[kept]
     kinds = np.where(trace.decision_races[indices], _RACED, trace.decision_verdicts[indices])

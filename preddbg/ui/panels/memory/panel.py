@@ -40,7 +40,7 @@ class MemoryPanel(Panel):
         self._base = 0  # the location of the first row
         self._followed: Decision | None = None
         self.address = QLineEdit()
-        self.address.setPlaceholderText("Address or buffer")
+        self.address.setPlaceholderText("Address")
         self.address.setMinimumWidth(90)
         self._buffer_names = QStringListModel(self)
         self.address.setCompleter(QCompleter(self._buffer_names, self))
@@ -63,7 +63,7 @@ class MemoryPanel(Panel):
         self.table.setSelectionBehavior(CellTable.SelectionBehavior.SelectItems)
         self.following = self.table.button("Follow", "P")
         self.following.setCheckable(True)
-        self.detail = Sentences(session, 4)
+        self.detail = Sentences(session, 3)
         self.detail.setFixedHeight(self.detail.minimumHeight())
         self.editor = QLineEdit(self.table.viewport())
         self.editor.setFont(mono_font(0.92))

@@ -4,8 +4,8 @@ from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import partial
 
-from PySide6.QtCore import QEvent, Qt
-from PySide6.QtGui import QKeyEvent, QPalette, QResizeEvent
+from PySide6.QtCore import QEvent, Qt, QTimer
+from PySide6.QtGui import QFocusEvent, QKeyEvent, QPalette, QResizeEvent
 from PySide6.QtWidgets import QComboBox, QHBoxLayout, QLabel, QLineEdit, QPushButton, QScrollArea, QWidget
 
 from preddbg.analysis.explanation import Decider, Lever
@@ -46,7 +46,13 @@ class ValueEdit(QLineEdit):
     def show_value(self, value: str, edited: bool, hint: str) -> None:
         self._value, self.edited, self._hint = value, edited, hint
         self.setText(value)
+        self._select_value()
         self._mark("")
+
+    def focusInEvent(self, event: QFocusEvent) -> None:
+        super().focusInEvent(event)
+        self._select_value()
+        QTimer.singleShot(0, self, self._select_value)  # a click places the caret after this event
 
     def event(self, event: QEvent) -> bool:
         key, untouched = event.key() if isinstance(event, QKeyEvent) else None, self.text() == self._value
@@ -58,6 +64,11 @@ class ValueEdit(QLineEdit):
             self.show_value(self._value, self.edited, self._hint)
         event.accept()
         return True
+
+    def _select_value(self) -> None:
+        """Typing replaces the value, and does not add digits to it."""
+        if self.hasFocus() and not self.isModified():
+            self.selectAll()
 
     def _submit(self) -> None:
         text, enter = self.text(), self.enter
@@ -103,7 +114,7 @@ class DeciderField(QWidget):
         self.arrival.textActivated.connect(self._choose)
         self.attach = QPushButton("Attach a dump…")
         self.attach.setStyleSheet("padding: 1px 8px")
-        self.attach.clicked.connect(lambda: session.ask_to_attach(self.decider.location))
+        self.attach.clicked.connect(lambda: session.ask_to_attach(self.decider.location, self.decider.moment))
         layout = QHBoxLayout(self)
         layout.setContentsMargins(0, 0, 0, 0)
         layout.setSpacing(5)
@@ -135,11 +146,11 @@ class DeciderField(QWidget):
 
 
 class DeciderBar(QScrollArea):
-    """The fields side by side, in as many rows as they need."""
+    """The fields side by side, in as many rows as they need. Tab comes to them from `after`."""
 
-    def __init__(self, session: Session) -> None:
+    def __init__(self, session: Session, after: QWidget) -> None:
         super().__init__()
-        self._session = session
+        self._session, self._last_stop = session, after
         self._body = QWidget()
         self._pool: list[DeciderField] = []
         self.fields: list[DeciderField] = []
@@ -160,7 +171,8 @@ class DeciderBar(QScrollArea):
         old = [_identity(field.decider) for field in self.fields]
         if set(old) == set(new):
             deciders = [new[each] for each in old]
-        self._pool += [DeciderField(self._session, self._body) for _ in deciders[len(self._pool) :]]
+        while len(self._pool) < len(deciders):
+            self._add_field()
         self.fields = self._pool[: len(deciders)]
         for field, decider in zip(self.fields, deciders, strict=True):
             field.show_decider(decider)
@@ -185,6 +197,16 @@ class DeciderBar(QScrollArea):
     def resizeEvent(self, event: QResizeEvent) -> None:
         super().resizeEvent(event)
         self.arrange(self.width())
+
+    def keyPressEvent(self, event: QKeyEvent) -> None:
+        event.ignore()  # the arrows belong to the panel's links
+
+    def _add_field(self) -> None:
+        field = DeciderField(self._session, self._body)
+        self._pool.append(field)
+        for stop in (field.edit, field.arrival, field.attach):
+            QWidget.setTabOrder(self._last_stop, stop)
+            self._last_stop = stop
 
 
 def _identity(decider: Decider) -> Decider:

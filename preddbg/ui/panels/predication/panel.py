@@ -3,8 +3,8 @@
 from bisect import bisect_right
 from dataclasses import replace
 
-from PySide6.QtCore import QSize
-from PySide6.QtGui import QResizeEvent
+from PySide6.QtCore import QEvent, QObject, QSize, Qt
+from PySide6.QtGui import QFocusEvent, QKeyEvent, QResizeEvent, QTextCursor
 
 from preddbg.analysis.explanation import Decider, Explanation, Reason, Role
 from preddbg.analysis.names import names_of
@@ -14,27 +14,38 @@ from preddbg.plain_text import counted
 from preddbg.trace.decisions import Cause
 from preddbg.trace.trace import Trace
 from preddbg.trace.verdicts import DRAWN, UNREACHED
+from preddbg.ui.linked_text import link_of
 from preddbg.ui.panels.panel import Panel
 from preddbg.ui.panels.predication.deciders import DeciderBar
-from preddbg.ui.panels.predication.rich_text import RichText, banner_html, chain_html, coloured
+from preddbg.ui.panels.predication.rich_text import LINK_KEYS, RichText, banner_html, chain_html, coloured
 from preddbg.ui.session import Session
 from preddbg.ui.theme import Look, colours, verdict_look
 
 _MARGIN_PIXELS = 6
 _MAX_AHEAD = 64  # changes of state
 _OFF = (Cause.ALWAYS, Cause.CLEARED, Cause.NEVER_SET)
+_BY_KEYS = (Qt.FocusReason.TabFocusReason, Qt.FocusReason.BacktabFocusReason, Qt.FocusReason.OtherFocusReason)
 
 
 class PredicationPanel(Panel):
-    own_keys = (("Try the typed value", "Enter"), ("Bring the value back", "Esc"))
+    own_keys = (
+        ("Next or previous link", "Down, Up"),
+        ("Follow the link, or try the value", "Enter"),
+        ("From the links to the values", "Tab"),
+        ("Bring the value back", "Esc"),
+    )
 
     def __init__(self, session: Session) -> None:
         super().__init__(session)
         self.banner = RichText(session)
         self.chain = RichText(session)
-        self.deciders = DeciderBar(session)
+        self.deciders = DeciderBar(session, after=self.chain)
         for widget in (self.deciders, self.chain, self.banner):  # the first child gets the keyboard
             widget.setParent(self)
+        self.banner.setFocusPolicy(Qt.FocusPolicy.ClickFocus)
+        self.chain.setFocusPolicy(Qt.FocusPolicy.StrongFocus)
+        self.chain.installEventFilter(self)
+        self._link: int | None = None  # the one that Enter follows
         self._shown: object = None
         self._deciders: tuple[Decider, ...] | None = None
         self._flipped: frozenset[int] = frozenset()
@@ -84,6 +95,38 @@ class PredicationPanel(Panel):
     def resizeEvent(self, event: QResizeEvent) -> None:
         self._arrange()
 
+    def keyPressEvent(self, event: QKeyEvent) -> None:
+        stride = LINK_KEYS.get(Qt.Key(event.key()))
+        links = [] if stride is None else self._links()
+        if stride and links:
+            before = self._link if self._link is not None else min(-stride, 0)
+            self.chain.setFocus()
+            self._mark((before + stride) % len(links))
+        elif links and self._link is not None:
+            self.session.follow(link_of(links[self._link][1].charFormat().anchorHref()))
+        else:
+            super().keyPressEvent(event)
+
+    def eventFilter(self, watched: QObject, event: QEvent) -> bool:
+        if event.type() == QEvent.Type.FocusOut:
+            self._mark(None)
+        elif isinstance(event, QFocusEvent) and event.gotFocus() and event.reason() in _BY_KEYS:
+            self._mark(0)
+        return False
+
+    def _links(self) -> list[tuple[RichText, QTextCursor]]:
+        return [(text, link) for text in (self.banner, self.chain) for link in text.links()]
+
+    def _mark(self, index: int | None) -> None:
+        if self._link is not None:
+            self.banner.mark(None)
+            self.chain.mark(None)
+        links = [] if index is None else self._links()
+        self._link = index if links else None
+        if self._link is not None:
+            text, link = links[self._link]
+            text.mark(link)
+
     def _show(self, explanation: Explanation, look: Look, aside: str = "") -> None:
         debugger, wash = self.session.debugger, colours().tint(look.colour, 0.14)
         edits = counted(len(debugger.what_if), "what-if") if len(debugger.what_if) else ""
@@ -92,12 +135,16 @@ class PredicationPanel(Panel):
         if sheet != self._sheet:
             self._sheet = sheet
             self.banner.setStyleSheet(f"QTextBrowser {{ {sheet} }}")
+        was_marked = self._link is not None
+        self._mark(None)
         self.banner.show_html(banner_html(explanation, look, aside, what_if))
         self.chain.show_html(chain_html(explanation.chain))
         if explanation.deciders != self._deciders:
             self._deciders = explanation.deciders
             self.deciders.show_deciders(explanation.deciders)
         self._arrange()
+        if was_marked:
+            self._mark(0)
 
     def _arrange(self) -> None:
         """The banner and one row of deciders get their room first, and the chain scrolls in what is left."""

@@ -4,8 +4,8 @@ from collections.abc import Sequence
 from math import ceil
 
 from PySide6.QtCore import Qt, QUrl
-from PySide6.QtGui import QColor
-from PySide6.QtWidgets import QTextBrowser
+from PySide6.QtGui import QColor, QKeyEvent, QTextCursor
+from PySide6.QtWidgets import QTextBrowser, QTextEdit
 
 from preddbg.analysis.explanation import Explanation, Reason, Role
 from preddbg.analysis.text import Piece
@@ -15,6 +15,7 @@ from preddbg.ui.theme import RACE_WORDS, Look, colours, ui_font
 
 _INDENT_PIXELS = 12
 _MAX_INDENTS = 6
+LINK_KEYS = {Qt.Key.Key_Up: -1, Qt.Key.Key_Down: 1, Qt.Key.Key_Return: 0, Qt.Key.Key_Enter: 0}  # links moved
 
 
 def coloured(colour: QColor, *pieces: Piece, scale: float = 1.0, bold: bool = False) -> str:
@@ -66,6 +67,9 @@ class RichText(QTextBrowser):
         self._session = session
         self._html = ""
         self.setOpenLinks(False)
+        self.setTextInteractionFlags(
+            Qt.TextInteractionFlag.TextSelectableByMouse | Qt.TextInteractionFlag.LinksAccessibleByMouse
+        )
         self.setHorizontalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)
         self.document().setDocumentMargin(5)
         # Queued, since following a link replaces the text under the mouse.
@@ -75,6 +79,39 @@ class RichText(QTextBrowser):
         if html != self._html:
             self._html = html
             self.setHtml(html)
+
+    def links(self) -> list[QTextCursor]:
+        """A selection of each link, in reading order."""
+        links, block = [], self.document().begin()
+        while block.isValid():
+            for run in block.textFormats():
+                if run.format.isAnchor():  # type: ignore[attr-defined]
+                    link = QTextCursor(block)
+                    link.setPosition(block.position() + run.start)  # type: ignore[attr-defined]
+                    link.setPosition(link.position() + run.length, QTextCursor.MoveMode.KeepAnchor)  # type: ignore[attr-defined]
+                    links.append(link)
+            block = block.next()
+        return links
+
+    def mark(self, link: QTextCursor | None) -> None:
+        """Show the link that Enter follows, and scroll to it."""
+        if link is None:
+            self.setExtraSelections([])
+            return
+        mark = QTextEdit.ExtraSelection()
+        mark.cursor = link  # type: ignore[attr-defined]
+        mark.format.setBackground(colours().link)  # type: ignore[attr-defined]
+        mark.format.setForeground(colours().panel)  # type: ignore[attr-defined]
+        self.setExtraSelections([mark])
+        end = QTextCursor(link)
+        end.clearSelection()
+        self.setTextCursor(end)
+
+    def keyPressEvent(self, event: QKeyEvent) -> None:
+        if event.key() in LINK_KEYS:
+            event.ignore()
+        else:
+            super().keyPressEvent(event)
 
     def height_for(self, width: int) -> int:
         """The height at which nothing needs scrolling."""

@@ -1,0 +1,124 @@
+"""The tour and the tutorial as they are written, and what a newcomer meets on the way."""
+
+from PySide6.QtWidgets import QApplication
+
+from preddbg.ui.dialogs import AttachDialog
+from preddbg.ui.panels.db_memory.panel import DbMemoryPanel
+from preddbg.ui.panels.predication.panel import PredicationPanel
+from preddbg.ui.panels.what_if import WhatIfPanel
+from tests import streams as s
+from tests.ui.driving import cells, click, load, press, sample, type_text
+
+
+def at_first_skip(window, stem):
+    load(window, sample(stem))
+    press(window, "Shift+F9", "F5")
+    return window.panel(PredicationPanel)
+
+
+def marked(panel):
+    marks = [*panel.banner.extraSelections(), *panel.chain.extraSelections()]
+    return [mark.cursor.selectedText() for mark in marks]
+
+
+def is_in_front(panel):
+    return not panel.visibleRegion().isEmpty()
+
+
+def test_the_tutorial_by_keyboard_alone(window):
+    panel = at_first_skip(window, "predicated-fill")
+    press(window, "Alt+7", "Down", "Down")
+    assert marked(panel) == ["DMA_DATA at step 824"]
+    press(window, "Return")
+    assert window.session.cursor == 824
+    press(window, "Tab")
+    assert marked(panel) == []
+    type_text(window, "1")
+    press(window, "Return")
+    assert [row[0] for row in cells(window.panel(WhatIfPanel).flips)] == ["Draw 5", "Draw 6"]
+    press(window, "Alt+Left")
+    assert panel.banner.toPlainText().startswith("● Draw 5 is drawn")
+
+
+def test_a_link_below_the_fold_is_scrolled_into_view(window):
+    panel = at_first_skip(window, "predicated-fill")
+    assert panel.chain.verticalScrollBar().maximum() > 0
+    press(window, "Alt+7", "Up")
+    (mark,) = panel.chain.extraSelections()
+    assert panel.chain.verticalScrollBar().value() > 0
+    assert panel.chain.viewport().rect().contains(panel.chain.cursorRect(mark.cursor).center())
+
+
+def test_with_no_value_to_type_the_panels_key_marks_a_link(window):
+    load(window, sample("occlusion-query"))
+    press(window, "Alt+7")
+    assert marked(window.panel(PredicationPanel)) == ["SET_PREDICATION at step 151"]
+    press(window, "Return")
+    assert window.session.cursor == 151
+
+
+def test_the_tours_chain_needs_no_scrolling_on_a_small_screen(window):
+    panel = at_first_skip(window, "occlusion-query")
+    assert panel.chain.verticalScrollBar().maximum() == 0
+    assert window.panel(DbMemoryPanel).area.verticalScrollBar().maximum() == 0
+
+
+def test_typing_replaces_the_value_after_a_click_or_a_key(window):
+    edit = at_first_skip(window, "occlusion-query").deciders.fields[0].edit
+    click(edit)
+    type_text(window, "0")
+    assert edit.text() == "0"
+    press(window, "Esc", "Alt+1", "Alt+7")
+    type_text(window, "5")
+    assert edit.text() == "5"
+
+
+def test_only_the_first_what_if_brings_its_panel_forward(window):
+    edit = at_first_skip(window, "occlusion-query").deciders.fields[0].edit
+    for text, comes in (("0", True), ("5", False)):
+        press(window, "Alt+4", "Alt+7")
+        type_text(window, text)
+        press(window, "Return")
+        assert is_in_front(window.panel(WhatIfPanel)) is comes
+        assert edit.hasFocus()
+
+
+def test_a_word_that_is_overwritten_later_wants_a_dump_from_before_the_run(window):
+    load(window, s.capture([s.IF_P, s.draw_if(), s.CLEAR, s.write(s.P, 1)]))
+    press(window, "Ctrl+Right")
+    for ask in (
+        lambda: click(window.panel(PredicationPanel).deciders.fields[-1].attach),
+        lambda: press(window, "Ctrl+M"),
+    ):
+        ask()
+        dialog = QApplication.activeModalWidget()
+        assert (dialog.address.text(), dialog.before.isChecked()) == (f"{s.P:#x}", True)
+        press(window, "Esc")
+
+
+def test_the_attach_key_suggests_a_missing_ib_and_a_long_refusal_squashes_nothing(window):
+    load(window, s.capture([s.call(s.IB2, [s.draw()])]))
+    press(window, "Ctrl+M")
+    dialog = window.findChild(AttachDialog)
+    assert dialog.address.text() == f"{s.IB2:#x}"
+    height = dialog.file.height()
+    type_text(window, "no such file " * 12)
+    press(window, "Return")
+    assert dialog.problem.height() >= dialog.problem.heightForWidth(dialog.problem.width())
+    assert dialog.file.height() == height
+
+
+def test_a_scripts_word_is_shown_under_the_buffers_name(window):
+    at_first_skip(window, "compute_culling")
+    panel = window.panel(DbMemoryPanel)
+    assert str(panel.view.title).startswith("Word at pVisible+4")
+    assert panel.view.conclusion == "The 32-bit value is 0"
+    assert "lowering" not in " ".join(text for _, text in panel.area.picture.texts())
+
+
+def test_the_chip_menu_opens_on_the_current_console(window):
+    load(window, sample("query_overlap_one_x"))
+    menu = window.chip_box.choices
+    menu.popup(window.pos())
+    press(window, "Up", "Return")
+    assert str(window.panel(WhatIfPanel).rows[0].text.content) == "The chip is Xbox One · 4 DBs"
