@@ -20,7 +20,7 @@ class Outcome:
 class LineWork:
     def __init__(self, trace: Trace) -> None:
         self._trace = trace
-        lines = _call_lines(trace) if trace.capture.calls else _dump_lines(trace)
+        lines = _call_lines(trace) if trace.capture.calls else dump_lines(trace, trace.work.step_column)
         self._order = np.argsort(lines, kind="stable")
         self._sorted = lines[self._order]
 
@@ -51,9 +51,8 @@ def _call_lines(trace: Trace) -> NDArray[np.int64]:
     return np.array([lines.get(address, 0) for address in addresses.tolist()], np.int64)
 
 
-def _dump_lines(trace: Trace) -> NDArray[np.int64]:
-    """The line of each piece of work's header, or 0."""
-    steps = trace.work.step_column
+def dump_lines(trace: Trace, steps: NDArray[np.integer]) -> NDArray[np.int64]:
+    """For each of these steps, the line of a text dump that holds its header, or 0."""
     addresses = trace.steps.address_column[steps].astype(np.int64)
     submits = trace.steps.submit_column[steps].astype(np.int64)
     order = np.lexsort((addresses, submits))

@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from preddbg.analysis.columns import ABSENT, Values, columns_of
+from preddbg.analysis.lines import dump_lines
 from preddbg.capture.memory import UNPLACED
 from preddbg.capture.model import Level, Queue
 from preddbg.capture.source import WorkKind
@@ -93,19 +94,9 @@ def _samples(trace: Trace) -> Values:
 
 
 def _lines(trace: Trace) -> Values:
-    capture, addresses = trace.capture, trace.steps.address_column
-    if capture.calls:
-        return np.array([*(call.line for call in capture.calls), ABSENT])[call_indices(trace)]
-    lines = np.zeros(len(addresses), np.int64)
-    ends = [*trace.submit_starts[1:], len(addresses)]
-    for submit, first, end in zip(capture.submits, trace.submit_starts, ends, strict=False):
-        steps = first + np.argsort(addresses[first:end], kind="stable")
-        rising = addresses[steps]
-        for region in submit.memory:
-            low, high = np.searchsorted(rising, (region.address, region.address + len(region.lines)))
-            lines[steps[low:high]] = np.frombuffer(region.lines, "<u4")[
-                rising[low:high] - region.address >> 2
-            ]
+    if calls := trace.capture.calls:
+        return np.array([*(call.line for call in calls), ABSENT])[call_indices(trace)]
+    lines = dump_lines(trace, np.arange(len(trace.steps)))
     return np.where((lines > 0) & (trace.steps.header_column != Filler.IMPLIED_CALL), lines, ABSENT)
 
 
