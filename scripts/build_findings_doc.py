@@ -20,18 +20,10 @@ preddbg check frame.pdcap culling.cpp
 preddbg check --ignore SYNC-PFP --json frame.pdcap
 ```
 
-| Option | Does |
-|---|---|
-| `--ignore ID` | Leaves out a rule. Repeat it, or separate ids with commas. |
-| `--all` | Lists every place. Without it, each rule shows its first three. |
-| `--json` | Prints `{{"findings": [...]}}`. |
-
-Each file is checked on its own. To check a ring together with its IBs, name their folder. The exit status is
-1 if there is an error or a warning, 2 if a file or an option cannot be used, and otherwise 0.
-
-A JSON row has `id`, `severity`, `step`, `address`, `line`, `message`, `file`, `level`, `related` (steps) and
-`more`. At most {MAX_LISTED} findings are listed for each rule and severity.
-On the last of them, `more` counts the rest.
+`--ignore ID` leaves out a rule: repeat it, or separate ids with commas. Each rule shows its first three
+places, and with `--all` up to {MAX_LISTED} for each severity. The rest are counted. Each file is checked
+on its own, so to check a ring together with its IBs, name their folder. [The command line](command-line.md)
+has the JSON and the exit status.
 
 | Severity | Means |
 |---|---|
