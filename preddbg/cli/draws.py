@@ -9,7 +9,7 @@ from preddbg.analysis.names import names_of
 from preddbg.analysis.rows import work_row
 from preddbg.analysis.why import assumptions, reason_for, verdict_words
 from preddbg.cli.options import Opening, files_argument, json_option, opening_options
-from preddbg.cli.output import coloured, print_json_rows, print_wrapped, warn_if_partial
+from preddbg.cli.output import coloured, listed, print_json_rows, print_wrapped, warn_if_partial
 from preddbg.cli.where import matching_steps, where_option
 from preddbg.trace.trace import Trace
 
@@ -22,7 +22,7 @@ from preddbg.trace.trace import Trace
 def command(files: tuple[Path, ...], as_json: bool, where: str | None, opening: Opening) -> None:
     """Give each draw and dispatch a verdict, and say why."""
     trace = opening.trace(files)
-    indices = np.flatnonzero(matching_steps(trace, where)[trace.work.step_column]).tolist()
+    indices = listed(trace, np.flatnonzero(matching_steps(trace, where)[trace.work.step_column])).tolist()
     if as_json:
         print_json_rows("work", (work_row(trace, index) for index in indices))
     elif indices:

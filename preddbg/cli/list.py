@@ -9,7 +9,7 @@ from preddbg.analysis.names import names_of
 from preddbg.analysis.rows import hex_address, packet_row
 from preddbg.analysis.why import verdict_words
 from preddbg.cli.options import Opening, files_argument, json_option, opening_options
-from preddbg.cli.output import coloured, print_json_rows, warn_if_partial
+from preddbg.cli.output import coloured, listed, print_json_rows, warn_if_partial
 from preddbg.cli.where import matching_steps, where_option
 from preddbg.plain_text import printable
 from preddbg.trace.trace import Trace
@@ -25,11 +25,11 @@ def command(files: tuple[Path, ...], as_json: bool, where: str | None, opening: 
     trace = opening.trace(files)
     wanted = matching_steps(trace, where)
     if as_json:
-        steps = np.flatnonzero(wanted & trace.steps.is_packet_column)
+        steps = listed(trace, np.flatnonzero(wanted & trace.steps.is_packet_column))
         print_json_rows("packets", (packet_row(trace, int(step)) for step in steps))
     else:
         print(f"{'Step':>7}  Level  {'Address':<14}  {'Packet':<27}  What it does")
-        for step in np.flatnonzero(wanted):
+        for step in listed(trace, np.flatnonzero(wanted)):
             click.echo(_line(trace, int(step)))
     warn_if_partial(trace)
 

@@ -7,12 +7,14 @@ import textwrap
 from collections.abc import Iterable, Mapping
 
 import click
+import numpy as np
+from numpy.typing import NDArray
 
 from preddbg.trace.decisions import Decision
-from preddbg.trace.incidents import Trouble
 from preddbg.trace.trace import Trace
 from preddbg.trace.verdicts import Verdict
 
+_RUNAWAY_ROWS = 10_000
 _COLOURS = {
     Verdict.DRAWN: "green",
     Verdict.SKIPPED: "red",
@@ -61,6 +63,15 @@ def print_wrapped(head: str, text: str, indent: int | None = None) -> None:
 def warn_if_partial(trace: Trace) -> None:
     if trace.capture.source and trace.capture.source.draft is not None:
         click.echo("preddbg: the script's latest text has not run; this is its last good run", err=True)
-    if any(incident.trouble is Trouble.STEP_LIMIT for incident in trace.incidents[-4:]):
-        cause = f"the run met its limit after step {len(trace.steps) - 1}; later packets are not listed"
-        click.echo(f"preddbg: {cause}", err=True)
+    if trace.is_cut_short:
+        click.echo(f"preddbg: the run met its limit, and stopped after step {len(trace.steps) - 1}", err=True)
+
+
+def listed(trace: Trace, rows: NDArray[np.intp]) -> NDArray[np.intp]:
+    """A run that met its limit is a few packets over and over, which nobody wants millions of."""
+    if not trace.is_cut_short or len(rows) <= _RUNAWAY_ROWS:
+        return rows
+    click.echo(
+        f"preddbg: only the first {_RUNAWAY_ROWS:,} rows are listed; --where can pick others", err=True
+    )
+    return rows[:_RUNAWAY_ROWS]

@@ -13,7 +13,7 @@ from preddbg.capture.model import Capture
 from preddbg.capture.source import WorkKind
 from preddbg.trace.counters import CountControl, Dump, DumpKind
 from preddbg.trace.decisions import ALWAYS, Decision
-from preddbg.trace.incidents import Incident
+from preddbg.trace.incidents import Incident, Trouble
 from preddbg.trace.memory import Memory
 from preddbg.trace.shares import NOTHING, Share, occlusion_share, streamout_share
 from preddbg.trace.slots import Slots
@@ -94,6 +94,10 @@ class Trace:
         """How many times this packet had run before in its submit: the `run` of an input or edit."""
         runs = self.steps.find(self.steps.visit(step).submit, self.steps.address(step))
         return int(np.searchsorted(runs, step))
+
+    @cached_property
+    def is_cut_short(self) -> bool:
+        return any(incident.trouble is Trouble.STEP_LIMIT for incident in self.incidents)
 
     @cached_property
     def packet_count(self) -> int:

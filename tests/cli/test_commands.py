@@ -5,6 +5,7 @@ from pathlib import Path
 
 import pytest
 
+from preddbg.emulator import limits
 from preddbg.formats.native import write_pdcap
 from tests import streams as s
 from tests.cases import case_path, expected_work
@@ -150,3 +151,11 @@ def test_a_what_if_word_can_name_a_scripts_buffer(tmp_path):
     (tmp_path / "calls.cpp").write_text("c->SetPredicationBuffer(b, 4, 0);\nc->Draw(3, 0);\n")
     assert verdicts(tmp_path / "calls.cpp", "--word", "b=0") == ["unknown"]
     assert verdicts(tmp_path / "calls.cpp", "--word", "b+4=0") == ["skipped"]
+
+
+def test_a_runaway_stream_lists_only_its_start_and_says_so(saved, monkeypatch):
+    monkeypatch.setattr(limits, "FREE_EFFORT", 50_000)
+    inner = [s.draw()] * 1000
+    result = preddbg("draws", saved([s.call(s.IB2, inner)] * 1000, s.placed(s.IB2, inner)), "--json")
+    assert len(result.json["work"]) == 10_000
+    assert "met its limit" in result.err and "first 10,000" in result.err
