@@ -13,6 +13,7 @@ from preddbg.trace.journal import BulkCopy, Copy
 from preddbg.trace.places import address_of
 from preddbg.trace.slots import DB_STRIDE_BYTES
 from preddbg.trace.trace import Trace
+from preddbg.trace.verdicts import DRAWN, UNKNOWN
 
 _READ_BYTES: dict[int, int] = {PredicateOp.PRIMCOUNT: 32, PredicateOp.BOOL64: 8, PredicateOp.BOOL32: 4}
 
@@ -50,6 +51,7 @@ def _spans(trace: Trace) -> NDArray[np.int64]:
 def _waits(trace: Trace) -> NDArray[np.int64]:
     columns = columns_of(trace)
     steps = np.flatnonzero(has_opcode(trace, (Op.WAIT_REG_MEM, Op.WAIT_REG_MEM64)))
+    steps = steps[np.isin(trace.step_verdicts[steps], (DRAWN, UNKNOWN))]
     low, high = columns.dwords(steps, 2), columns.dwords(steps, 3)
     sizes = np.where(trace.steps.opcode_column[steps] == Op.WAIT_REG_MEM, 4, 8)
     on_memory = (columns.field(steps, "space") > 0) & (low >= 0) & (high >= 0)

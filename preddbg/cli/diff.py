@@ -8,6 +8,7 @@ from preddbg.analysis.comparison.changes import changes
 from preddbg.analysis.rows import WorkRow, work_row
 from preddbg.cli.options import FILE, Opening, json_option, opening_options
 from preddbg.cli.output import print_json_rows, print_wrapped, warn_if_partial
+from preddbg.errors import PreddbgError
 from preddbg.plain_text import counted
 from preddbg.trace.trace import Trace
 
@@ -26,6 +27,10 @@ def command(before: Path, after: Path, as_json: bool, opening: Opening) -> int:
     files. The exit status is 1 if anything changed.
     """
     old, new = opening.trace([before]), opening.trace([after])
+    for trace in (old, new):
+        if trace.is_cut_short:
+            cause = f"its run met its limit after step {len(trace.steps) - 1}, so it cannot be compared"
+            raise PreddbgError(cause, file=trace.capture.name)
     found = changes(old, new)
     if as_json:
         rows = ({"before": _row(old, change.before), "after": _row(new, change.after)} for change in found)

@@ -159,3 +159,8 @@ def test_labels_are_markers_too():
 def test_totals_do_not_count_a_race_as_skipped():
     trace = s.run([*s.query(), s.predicate(s.ZPASS, s.Q, wait=False), s.draw_if(), s.draw()])
     assert str(totals(trace)) == "0 of 2 skipped, 1 in a race"
+
+
+def test_a_skipped_wait_reads_nothing():
+    stream = [s.IF_P, s.predicated(s.wait(s.FENCE, 1)), s.wait(s.FENCE, 1)]
+    assert match(s.run(stream, s.words(s.P, 0)), f"reads {s.FENCE:#x}").nonzero()[0].tolist() == [3]

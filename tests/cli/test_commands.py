@@ -156,6 +156,8 @@ def test_a_what_if_word_can_name_a_scripts_buffer(tmp_path):
 def test_a_runaway_stream_lists_only_its_start_and_says_so(saved, monkeypatch):
     monkeypatch.setattr(limits, "FREE_EFFORT", 50_000)
     inner = [s.draw()] * 1000
-    result = preddbg("draws", saved([s.call(s.IB2, inner)] * 1000, s.placed(s.IB2, inner)), "--json")
+    path = saved([s.call(s.IB2, inner)] * 1000, s.placed(s.IB2, inner))
+    assert preddbg("diff", path, path).status == 2
+    result = preddbg("draws", path, "--json")
     assert len(result.json["work"]) == 10_000
     assert "met its limit" in result.err and "first 10,000" in result.err

@@ -22,6 +22,7 @@ from preddbg.trace.slots import QueryResult
 from preddbg.trace.trace import Trace
 from preddbg.trace.verdicts import SKIPPED, UNKNOWN, Race
 
+_MAX_NAMED_GAPS = 2
 _MAX_NAMED_DRAWS = 64  # looked at for one sentence, since every draw of a frame may need one
 
 
@@ -110,11 +111,11 @@ class QueryClauses:
             result = link.query
             if result is None or result.truth.value is not None:
                 continue
-            if len(unstated) + len(unsure) + len(gaps) >= _MAX_NAMED_DRAWS:
+            if len(unstated) + len(unsure) >= _MAX_NAMED_DRAWS:
                 is_cut_short = True
                 break
             if not result.counted or not is_bracketed(result) or result.overwritten_at:
-                gaps.append(self._slot_gap(link, result))
+                gaps += [self._slot_gap(link, result)] if len(gaps) < _MAX_NAMED_GAPS else []
                 continue
             for draw in counted_draws(self._trace, result):
                 if not draw.is_open:

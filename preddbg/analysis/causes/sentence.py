@@ -236,6 +236,6 @@ class Sentences:
             f"{if_true} if ",
             listing(ways, "or"),
             f", otherwise {if_false}",
-            *(say("; ", gap) for gap in gaps[:2]),
+            *(say("; ", gap) for gap in gaps),
             race,
         )
