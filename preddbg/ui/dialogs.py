@@ -101,13 +101,22 @@ class LineDialog(FormDialog):
 
 
 class AttachDialog(FormDialog):
-    def __init__(self, parent: QWidget, session: Session, address: str, moment: Moment) -> None:
+    """A guessed address is only for a dump that lists none, since a stated one moves the dump there."""
+
+    def __init__(
+        self, parent: QWidget, session: Session, address: str, moment: Moment, *, is_guess: bool
+    ) -> None:
         super().__init__(parent, "Attach a memory dump", "Attach")
         self._session = session
         self.file = QLineEdit()
         self.file.setPlaceholderText("Binary, or hex as a debugger prints it")
-        self.address = QLineEdit(address)
-        self.address.setPlaceholderText("Leave empty if the dump lists its addresses")
+        self._guess = address if is_guess else ""
+        self.address = QLineEdit("" if is_guess else address)
+        self.address.setPlaceholderText(
+            f"{address}, unless the dump lists its addresses"
+            if self._guess
+            else "Leave empty if the dump lists its addresses"
+        )
         self.after = QRadioButton("The contents after the run")
         self.before = QRadioButton("The contents before the run")
         (self.after if moment is Moment.AFTER else self.before).setChecked(True)
@@ -130,16 +139,20 @@ class AttachDialog(FormDialog):
             raise PreddbgError("choose a file")
         moment = Moment.AFTER if self.after.isChecked() else Moment.BEFORE
         session, errors = self._session, list[PreddbgError]()
+        guess = "" if address else self._guess
 
         def failed(error: PreddbgError) -> None:
             errors.append(error)
             session.said.emit(str(error), True)
 
-        session.change(
-            lambda: session.debugger.attach(path, address, moment),
-            done=lambda: session.say(f"Attached {Path(path).name}"),
-            failed=failed,
-        )
+        def attach(at: str | None, otherwise: Callable[[PreddbgError], object]) -> None:
+            session.change(
+                lambda: session.debugger.attach(path, at, moment),
+                done=lambda: session.say(f"Attached {Path(path).name}"),
+                failed=otherwise,
+            )
+
+        attach(address, (lambda _: attach(guess, failed)) if guess else failed)
         if errors:
             raise errors[0]
         self.accept()

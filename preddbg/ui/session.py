@@ -148,7 +148,7 @@ class Session(QObject):
             self.filter_changed.emit()
 
     def ask_to_attach(self, location: int | None = None, moment: Moment | None = None) -> None:
-        """Ask the user for a memory dump, and attach it. With no location, suggest what is missing."""
+        """Ask the user for a memory dump, and attach it. With no location, suggest what the draw lacks."""
         self.attach_requested.emit(location, moment)
 
     def change(

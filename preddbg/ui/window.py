@@ -278,13 +278,12 @@ class Window(QMainWindow):
         message_box(self, headline, cause).open()
 
     def _ask_to_attach(self, location: int | None, moment: Moment | None) -> None:
-        session, ibs = self.session, missing_ibs(self.session.trace)
-        if location is None:
-            work = session.debugger.work_index
-            deciders = () if work is None else explain_work(session.trace, work).deciders
+        session, work = self.session, self.session.debugger.work_index
+        is_guess = location is None
+        if is_guess and work is not None:
+            deciders = explain_work(session.trace, work).deciders
             wanted = ((each.location, each.moment) for each in deciders if each.lever is Lever.MEMORY)
-            location, moment = next(wanted, (ibs[0] if ibs else None, None))
+            location, moment = next(wanted, (None, None))
         address = "" if location is None else session.names.address(location)
-        AttachDialog(
-            self, session, address, Moment.BEFORE if location in ibs else moment or Moment.AFTER
-        ).open()
+        moment = Moment.BEFORE if location in missing_ibs(session.trace) else moment or Moment.AFTER
+        AttachDialog(self, session, address, moment, is_guess=is_guess).open()

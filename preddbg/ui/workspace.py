@@ -4,8 +4,10 @@ from PySide6.QtCore import Qt
 from PySide6.QtWidgets import QApplication, QDockWidget, QHBoxLayout, QMainWindow, QTabWidget, QWidget
 
 from preddbg.ui.linked_text import plain_label
+from preddbg.ui.panels.diff import DiffPanel
 from preddbg.ui.panels.panel import Panel
 from preddbg.ui.panels.registry import PANELS, PanelEntry, Place
+from preddbg.ui.panels.what_if import WhatIfPanel
 from preddbg.ui.session import Session
 from preddbg.ui.tasks import later
 from preddbg.ui.theme import ui_font
@@ -87,6 +89,8 @@ class Workspace(QMainWindow):
         for dock in self.docks:
             for signal in (dock.dockLocationChanged, dock.topLevelChanged, dock.visibilityChanged):
                 signal.connect(self._layout_changed)
+        what_if = next(panel for panel in self.panels if isinstance(panel, WhatIfPanel))
+        what_if.first_edit_made.connect(self._show_flips)
         self.arrange()
 
     @property
@@ -129,6 +133,11 @@ class Workspace(QMainWindow):
 
     def _firsts(self) -> dict[Place, Dock]:
         return {dock.entry.place: dock for dock in reversed(self.docks)}
+
+    def _show_flips(self) -> None:
+        """Diff follows what-ifs too, so someone who is watching it keeps it."""
+        if self.dock_of(DiffPanel).panel.visibleRegion().isEmpty():
+            self.dock_of(WhatIfPanel).panel.reveal()
 
     def _layout_changed(self) -> None:
         self._heading_timer.start()

@@ -1,6 +1,6 @@
 """The tour and the tutorial as they are written, and what a newcomer meets on the way."""
 
-from PySide6.QtWidgets import QApplication
+import pytest
 
 from preddbg.ui.dialogs import AttachDialog
 from preddbg.ui.panels.db_memory.panel import DbMemoryPanel
@@ -86,21 +86,31 @@ def test_only_the_first_what_if_brings_its_panel_forward(window):
 def test_a_word_that_is_overwritten_later_wants_a_dump_from_before_the_run(window):
     load(window, s.capture([s.IF_P, s.draw_if(), s.CLEAR, s.write(s.P, 1)]))
     press(window, "Ctrl+Right")
-    for ask in (
-        lambda: click(window.panel(PredicationPanel).deciders.fields[-1].attach),
-        lambda: press(window, "Ctrl+M"),
-    ):
-        ask()
-        dialog = QApplication.activeModalWidget()
-        assert (dialog.address.text(), dialog.before.isChecked()) == (f"{s.P:#x}", True)
-        press(window, "Esc")
+    click(window.panel(PredicationPanel).deciders.fields[-1].attach)
+    dialog = window.findChild(AttachDialog)
+    assert (dialog.address.text(), dialog.before.isChecked()) == (f"{s.P:#x}", True)
 
 
-def test_the_attach_key_suggests_a_missing_ib_and_a_long_refusal_squashes_nothing(window):
-    load(window, s.capture([s.call(s.IB2, [s.draw()])]))
+@pytest.mark.parametrize(
+    ("data", "outcome"),
+    [(bytes(8), "skipped"), (f"{s.Q:#x}:\t0x00000000\t0x00000000\n".encode(), "unknown")],
+)
+def test_the_attach_key_guesses_the_address_but_moves_no_dump_that_lists_its_own(
+    window, tmp_path, data, outcome
+):
+    debugger = load(window, s.capture([s.IF_P, s.draw_if()]))
+    (tmp_path / "dump").write_bytes(data)
+    press(window, "Ctrl+Right", "Ctrl+M")
+    type_text(window, str(tmp_path / "dump"))
+    press(window, "Return")
+    assert debugger.capture.attached
+    assert s.outcomes(debugger.trace) == [outcome]
+
+
+def test_a_long_refusal_squashes_no_field(window):
+    load(window, s.capture([s.draw()]))
     press(window, "Ctrl+M")
     dialog = window.findChild(AttachDialog)
-    assert dialog.address.text() == f"{s.IB2:#x}"
     height = dialog.file.height()
     type_text(window, "no such file " * 12)
     press(window, "Return")

@@ -46,7 +46,7 @@ class RegistersPanel(Panel):
             ],
         )
         self.own_keys = self.table.keys
-        self.detail = Sentences(session, 2)
+        self.detail = Sentences(session, 3)
         buttons = (("Writer", "Return"), ("◂ Write", ","), ("Write ▸", "."), ("Watch", "W"))
         bar = side_by_side(*(self.table.button(*each) for each in buttons), None)
         stack(self, self.search, self.table, bar, self.detail, grows=self.table)

@@ -44,6 +44,7 @@ PANELS = (
     PanelEntry("Packets", PacketsPanel, Place.LEFT, "Alt+1"),
     PanelEntry("Source", SourcePanel, Place.LEFT, "Alt+2"),
     PanelEntry("Draws", DrawsPanel, Place.LEFT, "Alt+3"),
+    PanelEntry("Registers", RegistersPanel, Place.LEFT, "Alt+R"),
     PanelEntry("Findings", FindingsPanel, Place.LOWER_LEFT, "Alt+4"),
     PanelEntry("Breakpoints", BreakpointsPanel, Place.LOWER_LEFT, "Alt+B"),
     PanelEntry("What if", WhatIfPanel, Place.LOWER_LEFT, "Alt+6"),
@@ -53,5 +54,4 @@ PANELS = (
     PanelEntry("DB memory", DbMemoryPanel, Place.LOWER_MIDDLE, "Alt+8"),
     PanelEntry("Memory", MemoryPanel, Place.LOWER_MIDDLE, "Alt+M"),
     PanelEntry("Fields", FieldsPanel, Place.LOWER_RIGHT, "Alt+9"),
-    PanelEntry("Registers", RegistersPanel, Place.LOWER_RIGHT, "Alt+R"),
 )

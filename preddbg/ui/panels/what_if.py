@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from itertools import islice
 
-from PySide6.QtCore import Qt
+from PySide6.QtCore import Qt, Signal
 from PySide6.QtWidgets import QHBoxLayout, QScrollArea, QToolButton, QVBoxLayout, QWidget
 
 from preddbg.analysis.comparison.changes import Change
@@ -61,6 +61,8 @@ class _EditRow(QWidget):
 
 
 class WhatIfPanel(Panel):
+    first_edit_made = Signal()
+
     def __init__(self, session: Session) -> None:
         super().__init__(session)
         self.rows: list[_EditRow] = []
@@ -156,11 +158,10 @@ class WhatIfPanel(Panel):
         self._had_edits = bool(len(self.session.debugger.what_if))
 
     def _count(self) -> None:
-        """The first edit brings the panel to the front, to show what it flipped."""
         count = len(self.session.debugger.what_if)
         self.badge_changed.emit(str(count or ""))
         if count and not self._had_edits:
-            self.reveal()
+            self.first_edit_made.emit()
         self._had_edits = bool(count)
 
     def _follow(self, row: int) -> None:
