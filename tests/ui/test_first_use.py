@@ -5,6 +5,7 @@ import pytest
 from preddbg.ui.dialogs import AttachDialog
 from preddbg.ui.panels.db_memory.panel import DbMemoryPanel
 from preddbg.ui.panels.predication.panel import PredicationPanel
+from preddbg.ui.panels.registers import RegistersPanel
 from preddbg.ui.panels.what_if import WhatIfPanel
 from tests import streams as s
 from tests.ui.driving import cells, click, load, press, sample, type_text
@@ -55,6 +56,14 @@ def test_with_no_value_to_type_the_panels_key_marks_a_link(window):
     assert marked(window.panel(PredicationPanel)) == ["SET_PREDICATION at step 151"]
     press(window, "Return")
     assert window.session.cursor == 151
+
+
+def test_going_to_the_links_of_a_race_makes_no_what_if(window):
+    debugger = load(window, sample("no-wait-race"))
+    debugger.go_to_draw(15)
+    press(window, "Alt+7", "Down")
+    assert marked(window.panel(PredicationPanel))
+    assert not len(debugger.what_if)
 
 
 def test_the_tours_chain_needs_no_scrolling_on_a_small_screen(window):
@@ -124,6 +133,15 @@ def test_a_scripts_word_is_shown_under_the_buffers_name(window):
     assert str(panel.view.title).startswith("Word at pVisible+4")
     assert panel.view.conclusion == "The 32-bit value is 0"
     assert "lowering" not in " ".join(text for _, text in panel.area.picture.texts())
+
+
+def test_down_goes_from_the_register_search_to_its_matches(window):
+    at_first_skip(window, "occlusion-query")
+    press(window, "Alt+R")
+    type_text(window, "db_count_control")
+    press(window, "Down", "Return")
+    assert window.panel(RegistersPanel).table.hasFocus()
+    assert window.session.cursor == 152
 
 
 def test_the_chip_menu_opens_on_the_current_console(window):

@@ -4,6 +4,7 @@ from functools import partial
 
 import numpy as np
 from PySide6.QtCore import QModelIndex, Qt
+from PySide6.QtGui import QKeyEvent
 from PySide6.QtWidgets import QLineEdit
 
 from preddbg.analysis.registers import RegisterValue, registers_of
@@ -56,6 +57,12 @@ class RegistersPanel(Panel):
         self.search.returnPressed.connect(self._leave_search)
         self.table.picked.connect(self._picked)
         self.table.clicked.connect(self._clicked)
+
+    def keyPressEvent(self, event: QKeyEvent) -> None:
+        if event.key() == Qt.Key.Key_Down and self.search.hasFocus():
+            self._leave_search()
+        else:
+            super().keyPressEvent(event)
 
     def trace_changed(self) -> None:
         self._matches.clear()

@@ -40,7 +40,7 @@ class PredicationPanel(Panel):
         self.banner = RichText(session)
         self.chain = RichText(session)
         self.deciders = DeciderBar(session, after=self.chain)
-        for widget in (self.deciders, self.chain, self.banner):  # the first child gets the keyboard
+        for widget in (self.deciders, self.chain, self.banner):
             widget.setParent(self)
         self.banner.setFocusPolicy(Qt.FocusPolicy.ClickFocus)
         self.chain.setFocusPolicy(Qt.FocusPolicy.StrongFocus)
@@ -142,6 +142,9 @@ class PredicationPanel(Panel):
         if explanation.deciders != self._deciders:
             self._deciders = explanation.deciders
             self.deciders.show_deciders(explanation.deciders)
+            # The keyboard starts where Down leads to the links. In a list of choices it would make a what-if.
+            edits = (field.edit for field in self.deciders.fields if not field.edit.isHidden())
+            self.setFocusProxy(next(edits, self.chain))
         self._arrange()
         if was_marked:
             self._mark(0)
