@@ -143,8 +143,8 @@ class PredicationPanel(Panel):
             self._deciders = explanation.deciders
             self.deciders.show_deciders(explanation.deciders)
             # The keyboard starts where Down leads to the links. In a list of choices it would make a what-if.
-            edits = [field.edit for field in self.deciders.fields if not field.edit.isHidden()]
-            self.setFocusProxy(edits[0] if edits else self.chain)
+            boxes = [field.edit for field in self.deciders.fields if not field.edit.isHidden()]
+            self.setFocusProxy(boxes[0] if boxes else self.chain)
         self._arrange()
         if was_marked:
             self._mark(0)
