@@ -61,6 +61,13 @@ class Fetcher:
             if isinstance(write.content, Region):
                 _lay(dwords, location, write.content)
                 continue
+            if (
+                isinstance(fill := write.content, tuple)
+                and len(fill) == 1
+                and write.decision.runs_for_certain
+            ):
+                dwords[_overlap(write, location, size_dwords)] = UNKNOWN_DWORD if fill[0] is None else fill[0]
+                continue
             for index in range(size_dwords)[_overlap(write, location, size_dwords)]:
                 value = self._memory.read(location + 4 * index, tick, FETCH).value
                 dwords[index] = UNKNOWN_DWORD if value is None else value

@@ -261,3 +261,9 @@ def test_any_dwords_run_to_a_consistent_trace(stream, chip):
     assert steps == sorted(steps)
     assert len(trace.steps.level_column) == len(trace.step_verdicts) == len(trace.steps)
     assert all(visit.first_step <= visit.last_step for visit in trace.steps.visits)
+
+
+def test_a_buffer_can_be_made_by_a_fill_and_a_copy():
+    stream = [s.fill(A, 4000, 0xFFFF_1000), s.dma(B, A + 40, 12), s.packet(0x3F, *s.split(A), 1000)]
+    trace = run(stream, placed(B, ONE_DRAW))
+    assert (outcomes(trace), trace.packet_count) == (["drawn"], 3 + 998)

@@ -129,6 +129,9 @@ from preddbg.ui.app import application, run_window
 
 def finish():
     (window,) = [each for each in app.topLevelWidgets() if each.isVisible()]
+    if not window.session.is_open or window.session.is_busy:
+        QTimer.singleShot(10, finish)
+        return
     print(ascii(window.windowTitle()), app.windowIcon().pixmap(16).isNull())
     window.close()
 

@@ -122,7 +122,7 @@ def check_targets(report: Report) -> None:
                 f"The IB of {counted(incident.size_dwords, 'dword')} at ",
                 names.memory(incident.location or 0),
                 " was not captured" + ("; predication state is unknown afterwards." if matters else "."),
-                fix="Attach a dump of it, with --memory ADDRESS=FILE on the command line.",
+                fix="Attach a dump of it: Ctrl+M in the window, or --memory ADDRESS=FILE.",
                 related=[incident.step],
             )
 
