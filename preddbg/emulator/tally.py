@@ -33,7 +33,8 @@ class Tallies:
             trace.work.decision_indices,
             kind is DumpKind.OCCLUSION,
         )
-        for index, share, control in trace.shares(range(last.work, len(trace.work)), kind, counter):
+        since = range(last.work, len(trace.work))
+        for index, share, control in trace.shares(since, kind, counter, uncounted_too=False):
             if share is NOTHING:
                 if control.on_for_gfx6 and is_occlusion and decisions[indices[index]].may_run:
                     assumed_work = {**assumed_work, Assumption.NOT_GFX6: index}

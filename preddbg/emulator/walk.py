@@ -82,15 +82,11 @@ class Walker:
         while position < pause:
             header = dwords[position]
             following = position + (header >> 16 & 0x3FFF) + 2
-            if header == ONE_DWORD_NOP:
+            # One test passes nearly all: a type-3 header with a count below 0xDCD, that fits.
+            if not 0xC000_0000 <= header < _DEBUG_HEAP_FILL or following > end:
+                if header != ONE_DWORD_NOP:
+                    break
                 following = position + 1
-            elif (
-                header < 0xC000_0000
-                or following > end
-                or header >= ONE_DWORD_NOP
-                or header == _DEBUG_HEAP_FILL
-            ):
-                break
             decision = (m.predicated or m.predicated_decision()) if header & 1 else plain
             add_header(header)
             add_offset(position)
@@ -141,7 +137,7 @@ class Walker:
             self._rare_packet(frame, dwords, header)
 
     def _rare_packet(self, frame: Frame, dwords: Dwords, header: int) -> None:
-        """A packet of type 0 or 2, or one that runs past the end of its buffer."""
+        """A packet of type 0 or 2, a very long one, or one that runs past the end of its buffer."""
         m, position, size = self._m, frame.position, size_dwords(header)
         remaining = len(dwords) - position
         is_faulty = size > remaining and frame.size_stated

@@ -22,6 +22,9 @@ class CountControl(Struct, frozen=True, gc=False):
     value: int | None = None
     on_for_gfx6: bool = False  # it is off only if the guess at the generation is right
 
+    def may_count(self, counter: int) -> bool:
+        return bool((self.passes | self.others) >> counter & 1) or self.on_for_gfx6
+
 
 class Totals(Struct, frozen=True, gc=False):
     """One counter, summed from the start or from its last reset.

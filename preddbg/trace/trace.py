@@ -67,7 +67,7 @@ class Trace:
         return bisect_right(self.count_controls, step, key=attrgetter("step")) - 1
 
     def shares(
-        self, indices: range, kind: DumpKind, counter: int
+        self, indices: range, kind: DumpKind, counter: int, *, uncounted_too: bool = True
     ) -> Iterator[tuple[int, Share, CountControl]]:
         """Yield each draw in a range of work, with what it adds to a counter if it runs."""
         work, complete, controls = self.work, self.capture.inputs.complete, self.count_controls
@@ -78,7 +78,8 @@ class Trace:
             end = (
                 bisect_left(work.steps, controls[position].step) if position < len(controls) else indices.stop
             )
-            for index in range(indices.start, min(end, indices.stop)):
+            is_wanted = uncounted_too or is_streamout or control.may_count(counter)
+            for index in range(indices.start, min(end, indices.stop)) if is_wanted else ():
                 if work.kind_indices[index] != _DRAW:
                     continue
                 if is_streamout:
