@@ -31,6 +31,6 @@ def coverage(trace: Trace) -> Report:
         missing.append(
             f"Counts or memory that would decide {counted(unknown, 'verdict')}; each one names what it needs."
         )
-    if Trouble.STEP_LIMIT in troubles:
+    if trace.is_cut_short:
         missing.append(f"Everything after step {len(trace.steps) - 1}, where the run met its limit.")
     return replace(report, guessed=tuple(guessed), missing=tuple(missing))

@@ -9,6 +9,7 @@ import sys
 import click
 
 from preddbg.errors import PreddbgError
+from preddbg.plain_text import printable
 
 # Each is a module here with a click command named `command`. It is imported only when it is used.
 SUBCOMMANDS = (
@@ -62,10 +63,7 @@ def run(args: list[str] | None = None) -> int:
         sys.stdout.flush()
     except (PreddbgError, click.ClickException) as error:
         message = error.format_message() if isinstance(error, click.ClickException) else str(error)
-        click.echo(
-            "preddbg: " + "".join(each if each.isprintable() or each == "\n" else " " for each in message),
-            err=True,
-        )
+        click.echo("preddbg: " + "\n".join(map(printable, message.split("\n"))), err=True)
         return EXIT_UNUSABLE
     except MemoryError:
         click.echo("preddbg: there is not enough memory for this capture", err=True)

@@ -15,7 +15,7 @@ from preddbg.capture.model import Capture
 from preddbg.capture.source import WorkKind
 from preddbg.cli.progress import terminal_progress
 from preddbg.debugger.lookup import work_index
-from preddbg.emulator.run import Run
+from preddbg.emulator.run import emulate
 from preddbg.errors import PreddbgError
 from preddbg.formats.load import FORMAT_NAMES, ReadOptions, read_files, read_memory
 from preddbg.formats.progress import Progress, part
@@ -49,7 +49,7 @@ class Opening:
         if not self.samples:
             return capture
         # Work is numbered by a run, and an edit is keyed by its packet.
-        trace = _run(capture, progress)
+        trace = emulate(capture, progress)
         draws = (_samples_edit(trace, number, counts) for number, counts in self.samples)
         return _edited(capture, draws=(*capture.saved.edits.draws, *draws))
 
@@ -57,21 +57,14 @@ class Opening:
         from preddbg.debugger.debugger import Debugger
 
         capture = self.capture(paths, part(progress, 0, 0.5))
-        return Debugger(_run(capture, part(progress, 0.5, 1)), paths, self.read)
+        return Debugger(emulate(capture, part(progress, 0.5, 1)), paths, self.read)
 
     def trace(self, paths: Sequence[Path]) -> Trace:
         """Read and run the files, showing progress on a terminal."""
         with terminal_progress("Reading") as progress:
             capture = self.capture(paths, progress)
         with terminal_progress("Running") as progress:
-            return _run(capture, progress)
-
-
-def _run(capture: Capture, progress: Progress) -> Trace:
-    run = Run(capture)
-    for fraction in run:
-        progress(fraction)
-    return run.trace
+            return emulate(capture, progress)
 
 
 def _edited(capture: Capture, **changes: Any) -> Capture:
@@ -100,9 +93,8 @@ def _samples_edit(trace: Trace, number: int, counts: tuple[int, ...]) -> DrawInp
     ):
         cause = f"give one total, or {chip.db_count} counts with 0 for each disabled DB"
         raise PreddbgError(f"--samples {number}: {cause}", file=name)
-    step = trace.work.steps[index]
-    submit, address = trace.steps.visit(step).submit, trace.steps.address(step)
-    return DrawInput(submit, address, trace.work.elements[index], trace.run_of(step), sum(counts), per_db)
+    submit, packet, run = trace.input_key(trace.work.steps[index])
+    return DrawInput(submit, packet, trace.work.elements[index], run, sum(counts), per_db)
 
 
 def _number(text: str, bits: int) -> int:

@@ -25,7 +25,7 @@ from preddbg.debugger.places import Places
 from preddbg.debugger.rows import PacketView, Rows, WorkView, packet_view, work_view
 from preddbg.debugger.state import Event, Listener, State, Task
 from preddbg.debugger.what_if import WhatIf
-from preddbg.emulator.run import Run, emulate
+from preddbg.emulator.run import emulate
 from preddbg.errors import PreddbgError
 from preddbg.formats.load import DEFAULTS, ReadOptions, read_files, read_memory, read_text
 from preddbg.formats.progress import Progress, part, unwatched
@@ -67,10 +67,7 @@ class Debugger(Navigator):
     def _running(
         cls, capture: Capture, files: Sequence[Path], options: ReadOptions, progress: Progress
     ) -> "Debugger":
-        run = Run(capture)
-        for fraction in run:
-            progress(0.5 + fraction / 2)
-        debugger = cls(run.trace, files, options)
+        debugger = cls(emulate(capture, part(progress, 0.5, 1)), files, options)
         for _ in rerun.unedited_run(debugger._state):
             progress(1)
         return debugger

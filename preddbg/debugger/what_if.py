@@ -76,7 +76,7 @@ class WhatIf:
     def shader_write(self, number: int, address: int | str, value: int) -> None:
         """Say that a dispatch or draw stores a 32-bit word, if it runs."""
         trace, edits = self._state.trace, self.edits
-        submit, packet, run = self._key(trace.work.steps[work_index(trace, number)])
+        submit, packet, run = trace.input_key(trace.work.steps[work_index(trace, number)])
         entry = ShaderWrite(
             submit, packet, self._aligned(address), 4, _checked(value, "a word", MAX_WORD), run
         )
@@ -88,7 +88,7 @@ class WhatIf:
         trace, edits = self._state.trace, self.edits
         if opcode_of(trace.steps.headers[checked_step(trace, step)]) != Op.SET_PREDICATION:
             raise PreddbgError(f"step {step} is not a SET_PREDICATION")
-        submit, packet, run = self._key(step)
+        submit, packet, run = trace.input_key(step)
         kept = [each for each in edits.arrivals if each != Arrival(submit, packet, each.arrived, run)]
         self.set(replace(edits, arrivals=(*kept, Arrival(submit, packet, arrived, run))))
 
@@ -225,17 +225,13 @@ class WhatIf:
 
         self._state.start(task())
 
-    def _key(self, step: int) -> tuple[int, int, int]:
-        trace = self._state.trace
-        return trace.steps.visit(step).submit, trace.steps.address(step), trace.run_of(step)
-
     def _draw(self, number: int) -> DrawInput:
         """The edit that a draw has so far, which may be empty."""
         trace = self._state.trace
         index = work_index(trace, number)
         if trace.work.kind(index) is not WorkKind.DRAW:
             raise PreddbgError(f"{names_of(trace).work(index).words} is not a draw, so it adds to no counter")
-        submit, packet, run = self._key(trace.work.steps[index])
+        submit, packet, run = trace.input_key(trace.work.steps[index])
         blank = DrawInput(submit, packet, trace.work.elements[index], run)
         return next((each for each in reversed(self.edits.draws) if _same_work(each, blank)), blank)
 

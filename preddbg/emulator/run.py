@@ -1,6 +1,6 @@
 """Runs a Capture's submits in order, in slices, so that a window can show progress and cancel."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import replace
 
 from preddbg.capture.inputs import Edits
@@ -26,11 +26,11 @@ _CONSTANT_ENGINE_FLAG = 1  # AMDGPU_IB_FLAG_CE
 _OUTLIVES_SUBMIT = frozenset({Assumption.OUTLIVES_SUBMIT})
 
 
-def emulate(capture: Capture) -> Trace:
-    """Run a capture to its end."""
+def emulate(capture: Capture, progress: Callable[[float], None] = lambda _fraction: None) -> Trace:
+    """Run a capture to its end. `progress` gets the fraction done, and may raise to cancel."""
     run = Run(capture)
-    for _ in run:
-        pass
+    for fraction in run:
+        progress(fraction)
     return run.trace
 
 

@@ -96,6 +96,10 @@ class Trace:
         runs = self.steps.find(self.steps.visit(step).submit, self.steps.address(step))
         return int(np.searchsorted(runs, step))
 
+    def input_key(self, step: int) -> tuple[int, int, int]:
+        """The submit, packet and run by which an input or edit names this step."""
+        return self.steps.visit(step).submit, self.steps.address(step), self.run_of(step)
+
     @cached_property
     def is_cut_short(self) -> bool:
         return any(incident.trouble is Trouble.STEP_LIMIT for incident in self.incidents)

@@ -30,10 +30,6 @@ class Slicer(QObject):
         self._job: tuple[Iterator[float], Callable[[PreddbgError | None], None]] | None = None
         self._timer = later(self, self._advance)
 
-    @property
-    def is_running(self) -> bool:
-        return self._job is not None
-
     def start(
         self, task: Iterator[float], ended: Callable[[PreddbgError | None], None], *, at_once: bool = True
     ) -> None:

@@ -11,7 +11,7 @@ import numpy as np
 from PySide6.QtCore import QAbstractTableModel, Qt
 from PySide6.QtGui import QColor
 
-from preddbg.analysis.findings import Finding, Severity
+from preddbg.analysis.findings import Finding
 from preddbg.analysis.names import names_of
 from preddbg.analysis.text import Piece
 from preddbg.plain_text import counted
@@ -189,9 +189,7 @@ class PacketModel(QAbstractTableModel):
     def _read_marks(self) -> None:
         notes = self.session.debugger.notes
         self._bookmarks, self._notes, self._findings = set(notes.bookmarks), notes.by_step, {}
-        for finding in sorted(
-            self.session.unmuted_findings, key=lambda each: list(Severity).index(each.severity)
-        ):
+        for finding in sorted(self.session.unmuted_findings, key=lambda each: each.severity.rank):
             self._findings.setdefault(finding.step, []).append(finding)
 
     def _steps_to_pin(self) -> set[int]:

@@ -4,7 +4,7 @@ from collections import Counter
 from functools import cached_property
 
 from preddbg.analysis.comparison.matching import match_lines
-from preddbg.analysis.findings import Finding, Severity
+from preddbg.analysis.findings import Finding
 from preddbg.analysis.lines import LineWork
 from preddbg.analysis.text import Piece, say
 from preddbg.analysis.why import sentence_for
@@ -120,7 +120,7 @@ class Marks:
     @cached_property
     def _findings(self) -> dict[int | None, list[Finding]]:
         found: dict[int | None, list[Finding]] = {}
-        for each in sorted(self._session.unmuted_findings, key=lambda f: list(Severity).index(f.severity)):
+        for each in sorted(self._session.unmuted_findings, key=lambda f: f.severity.rank):
             found.setdefault(self.shown_line(self._session.names.line(each.step)), []).append(each)
         return found
 
