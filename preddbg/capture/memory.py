@@ -17,6 +17,7 @@ def is_placed(address: int) -> bool:
 class Moment(StrEnum):
     BEFORE = "before"  # the contents when its submit starts
     AFTER = "after"  # dumped after the whole run: the value of each byte's last write
+    AFTER_SUBMIT = "after_submit"  # the same for the submit that lists it: dumped when that had finished
 
 
 @dataclass(frozen=True, slots=True)

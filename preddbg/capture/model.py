@@ -51,6 +51,7 @@ class Submit:
     queue_known: bool = True
     fragment: bool = False  # its start is not shown, so packets that we cannot see came just before it
     mapped: tuple[tuple[int, int], ...] | None = None  # the full buffer list: (address, size in bytes)
+    unfinished: bool = False  # it was sent to the GPU, and was not seen to finish
 
 
 @dataclass(frozen=True, slots=True)
@@ -107,3 +108,7 @@ class Capture:
     assumes: tuple[str, ...] = ()  # sentences for every conditional verdict
     report: Report = field(default_factory=Report)
     saved: Saved = field(default_factory=Saved)
+
+    @property
+    def is_script(self) -> bool:
+        return self.source is not None and self.source.is_script

@@ -18,8 +18,8 @@ from preddbg.debugger.lookup import work_index
 from preddbg.emulator.run import emulate
 from preddbg.errors import PreddbgError
 from preddbg.formats.load import FORMAT_NAMES, ReadOptions, read_files, read_memory
-from preddbg.formats.progress import Progress, part
 from preddbg.pm4.chip_table import find_chip
+from preddbg.progress import Progress, part
 from preddbg.trace.trace import Trace
 
 if TYPE_CHECKING:

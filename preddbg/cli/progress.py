@@ -5,7 +5,7 @@ import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-from preddbg.formats.progress import Progress, unwatched
+from preddbg.progress import Progress, unwatched
 
 _QUIET_SECONDS = 0.5
 _REFRESH_SECONDS = 0.1

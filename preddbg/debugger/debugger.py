@@ -28,7 +28,7 @@ from preddbg.debugger.what_if import WhatIf
 from preddbg.emulator.run import emulate
 from preddbg.errors import PreddbgError
 from preddbg.formats.load import DEFAULTS, ReadOptions, read_files, read_memory, read_text
-from preddbg.formats.progress import Progress, part, unwatched
+from preddbg.progress import Progress, part, unwatched
 from preddbg.trace.places import after, location_of, vmid_of
 from preddbg.trace.trace import Trace
 
@@ -109,7 +109,7 @@ class Debugger(Navigator):
 
     @property
     def is_script(self) -> bool:
-        return rerun.is_script(self.trace.capture)
+        return self.trace.capture.is_script
 
     def packet(self, step: int | None = None) -> PacketView:
         """The packet at a step, or at the cursor."""

@@ -8,7 +8,7 @@ from zipfile import BadZipFile, ZipFile
 
 from preddbg.capture.model import Capture
 from preddbg.capture.saved import Saved
-from preddbg.debugger.rerun import compiling, is_script
+from preddbg.debugger.rerun import compiling
 from preddbg.debugger.script_file import write_script
 from preddbg.debugger.state import Event, State
 from preddbg.errors import PreddbgError
@@ -53,7 +53,7 @@ def _is_other_than_script(path: Path) -> bool:
     if path.suffix.lower() not in _SCRIPT_SUFFIXES:
         return True
     try:
-        return not is_script(read_files([path]))  # an array of dwords is C++ too
+        return not read_files([path]).is_script  # an array of dwords is C++ too
     except PreddbgError:
         return False
 
@@ -88,7 +88,7 @@ class Document:
 
     @property
     def script_path(self) -> Path | None:
-        return self._only_path(*_SCRIPT_SUFFIXES, ".txt") if is_script(self._state.capture) else None
+        return self._only_path(*_SCRIPT_SUFFIXES, ".txt") if self._state.capture.is_script else None
 
     @property
     def dirty(self) -> bool:
@@ -146,7 +146,7 @@ class Document:
         self._state.notify(Event.SAVED)
 
     def save_text(self, path: Path) -> None:
-        if not is_script(self._state.capture):
+        if not self._state.capture.is_script:
             raise PreddbgError("only a script is saved as text")
         if path.suffix.lower() == SUFFIX:
             raise PreddbgError(f"a script's text is saved as .cpp, not as {SUFFIX}", file=str(path))

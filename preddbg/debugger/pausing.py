@@ -5,7 +5,7 @@ from typing import TypeVar, cast
 
 from greenlet import getcurrent, greenlet
 
-from preddbg.formats.progress import Progress
+from preddbg.progress import Progress
 
 Result = TypeVar("Result")
 

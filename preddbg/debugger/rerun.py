@@ -24,10 +24,6 @@ from preddbg.trace.trace import Trace
 Running = Generator[float, None, Trace]
 
 
-def is_script(capture: Capture) -> bool:
-    return bool(capture.source and capture.source.is_script)
-
-
 def running(capture: Capture, edits: Edits, start: float = 0, end: float = 1) -> Running:
     run = Run(replace(capture, saved=Saved(edits)))
     done = 0.0
@@ -107,7 +103,7 @@ def with_capture(state: State, base: Capture, edits: Edits | None = None) -> Tas
     unedited = yield from running(base, Edits(), 0, 0.5 if wanted else 1)
     if capture.submits is old.capture.submits:
         moves = Moves()
-    elif is_script(capture) and is_script(old.capture):
+    elif capture.is_script and old.capture.is_script:
         moves = ScriptMoves(old.capture, capture)
     else:
         moves = DumpMoves(old, unedited)
@@ -117,7 +113,7 @@ def with_capture(state: State, base: Capture, edits: Edits | None = None) -> Tas
 
 
 def _script_moves(old: Capture, new: Capture) -> Moves:
-    return ScriptMoves(old, new) if is_script(old) and is_script(new) else Moves()
+    return ScriptMoves(old, new) if old.is_script and new.is_script else Moves()
 
 
 def _swap(state: State, trace: Trace, unedited: Trace, moves: Moves, edits: Edits) -> Task:

@@ -9,9 +9,9 @@ import webencodings
 
 from preddbg.errors import PreddbgError
 from preddbg.formats.limits import MAX_TEXT_BYTES, MAX_TEXT_LINES, MIB
-from preddbg.formats.progress import Progress, unwatched
 from preddbg.formats.text import clean, is_text, without_grep_numbers
 from preddbg.formats.unpack import File
+from preddbg.progress import Progress, unwatched
 
 _BLOCK = 1 << 18  # small enough that a cancel is seen at once
 

@@ -18,11 +18,11 @@ from preddbg.formats.memory_dump import memory_regions
 from preddbg.formats.mesa.side_files import SIDE_FILES, TRACE_LOG, UMR_LOG
 from preddbg.formats.native import read_native
 from preddbg.formats.native.manifest import MANIFEST_NAME
-from preddbg.formats.progress import Progress, part, unwatched
 from preddbg.formats.readers import READERS, SIDE_FILE_READER, Reader
 from preddbg.formats.refusals import known_other
 from preddbg.formats.unpack import ARCHIVE_ERRORS, File, unpack
 from preddbg.pm4.chips import Chip
+from preddbg.progress import Progress, part, unwatched
 
 _NATIVE = "capture"
 _SCRIPT = "script"

@@ -12,9 +12,9 @@ from preddbg.formats.dump import Dump, file_dump
 from preddbg.formats.frame import Frame
 from preddbg.formats.hex.reader import read_hex, starts_packets
 from preddbg.formats.hex.runs import HexText, Run
-from preddbg.formats.progress import Progress, part
 from preddbg.formats.refusals import UNMARKED_UTF16, is_unmarked_utf16
 from preddbg.formats.unpack import unpack
+from preddbg.progress import Progress, part
 
 _PACKED_SUFFIXES = (".gz", ".xz", ".zip", ".tgz", ".tar")
 _NUMBER = re.compile(r"\b(?:0x[0-9a-f]+|(?=[a-f]*\d)[0-9a-f]{8,17})\b", re.IGNORECASE)

@@ -23,7 +23,7 @@ from preddbg.formats.limits import (
     MIB,
     UNPACK_ALLOWANCE_BYTES,
 )
-from preddbg.formats.progress import Progress
+from preddbg.progress import Progress
 
 # Python reports a damaged gzip as an OSError, and a bad offset in a zip as a ValueError.
 ARCHIVE_ERRORS = (

@@ -20,7 +20,7 @@ from preddbg.debugger.debugger import Debugger
 from preddbg.debugger.rerun import indexing
 from preddbg.debugger.state import Event
 from preddbg.errors import PreddbgError
-from preddbg.formats.progress import Progress
+from preddbg.progress import Progress
 from preddbg.trace.caches import empty_run_caches
 from preddbg.trace.trace import Trace
 from preddbg.ui.tasks import PATIENCE_SECONDS, SLICE_SECONDS, Slicer

@@ -145,7 +145,7 @@ def _of_query(trace: Trace, step: int, link: Predicate, depth: int) -> Iterator[
             if draw.decision.verdict in (SKIPPED, UNKNOWN) and followed < 2:
                 followed += 1
                 yield from _deciders(trace, draw.decision, depth + 2)
-    if result.truth.value is None and not _is_script(trace):
+    if result.truth.value is None and not trace.capture.is_script:
         size_bytes = predicate_bytes(trace.chip)[link.op]
         label = f"The query at {names.address(link.location)}"
         yield from _dump_of(trace, label, step, link.location, size_bytes, result.tick)
@@ -175,12 +175,8 @@ def _of_word(trace: Trace, word: Word, depth: int) -> Iterator[Decider]:
         )
     elif root.lean is None and isinstance(write.content, tuple):
         yield Decider(Lever.WORD, f"Word at {place}", location=root.location, size_bytes=4)
-    if word.value is None and not _is_script(trace):
+    if word.value is None and not trace.capture.is_script:
         unknown = root if root.value is None else root_of_doubt(word)
         label = f"The word at {names.address(unknown.location)}"
         yield from _dump_of(trace, label, None, unknown.location, 4, unknown.tick)
         yield from _missing_ibs(trace, gaps)
-
-
-def _is_script(trace: Trace) -> bool:
-    return trace.capture.source is not None and trace.capture.source.is_script

@@ -12,7 +12,7 @@ from zipfile import ZIP_DEFLATED, ZIP_STORED, BadZipFile, ZipFile, ZipInfo
 from preddbg.errors import PreddbgError
 from preddbg.formats.limits import MAX_FILE_BYTES, MAX_UNPACK_RATIO, MIB, UNPACK_ALLOWANCE_BYTES
 from preddbg.formats.native.manifest import MANIFEST_NAME
-from preddbg.formats.progress import Progress
+from preddbg.progress import Progress
 
 _ZIP_ERRORS = (BadZipFile, zlib.error, EOFError, NotImplementedError, ValueError, OverflowError)
 

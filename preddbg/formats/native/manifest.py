@@ -19,7 +19,7 @@ from preddbg.capture.source import Call, Label, Symbol
 from preddbg.errors import PreddbgError
 from preddbg.formats.limits import MAX_DBS, MAX_MANIFEST_RECORDS, MAX_MANIFEST_VALUES, MAX_SUBMITS, MIB
 from preddbg.formats.native.entries import Address, Count, Hex, R, decode_hex, entry_type
-from preddbg.formats.progress import Progress
+from preddbg.progress import Progress
 
 MANIFEST_NAME = "capture.json"
 VERSION = 1

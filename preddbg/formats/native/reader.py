@@ -27,9 +27,9 @@ from preddbg.formats.native.manifest import (
     decode_draws,
     decode_manifest,
 )
-from preddbg.formats.progress import Progress, part, unwatched
 from preddbg.pm4.chip_table import find_chip, known_chip
 from preddbg.pm4.chips import Chip, Generation
+from preddbg.progress import Progress, part, unwatched
 
 
 def read_native(path: Path | str, progress: Progress = unwatched) -> Capture:

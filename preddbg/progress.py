@@ -1,4 +1,4 @@
-"""How far a long read has come."""
+"""The one way that slow work reports how far it has come, and is cancelled: a callback that may raise."""
 
 from collections.abc import Callable
 
@@ -6,7 +6,7 @@ Progress = Callable[[float], None]  # gets 0 to 1, and may raise to cancel
 
 
 def unwatched(fraction: float) -> None:
-    """Take the progress of a read that nobody watches."""
+    """Take the progress of work that nobody watches."""
 
 
 def part(progress: Progress, start: float, end: float) -> Progress:
