@@ -8,9 +8,10 @@ from preddbg.capture.model import Capture
 from preddbg.capture.source import Source
 from preddbg.d3d11x.limits import MAX_CHARACTERS
 from preddbg.d3d11x.places import Lines, ScriptError, one_line
-from preddbg.d3d11x.progress import watched
+from preddbg.d3d11x.progress import pulse, watched
 from preddbg.errors import PreddbgError
 from preddbg.pm4.chips import Chip, Generation
+from preddbg.progress import part
 
 _SNIFFED_CHARACTERS = 200_000
 _SIGNS_OF_A_SCRIPT = re.compile(
@@ -55,7 +56,7 @@ def compile_script(
         with watched(progress):
             program, inputs = run_script(lines)
             stated = stated_chip(inputs)
-            capture = lower(program, _checked(chip or stated, name))
+            capture = lower(program, _checked(chip or stated, name), part(pulse, 0.6, 1))
     except ScriptError as error:
         line, column = lines.line(error.offset), lines.column(error.offset)
         raise PreddbgError(one_line(error.cause, 1000), file=name, line=line, column=column) from None

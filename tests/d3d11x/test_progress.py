@@ -22,7 +22,7 @@ def test_progress_rises_to_one():
     compile_script(SCRIPT, "a.cpp", progress=seen.append)
     assert seen == sorted(seen)
     assert (seen[0], seen[-1]) == (0, 1)
-    assert len(set(seen)) > 50
+    assert len(set(seen)) > 10
 
 
 @pytest.mark.parametrize("share", [0, 0.11, 0.15, 0.6, 0.9])
@@ -40,4 +40,4 @@ def test_opening_a_file_reports_the_progress_of_its_script(tmp_path):
     (tmp_path / "a.cpp").write_text(SCRIPT)
     seen = []
     read_files([tmp_path / "a.cpp"], progress=seen.append)
-    assert len(set(seen)) > 50
+    assert len(set(seen)) > 10

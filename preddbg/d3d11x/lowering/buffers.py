@@ -26,7 +26,7 @@ from preddbg.d3d11x.operations import (
     WriteQuery,
 )
 from preddbg.d3d11x.places import ScriptError
-from preddbg.d3d11x.progress import paced, pulse
+from preddbg.progress import Progress, part, tracked, unwatched
 
 DB_BYTES = 16  # a begin and an end counter
 STREAM_BYTES = 32
@@ -48,15 +48,15 @@ def dump_bytes(query: QueryType, db_count: int) -> int:
     return slot_bytes(query, db_count) - (DB_BYTES if query.occlusion else STREAM_BYTES) // 2
 
 
-def resolve_views(program: Program) -> None:
+def resolve_views(program: Program, progress: Progress) -> None:
     """Point each write through a view at the view's buffer."""
     read = dict.fromkeys(
         call.operation.buffer
-        for call in paced(program.calls)
+        for call in program.calls
         if isinstance(call.operation, BufferPredicate | QueryPredicate) and call.operation.buffer
     )
     by_stem = {_DECORATION.sub("", buffer.name).lower(): buffer for buffer in read}
-    for call in paced(program.calls):
+    for call in tracked(program.calls, progress):
         operation = call.operation
         if isinstance(operation, Shade | Transfer) and operation.stores:
             operation = replace(operation, stores=tuple(map(_stored_in_buffer, operation.stores)))
@@ -123,17 +123,17 @@ def uses_of(operation: Operation | None, db_count: int) -> Iterator[tuple[Resour
 
 
 class Buffers:
-    def __init__(self, program: Program, db_count: int) -> None:
+    def __init__(self, program: Program, db_count: int, progress: Progress) -> None:
         self._db_count = db_count
         self._places = dict.fromkeys(program.resources, 0)  # where in the script each is first used
         self._extents = {
             each: max(min(each.size_bytes or _LEAST_BYTES, MAX_BUFFER_BYTES), 4 * len(each.words))
-            for each in paced(program.resources)
+            for each in program.resources
         }
-        self._measure(program)
+        self._measure(program, progress)
         self._addresses: dict[Resource, int] = {}
         address = _FIRST_ADDRESS
-        for resource, extent in paced(self._extents.items()):
+        for resource, extent in self._extents.items():
             self._addresses[resource] = address
             address += (extent // _ALIGN_BYTES + 1) * _ALIGN_BYTES
             if address > _END_ADDRESS:
@@ -165,14 +165,14 @@ class Buffers:
     def symbols(self) -> list[Symbol]:
         return [
             Symbol(each.name, address, self._extents[each], each.size_bytes)
-            for each, address in paced(self._addresses.items())
+            for each, address in self._addresses.items()
             if not each.view
         ]
 
-    def regions(self) -> list[Region]:
+    def regions(self, progress: Progress) -> list[Region]:
         regions = []
         total = 0
-        for each, address in paced(self._addresses.items()):
+        for index, (each, address) in enumerate(self._addresses.items()):
             zeros = (
                 min(each.size_bytes or 1 << 32, self._extents[each]) // 4 - len(each.words)
                 if each.zeroed
@@ -186,15 +186,16 @@ class Buffers:
                     self._places[each],
                 )
             if each.words or zeros > 0:
-                data, unknown = packed(each.words)
+                share = part(progress, index / len(self._addresses), (index + 1) / len(self._addresses))
+                data, unknown = packed(each.words, share)
                 regions.append(
                     Region(address, data + bytes(4 * max(zeros, 0)), unknown=unknown, declared=True)
                 )
         return regions
 
-    def _measure(self, program: Program) -> None:
+    def _measure(self, program: Program, progress: Progress) -> None:
         whole_copies: set[Resource] = set()
-        for call in paced(program.calls):
+        for call in tracked(program.calls, progress):
             for resource, _, offset, size in uses_of(call.operation, self._db_count):
                 self._places[resource] = self._places[resource] or call.offset
                 end = offset + (size or 4)
@@ -210,18 +211,20 @@ class Buffers:
         self._extents |= {each: reach for each in whole_copies if each.size_bytes is None}
 
 
-def packed(words: Sequence[int | None]) -> tuple[bytes, tuple[tuple[int, int], ...]]:
+def packed(
+    words: Sequence[int | None], progress: Progress = unwatched
+) -> tuple[bytes, tuple[tuple[int, int], ...]]:
     """Turn words into a Region's `data` and `unknown`."""
     data = bytearray()
     unknown: list[tuple[int, int]] = []
     for first in range(0, len(words), _PACKED_AT_ONCE):
-        pulse()
-        part = words[first : first + _PACKED_AT_ONCE]
-        for start, run in runs(part) if None in part else ():
+        progress(first / len(words))
+        piece = words[first : first + _PACKED_AT_ONCE]
+        for start, run in runs(piece) if None in piece else ():
             if run[0] is None:
                 joins = unknown and unknown[-1][1] == first + start
                 unknown.append((unknown.pop()[0] if joins else first + start, first + start + len(run)))
-        data += struct.pack(f"<{len(part)}I", *[word or 0 for word in part])
+        data += struct.pack(f"<{len(piece)}I", *[word or 0 for word in piece])
     return bytes(data), tuple(unknown)
 
 

@@ -22,27 +22,29 @@ from preddbg.d3d11x.operations import (
     Transfer,
 )
 from preddbg.d3d11x.places import ScriptError
-from preddbg.d3d11x.progress import paced, stage
 from preddbg.plain_text import counted
 from preddbg.pm4.chips import Chip
+from preddbg.progress import Progress, part
 
 RECONSTRUCTION = "The packets are a reconstruction of what D3D11.X emits, not Microsoft's output."
 _IMMEDIATE_ADDRESS = 0x10_0000_0000
 _LISTS_ADDRESS = 0x11_0000_0000
 _LIST_ALIGN_BYTES = 0x1000
+_CALLS_PER_REPORT = 64
 
 
-def lower(program: Program, chip: Chip) -> Capture:
-    resolve_views(program)
-    return _Lowering(program, chip).run()
+def lower(program: Program, chip: Chip, progress: Progress) -> Capture:
+    resolve_views(program, part(progress, 0, 0.05))
+    return _Lowering(program, chip, progress).run()
 
 
 class _Lowering:
-    def __init__(self, program: Program, chip: Chip) -> None:
+    def __init__(self, program: Program, chip: Chip, progress: Progress) -> None:
         self._program = program
         self._chip = chip
-        self._timeline = schedule(program)
-        self._buffers = Buffers(program, chip.db_count)
+        self._timeline = schedule(program, part(progress, 0.05, 0.15))
+        self._progress = progress
+        self._buffers = Buffers(program, chip.db_count, part(progress, 0.15, 0.2))
         self._emitter = Emitter(program, self._buffers, chip)
         self._ring = Stream(UNPLACED, is_list=False)
         self._immediate = Stream(_IMMEDIATE_ADDRESS, is_list=False)
@@ -54,7 +56,7 @@ class _Lowering:
 
     def run(self) -> Capture:
         self._immediate.add(packets.count_control(Counting()), 0)
-        for step in stage(self._timeline.immediate, 0.6, 1):
+        for step in self._timeline.immediate:
             if isinstance(step.operation, Execute):
                 self._execute(step, step.operation.commands)
             else:
@@ -66,7 +68,7 @@ class _Lowering:
         memory = (
             *map(_region, streams),
             *(Region(each.address, bytes(each.extent_bytes)) for each in zeroed),
-            *self._buffers.regions(),
+            *self._buffers.regions(part(self._progress, 0.95, 1)),
         )
         return Capture(
             self._chip,
@@ -98,7 +100,7 @@ class _Lowering:
         steps = self._timeline.lists[commands]
         if commands not in self._lists:
             stream = self._lists[commands] = Stream(self._next_list_address, is_list=True)
-            for inner in paced(steps):
+            for inner in steps:
                 self._lower(inner, stream)
             self._next_list_address = stream.end + -stream.end % _LIST_ALIGN_BYTES
         call = packets.call(self._lists[commands].address, len(self._lists[commands].dwords))
@@ -123,6 +125,8 @@ class _Lowering:
     def _finish(self, step: Step, stream: Stream, start: int, ring_because: str = "") -> None:
         call, notes, size_dwords = step.call, self._emitter.notes, (stream.end - start) // 4
         self._dwords += size_dwords
+        if len(self._calls) % _CALLS_PER_REPORT == 0:
+            self._progress(0.2 + 0.75 * min(len(self._calls) / len(self._program.calls), 1))
         if len(stream.dwords) > MAX_STREAM_DWORDS or self._dwords > MAX_DWORDS:
             raise ScriptError(
                 f"The packets pass {MAX_STREAM_DWORDS:,} dwords in one context or {MAX_DWORDS:,} in all. "

@@ -30,7 +30,7 @@ from preddbg.d3d11x.operations import (
     WriteQuery,
 )
 from preddbg.d3d11x.places import ScriptError
-from preddbg.d3d11x.progress import paced
+from preddbg.progress import Progress, part, tracked
 
 
 class Stage(Enum):
@@ -71,10 +71,10 @@ class _ContextState:
     open_queries: set[Resource] = field(default_factory=set)
 
 
-def schedule(program: Program) -> Timeline:
-    timeline = _Scheduler(program).run()
-    _plan_waits(timeline)
-    _plan_counting(timeline)
+def schedule(program: Program, progress: Progress) -> Timeline:
+    timeline = _Scheduler(program).run(part(progress, 0, 0.5))
+    _plan_waits(timeline, part(progress, 0.5, 0.8))
+    _plan_counting(timeline, part(progress, 0.8, 1))
     return timeline
 
 
@@ -92,8 +92,8 @@ class _Scheduler:
         }
         self._steps = 0
 
-    def run(self) -> Timeline:
-        for call in paced(self._program.calls):
+    def run(self, progress: Progress) -> Timeline:
+        for call in tracked(self._program.calls, progress):
             context = call.context if call.context and call.context.deferred else None
             self._add(call, self._states.setdefault(context, _ContextState()), deferred=context is not None)
         for commands in self._finished:
@@ -195,10 +195,10 @@ class _Hazards:
         return stages
 
 
-def _plan_waits(timeline: Timeline) -> None:
+def _plan_waits(timeline: Timeline, progress: Progress) -> None:
     """Track hazards as the runtime does, which cannot tell that a write was skipped or waited for."""
     predicates, copies = _Hazards(), _Hazards()
-    for step in paced(timeline.executed()):
+    for step in tracked(list(timeline.executed()), progress):
         written: list[tuple[Resource, Stage]] = []
         match operation := step.operation:
             case BufferPredicate(buffer=Resource() as buffer, tracked=True):
@@ -221,12 +221,12 @@ def _plan_waits(timeline: Timeline) -> None:
             copies.add(buffer, stage)
 
 
-def _plan_counting(timeline: Timeline) -> None:
+def _plan_counting(timeline: Timeline, progress: Progress) -> None:
     """Ordinary queries use counter 0, which is on while any is open, whatever ConfigureQuery says."""
     configured = current = Counting()
     open_queries: set[Resource] = set()
     planned: dict[Step, Counting] = {}
-    for step in paced(timeline.executed()):
+    for step in tracked(list(timeline.executed()), progress):
         operation = step.operation
         if isinstance(operation, Counting):
             configured = operation
