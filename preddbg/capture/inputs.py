@@ -4,7 +4,9 @@ Work is named by its submit, the address of its packet and its element in a mult
 packet runs several times in a submit, `run` picks one of them, counted from 0; None means each.
 """
 
+from collections.abc import Hashable, Iterator
 from dataclasses import dataclass
+from typing import TypeVar, get_args
 
 from msgspec import Struct
 
@@ -12,6 +14,8 @@ from preddbg.pm4.chips import Chip
 
 
 class StreamOut(Struct, frozen=True, gc=False):
+    """What a draw adds to the counters of one stream."""
+
     stream: int
     written: int  # primitives
     needed: int
@@ -28,6 +32,10 @@ class DrawInput(Struct, frozen=True, gc=False):
     samples_per_db: tuple[int, ...] | None = None  # by DB number; where given, `samples` is its sum
     streamout: tuple[StreamOut, ...] | None = None  # streams left out get nothing; None is not stated
 
+    @property
+    def subject(self) -> Hashable:
+        return self.submit, self.packet, self.run, self.element
+
 
 class ShaderWrite(Struct, frozen=True, gc=False):
     """A store that a piece of work makes if it runs. Work with any such entry stores nothing else."""
@@ -39,12 +47,20 @@ class ShaderWrite(Struct, frozen=True, gc=False):
     value: int | None  # little-endian over all the bytes; None if unknown
     run: int | None = None
 
+    @property
+    def subject(self) -> Hashable:
+        return self.submit, self.packet, self.run, self.address, self.size_bytes
+
 
 class WordEdit(Struct, frozen=True, gc=False):
     """The word that reads find at an address unless a packet has written it. No shader changes it."""
 
     address: int
     value: int
+
+    @property
+    def subject(self) -> Hashable:
+        return self.address
 
 
 class Arrival(Struct, frozen=True, gc=False):
@@ -55,23 +71,67 @@ class Arrival(Struct, frozen=True, gc=False):
     arrived: bool
     run: int | None = None
 
+    @property
+    def subject(self) -> Hashable:
+        return self.submit, self.packet, self.run
+
+
+class ChipEdit(Struct, frozen=True, gc=False):
+    """The chip to run on, in place of the capture's own."""
+
+    chip: Chip
+
+    @property
+    def subject(self) -> Hashable:
+        return ()
+
 
 @dataclass(frozen=True, slots=True)
 class Inputs:
+    """What the capture itself states about its work."""
+
     complete: bool = False  # work with no entry adds nothing and stores nothing
     draws: tuple[DrawInput, ...] = ()
     shader_writes: tuple[ShaderWrite, ...] = ()
 
 
+# The kinds of edit, in the order in which they are listed. Each has a `subject`: what it gives a value to.
+EditRecord = ChipEdit | DrawInput | ShaderWrite | WordEdit | Arrival
+OnPacket = DrawInput | ShaderWrite | Arrival  # those with a `submit`, a `packet` and a `run`
+InMemory = ShaderWrite | WordEdit  # those with an `address`
+
+_KINDS = get_args(EditRecord)
+Kind = TypeVar("Kind", bound=EditRecord)
+
+
 @dataclass(frozen=True, slots=True)
 class Edits:
-    """What-ifs, laid over the inputs. A later entry wins, and a DrawInput overrides only what it states."""
+    """What-ifs, laid over the inputs. A later record wins, and a DrawInput overrides only what it states."""
 
-    draws: tuple[DrawInput, ...] = ()
-    shader_writes: tuple[ShaderWrite, ...] = ()
-    words: tuple[WordEdit, ...] = ()
-    arrivals: tuple[Arrival, ...] = ()
-    chip: Chip | None = None
+    records: tuple[EditRecord, ...] = ()
 
-    def __bool__(self) -> bool:
-        return bool(self.draws or self.shader_writes or self.words or self.arrivals or self.chip)
+    def __post_init__(self) -> None:
+        # A file lists each kind apart, so only the order within a kind can last.
+        by_kind = sorted(self.records, key=lambda record: _KINDS.index(type(record)))
+        object.__setattr__(self, "records", tuple(by_kind))
+
+    def __iter__(self) -> Iterator[EditRecord]:
+        return iter(self.records)
+
+    def __len__(self) -> int:
+        return len(self.records)
+
+    def of(self, kind: type[Kind]) -> tuple[Kind, ...]:
+        return tuple(record for record in self.records if isinstance(record, kind))
+
+    @property
+    def chip(self) -> Chip | None:
+        return next((record.chip for record in reversed(self.of(ChipEdit))), None)
+
+    def with_record(self, new: EditRecord) -> "Edits":
+        """Add a record, in place of any of its kind that has the same subject."""
+        kept = (old for old in self.records if type(old) is not type(new) or old.subject != new.subject)
+        return Edits((*kept, new))
+
+    def without(self, *unwanted: EditRecord) -> "Edits":
+        return Edits(tuple(record for record in self.records if record not in unwanted))

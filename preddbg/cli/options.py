@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from preddbg.capture.inputs import DrawInput, WordEdit
+from preddbg.capture.inputs import DrawInput, EditRecord, Edits, WordEdit
 from preddbg.capture.memory import ADDRESS_MASK, Moment
 from preddbg.capture.model import Capture
 from preddbg.capture.source import WorkKind
@@ -45,13 +45,13 @@ class Opening:
         ]
         capture = replace(capture, attached=(*capture.attached, *regions))
         words = (_word_edit(capture, place, value) for place, value in self.words)
-        capture = _edited(capture, words=(*capture.saved.edits.words, *words))
+        capture = _edited(capture, *words)
         if not self.samples:
             return capture
         # Work is numbered by a run, and an edit is keyed by its packet.
         trace = emulate(capture, progress)
         draws = (_samples_edit(trace, number, counts) for number, counts in self.samples)
-        return _edited(capture, draws=(*capture.saved.edits.draws, *draws))
+        return _edited(capture, *draws)
 
     def debugger(self, paths: Sequence[Path], progress: Progress) -> "Debugger":
         from preddbg.debugger.debugger import Debugger
@@ -67,8 +67,8 @@ class Opening:
             return emulate(capture, progress)
 
 
-def _edited(capture: Capture, **changes: Any) -> Capture:
-    return replace(capture, saved=replace(capture.saved, edits=replace(capture.saved.edits, **changes)))
+def _edited(capture: Capture, *records: EditRecord) -> Capture:
+    return replace(capture, saved=replace(capture.saved, edits=Edits((*capture.saved.edits, *records))))
 
 
 def _word_edit(capture: Capture, place: str, value: int) -> WordEdit:

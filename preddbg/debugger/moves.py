@@ -11,7 +11,7 @@ import msgspec
 
 from preddbg.analysis.comparison.matching import match_lines, match_work
 from preddbg.capture.figure import Anchor
-from preddbg.capture.inputs import Arrival, DrawInput, Edits, ShaderWrite, WordEdit
+from preddbg.capture.inputs import EditRecord, Edits, InMemory, OnPacket
 from preddbg.capture.model import Capture
 from preddbg.capture.place import Place
 from preddbg.capture.saved import Breakpoint, Note, Saved, Trigger
@@ -22,7 +22,6 @@ from preddbg.trace.memory import dword_in
 from preddbg.trace.steps import Visit
 from preddbg.trace.trace import Trace
 
-OnPacket = TypeVar("OnPacket", DrawInput, ShaderWrite, Arrival)
 Item = TypeVar("Item")
 
 
@@ -52,15 +51,7 @@ class Moves:
         return new.cursor(place) or new.cursor(replace(place, run=0, element=0)) or cursor
 
     def edits(self, edits: Edits) -> Edits:
-        writes = [(write, self.memory(write.address)) for write in self._on_packets(edits.shader_writes)]
-        words = [(self.memory(word.address), word.value) for word in edits.words]
-        return Edits(
-            self._on_packets(edits.draws),
-            tuple(msgspec.structs.replace(write, address=at) for write, at in writes if at is not None),
-            tuple(WordEdit(at, value) for at, value in words if at is not None),
-            self._on_packets(edits.arrivals),
-            edits.chip,
-        )
+        return Edits(tuple(filter(None, map(self._edit, edits))))
 
     def saved(self, saved: Saved, edits: Edits) -> Saved:
         """A breakpoint goes with what it was on. Bookmarks, notes and figures stay nearby."""
@@ -91,9 +82,13 @@ class Moves:
             return None if address is None else replace(point, address=address)
         return point
 
-    def _on_packets(self, entries: Iterable[OnPacket]) -> tuple[OnPacket, ...]:
-        moved = [(entry, self.packet(entry.submit, entry.packet)) for entry in entries]
-        return tuple(msgspec.structs.replace(entry, packet=at) for entry, at in moved if at is not None)
+    def _edit(self, record: EditRecord) -> EditRecord | None:
+        moved = {}
+        if isinstance(record, OnPacket):
+            moved["packet"] = self.packet(record.submit, record.packet)
+        if isinstance(record, InMemory):
+            moved["address"] = self.memory(record.address)
+        return None if None in moved.values() else msgspec.structs.replace(record, **moved)
 
 
 class _TextMoves(Moves):

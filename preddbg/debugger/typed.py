@@ -4,7 +4,7 @@ import re
 
 from preddbg.analysis.explanation import Decider, Lever
 from preddbg.analysis.text import say
-from preddbg.capture.inputs import Arrival, DrawInput, ShaderWrite, WordEdit
+from preddbg.capture.inputs import Arrival, DrawInput, EditRecord, OnPacket, ShaderWrite, WordEdit
 from preddbg.debugger.debugger import Debugger
 from preddbg.debugger.what_if import Edit
 from preddbg.errors import PreddbgError
@@ -60,24 +60,24 @@ def _is_per_db(text: str, count: int, db_count: int) -> bool:
     return count > 1 and (count == db_count or not _THOUSANDS.fullmatch(text))
 
 
-def edit_of(trace: Trace, decider: Decider) -> DrawInput | ShaderWrite | WordEdit | Arrival | None:
+def edit_of(trace: Trace, decider: Decider) -> EditRecord | None:
     """The what-if that gives a decider its value, if one does."""
     edits, address = trace.capture.saved.edits, address_of(decider.location or 0)
-    found: list[DrawInput | ShaderWrite | Arrival] = []
+    found: list[OnPacket] = []
     match decider.lever:
         case Lever.WORD:
-            return next((each for each in reversed(edits.words) if each.address == address), None)
+            return next((each for each in reversed(edits.of(WordEdit)) if each.address == address), None)
         case Lever.SAMPLES | Lever.STREAMOUT:
             element, samples = trace.work.elements[decider.work or 0], decider.lever is Lever.SAMPLES
             found += [
                 each
-                for each in edits.draws
+                for each in edits.of(DrawInput)
                 if each.element == element and (each.samples if samples else each.streamout) is not None
             ]
         case Lever.SHADER_WRITE:
-            found += [each for each in edits.shader_writes if each.address == address]
+            found += [each for each in edits.of(ShaderWrite) if each.address == address]
         case Lever.ARRIVAL:
-            found += edits.arrivals
+            found += edits.of(Arrival)
     step = (decider.step or 0) if decider.work is None else trace.work.steps[decider.work]
     packet = trace.steps.visit(step).submit, trace.steps.address(step)
     here = (each for each in reversed(found) if (each.submit, each.packet) == packet)

@@ -1,7 +1,8 @@
 """What-if edits: each runs the capture again, and can be undone. Work is named by its number, from 1."""
 
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
+from typing import assert_never
 
 import msgspec
 
@@ -9,7 +10,17 @@ from preddbg.analysis.comparison.changes import Changes, changes
 from preddbg.analysis.explanation import Decider, Lever
 from preddbg.analysis.names import names_of
 from preddbg.analysis.text import Piece, Text, say
-from preddbg.capture.inputs import Arrival, DrawInput, Edits, ShaderWrite, StreamOut, WordEdit
+from preddbg.capture.inputs import (
+    Arrival,
+    ChipEdit,
+    DrawInput,
+    EditRecord,
+    Edits,
+    OnPacket,
+    ShaderWrite,
+    StreamOut,
+    WordEdit,
+)
 from preddbg.capture.memory import ADDRESS_MASK
 from preddbg.capture.source import WorkKind
 from preddbg.debugger import rerun
@@ -33,13 +44,15 @@ class Edit:
     """One line of the list of edits."""
 
     text: Text
-    entry: DrawInput | ShaderWrite | WordEdit | Arrival | Chip
+    entry: EditRecord
 
     def __str__(self) -> str:
         return str(self.text)
 
 
 class WhatIf:
+    """The edits of one Debugger, with their undo history. Every value is checked here."""
+
     def __init__(self, state: State) -> None:
         self._state = state
         self._undo: list[Edits] = []
@@ -56,7 +69,7 @@ class WhatIf:
                 if _checked(each, "a sample count") and db not in chip.enabled_dbs:
                     raise PreddbgError(f"DB {db} is disabled, so its count must be 0")
         total = _checked(sum(count) if isinstance(count, Sequence) else count, "a sample count")
-        self._put_draw(msgspec.structs.replace(entry, samples=total, samples_per_db=per_db))
+        self._put(msgspec.structs.replace(entry, samples=total, samples_per_db=per_db))
 
     def streamout(self, number: int, written: int, needed: int, stream: int = 0) -> None:
         """Say how many primitives a draw wrote to a stream, and how many it needed room for."""
@@ -66,43 +79,34 @@ class WhatIf:
             raise PreddbgError("a draw cannot write more primitives than it needs room for")
         others = [each for each in self._streams(number - 1) if each.stream != stream]
         streams = tuple(sorted([*others, new], key=lambda each: each.stream))
-        self._put_draw(msgspec.structs.replace(entry, streamout=streams))
+        self._put(msgspec.structs.replace(entry, streamout=streams))
 
     def word(self, address: int | str, value: int) -> None:
         """Set the 32-bit word that reads find at an address unless a packet has written it."""
-        entry, edits = WordEdit(self._aligned(address), _checked(value, "a word", MAX_WORD)), self.edits
-        self.set(replace(edits, words=(*(w for w in edits.words if w.address != entry.address), entry)))
+        self._put(WordEdit(self._aligned(address), _checked(value, "a word", MAX_WORD)))
 
     def shader_write(self, number: int, address: int | str, value: int) -> None:
         """Say that a dispatch or draw stores a 32-bit word, if it runs."""
-        trace, edits = self._state.trace, self.edits
+        trace = self._state.trace
         submit, packet, run = trace.input_key(trace.work.steps[work_index(trace, number)])
-        entry = ShaderWrite(
-            submit, packet, self._aligned(address), 4, _checked(value, "a word", MAX_WORD), run
-        )
-        kept = [w for w in edits.shader_writes if msgspec.structs.replace(w, value=value) != entry]
-        self.set(replace(edits, shader_writes=(*kept, entry)))
+        word = _checked(value, "a word", MAX_WORD)
+        self._put(ShaderWrite(submit, packet, self._aligned(address), size_bytes=4, value=word, run=run))
 
     def arrival(self, step: int, arrived: bool) -> None:
         """Say whether the result had landed when the no-wait SET_PREDICATION at a step read it."""
-        trace, edits = self._state.trace, self.edits
+        trace = self._state.trace
         if opcode_of(trace.steps.headers[checked_step(trace, step)]) != Op.SET_PREDICATION:
             raise PreddbgError(f"step {step} is not a SET_PREDICATION")
         submit, packet, run = trace.input_key(step)
-        kept = [each for each in edits.arrivals if each != Arrival(submit, packet, each.arrived, run)]
-        self.set(replace(edits, arrivals=(*kept, Arrival(submit, packet, arrived, run))))
+        self._put(Arrival(submit, packet, arrived=arrived, run=run))
 
     def chip(self, chip: Chip | str) -> None:
         """Run on another chip. A script is lowered again for it."""
         chip = find_chip(chip) if isinstance(chip, str) else chip
-        draws = tuple(
-            draw
-            if draw.samples_per_db is None or chip.enabled_dbs == self._state.trace.chip.enabled_dbs
-            else msgspec.structs.replace(draw, samples=sum(draw.samples_per_db), samples_per_db=None)
-            for draw in self.edits.draws
-        )
-        own = self._state.trace.capture.chip
-        self.set(replace(self.edits, draws=draws, chip=None if chip == own else chip))
+        edits = self.edits.without(*self.edits.of(ChipEdit))
+        if chip.enabled_dbs != self._state.trace.chip.enabled_dbs:
+            edits = Edits(tuple(map(_for_any_dbs, edits)))
+        self.set(edits if chip == self._state.trace.capture.chip else edits.with_record(ChipEdit(chip)))
 
     def decide(self, decider: Decider, value: int) -> None:
         """Give a value to something that an explanation says the verdict turns on."""
@@ -132,16 +136,7 @@ class WhatIf:
             self._run(edits, self._redo.clear, self._undo, rekey=True)
 
     def remove(self, edit: Edit) -> None:
-        edits, entry = self.edits, edit.entry
-        self.set(
-            Edits(
-                tuple(each for each in edits.draws if each != entry),
-                tuple(each for each in edits.shader_writes if each != entry),
-                tuple(each for each in edits.words if each != entry),
-                tuple(each for each in edits.arrivals if each != entry),
-                None if edits.chip == entry else edits.chip,
-            )
-        )
+        self.set(self.edits.without(edit.entry))
 
     def reset(self) -> None:
         self.set(Edits())
@@ -184,29 +179,31 @@ class WhatIf:
         return self._state.flipped
 
     def __len__(self) -> int:
-        edits = self.edits
-        return sum(map(len, (edits.draws, edits.shader_writes, edits.words, edits.arrivals))) + bool(
-            edits.chip
-        )
+        return len(self.edits)
 
     def __iter__(self) -> Iterator[Edit]:
         """Each edit, in words."""
-        edits, names = self.edits, names_of(self._state.trace)
-        if edits.chip:
-            yield Edit(say(f"The chip is {printable(chip_title(edits.chip))}"), edits.chip)
-        for draw in edits.draws:
-            yield Edit(say(self._actor(draw), " ", _counts(draw)).capitalised(), draw)
-        for write in edits.shader_writes:
-            value = "an unknown value" if write.value is None else _number(write.value)
-            stored = say(value, " to ", names.memory(write.address)) if write.size_bytes else "nothing"
-            yield Edit(say(self._actor(write), " writes ", stored).capitalised(), write)
-        for word in edits.words:
-            yield Edit(say(names.memory(word.address), f" holds {_number(word.value)}"), word)
-        for arrival in edits.arrivals:
-            state = "had arrived" if arrival.arrived else "was still pending"
-            yield Edit(say(f"The result {state} for ", self._actor(arrival)), arrival)
+        return (Edit(self._words(record), record) for record in self.edits)
 
-    def _actor(self, entry: DrawInput | ShaderWrite | Arrival) -> Piece:
+    def _words(self, record: EditRecord) -> Text:
+        names = names_of(self._state.trace)
+        match record:
+            case ChipEdit():
+                return say(f"The chip is {printable(chip_title(record.chip))}")
+            case DrawInput():
+                return say(self._actor(record), " ", _counts(record)).capitalised()
+            case ShaderWrite():
+                value = "an unknown value" if record.value is None else _number(record.value)
+                stored = say(value, " to ", names.memory(record.address)) if record.size_bytes else "nothing"
+                return say(self._actor(record), " writes ", stored).capitalised()
+            case WordEdit():
+                return say(names.memory(record.address), f" holds {_number(record.value)}")
+            case Arrival():
+                state = "had arrived" if record.arrived else "was still pending"
+                return say(f"The result {state} for ", self._actor(record))
+        assert_never(record)
+
+    def _actor(self, entry: OnPacket) -> Piece:
         trace = self._state.trace
         runs = trace.steps.find(entry.submit, entry.packet)[entry.run or 0 :]
         if not len(runs):
@@ -233,11 +230,11 @@ class WhatIf:
             raise PreddbgError(f"{names_of(trace).work(index).words} is not a draw, so it adds to no counter")
         submit, packet, run = trace.input_key(trace.work.steps[index])
         blank = DrawInput(submit, packet, trace.work.elements[index], run)
-        return next((each for each in reversed(self.edits.draws) if _same_work(each, blank)), blank)
+        earlier = (each for each in reversed(self.edits.of(DrawInput)) if each.subject == blank.subject)
+        return next(earlier, blank)
 
-    def _put_draw(self, entry: DrawInput) -> None:
-        kept = [each for each in self.edits.draws if not _same_work(each, entry)]
-        self.set(replace(self.edits, draws=(*kept, entry)))
+    def _put(self, record: EditRecord) -> None:
+        self.set(self.edits.with_record(record))
 
     def _streams(self, index: int) -> tuple[StreamOut, ...]:
         stated = self._state.trace.work.inputs.get(index)
@@ -250,8 +247,11 @@ class WhatIf:
         return found
 
 
-def _same_work(a: DrawInput, b: DrawInput) -> bool:
-    return (a.submit, a.packet, a.element, a.run) == (b.submit, b.packet, b.element, b.run)
+def _for_any_dbs(record: EditRecord) -> EditRecord:
+    """Keep only the total of counts by DB, which fit no chip with other DBs."""
+    if isinstance(record, DrawInput) and record.samples_per_db is not None:
+        return msgspec.structs.replace(record, samples=sum(record.samples_per_db), samples_per_db=None)
+    return record
 
 
 def _checked(value: int, what: str, most: int = MAX_COUNT) -> int:

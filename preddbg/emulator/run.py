@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterator
 from dataclasses import replace
 
-from preddbg.capture.inputs import Edits
+from preddbg.capture.inputs import ChipEdit, Edits, WordEdit
 from preddbg.capture.memory import UNPLACED, Moment, Region
 from preddbg.capture.model import Buffer, Capture, Level, Queue, Submit
 from preddbg.capture.saved import Saved
@@ -42,11 +42,10 @@ class Run:
         # Memory dumped after the run holds each word's last write, and only a first run tells which that
         # is. The machine that it was dumped from ran none of the what-ifs.
         edits, regions = capture.saved.edits, _regions(capture)
-        self._unedited_first = bool(replace(edits, chip=None)) and any(
-            each.moment is Moment.AFTER for each in regions
-        )
+        only_chip = Edits(edits.of(ChipEdit))
+        self._unedited_first = edits != only_chip and any(each.moment is Moment.AFTER for each in regions)
         self._pass = _Pass(
-            replace(capture, saved=Saved(Edits(chip=edits.chip))) if self._unedited_first else capture, None
+            replace(capture, saved=Saved(only_chip)) if self._unedited_first else capture, None
         )
         self._slices = self._passes()
 
@@ -74,7 +73,7 @@ class _Pass:
         edits = capture.saved.edits
         regions = _regions(capture)
         after_run = [region for region in regions if region.moment is Moment.AFTER]
-        words = {word.address: word.value for word in edits.words}
+        words = {word.address: word.value for word in edits.of(WordEdit)}
         self.trace = Trace(
             capture, Memory((edits.chip or capture.chip).generation, after_run, words, foreseen)
         )

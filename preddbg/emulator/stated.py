@@ -7,7 +7,7 @@ from operator import attrgetter
 
 from msgspec.structs import replace
 
-from preddbg.capture.inputs import Arrival, DrawInput, ShaderWrite
+from preddbg.capture.inputs import Arrival, DrawInput, OnPacket, ShaderWrite
 from preddbg.capture.model import Capture
 
 # Each entry is paired with whether it is a what-if.
@@ -32,7 +32,7 @@ class Stated:
             self._draws[submit].extend(draws)
         self._others: defaultdict[int, list[Entry]] = defaultdict(list)
         self._add(inputs.shader_writes, edited=False)
-        self._add((*edits.draws, *edits.shader_writes, *edits.arrivals), edited=True)
+        self._add(tuple(each for each in edits if isinstance(each, OnPacket)), edited=True)
         # This submit's entries by address. Nearly all are one draw's counts, which need no merging.
         self.simple: dict[int, DrawInput] = {}
         self.packets: dict[int, dict[int | None, list[Entry]]] = {}  # the rest, by run as well

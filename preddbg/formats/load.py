@@ -7,6 +7,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path, PureWindowsPath
 from zipfile import ZipFile
 
+from preddbg.capture.inputs import ChipEdit
 from preddbg.capture.memory import ADDRESS_MASK, Moment, Region
 from preddbg.capture.model import Capture
 from preddbg.capture.source import Source
@@ -100,7 +101,8 @@ def _pieces(text: str, progress: Progress) -> Iterator[str]:
 
 def _on_chip(capture: Capture, chip: Chip, progress: Progress) -> Capture:
     """A saved capture on another chip. A script's packets depend on the chip, so it is lowered again."""
-    capture = replace(capture, saved=replace(capture.saved, edits=replace(capture.saved.edits, chip=None)))
+    edits = capture.saved.edits
+    capture = replace(capture, saved=replace(capture.saved, edits=edits.without(*edits.of(ChipEdit))))
     if capture.source is None or not capture.source.is_script:
         return replace(capture, chip=chip)
     from preddbg.d3d11x.script import compile_script

@@ -219,7 +219,7 @@ def test_results_land_between_submits():
 
 @pytest.mark.parametrize(("arrived", "expected"), [(True, "skipped"), (False, "drawn")])
 def test_a_what_if_settles_whether_the_result_arrived(arrived, expected):
-    edits = Edits(arrivals=(Arrival(0, s.IB + 32, arrived),))
+    edits = Edits((Arrival(0, s.IB + 32, arrived),))
     assert last([*query(), NO_WAIT, draw_if()], edits=edits) == expected
 
 

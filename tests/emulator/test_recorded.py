@@ -59,7 +59,7 @@ def test_predicates_that_the_cpu_wrote_need_no_inputs():
 def test_one_count_decides_its_query_whatever_was_unknown_before():
     name = "bonaire-gl-across_flush"  # its seventh and ninth draws are predicated; the eighth is counted
     counted, governed = expected_work(name)[7:9]
-    edits = Edits(draws=(DrawInput(*place(counted), samples=108),))
+    edits = Edits((DrawInput(*place(counted), samples=108),))
     capture = without_inputs(name)
     assert decisions_by_place(emulate(capture))[place(governed)].verdict is UNKNOWN
     found = decisions_by_place(emulate(replace(capture, saved=Saved(edits))))

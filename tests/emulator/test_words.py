@@ -129,12 +129,12 @@ def test_a_write_under_an_unknown_condition_has_an_unknown_effect():
     [([], "drawn"), ([dispatch()], "drawn"), ([dispatch({P: 0})], "drawn"), ([s.write(P, 0)], "skipped")],
 )
 def test_a_what_if_word_yields_only_to_packets(before, expected):
-    assert last([*before, IF_P, draw_if()], words(P, 0), edits=Edits(words=(WordEdit(P, 1),))) == expected
+    assert last([*before, IF_P, draw_if()], words(P, 0), edits=Edits((WordEdit(P, 1),))) == expected
 
 
 def test_a_what_if_on_one_write_leaves_the_dispatch_a_suspect_for_other_words():
     stream = [dispatch(), *BARRIER, IF_P, draw_if(), predicate(BOOL32, P + 4), draw_if()]
-    edits = Edits(shader_writes=(ShaderWrite(0, s.IB, P, 4, 1),))
+    edits = Edits((ShaderWrite(0, s.IB, P, 4, 1),))
     assert s.outcomes(s.run(stream, s.zeros(P), edits=edits))[1:] == ["drawn", "unknown?skipped"]
 
 
@@ -278,4 +278,4 @@ def test_memory_dumped_after_the_run_shows_where_no_packet_reads_it():
 def test_a_what_if_does_not_change_which_write_a_dump_after_the_run_shows():
     stream = [IF_P, draw_if(), s.cond_exec(SCRATCH, 5), s.write(P, 1)]
     memory = words(SCRATCH, 1), words(P, 1, after=True)
-    assert last(stream, *memory, edits=Edits(words=(WordEdit(SCRATCH, 0),))) == "unknown"
+    assert last(stream, *memory, edits=Edits((WordEdit(SCRATCH, 0),))) == "unknown"

@@ -5,12 +5,23 @@ import os
 import re
 from dataclasses import fields, replace
 from pathlib import Path
+from typing import get_args
 from zipfile import ZipFile
 
 import pytest
 
 from preddbg.capture.figure import Anchor, Figure, Mark, On, Part, Pin, Shape, Theme
-from preddbg.capture.inputs import Arrival, DrawInput, Edits, Inputs, ShaderWrite, StreamOut, WordEdit
+from preddbg.capture.inputs import (
+    Arrival,
+    ChipEdit,
+    DrawInput,
+    EditRecord,
+    Edits,
+    Inputs,
+    ShaderWrite,
+    StreamOut,
+    WordEdit,
+)
 from preddbg.capture.memory import UNPLACED, Moment, Region
 from preddbg.capture.model import (
     Buffer,
@@ -78,7 +89,7 @@ EVERYTHING = Capture(
     assumes=("assumed",),
     report=Report(("read",), ("guessed",), ("missing",)),
     saved=Saved(
-        edits=Edits((DRAW,), STORES, (WordEdit(8, 9),), (Arrival(0, 4, False, 1),), find_chip("gfx9")),
+        edits=Edits((DRAW, *STORES, WordEdit(8, 9), Arrival(0, 4, False, 1), ChipEdit(find_chip("gfx9")))),
         breakpoints=(POINT,),
         bookmarks=(PLACE,),
         notes=(Note(PLACE, "note"),),
@@ -101,6 +112,10 @@ def test_every_field_is_saved(tmp_path):
 def test_each_key_of_the_users_work_is_documented(record):
     page = (Path(__file__).parents[2] / "docs" / "capture-format.md").read_text("utf-8")
     assert not [each.name for each in fields(record) if not re.search(rf"`{each.name}(\[\])?`", page)]
+
+
+def test_every_kind_of_edit_is_among_those_that_are_saved():
+    assert {type(record) for record in EVERYTHING.saved.edits} == set(get_args(EditRecord))
 
 
 def test_a_version_1_file_with_every_key_still_opens():

@@ -129,7 +129,7 @@ def test_a_long_run_can_be_cancelled_and_changes_are_made_in_turn(window, monkey
     for address, tag in ((s.P, "same"), (s.Q, ""), (s.FENCE, "same")):
         window.session.change(lambda address=address: debugger.what_if.word(address, 1), tag=tag)
     settle(window)
-    assert [word.address for word in debugger.what_if.edits.words] == [s.Q, s.FENCE]
+    assert [word.address for word in debugger.what_if.edits] == [s.Q, s.FENCE]
 
 
 def test_a_long_script_compiles_in_slices_and_can_be_cancelled(window, monkeypatch):

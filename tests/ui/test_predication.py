@@ -121,7 +121,7 @@ def test_a_link_in_the_chain_moves_the_cursor(window):
 def test_samples_are_typed_in_total_or_per_db(window, text, total, per_db):
     at_end(window, QUERY)
     edit = enter(window, text)
-    (draw,) = window.session.debugger.what_if.edits.draws
+    (draw,) = window.session.debugger.what_if.edits.records
     assert (draw.samples, draw.samples_per_db) == (total, per_db)
     assert edit.edited
     assert edit.hasFocus()
@@ -163,7 +163,7 @@ def test_bad_input_is_marked_and_kept(window, text):
     edit = enter(window, text)
     assert edit.error
     assert edit.text() == text
-    assert window.session.debugger.what_if.edits.draws[0].samples == 5
+    assert window.session.debugger.what_if.edits.records[0].samples == 5
     press(window, "Esc")
     assert (edit.text(), edit.error) == ("5", "")
 

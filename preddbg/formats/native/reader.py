@@ -8,7 +8,17 @@ from operator import attrgetter
 from pathlib import Path
 from typing import Any
 
-from preddbg.capture.inputs import Arrival, DrawInput, Edits, Inputs, ShaderWrite, StreamOut, WordEdit
+from preddbg.capture.inputs import (
+    Arrival,
+    ChipEdit,
+    DrawInput,
+    Edits,
+    Inputs,
+    OnPacket,
+    ShaderWrite,
+    StreamOut,
+    WordEdit,
+)
 from preddbg.capture.memory import UNPLACED, Region, is_placed
 from preddbg.capture.model import Buffer, Capture, PacketAddress, RegisterHint, Ring, Submit
 from preddbg.capture.source import Call, Label, Source, Symbol
@@ -206,13 +216,10 @@ def _edits(entry: EditsEntry) -> Edits:
     for word in words:
         if word.value >> 32:
             raise PreddbgError(f"the edited word at {word.address:#x} does not fit in 32 bits")
-    return Edits(
-        draws=tuple(map(_draw, entry.draws)),
-        shader_writes=tuple(map(_store, entry.shader_writes)),
-        words=words,
-        arrivals=_records(Arrival, entry.arrivals),
-        chip=None if entry.chip is None else _chip(entry.chip),
-    )
+    chips = [] if entry.chip is None else [ChipEdit(_chip(entry.chip))]
+    draws = map(_draw, entry.draws)
+    stores = map(_store, entry.shader_writes)
+    return Edits((*chips, *draws, *stores, *words, *_records(Arrival, entry.arrivals)))
 
 
 def _draw(entry: DrawEntry) -> DrawInput:
@@ -239,10 +246,9 @@ def _store(entry: Any) -> ShaderWrite:
 
 
 def _check_submit_numbers(capture: Capture) -> None:
-    edits = capture.saved.edits
     lists: dict[str, Iterable[Any]] = {
         "inputs": chain(capture.inputs.draws, capture.inputs.shader_writes),
-        "edits": chain(edits.draws, edits.shader_writes, edits.arrivals),
+        "edits": (each for each in capture.saved.edits if isinstance(each, OnPacket)),
         "labels": capture.labels,
         "register_hints": capture.register_hints,
         "stopped_at": [capture.stopped_at] if capture.stopped_at else [],

@@ -8,7 +8,7 @@ from zipfile import ZIP_DEFLATED, ZipFile, ZipInfo
 
 import msgspec
 
-from preddbg.capture.inputs import DrawInput, Edits
+from preddbg.capture.inputs import Arrival, DrawInput, Edits, ShaderWrite, WordEdit
 from preddbg.capture.memory import Region
 from preddbg.capture.model import Capture, Submit
 from preddbg.formats.atomic import write_atomically
@@ -137,9 +137,9 @@ def _draw(draw: DrawInput) -> schema.DrawEntry:
 
 def _edits(edits: Edits) -> schema.EditsEntry:
     return schema.EditsEntry(
-        draws=tuple(map(_draw, edits.draws)),
-        shader_writes=_entries(schema.ShaderWriteEntry, edits.shader_writes),
-        words=_entries(schema.WordEntry, edits.words),
-        arrivals=_entries(schema.ArrivalEntry, edits.arrivals),
+        draws=tuple(map(_draw, edits.of(DrawInput))),
+        shader_writes=_entries(schema.ShaderWriteEntry, edits.of(ShaderWrite)),
+        words=_entries(schema.WordEntry, edits.of(WordEdit)),
+        arrivals=_entries(schema.ArrivalEntry, edits.of(Arrival)),
         chip=None if edits.chip is None else _chip(edits.chip),
     )
