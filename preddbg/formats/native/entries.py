@@ -65,6 +65,12 @@ def entry_type(record: type) -> Any:
     return msgspec.defstruct(record.__name__, members, rename=_KEYS, kw_only=True, omit_defaults=True)
 
 
+def plain_entry_type(record: type, without: str) -> Any:
+    """Derive a type that has a record's own names and types, less one field."""
+    members = [member for member in _members(record) if member[0] != without]
+    return msgspec.defstruct(record.__name__, members, kw_only=True)
+
+
 def to_record(record: type[R], entry: Struct) -> R:
     values = msgspec.structs.asdict(entry)
     return record(**{name: int(value) if isinstance(value, Hex) else value for name, value in values.items()})

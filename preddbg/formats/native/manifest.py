@@ -3,13 +3,12 @@
 import json
 import re
 from collections.abc import Iterator
-from dataclasses import replace
 from functools import lru_cache
 from typing import Annotated, Any
 
 import msgspec
 import numpy as np
-from msgspec import UNSET, Meta, Raw, Struct, field
+from msgspec import Meta, Raw, Struct, field
 
 from preddbg.capture.inputs import Arrival, ShaderWrite, StreamOut, WordEdit
 from preddbg.capture.memory import Moment
@@ -18,7 +17,7 @@ from preddbg.capture.saved import Saved
 from preddbg.capture.source import Call, Label, Symbol
 from preddbg.errors import PreddbgError
 from preddbg.formats.limits import MAX_DBS, MAX_MANIFEST_RECORDS, MAX_MANIFEST_VALUES, MAX_SUBMITS, MIB
-from preddbg.formats.native.entries import Address, Count, Hex, R, decode_hex, entry_type
+from preddbg.formats.native.entries import Address, Count, Hex, R, decode_hex, entry_type, plain_entry_type
 from preddbg.progress import Progress
 
 MANIFEST_NAME = "capture.json"
@@ -33,6 +32,7 @@ LabelEntry: Any = entry_type(Label)
 PacketAddressEntry: Any = entry_type(PacketAddress)
 RegisterHintEntry: Any = entry_type(RegisterHint)
 RingEntry: Any = entry_type(Ring)
+SavedEntry: Any = plain_entry_type(Saved, without="edits")  # edits are spelled as inputs are
 ShaderWriteEntry: Any = entry_type(ShaderWrite)
 StreamOutEntry: Any = entry_type(StreamOut)
 SymbolEntry: Any = entry_type(Symbol)
@@ -131,7 +131,7 @@ class Manifest(ChipEntry, kw_only=True):
     assumes: tuple[str, ...] = ()
     report: Report = field(default_factory=Report)
     edits: EditsEntry | None = None
-    saved: Saved = field(default_factory=Saved)  # all but the edits, which are spelled as inputs are
+    saved: SavedEntry = field(default_factory=SavedEntry)
 
 
 class _Version(Struct):
@@ -172,8 +172,7 @@ def encode_draws(entries: list[DrawEntry]) -> Raw:
 
 
 def encode_manifest(manifest: Manifest) -> bytes:
-    saved = replace(manifest.saved, edits=UNSET)  # type: ignore[arg-type]
-    return msgspec.json.encode(msgspec.structs.replace(manifest, format=VERSION, saved=saved), enc_hook=hex)
+    return msgspec.json.encode(msgspec.structs.replace(manifest, format=VERSION), enc_hook=hex)
 
 
 # Frames use the same addresses again. A value that cannot be hashed raises TypeError, which msgspec reports.

@@ -21,6 +21,7 @@ from preddbg.capture.inputs import (
 )
 from preddbg.capture.memory import UNPLACED, Region, is_placed
 from preddbg.capture.model import Buffer, Capture, PacketAddress, RegisterHint, Ring, Submit
+from preddbg.capture.saved import Saved
 from preddbg.capture.source import Call, Label, Source, Symbol
 from preddbg.errors import PreddbgError
 from preddbg.formats.limits import MAX_MANIFEST_BYTES, MAX_MEMORY_BYTES, MAX_REGIONS, MAX_STORE_BYTES, MIB
@@ -106,7 +107,7 @@ def _capture(manifest: Manifest, contents: _Contents, name: str, progress: Progr
         register_hints=_records(RegisterHint, manifest.register_hints),
         assumes=manifest.assumes,
         report=manifest.report,
-        saved=replace(manifest.saved, edits=_edits(manifest.edits or EditsEntry())),
+        saved=replace(to_record(Saved, manifest.saved), edits=_edits(manifest.edits or EditsEntry())),
     )
     _check_submit_numbers(capture)
     return capture

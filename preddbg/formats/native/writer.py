@@ -69,7 +69,7 @@ def _manifest(capture: Capture, names: _Names) -> schema.Manifest:
         assumes=capture.assumes,
         report=capture.report,
         edits=_edits(edits) if edits else None,
-        saved=capture.saved,
+        saved=to_entry(schema.SavedEntry, capture.saved),
     )
 
 
