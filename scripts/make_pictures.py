@@ -7,7 +7,7 @@ import numpy as np
 from PySide6.QtCore import QSettings
 from PySide6.QtGui import QImage
 
-from preddbg.analysis.story import Subject
+from preddbg.analysis.summaries.story import Subject
 from preddbg.capture.figure import Theme
 from preddbg.debugger.debugger import Debugger
 from preddbg.ui.figure import export

@@ -7,7 +7,7 @@ from xml.etree import ElementTree
 
 import pytest
 
-from preddbg.analysis.story import Subject
+from preddbg.analysis.summaries.story import Subject
 from preddbg.capture.figure import Theme
 from preddbg.debugger.debugger import Debugger
 from preddbg.ui.figure.material import Material

@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 
-from preddbg.analysis.findings import find
+from preddbg.analysis.rules.findings import find
 from preddbg.emulator.run import emulate
 from tests import streams as s
 

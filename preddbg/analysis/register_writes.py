@@ -6,7 +6,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from preddbg.analysis.columns import ABSENT, Steps, Values, columns_of, has_opcode, opcodes_named
-from preddbg.analysis.names import names_of
+from preddbg.analysis.naming.names import names_of
 from preddbg.errors import PreddbgError
 from preddbg.pm4.decode import Packet
 from preddbg.pm4.enums import CONFIG_BASE, CONTEXT_BASE, SH_BASE, UCONFIG_BASE

@@ -7,8 +7,8 @@ from pathlib import Path
 
 import click
 
-from preddbg.analysis.findings import Finding, Group, Search, Severity, grouped
-from preddbg.analysis.names import names_of
+from preddbg.analysis.naming.names import names_of
+from preddbg.analysis.rules.findings import Finding, Group, Search, Severity, grouped
 from preddbg.analysis.rules.table import RULES
 from preddbg.cli.options import Opening, files_argument, json_option, opening_options
 from preddbg.cli.output import print_json_rows, print_wrapped

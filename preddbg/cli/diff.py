@@ -5,7 +5,7 @@ from pathlib import Path
 import click
 
 from preddbg.analysis.comparison.changes import changes
-from preddbg.analysis.rows import WorkRow, work_row
+from preddbg.analysis.summaries.rows import WorkRow, work_row
 from preddbg.cli.options import FILE, Opening, json_option, opening_options
 from preddbg.cli.output import print_json_rows, print_wrapped, warn_if_partial
 from preddbg.errors import PreddbgError

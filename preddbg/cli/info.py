@@ -5,7 +5,7 @@ from pathlib import Path
 import click
 import numpy as np
 
-from preddbg.analysis.coverage import coverage
+from preddbg.analysis.summaries.coverage import coverage
 from preddbg.cli.options import Opening, files_argument, json_option, opening_options
 from preddbg.cli.output import print_json, print_wrapped, warn_if_partial
 from preddbg.plain_text import counted, printable

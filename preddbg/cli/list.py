@@ -5,9 +5,9 @@ from pathlib import Path
 import click
 import numpy as np
 
-from preddbg.analysis.names import names_of
-from preddbg.analysis.rows import hex_address, packet_row
-from preddbg.analysis.why import verdict_words
+from preddbg.analysis.causes.why import verdict_words
+from preddbg.analysis.naming.names import names_of
+from preddbg.analysis.summaries.rows import hex_address, packet_row
 from preddbg.cli.options import Opening, files_argument, json_option, opening_options
 from preddbg.cli.output import coloured, listed, print_json_rows, warn_if_partial
 from preddbg.cli.where import matching_steps, where_option

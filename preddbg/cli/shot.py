@@ -5,7 +5,7 @@ from pathlib import Path
 
 import click
 
-from preddbg.analysis.story import Subject, subject_at
+from preddbg.analysis.summaries.story import Subject, subject_at
 from preddbg.capture import figure as limits
 from preddbg.capture.figure import Part, Theme
 from preddbg.cli.options import FILE, Opening, files_argument, json_option, opening_options

@@ -5,10 +5,10 @@ from pathlib import Path
 
 import click
 
-from preddbg.analysis.explanation import Decider, Explanation, Lever, Role
-from preddbg.analysis.names import names_of
-from preddbg.analysis.rows import work_row
-from preddbg.analysis.why import explain_work
+from preddbg.analysis.causes.explanation import Decider, Explanation, InputKind, Role
+from preddbg.analysis.causes.why import explain_work
+from preddbg.analysis.naming.names import names_of
+from preddbg.analysis.summaries.rows import work_row
 from preddbg.capture.memory import Moment
 from preddbg.cli.options import Opening, files_argument, json_option, opening_options
 from preddbg.cli.output import coloured, print_json, print_wrapped, warn_if_partial
@@ -72,7 +72,7 @@ def _option(trace: Trace, decider: Decider) -> str | None:
     if decider.value is not None:
         return None
     return {
-        Lever.SAMPLES: f"--samples {(decider.work or 0) + 1}=COUNT",
-        Lever.WORD: f"--word {names_of(trace).address(address)}=VALUE",
-        Lever.MEMORY: f"--memory{'-before' * (decider.moment is Moment.BEFORE)} {address:#x}=FILE",
-    }.get(decider.lever)
+        InputKind.SAMPLES: f"--samples {(decider.work or 0) + 1}=COUNT",
+        InputKind.WORD: f"--word {names_of(trace).address(address)}=VALUE",
+        InputKind.MEMORY: f"--memory{'-before' * (decider.moment is Moment.BEFORE)} {address:#x}=FILE",
+    }.get(decider.kind)

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from preddbg.analysis.names import names_of
+from preddbg.analysis.naming.names import names_of
 from preddbg.capture.saved import Breakpoint, Saved, Trigger
 from preddbg.debugger.hits import Keys, cursor_at, find_hits, key_of
 from preddbg.debugger.lookup import address_named, checked_step, work_index

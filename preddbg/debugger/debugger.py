@@ -8,12 +8,12 @@ from pathlib import Path
 
 import numpy as np
 
+from preddbg.analysis.causes.explanation import Explanation
 from preddbg.analysis.comparison.changes import Changes, changes
-from preddbg.analysis.explanation import Explanation
 from preddbg.analysis.filter import match
-from preddbg.analysis.findings import Finding
 from preddbg.analysis.registers import RegisterValue, registers_of
-from preddbg.analysis.totals import Totals, totals
+from preddbg.analysis.rules.findings import Finding
+from preddbg.analysis.summaries.totals import Totals, totals
 from preddbg.capture.memory import Moment, Region
 from preddbg.capture.model import Capture
 from preddbg.capture.saved import Saved

@@ -7,8 +7,8 @@ from numpy.typing import NDArray
 
 from preddbg.analysis.filter import match
 from preddbg.analysis.filter.words import mask_of
-from preddbg.analysis.names import names_of
-from preddbg.analysis.text import Link, Target
+from preddbg.analysis.naming.names import names_of
+from preddbg.analysis.naming.text import Link, Target
 from preddbg.analysis.writes import next_write, previous_write, write_steps
 from preddbg.capture.model import Level
 from preddbg.capture.saved import Breakpoint, Trigger

@@ -4,10 +4,10 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from typing import TypeVar, overload
 
-from preddbg.analysis.explanation import Explanation
-from preddbg.analysis.markers import markers_of
-from preddbg.analysis.names import names_of
-from preddbg.analysis.why import assumptions, explain_step, explain_work, sentence_for
+from preddbg.analysis.causes.explanation import Explanation
+from preddbg.analysis.causes.why import assumptions, explain_step, explain_work, sentence_for
+from preddbg.analysis.naming.markers import markers_of
+from preddbg.analysis.naming.names import names_of
 from preddbg.capture.model import Level
 from preddbg.capture.source import WorkKind
 from preddbg.trace.trace import Trace

@@ -7,7 +7,7 @@ from enum import Enum, auto
 from itertools import chain
 
 from preddbg.analysis.comparison.changes import Changes
-from preddbg.analysis.findings import Finding, Search
+from preddbg.analysis.rules.findings import Finding, Search
 from preddbg.capture.model import Capture
 from preddbg.capture.saved import Saved
 from preddbg.debugger.places import Cursor, Places, clamped

@@ -2,8 +2,8 @@
 
 import re
 
-from preddbg.analysis.explanation import Decider, Lever
-from preddbg.analysis.text import say
+from preddbg.analysis.causes.explanation import Decider, InputKind
+from preddbg.analysis.naming.text import say
 from preddbg.capture.inputs import Arrival, DrawInput, EditRecord, OnPacket, ShaderWrite, WordEdit
 from preddbg.debugger.debugger import Debugger
 from preddbg.debugger.what_if import Edit
@@ -29,11 +29,11 @@ def text_of(trace: Trace, decider: Decider) -> str:
     if decider.value is None:
         return ""
     stated = None if decider.work is None else trace.work.inputs.get(decider.work)
-    if decider.lever is Lever.STREAMOUT:
+    if decider.kind is InputKind.STREAMOUT:
         streams = (stated.streamout or ()) if stated else ()
         written = sum(each.written for each in streams if each.stream == decider.stream)
         return f"{written}/{written + decider.value}"
-    if decider.lever is Lever.SAMPLES:
+    if decider.kind is InputKind.SAMPLES:
         return str(decider.value)
     return str(decider.value) if decider.value < 0x10000 else f"{decider.value:#x}"
 
@@ -45,12 +45,12 @@ def enter(debugger: Debugger, decider: Decider, text: str) -> None:
     if not text:
         if entry := edit_of(debugger.trace, decider):
             what_if.remove(Edit(say(), entry))
-    elif decider.lever is Lever.STREAMOUT:
+    elif decider.kind is InputKind.STREAMOUT:
         written, slash, needed = text.partition("/")
         if not slash:
             raise PreddbgError("give the primitives as written/needed, such as 80/100")
         what_if.streamout(number, parse_number(written), parse_number(needed), decider.stream)
-    elif decider.lever is Lever.SAMPLES and _is_per_db(text, len(parts), debugger.trace.chip.db_count):
+    elif decider.kind is InputKind.SAMPLES and _is_per_db(text, len(parts), debugger.trace.chip.db_count):
         what_if.samples(number, [parse_number(part) for part in parts])
     else:
         what_if.decide(decider, parse_number(text))
@@ -64,19 +64,19 @@ def edit_of(trace: Trace, decider: Decider) -> EditRecord | None:
     """The what-if that gives a decider its value, if one does."""
     edits, address = trace.capture.saved.edits, address_of(decider.location or 0)
     found: list[OnPacket] = []
-    match decider.lever:
-        case Lever.WORD:
+    match decider.kind:
+        case InputKind.WORD:
             return next((each for each in reversed(edits.of(WordEdit)) if each.address == address), None)
-        case Lever.SAMPLES | Lever.STREAMOUT:
-            element, samples = trace.work.elements[decider.work or 0], decider.lever is Lever.SAMPLES
+        case InputKind.SAMPLES | InputKind.STREAMOUT:
+            element, samples = trace.work.elements[decider.work or 0], decider.kind is InputKind.SAMPLES
             found += [
                 each
                 for each in edits.of(DrawInput)
                 if each.element == element and (each.samples if samples else each.streamout) is not None
             ]
-        case Lever.SHADER_WRITE:
+        case InputKind.SHADER_WRITE:
             found += [each for each in edits.of(ShaderWrite) if each.address == address]
-        case Lever.ARRIVAL:
+        case InputKind.ARRIVAL:
             found += edits.of(Arrival)
     step = (decider.step or 0) if decider.work is None else trace.work.steps[decider.work]
     packet = trace.steps.visit(step).submit, trace.steps.address(step)

@@ -6,10 +6,10 @@ from typing import assert_never
 
 import msgspec
 
+from preddbg.analysis.causes.explanation import Decider, InputKind
 from preddbg.analysis.comparison.changes import Changes, changes
-from preddbg.analysis.explanation import Decider, Lever
-from preddbg.analysis.names import names_of
-from preddbg.analysis.text import Piece, Text, say
+from preddbg.analysis.naming.names import names_of
+from preddbg.analysis.naming.text import Piece, Text, say
 from preddbg.capture.inputs import (
     Arrival,
     ChipEdit,
@@ -111,19 +111,19 @@ class WhatIf:
     def decide(self, decider: Decider, value: int) -> None:
         """Give a value to something that an explanation says the verdict turns on."""
         index, address = decider.work or 0, address_of(decider.location or 0)
-        match decider.lever:
-            case Lever.SAMPLES:
+        match decider.kind:
+            case InputKind.SAMPLES:
                 self.samples(index + 1, value)
-            case Lever.STREAMOUT:
+            case InputKind.STREAMOUT:
                 written = sum(each.written for each in self._streams(index) if each.stream == decider.stream)
                 self.streamout(index + 1, written, written + _checked(value, "a count"), decider.stream)
-            case Lever.WORD:
+            case InputKind.WORD:
                 self.word(address, value)
-            case Lever.SHADER_WRITE:
+            case InputKind.SHADER_WRITE:
                 self.shader_write(index + 1, address, value)
-            case Lever.ARRIVAL:
+            case InputKind.ARRIVAL:
                 self.arrival(decider.step or 0, bool(value))
-            case Lever.MEMORY:
+            case InputKind.MEMORY:
                 raise PreddbgError(f"{decider.label} takes a memory dump, not a number")
 
     @property

@@ -5,7 +5,7 @@ from html import escape
 from PySide6.QtCore import QEvent, Qt
 from PySide6.QtWidgets import QLabel
 
-from preddbg.analysis.text import Link, Piece, Target, say
+from preddbg.analysis.naming.text import Link, Piece, Target, say
 from preddbg.plain_text import printable
 from preddbg.ui.session import Session
 from preddbg.ui.theme import colours

@@ -6,7 +6,7 @@ from itertools import zip_longest
 from PySide6.QtCore import Qt
 from PySide6.QtWidgets import QHBoxLayout, QLayout, QScrollArea, QVBoxLayout, QWidget
 
-from preddbg.analysis.text import Piece, Text, say
+from preddbg.analysis.naming.text import Piece, Text, say
 from preddbg.capture.saved import Breakpoint
 from preddbg.ui.cell_table import Cell
 from preddbg.ui.linked_text import LinkedText

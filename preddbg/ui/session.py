@@ -12,9 +12,9 @@ from numpy.typing import NDArray
 from PySide6.QtCore import QCoreApplication, QObject, Signal
 
 from preddbg.analysis.filter import match
-from preddbg.analysis.findings import Finding
-from preddbg.analysis.names import Names, names_of
-from preddbg.analysis.text import Link, Target
+from preddbg.analysis.naming.names import Names, names_of
+from preddbg.analysis.naming.text import Link, Target
+from preddbg.analysis.rules.findings import Finding
 from preddbg.capture.memory import Moment
 from preddbg.debugger.debugger import Debugger
 from preddbg.debugger.rerun import indexing

@@ -19,8 +19,8 @@ from PySide6.QtGui import (
 )
 from PySide6.QtWidgets import QMainWindow, QMenu, QSizePolicy, QStackedWidget, QVBoxLayout, QWidget
 
-from preddbg.analysis.explanation import Lever
-from preddbg.analysis.why import explain_work
+from preddbg.analysis.causes.explanation import InputKind
+from preddbg.analysis.causes.why import explain_work
 from preddbg.capture.memory import Moment
 from preddbg.formats.samples import samples
 from preddbg.plain_text import printable
@@ -282,7 +282,7 @@ class Window(QMainWindow):
         is_guess = location is None
         if is_guess and work is not None:
             deciders = explain_work(session.trace, work).deciders
-            wanted = ((each.location, each.moment) for each in deciders if each.lever is Lever.MEMORY)
+            wanted = ((each.location, each.moment) for each in deciders if each.kind is InputKind.MEMORY)
             location, moment = next(wanted, (None, None))
         address = "" if location is None else session.names.address(location)
         moment = Moment.BEFORE if location in missing_ibs(session.trace) else moment or Moment.AFTER

@@ -2,9 +2,9 @@
 
 from dataclasses import replace
 
-from preddbg.analysis.findings import find
-from preddbg.analysis.names import names_of
-from preddbg.analysis.why import explain_work
+from preddbg.analysis.causes.why import explain_work
+from preddbg.analysis.naming.names import names_of
+from preddbg.analysis.rules.findings import find
 from preddbg.capture.model import Queue
 from preddbg.pm4.chips import Generation
 from preddbg.trace.verdicts import DRAWN, SKIPPED, UNREACHED

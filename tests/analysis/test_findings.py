@@ -14,8 +14,8 @@ from hypothesis import strategies as st
 
 from preddbg.analysis import rules
 from preddbg.analysis.causes.evidence import hops
-from preddbg.analysis.findings import Search, find, grouped
-from preddbg.analysis.names import names_of
+from preddbg.analysis.naming.names import names_of
+from preddbg.analysis.rules.findings import Search, find, grouped
 from preddbg.analysis.rules.report import MAX_LISTED
 from preddbg.analysis.rules.table import RULES
 from preddbg.emulator.run import emulate

@@ -2,7 +2,7 @@ from dataclasses import replace
 
 import pytest
 
-from preddbg.analysis.names import names_of
+from preddbg.analysis.naming.names import names_of
 from preddbg.capture.model import PacketAddress
 from preddbg.pm4.chips import Generation
 from tests import streams as s

@@ -2,7 +2,7 @@ from dataclasses import replace
 
 import pytest
 
-from preddbg.analysis.names import names_of
+from preddbg.analysis.naming.names import names_of
 from preddbg.analysis.registers import registers_of
 from preddbg.capture.model import Queue
 from preddbg.emulator.run import emulate

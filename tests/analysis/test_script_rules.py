@@ -1,7 +1,7 @@
 import pytest
 
-from preddbg.analysis.findings import find
-from preddbg.analysis.names import names_of
+from preddbg.analysis.naming.names import names_of
+from preddbg.analysis.rules.findings import find
 from preddbg.d3d11x.script import compile_script
 from preddbg.emulator.run import emulate
 from tests.streams import outcomes

@@ -2,7 +2,7 @@
 
 import pytest
 
-from preddbg.analysis.story import Gap, Subject, footer_of, most_telling, rows_of, story_of
+from preddbg.analysis.summaries.story import Gap, Subject, footer_of, most_telling, rows_of, story_of
 from preddbg.capture.figure import Part
 from preddbg.debugger.debugger import Debugger
 from tests.figures import SCRIPT, script

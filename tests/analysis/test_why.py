@@ -4,9 +4,15 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from preddbg.analysis.explanation import Lever, Role
-from preddbg.analysis.text import Link, Target
-from preddbg.analysis.why import explain_memory, explain_predicate, explain_step, explain_work, sentence_for
+from preddbg.analysis.causes.explanation import InputKind, Role
+from preddbg.analysis.causes.why import (
+    explain_memory,
+    explain_predicate,
+    explain_step,
+    explain_work,
+    sentence_for,
+)
+from preddbg.analysis.naming.text import Link, Target
 from preddbg.capture.inputs import Inputs
 from preddbg.emulator.run import emulate
 from preddbg.pm4.opcodes import Op
@@ -112,8 +118,8 @@ def test_the_chain_follows_a_copy_to_the_shader_that_wrote_the_word():
     explanation = why_last(stream)
     assert explanation.steps == (5, 3, 1)
     assert "0x100002000 is 0" in str(explanation.sentence)
-    assert [(each.lever, each.work, each.value) for each in explanation.deciders] == [
-        (Lever.SHADER_WRITE, 0, 0)
+    assert [(each.kind, each.work, each.value) for each in explanation.deciders] == [
+        (InputKind.SHADER_WRITE, 0, 0)
     ]
     assert any("scratch" in sentence for sentence in explanation.assumes)
 
@@ -140,10 +146,10 @@ def test_each_link_of_a_continued_predicate_shows_its_share():
 
 def test_an_unknown_verdict_offers_what_would_decide_it():
     deciders = why_last([*query(draw(0), draw()), IF_Q, draw_if()]).deciders
-    assert [(each.lever, each.work) for each in deciders] == [
-        (Lever.SAMPLES, 1),
-        (Lever.SAMPLES, 0),
-        (Lever.MEMORY, None),
+    assert [(each.kind, each.work) for each in deciders] == [
+        (InputKind.SAMPLES, 1),
+        (InputKind.SAMPLES, 0),
+        (InputKind.MEMORY, None),
     ]
     assert (deciders[-1].location, deciders[-1].size_bytes) == (Q, 64)
 

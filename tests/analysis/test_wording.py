@@ -2,8 +2,8 @@
 
 import pytest
 
-from preddbg.analysis.explanation import Lever, Role
-from preddbg.analysis.why import explain_predicate, explain_work, sentence_for
+from preddbg.analysis.causes.explanation import InputKind, Role
+from preddbg.analysis.causes.why import explain_predicate, explain_work, sentence_for
 from preddbg.capture.memory import Moment
 from preddbg.emulator.run import emulate
 from preddbg.formats.load import read_text
@@ -67,7 +67,9 @@ def test_the_dump_on_offer_is_one_that_can_decide(tmp_path):
     def offers(stream):
         deciders = explanation(stream).deciders
         return [
-            (each.location, each.size_bytes, each.moment) for each in deciders if each.lever is Lever.MEMORY
+            (each.location, each.size_bytes, each.moment)
+            for each in deciders
+            if each.kind is InputKind.MEMORY
         ]
 
     assert offers([IF_P64, draw_if()]) == [(P, 8, Moment.AFTER)]

@@ -4,7 +4,7 @@ import os
 import pytest
 
 from preddbg import Debugger, PreddbgError, Trigger
-from preddbg.analysis.rows import packet_row, work_row
+from preddbg.analysis.summaries.rows import packet_row, work_row
 from preddbg.formats.load import FORMAT_NAMES, ReadOptions
 from preddbg.formats.samples import samples
 from tests import streams as s

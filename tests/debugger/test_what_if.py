@@ -3,7 +3,7 @@ import struct
 import pytest
 
 from preddbg import Debugger, PreddbgError
-from preddbg.analysis.explanation import Lever
+from preddbg.analysis.causes.explanation import InputKind
 from tests import streams as s
 from tests.debugger.scenes import SCRIPT, frame, script, verdicts
 
@@ -61,7 +61,7 @@ def test_words_shader_writes_stream_out_and_arrival():
 
 def test_a_decider_of_an_explanation_takes_a_value():
     debugger = Debugger(s.capture([s.COUNT_ON, *s.query(s.draw()), s.IF_Q, s.draw_if()], s.zeros(s.Q)))
-    decider = next(each for each in debugger.explain(2).deciders if each.lever is Lever.SAMPLES)
+    decider = next(each for each in debugger.explain(2).deciders if each.kind is InputKind.SAMPLES)
     debugger.what_if.decide(decider, 0)
     assert verdicts(debugger) == ["drawn", "skipped"]
 

@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import pytest
 
-from preddbg.analysis.findings import find
+from preddbg.analysis.rules.findings import find
 from preddbg.capture.model import Buffer
 from preddbg.emulator import limits
 from preddbg.emulator.run import emulate

@@ -2,7 +2,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from PySide6.QtWidgets import QApplication
 
-from preddbg.analysis.markers import MarkerRegion
+from preddbg.analysis.naming.markers import MarkerRegion
 from preddbg.debugger.debugger import Debugger
 from preddbg.ui.panels.draws.outline import Outline
 from preddbg.ui.panels.draws.panel import DrawsPanel

@@ -7,7 +7,7 @@ from PySide6.QtGui import QHelpEvent, QWheelEvent
 from PySide6.QtTest import QTest
 from PySide6.QtWidgets import QApplication, QToolTip
 
-from preddbg.analysis.submission import ring_marks
+from preddbg.analysis.summaries.submission import ring_marks
 from preddbg.capture.model import Ring
 from preddbg.emulator.run import emulate
 from preddbg.ui.panels.levels.lanes import DRAWS, IB1, IB2, PREDICATE

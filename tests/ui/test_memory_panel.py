@@ -1,7 +1,7 @@
 import pytest
 from PySide6.QtWidgets import QApplication
 
-from preddbg.analysis.text import Link, Target
+from preddbg.analysis.naming.text import Link, Target
 from preddbg.trace.verdicts import Verdict
 from preddbg.ui.panels.memory.panel import MemoryPanel
 from preddbg.ui.theme import colours

@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 from PySide6.QtCore import QPoint
 from PySide6.QtWidgets import QApplication
 
-from preddbg.analysis.text import Link, Target
+from preddbg.analysis.naming.text import Link, Target
 from preddbg.ui.panels.source.dump_view import TextLines
 from preddbg.ui.panels.source.panel import SourcePanel
 from tests.ui.driving import click, load, press, sample, type_text

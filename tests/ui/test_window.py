@@ -9,7 +9,7 @@ import pytest
 from PySide6.QtGui import QKeySequence
 from PySide6.QtWidgets import QApplication, QLabel
 
-from preddbg.analysis.text import Link, Target
+from preddbg.analysis.naming.text import Link, Target
 from preddbg.formats.samples import samples
 from preddbg.ui import theme
 from preddbg.ui.app import CrashReporter

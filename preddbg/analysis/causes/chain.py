@@ -2,12 +2,12 @@
 
 from preddbg.analysis.causes import wording
 from preddbg.analysis.causes.evidence import chain_of
+from preddbg.analysis.causes.explanation import Reason, Role
 from preddbg.analysis.causes.query_chain import QueryReasons
 from preddbg.analysis.causes.sentence import Sentences
 from preddbg.analysis.causes.wording import Outcomes, number
-from preddbg.analysis.explanation import Reason, Role
-from preddbg.analysis.names import names_of
-from preddbg.analysis.text import Text, say
+from preddbg.analysis.naming.names import names_of
+from preddbg.analysis.naming.text import Text, say
 from preddbg.capture.memory import Region
 from preddbg.plain_text import counted, printable
 from preddbg.pm4.enums import PredicateOp

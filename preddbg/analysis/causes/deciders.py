@@ -12,8 +12,8 @@ from preddbg.analysis.causes.evidence import (
     root_of_doubt,
     words_of,
 )
-from preddbg.analysis.explanation import Decider, Lever, Source
-from preddbg.analysis.names import names_of
+from preddbg.analysis.causes.explanation import Decider, InputKind, Source
+from preddbg.analysis.naming.names import names_of
 from preddbg.analysis.reads import predicate_bytes
 from preddbg.capture.memory import Moment
 from preddbg.capture.source import WorkKind
@@ -66,8 +66,8 @@ def _links(leaf: Decision) -> tuple[tuple[int, Predicate], ...]:
 def deciders_of(trace: Trace, decision: Decision) -> tuple[Decider, ...]:
     """The unknown ones first. Offers to attach memory come last, and are never crowded out."""
     found = list(dict.fromkeys(_deciders(trace, decision, 0)))
-    values = sorted((each for each in found if each.lever is not Lever.MEMORY), key=_rank)
-    return (*values[:MAX_DECIDERS], *_merged([each for each in found if each.lever is Lever.MEMORY])[:3])
+    values = sorted((each for each in found if each.kind is not InputKind.MEMORY), key=_rank)
+    return (*values[:MAX_DECIDERS], *_merged([each for each in found if each.kind is InputKind.MEMORY])[:3])
 
 
 def _merged(dumps: list[Decider]) -> list[Decider]:
@@ -105,7 +105,7 @@ def _missing_ibs(trace: Trace, steps: Sequence[int]) -> Iterator[Decider]:
         if trace.steps.filler(step) is Filler.MISSING_IB:
             location, size_bytes = trace.steps.location(step), 4 * trace.steps.size_dwords(step)
             yield Decider(
-                Lever.MEMORY,
+                InputKind.MEMORY,
                 f"The IB at {names_of(trace).address(location)}",
                 step=step,
                 location=location,
@@ -120,7 +120,9 @@ def _dump_of(
     is_final, write = trace.memory.is_final(location, tick), trace.memory.read(location, tick).write
     if is_final or write is None or write.writer is Writer.CPU:
         moment = Moment.AFTER if is_final else Moment.BEFORE
-        yield Decider(Lever.MEMORY, label, step=step, location=location, size_bytes=size_bytes, moment=moment)
+        yield Decider(
+            InputKind.MEMORY, label, step=step, location=location, size_bytes=size_bytes, moment=moment
+        )
 
 
 def _of_query(trace: Trace, step: int, link: Predicate, depth: int) -> Iterator[Decider]:
@@ -129,7 +131,9 @@ def _of_query(trace: Trace, step: int, link: Predicate, depth: int) -> Iterator[
         return
     if link.pending and result.ready is not False:
         arrived = None if link.arrived is None else int(link.arrived)
-        yield Decider(Lever.ARRIVAL, "Result has arrived", step=step, location=link.location, value=arrived)
+        yield Decider(
+            InputKind.ARRIVAL, "Result has arrived", step=step, location=link.location, value=arrived
+        )
     if result.begin is not None and is_bracketed(result):
         followed = 0
         for draw in counted_draws(trace, result):
@@ -139,9 +143,11 @@ def _of_query(trace: Trace, step: int, link: Predicate, depth: int) -> Iterator[
                 pass
             elif result.begin.kind is DumpKind.STREAMOUT:
                 label = f"Stream {result.begin.counter} of {work}"
-                yield Decider(Lever.STREAMOUT, label, draw.index, stream=result.begin.counter, value=value)
+                yield Decider(
+                    InputKind.STREAMOUT, label, draw.index, stream=result.begin.counter, value=value
+                )
             elif control.passes >> result.begin.counter & 1:
-                yield Decider(Lever.SAMPLES, f"Samples of {work}", draw.index, value=value)
+                yield Decider(InputKind.SAMPLES, f"Samples of {work}", draw.index, value=value)
             if draw.decision.verdict in (SKIPPED, UNKNOWN) and followed < 2:
                 followed += 1
                 yield from _deciders(trace, draw.decision, depth + 2)
@@ -163,18 +169,20 @@ def _of_word(trace: Trace, word: Word, depth: int) -> Iterator[Decider]:
     by_shader = write is not None and write.writer in (Writer.DISPATCH, Writer.DRAW)
     writer_step = write.step if write and by_shader and not dispatches else None
     if (root.origin is Origin.EDITED and not by_shader) or write is None or write.writer is Writer.CPU:
-        yield Decider(Lever.WORD, f"Word at {place}", location=root.location, size_bytes=4, value=root.value)
+        yield Decider(
+            InputKind.WORD, f"Word at {place}", location=root.location, size_bytes=4, value=root.value
+        )
     elif dispatches or writer_step is not None:
-        # A what-if word gives way to a packet's write, so the lever is what the shader stores.
+        # A what-if word gives way to a packet's write, so the input is what the shader stores.
         index = trace.work.at(dispatches[-1] if writer_step is None else writer_step)[0]
         kind = trace.work.kind(index)
         verb = "writes to" if kind in (WorkKind.DISPATCH, WorkKind.DRAW) else "leaves in"
         label = f"What {names.work(index).words} {verb} {place}"
         yield Decider(
-            Lever.SHADER_WRITE, label, index, location=root.location, size_bytes=4, value=root.value
+            InputKind.SHADER_WRITE, label, index, location=root.location, size_bytes=4, value=root.value
         )
     elif root.lean is None and isinstance(write.content, tuple):
-        yield Decider(Lever.WORD, f"Word at {place}", location=root.location, size_bytes=4)
+        yield Decider(InputKind.WORD, f"Word at {place}", location=root.location, size_bytes=4)
     if word.value is None and not trace.capture.is_script:
         unknown = root if root.value is None else root_of_doubt(word)
         label = f"The word at {names.address(unknown.location)}"

@@ -14,11 +14,11 @@ from preddbg.analysis.causes.evidence import (
     is_bracketed,
     work_between,
 )
+from preddbg.analysis.causes.explanation import Role
 from preddbg.analysis.causes.sentence import Sentences
 from preddbg.analysis.causes.wording import Outcomes
-from preddbg.analysis.explanation import Role
-from preddbg.analysis.names import names_of
-from preddbg.analysis.text import Piece, Text, listing, say
+from preddbg.analysis.naming.names import names_of
+from preddbg.analysis.naming.text import Piece, Text, listing, say
 from preddbg.plain_text import counted
 from preddbg.pm4.enums import PredicateOp
 from preddbg.trace.counters import Dump, DumpKind

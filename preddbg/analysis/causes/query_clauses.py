@@ -12,9 +12,9 @@ from preddbg.analysis.causes.evidence import (
     work_between,
 )
 from preddbg.analysis.causes.wording import Outcomes
-from preddbg.analysis.names import names_of
+from preddbg.analysis.naming.names import names_of
+from preddbg.analysis.naming.text import Piece, Text, listing, say
 from preddbg.analysis.reads import predicate_bytes
-from preddbg.analysis.text import Piece, Text, listing, say
 from preddbg.plain_text import counted
 from preddbg.pm4.enums import PredicateOp
 from preddbg.trace.decisions import Decision, Predicate

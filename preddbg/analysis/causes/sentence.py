@@ -10,8 +10,8 @@ from preddbg.analysis.causes.evidence import (
 from preddbg.analysis.causes.query_clauses import QueryClauses
 from preddbg.analysis.causes.word_clauses import WordClauses
 from preddbg.analysis.causes.wording import Outcomes, number
-from preddbg.analysis.names import names_of
-from preddbg.analysis.text import Text, joined, listing, say
+from preddbg.analysis.naming.names import names_of
+from preddbg.analysis.naming.text import Text, joined, listing, say
 from preddbg.plain_text import printable
 from preddbg.pm4.enums import PredicateOp
 from preddbg.trace.decisions import Cause, Decision, Flaw, Predicate, Test

@@ -12,8 +12,8 @@ from preddbg.analysis.causes.evidence import (
     words_of,
 )
 from preddbg.analysis.causes.wording import Outcomes, number
-from preddbg.analysis.names import names_of
-from preddbg.analysis.text import Text, joined, listing, say
+from preddbg.analysis.naming.names import names_of
+from preddbg.analysis.naming.text import Text, joined, listing, say
 from preddbg.pm4.enums import Compare
 from preddbg.trace.decisions import Cause, Decision, Predicate, Test
 from preddbg.trace.memory import Origin, Word

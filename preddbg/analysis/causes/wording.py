@@ -3,8 +3,8 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from preddbg.analysis.names import Names, names_of
-from preddbg.analysis.text import Link, Piece, Target, Text, listing, say
+from preddbg.analysis.naming.names import Names, names_of
+from preddbg.analysis.naming.text import Link, Piece, Target, Text, listing, say
 from preddbg.plain_text import counted
 from preddbg.pm4.enums import Compare, PredicateOp
 from preddbg.trace.decisions import Decision, Predicate, Test

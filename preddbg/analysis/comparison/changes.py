@@ -7,9 +7,9 @@ from typing import overload
 import numpy as np
 from numpy.typing import NDArray
 
+from preddbg.analysis.causes.why import sentence_for, verdict_words
 from preddbg.analysis.comparison.matching import match_work
-from preddbg.analysis.names import names_of
-from preddbg.analysis.why import sentence_for, verdict_words
+from preddbg.analysis.naming.names import names_of
 from preddbg.trace.trace import Trace
 
 _NONE = -1

@@ -8,7 +8,7 @@ import numpy as np
 
 from preddbg.analysis.columns import columns_of
 from preddbg.analysis.comparison.alignment import Keys, Pairs, align, mixed
-from preddbg.analysis.markers import markers_of
+from preddbg.analysis.naming.markers import markers_of
 from preddbg.pm4.opcodes import Op
 from preddbg.trace.trace import Trace
 

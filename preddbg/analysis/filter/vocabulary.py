@@ -7,7 +7,7 @@ import numpy as np
 
 from preddbg.analysis.columns import ABSENT, Values, columns_of, has_opcode, opcodes_named
 from preddbg.analysis.filter.words import FLAGS, QUANTITIES, Mask, Quantity, call_indices, mask_of
-from preddbg.analysis.markers import markers_of
+from preddbg.analysis.naming.markers import markers_of
 from preddbg.analysis.reads import read_steps
 from preddbg.analysis.registers import registers_of
 from preddbg.analysis.writes import write_steps

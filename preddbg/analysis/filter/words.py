@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from preddbg.analysis.columns import ABSENT, Values, columns_of
-from preddbg.analysis.lines import dump_lines
+from preddbg.analysis.naming.lines import dump_lines
 from preddbg.capture.memory import UNPLACED
 from preddbg.capture.model import Level, Queue
 from preddbg.capture.source import WorkKind

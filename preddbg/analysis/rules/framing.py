@@ -1,7 +1,7 @@
 """Faults in where packets start and end, and the stretches that could not be checked."""
 
+from preddbg.analysis.naming.text import say
 from preddbg.analysis.rules.report import ERROR, NOTE, WARNING, Report
-from preddbg.analysis.text import say
 from preddbg.capture.model import Level
 from preddbg.plain_text import counted
 from preddbg.pm4.opcodes import Op

@@ -4,10 +4,10 @@ from bisect import bisect_right
 
 import numpy as np
 
+from preddbg.analysis.naming.text import say
 from preddbg.analysis.rules.report import NOTE, WARNING, Report
 from preddbg.analysis.rules.skippable import UNPREDICATED, horizons, predicate_keys, skippable
 from preddbg.analysis.rules.survey import NEVER, Column, first_after
-from preddbg.analysis.text import say
 from preddbg.pm4.opcodes import Op
 from preddbg.pm4.registers import event_name
 from preddbg.trace.decisions import Cause

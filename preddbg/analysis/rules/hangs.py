@@ -2,9 +2,9 @@
 
 import numpy as np
 
+from preddbg.analysis.naming.text import Text, say
 from preddbg.analysis.rules.queries import blocks
 from preddbg.analysis.rules.report import ERROR, WARNING, Report, Severity
-from preddbg.analysis.text import Text, say
 from preddbg.pm4.enums import Compare, PredicateOp
 from preddbg.pm4.opcodes import Op
 from preddbg.trace.counters import Dump, DumpKind

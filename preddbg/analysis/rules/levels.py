@@ -6,8 +6,8 @@ from itertools import accumulate
 
 import numpy as np
 
+from preddbg.analysis.naming.text import Text, joined, say
 from preddbg.analysis.rules.report import ERROR, NOTE, WARNING, Report
-from preddbg.analysis.text import Text, joined, say
 from preddbg.capture.memory import ADDRESS_MASK
 from preddbg.capture.model import Level, Queue
 from preddbg.capture.source import LabelKind

@@ -6,9 +6,9 @@ from collections.abc import Iterator
 import numpy as np
 
 from preddbg.analysis.causes.evidence import hops
+from preddbg.analysis.naming.text import Text, listing, say
 from preddbg.analysis.rules.report import NOTE, WARNING, Entry, Report, Severity
 from preddbg.analysis.rules.survey import OCCLUSION_EVENTS, Column, Mask
-from preddbg.analysis.text import Text, listing, say
 from preddbg.capture.model import Queue
 from preddbg.pm4.chips import Generation
 from preddbg.pm4.enums import Event

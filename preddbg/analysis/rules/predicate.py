@@ -5,9 +5,9 @@ import re
 import numpy as np
 
 from preddbg.analysis.causes.evidence import hops
+from preddbg.analysis.naming.text import Text, say
 from preddbg.analysis.rules.report import ERROR, NOTE, WARNING, Report
 from preddbg.analysis.rules.survey import Column, first_after
-from preddbg.analysis.text import Text, say
 from preddbg.pm4.enums import PredicateOp
 from preddbg.pm4.opcodes import Op
 from preddbg.trace.decisions import Cause, Decision, Flaw, Predicate

@@ -6,9 +6,9 @@ from functools import cache
 
 import numpy as np
 
+from preddbg.analysis.naming.text import listing, say
 from preddbg.analysis.rules.report import ERROR, NOTE, WARNING, Report
 from preddbg.analysis.rules.survey import Column, Mask
-from preddbg.analysis.text import listing, say
 from preddbg.plain_text import counted
 from preddbg.pm4.enums import PredicateOp
 from preddbg.pm4.opcodes import Op

@@ -5,9 +5,9 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 from enum import StrEnum
 
-from preddbg.analysis.names import names_of
+from preddbg.analysis.naming.names import names_of
+from preddbg.analysis.naming.text import Piece, Text, say
 from preddbg.analysis.rules.survey import Column, Survey
-from preddbg.analysis.text import Piece, Text, say
 from preddbg.trace.trace import Trace
 
 MAX_LISTED = 200  # for each rule and severity; the rest are only counted

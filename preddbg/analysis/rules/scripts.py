@@ -5,8 +5,8 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from preddbg.analysis.naming.text import say
 from preddbg.analysis.rules.report import NOTE, WARNING, Report, Severity
-from preddbg.analysis.text import say
 from preddbg.capture.source import Access, Call
 from preddbg.plain_text import printable
 from preddbg.trace.slots import DB_STRIDE_BYTES, END_OFFSET_BYTES

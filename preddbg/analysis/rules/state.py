@@ -2,10 +2,10 @@
 
 import numpy as np
 
+from preddbg.analysis.naming.text import say
 from preddbg.analysis.rules.report import WARNING, Entry, Report
 from preddbg.analysis.rules.skippable import horizons, predicate_keys, skippable
 from preddbg.analysis.rules.survey import NEVER, Column, Mask, first_after
-from preddbg.analysis.text import say
 from preddbg.plain_text import counted
 from preddbg.pm4.enums import REGISTER_BASES
 from preddbg.pm4.opcodes import Op

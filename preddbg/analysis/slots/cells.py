@@ -5,9 +5,9 @@ from enum import Enum, auto
 
 from preddbg.analysis.causes.evidence import hops
 from preddbg.analysis.causes.wording import number
-from preddbg.analysis.names import names_of
+from preddbg.analysis.naming.names import names_of
+from preddbg.analysis.naming.text import Text, say
 from preddbg.analysis.slots.focus import END_OFFSETS_BYTES, Subject
-from preddbg.analysis.text import Text, say
 from preddbg.trace.counters import Dump, DumpKind
 from preddbg.trace.journal import Copy, Write, Writer
 from preddbg.trace.memory import Origin, Word

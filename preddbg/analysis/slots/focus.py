@@ -6,8 +6,8 @@ from enum import Enum, auto
 
 from preddbg.analysis.causes.deciders import sources_of
 from preddbg.analysis.causes.evidence import deciding, hops, words_of
-from preddbg.analysis.explanation import Source
-from preddbg.analysis.names import names_of
+from preddbg.analysis.causes.explanation import Source
+from preddbg.analysis.naming.names import names_of
 from preddbg.trace.caches import run_cache
 from preddbg.trace.counters import Dump, DumpKind
 from preddbg.trace.decisions import Decision, Predicate, Test

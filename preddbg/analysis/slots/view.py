@@ -6,11 +6,11 @@ from dataclasses import dataclass, field, replace
 
 from preddbg.analysis.causes import wording
 from preddbg.analysis.causes.evidence import counted_draws, hops, is_bracketed
-from preddbg.analysis.explanation import Source
-from preddbg.analysis.names import names_of
+from preddbg.analysis.causes.explanation import Source
+from preddbg.analysis.naming.names import names_of
+from preddbg.analysis.naming.text import Piece, Text, joined, listing, say
 from preddbg.analysis.slots.cells import ASSUMED, Holds, HopView, PairView, hop_views, pair_view
 from preddbg.analysis.slots.focus import Focus, Subject, Tie, evidence_of, slot_of
-from preddbg.analysis.text import Piece, Text, joined, listing, say
 from preddbg.plain_text import counted
 from preddbg.trace.caches import run_cache
 from preddbg.trace.counters import DumpKind, Totals

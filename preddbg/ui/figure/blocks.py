@@ -7,10 +7,10 @@ from math import ceil
 import numpy as np
 from PySide6.QtCore import QPointF, QRect, QRectF
 
-from preddbg.analysis.names import names_of
+from preddbg.analysis.naming.names import names_of
 from preddbg.analysis.slots.cells import CellView
-from preddbg.analysis.story import Gap, Story, footer_of, rows_of
-from preddbg.analysis.submission import script_cost
+from preddbg.analysis.summaries.story import Gap, Story, footer_of, rows_of
+from preddbg.analysis.summaries.submission import script_cost
 from preddbg.capture.figure import On
 from preddbg.plain_text import counted
 from preddbg.trace.places import address_of

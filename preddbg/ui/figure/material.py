@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
-from preddbg.analysis.story import Story, Subject, most_telling, story_of
+from preddbg.analysis.summaries.story import Story, Subject, most_telling, story_of
 from preddbg.capture.figure import Anchor, Figure, Mark, On, Part, Pin, Shape, Theme
 from preddbg.debugger.debugger import Debugger
 from preddbg.debugger.places import Cursor, Places, cursor_of, work_at

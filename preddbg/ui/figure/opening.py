@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 from PySide6.QtGui import QKeySequence, QShortcut
 from PySide6.QtWidgets import QApplication, QListWidget, QPushButton
 
-from preddbg.analysis.story import subject_at
+from preddbg.analysis.summaries.story import subject_at
 from preddbg.capture.figure import Figure, Theme
 from preddbg.debugger.debugger import Debugger
 from preddbg.errors import PreddbgError

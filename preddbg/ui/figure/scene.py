@@ -6,7 +6,7 @@ from math import ceil
 from PySide6.QtCore import QLineF, QPointF, QRectF, QSizeF, Qt
 from PySide6.QtGui import QColor, QPainterPath, QPen
 
-from preddbg.analysis.explanation import Role
+from preddbg.analysis.causes.explanation import Role
 from preddbg.capture.figure import Figure, Mark, On, Shape
 from preddbg.ui.figure.blocks import TAG_ROOM, look_of
 from preddbg.ui.figure.material import Key, Material, result_key

@@ -4,7 +4,7 @@ from PySide6.QtCore import QEventLoop, QPoint, QPointF, QRect, QRectF, Qt
 from PySide6.QtGui import QImage
 from PySide6.QtWidgets import QApplication, QWidget
 
-from preddbg.analysis.story import Story
+from preddbg.analysis.summaries.story import Story
 from preddbg.capture.figure import Figure, On
 from preddbg.debugger.debugger import Debugger
 from preddbg.ui.figure.blocks import Axis, Block, slot_targets

@@ -5,10 +5,10 @@ from pathlib import Path
 
 from PySide6.QtWidgets import QApplication, QFileDialog
 
+from preddbg.analysis.causes.why import sentence_for
 from preddbg.analysis.comparison.changes import Change
-from preddbg.analysis.names import names_of
-from preddbg.analysis.text import say
-from preddbg.analysis.why import sentence_for
+from preddbg.analysis.naming.names import names_of
+from preddbg.analysis.naming.text import say
 from preddbg.debugger.debugger import Debugger
 from preddbg.plain_text import counted, printable
 from preddbg.trace.trace import Trace

@@ -7,7 +7,7 @@ from PySide6.QtCore import QAbstractListModel, QModelIndex, Qt
 from PySide6.QtGui import QColor, QFont, QFontMetrics, QPainter
 from PySide6.QtWidgets import QHeaderView, QStyledItemDelegate, QStyleOptionViewItem, QVBoxLayout
 
-from preddbg.analysis.text import Link, Target, joined
+from preddbg.analysis.naming.text import Link, Target, joined
 from preddbg.plain_text import counted
 from preddbg.pm4.decode import Field, Packet
 from preddbg.trace.places import location_of, vmid_of

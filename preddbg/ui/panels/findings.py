@@ -9,8 +9,8 @@ from PySide6.QtCore import QPoint, Qt
 from PySide6.QtGui import QColor
 from PySide6.QtWidgets import QApplication, QMenu, QVBoxLayout
 
-from preddbg.analysis.findings import Finding, Group, Severity, grouped
-from preddbg.analysis.text import Link, Piece, Target, joined
+from preddbg.analysis.naming.text import Link, Piece, Target, joined
+from preddbg.analysis.rules.findings import Finding, Group, Severity, grouped
 from preddbg.plain_text import counted, printable
 from preddbg.ui.actions import Action, Menu
 from preddbg.ui.linked_text import link_of, plain_label, plain_tip, to_html

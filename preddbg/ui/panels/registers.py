@@ -7,8 +7,8 @@ from PySide6.QtCore import QModelIndex, Qt
 from PySide6.QtGui import QKeyEvent
 from PySide6.QtWidgets import QLineEdit
 
+from preddbg.analysis.naming.text import Piece, say
 from preddbg.analysis.registers import RegisterValue, registers_of
-from preddbg.analysis.text import Piece, say
 from preddbg.capture.saved import Breakpoint, Trigger
 from preddbg.errors import PreddbgError
 from preddbg.pm4.registers import RegisterField, register_at

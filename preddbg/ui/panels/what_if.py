@@ -7,7 +7,7 @@ from PySide6.QtCore import Qt, Signal
 from PySide6.QtWidgets import QHBoxLayout, QScrollArea, QToolButton, QVBoxLayout, QWidget
 
 from preddbg.analysis.comparison.changes import Change
-from preddbg.analysis.names import names_of
+from preddbg.analysis.naming.names import names_of
 from preddbg.debugger.what_if import Edit, WhatIf
 from preddbg.plain_text import counted
 from preddbg.trace.trace import Trace

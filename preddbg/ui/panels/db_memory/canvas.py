@@ -7,7 +7,7 @@ from typing import NamedTuple
 from PySide6.QtCore import QPointF, QRectF, Qt
 from PySide6.QtGui import QColor, QFont, QFontInfo, QFontMetricsF, QPainter, QPen
 
-from preddbg.analysis.text import Link, Piece, say
+from preddbg.analysis.naming.text import Link, Piece, say
 
 
 class Face:

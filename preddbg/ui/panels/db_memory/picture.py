@@ -8,9 +8,9 @@ from math import ceil
 from PySide6.QtCore import QPointF, QRectF
 from PySide6.QtGui import QColor, QPainter
 
+from preddbg.analysis.naming.text import Link, say
 from preddbg.analysis.slots.cells import CellView, Holds, PairView
 from preddbg.analysis.slots.view import SlotView
-from preddbg.analysis.text import Link, say
 from preddbg.trace.counters import DumpKind
 from preddbg.ui.panels.db_memory.canvas import Canvas, Face
 from preddbg.ui.theme import Palette, colours, mono_font, ui_font

@@ -5,11 +5,11 @@ from functools import partial
 from PySide6.QtCore import QPoint, Qt
 from PySide6.QtWidgets import QFormLayout, QFrame, QVBoxLayout, QWidget
 
-from preddbg.analysis.explanation import Reason
+from preddbg.analysis.causes.explanation import Reason
+from preddbg.analysis.causes.why import explain_memory
+from preddbg.analysis.naming.text import Piece, say
 from preddbg.analysis.slots.cells import ASSUMED, CellView
 from preddbg.analysis.slots.view import DrawShare, SlotView
-from preddbg.analysis.text import Piece, say
-from preddbg.analysis.why import explain_memory
 from preddbg.debugger.typed import parse_number
 from preddbg.ui.linked_text import LinkedText
 from preddbg.ui.panels.predication.deciders import ValueEdit

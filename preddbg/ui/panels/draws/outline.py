@@ -5,7 +5,7 @@ from collections.abc import Collection
 import numpy as np
 from numpy.typing import NDArray
 
-from preddbg.analysis.markers import MarkerRegion, markers_of
+from preddbg.analysis.naming.markers import MarkerRegion, markers_of
 from preddbg.trace.trace import Trace
 
 

@@ -6,9 +6,9 @@ from functools import partial
 import numpy as np
 from PySide6.QtCore import QModelIndex
 
-from preddbg.analysis.markers import MarkerRegion, markers_of
-from preddbg.analysis.totals import totals
-from preddbg.analysis.why import sentence_for
+from preddbg.analysis.causes.why import sentence_for
+from preddbg.analysis.naming.markers import MarkerRegion, markers_of
+from preddbg.analysis.summaries.totals import totals
 from preddbg.trace.verdicts import Verdict
 from preddbg.ui.cell_table import Cell, CellTable, Verb
 from preddbg.ui.linked_text import LinkedText

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 from PySide6.QtGui import QColor
 
-from preddbg.analysis.names import names_of
+from preddbg.analysis.naming.names import names_of
 from preddbg.capture.model import Level
 from preddbg.pm4.enums import PredicateOp
 from preddbg.trace.decisions import Cause, Decision, Predicate

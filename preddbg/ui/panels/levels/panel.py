@@ -7,9 +7,9 @@ from numpy.typing import NDArray
 from PySide6.QtCore import QSize, Qt
 from PySide6.QtWidgets import QHBoxLayout, QSizePolicy, QToolButton, QVBoxLayout, QWidget
 
-from preddbg.analysis.findings import Severity
-from preddbg.analysis.submission import Cost, ring_index, ring_marks, script_cost
-from preddbg.analysis.text import Link, Target, joined
+from preddbg.analysis.naming.text import Link, Target, joined
+from preddbg.analysis.rules.findings import Severity
+from preddbg.analysis.summaries.submission import Cost, ring_index, ring_marks, script_cost
 from preddbg.capture.model import Level
 from preddbg.plain_text import counted
 from preddbg.trace.trace import Trace

@@ -9,8 +9,8 @@ from PySide6.QtWidgets import QCompleter, QLineEdit
 
 from preddbg.analysis.causes.deciders import sources_of
 from preddbg.analysis.causes.evidence import original
-from preddbg.analysis.text import Piece, say
-from preddbg.analysis.why import explain_memory
+from preddbg.analysis.causes.why import explain_memory
+from preddbg.analysis.naming.text import Piece, say
 from preddbg.capture.inputs import WordEdit
 from preddbg.capture.memory import ADDRESS_MASK, is_placed
 from preddbg.capture.saved import Breakpoint, Trigger

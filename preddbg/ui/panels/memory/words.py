@@ -1,7 +1,7 @@
 """How a word of memory looks in the grid, and what is said of it underneath."""
 
-from preddbg.analysis.names import names_of
-from preddbg.analysis.text import Text, say
+from preddbg.analysis.naming.names import names_of
+from preddbg.analysis.naming.text import Text, say
 from preddbg.pm4.enums import PredicateOp
 from preddbg.trace.caches import run_cache
 from preddbg.trace.counters import DumpKind

@@ -11,9 +11,9 @@ import numpy as np
 from PySide6.QtCore import QAbstractTableModel, Qt
 from PySide6.QtGui import QColor
 
-from preddbg.analysis.findings import Finding
-from preddbg.analysis.names import names_of
-from preddbg.analysis.text import Piece
+from preddbg.analysis.naming.names import names_of
+from preddbg.analysis.naming.text import Piece
+from preddbg.analysis.rules.findings import Finding
 from preddbg.plain_text import counted
 from preddbg.pm4.opcodes import Op
 from preddbg.trace.steps import Filler

@@ -8,7 +8,7 @@ from PySide6.QtCore import QEvent, Qt, QTimer
 from PySide6.QtGui import QFocusEvent, QKeyEvent, QPalette, QResizeEvent
 from PySide6.QtWidgets import QComboBox, QHBoxLayout, QLabel, QLineEdit, QPushButton, QScrollArea, QWidget
 
-from preddbg.analysis.explanation import Decider, Lever
+from preddbg.analysis.causes.explanation import Decider, InputKind
 from preddbg.debugger import typed
 from preddbg.errors import PreddbgError
 from preddbg.plain_text import counted
@@ -17,10 +17,10 @@ from preddbg.ui.session import Session
 from preddbg.ui.theme import colours, ui_font
 
 _HINTS = {
-    Lever.SAMPLES: "A total such as 120, or one count for each DB such as 0, 0, 100, 20.",
-    Lever.STREAMOUT: "Primitives written/needed, such as 80/100.",
-    Lever.WORD: "A 32-bit value such as 1 or 0xff.",
-    Lever.SHADER_WRITE: "A 32-bit value such as 1 or 0xff.",
+    InputKind.SAMPLES: "A total such as 120, or one count for each DB such as 0, 0, 100, 20.",
+    InputKind.STREAMOUT: "Primitives written/needed, such as 80/100.",
+    InputKind.WORD: "A 32-bit value such as 1 or 0xff.",
+    InputKind.SHADER_WRITE: "A 32-bit value such as 1 or 0xff.",
 }
 _ARRIVALS = {"maybe": "", "yes": "1", "no": "0"}
 _GAP_PIXELS = 12
@@ -105,7 +105,7 @@ class DeciderField(QWidget):
     def __init__(self, session: Session, parent: QWidget) -> None:
         super().__init__(parent)
         self._session = session
-        self.decider = Decider(Lever.WORD, "")
+        self.decider = Decider(InputKind.WORD, "")
         self.label = plain_label(muted=True)
         self.label.setMinimumWidth(1)
         self.edit = ValueEdit(session, partial(self._enter, self.decider))
@@ -122,21 +122,21 @@ class DeciderField(QWidget):
             layout.addWidget(widget)
 
     def show_decider(self, decider: Decider) -> None:
-        trace, lever = self._session.trace, decider.lever
+        trace, kind = self._session.trace, decider.kind
         typing = self.edit.isModified() and _identity(decider) == _identity(self.decider)
         self.decider, edited = decider, typed.edit_of(trace, decider) is not None
         self.edit.enter = partial(self._enter, decider)
-        units = ", written/needed" if lever is Lever.STREAMOUT else ""
+        units = ", written/needed" if kind is InputKind.STREAMOUT else ""
         self.label.setText(("✎ " if edited else "") + decider.label + units)
-        self.edit.setVisible(lever in _HINTS)
-        self.arrival.setVisible(lever is Lever.ARRIVAL)
-        self.attach.setVisible(lever is Lever.MEMORY)
-        if lever is Lever.ARRIVAL:
+        self.edit.setVisible(kind in _HINTS)
+        self.arrival.setVisible(kind is InputKind.ARRIVAL)
+        self.attach.setVisible(kind is InputKind.MEMORY)
+        if kind is InputKind.ARRIVAL:
             self.arrival.setCurrentIndex(list(_ARRIVALS.values()).index(typed.text_of(trace, decider)))
-        elif lever is Lever.MEMORY:
+        elif kind is InputKind.MEMORY:
             self.attach.setToolTip(plain_tip(f"A memory dump with its {counted(decider.size_bytes, 'byte')}"))
         elif not typing:
-            self.edit.show_value(typed.text_of(trace, decider), edited, _HINTS[lever])
+            self.edit.show_value(typed.text_of(trace, decider), edited, _HINTS[kind])
 
     def _enter(self, decider: Decider, text: str) -> None:
         typed.enter(self._session.debugger, decider, text)

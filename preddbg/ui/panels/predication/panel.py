@@ -6,10 +6,10 @@ from dataclasses import replace
 from PySide6.QtCore import QEvent, QObject, QSize, Qt
 from PySide6.QtGui import QFocusEvent, QKeyEvent, QResizeEvent, QTextCursor
 
-from preddbg.analysis.explanation import Decider, Explanation, Reason, Role
-from preddbg.analysis.names import names_of
-from preddbg.analysis.text import say
-from preddbg.analysis.why import explain_predicate, explain_step, explain_work
+from preddbg.analysis.causes.explanation import Decider, Explanation, Reason, Role
+from preddbg.analysis.causes.why import explain_predicate, explain_step, explain_work
+from preddbg.analysis.naming.names import names_of
+from preddbg.analysis.naming.text import say
 from preddbg.plain_text import counted
 from preddbg.trace.decisions import Cause
 from preddbg.trace.trace import Trace

@@ -7,8 +7,8 @@ from PySide6.QtCore import Qt, QUrl
 from PySide6.QtGui import QColor, QKeyEvent, QTextCursor
 from PySide6.QtWidgets import QTextBrowser, QTextEdit
 
-from preddbg.analysis.explanation import Explanation, Reason, Role
-from preddbg.analysis.text import Piece
+from preddbg.analysis.causes.explanation import Explanation, Reason, Role
+from preddbg.analysis.naming.text import Piece
 from preddbg.ui.linked_text import link_of, to_html
 from preddbg.ui.session import Session
 from preddbg.ui.theme import RACE_WORDS, Look, colours, ui_font

@@ -6,7 +6,7 @@ from PySide6.QtCore import QEvent, QPointF, QRect, Qt, Signal
 from PySide6.QtGui import QHelpEvent, QMouseEvent, QPainter, QPaintEvent, QWheelEvent
 from PySide6.QtWidgets import QAbstractScrollArea, QApplication, QToolTip, QWidget
 
-from preddbg.analysis.text import Piece
+from preddbg.analysis.naming.text import Piece
 from preddbg.ui.linked_text import plain_tip
 from preddbg.ui.panels.source.marks import Marks
 from preddbg.ui.theme import SEVERITY_SHAPES, Look, colours, mono_font, ui_font

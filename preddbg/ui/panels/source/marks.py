@@ -3,11 +3,11 @@
 from collections import Counter
 from functools import cached_property
 
+from preddbg.analysis.causes.why import sentence_for
 from preddbg.analysis.comparison.matching import match_lines
-from preddbg.analysis.findings import Finding
-from preddbg.analysis.lines import LineWork
-from preddbg.analysis.text import Piece, say
-from preddbg.analysis.why import sentence_for
+from preddbg.analysis.naming.lines import LineWork
+from preddbg.analysis.naming.text import Piece, say
+from preddbg.analysis.rules.findings import Finding
 from preddbg.capture.saved import Breakpoint, Trigger
 from preddbg.debugger.lookup import first_line_of_call, steps_on_line
 from preddbg.errors import PreddbgError

@@ -7,7 +7,7 @@ from PySide6.QtCore import QEvent, QObject, Qt, QTimer
 from PySide6.QtGui import QKeyEvent, QKeySequence
 from PySide6.QtWidgets import QMainWindow, QPushButton, QStackedWidget, QVBoxLayout, QWidget
 
-from preddbg.analysis.lines import LineWork
+from preddbg.analysis.naming.lines import LineWork
 from preddbg.capture.source import Source
 from preddbg.ui.actions import Action, Menu
 from preddbg.ui.linked_text import plain_label

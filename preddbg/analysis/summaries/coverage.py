@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from preddbg.analysis.names import names_of
+from preddbg.analysis.naming.names import names_of
 from preddbg.capture.model import Report
 from preddbg.plain_text import counted
 from preddbg.trace.incidents import Trouble

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from preddbg.analysis.names import names_of
+from preddbg.analysis.naming.names import names_of
 from preddbg.capture.model import Level
 from preddbg.plain_text import counted, printable
 from preddbg.trace.trace import Trace

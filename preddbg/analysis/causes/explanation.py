@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from enum import Enum, auto
 
-from preddbg.analysis.text import Text
+from preddbg.analysis.naming.text import Text
 from preddbg.capture.memory import Moment
 from preddbg.trace.counters import DumpKind
 from preddbg.trace.verdicts import Race, Verdict
@@ -35,7 +35,7 @@ class Reason:
     depth: int = 0  # it explains the nearest link above it that is less deep
 
 
-class Lever(Enum):
+class InputKind(Enum):
     SAMPLES = auto()  # of `work`: a DrawInput edit
     STREAMOUT = auto()  # of `work` on `stream`: a DrawInput edit
     WORD = auto()  # at `location`: a WordEdit
@@ -48,7 +48,7 @@ class Lever(Enum):
 class Decider:
     """Something that the user can state or attach, and that the verdict turns on."""
 
-    lever: Lever
+    kind: InputKind
     label: str  # "Samples of draw 1"
     work: int | None = None
     step: int | None = None

@@ -2,7 +2,7 @@
 
 from bisect import bisect_right
 
-from preddbg.analysis.text import Link, Target
+from preddbg.analysis.naming.text import Link, Target
 from preddbg.capture.memory import Region, is_placed
 from preddbg.capture.model import Level
 from preddbg.capture.source import Call, Symbol, WorkKind

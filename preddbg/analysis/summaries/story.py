@@ -8,13 +8,13 @@ from pathlib import PureWindowsPath
 
 import numpy as np
 
-from preddbg.analysis.explanation import Explanation, Reason, Role
-from preddbg.analysis.findings import Finding, Severity
-from preddbg.analysis.names import names_of
+from preddbg.analysis.causes.explanation import Explanation, Reason, Role
+from preddbg.analysis.causes.why import explain_predicate, explain_step, explain_work
+from preddbg.analysis.naming.names import names_of
+from preddbg.analysis.rules.findings import Finding, Severity
 from preddbg.analysis.rules.table import RULES
 from preddbg.analysis.slots.focus import Focus, Tie, focus_at, slot_of, with_link
 from preddbg.analysis.slots.view import SlotView, slot_view
-from preddbg.analysis.why import explain_predicate, explain_step, explain_work
 from preddbg.capture.figure import Part
 from preddbg.capture.source import WorkKind
 from preddbg.plain_text import counted, printable

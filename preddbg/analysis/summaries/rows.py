@@ -2,8 +2,8 @@
 
 from typing import TypedDict
 
-from preddbg.analysis.names import names_of
-from preddbg.analysis.why import assumptions, sentence_for
+from preddbg.analysis.causes.why import assumptions, sentence_for
+from preddbg.analysis.naming.names import names_of
 from preddbg.trace.trace import Trace
 
 

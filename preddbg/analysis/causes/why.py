@@ -9,11 +9,11 @@ from preddbg.analysis.causes import wording
 from preddbg.analysis.causes.chain import ChainBuilder
 from preddbg.analysis.causes.deciders import deciders_of, sources_of
 from preddbg.analysis.causes.evidence import hops, words_of
+from preddbg.analysis.causes.explanation import Explanation, Reason, Role
 from preddbg.analysis.causes.sentence import Sentences
 from preddbg.analysis.causes.wording import Outcomes
-from preddbg.analysis.explanation import Explanation, Reason, Role
-from preddbg.analysis.names import names_of
-from preddbg.analysis.text import Piece, Text, joined, listing, say
+from preddbg.analysis.naming.names import names_of
+from preddbg.analysis.naming.text import Piece, Text, joined, listing, say
 from preddbg.capture.model import Level
 from preddbg.capture.source import WorkKind
 from preddbg.plain_text import printable
