@@ -218,4 +218,4 @@ def assumptions(trace):
 
 
 def troubles(trace):
-    return [incident.trouble for incident in trace.incidents]
+    return [incident.kind for incident in trace.incidents]

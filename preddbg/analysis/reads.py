@@ -8,9 +8,9 @@ from preddbg.pm4.chips import Chip
 from preddbg.pm4.enums import PredicateOp
 from preddbg.pm4.opcodes import Op
 from preddbg.trace.caches import run_cache
-from preddbg.trace.decisions import Predicate, Test
+from preddbg.trace.decisions import Comparison, Predicate
 from preddbg.trace.journal import BulkCopy, Copy
-from preddbg.trace.places import address_of
+from preddbg.trace.locations import address_of
 from preddbg.trace.slots import DB_STRIDE_BYTES
 from preddbg.trace.trace import Trace
 from preddbg.trace.verdicts import DRAWN, UNKNOWN
@@ -38,7 +38,7 @@ def _spans(trace: Trace) -> NDArray[np.int64]:
         evidence = decision.evidence
         if isinstance(evidence, Predicate) and evidence.op in sizes:
             spans += (decision.step, address_of(evidence.location), sizes[evidence.op])
-        elif isinstance(evidence, Test) and evidence.words:
+        elif isinstance(evidence, Comparison) and evidence.words:
             spans += (decision.step, address_of(evidence.words[0].location), 4 * len(evidence.words))
     for write in trace.memory.journal.writes:
         if isinstance(write.content, BulkCopy):

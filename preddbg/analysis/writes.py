@@ -4,9 +4,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from preddbg.trace.caches import run_cache
-from preddbg.trace.counters import Dump
+from preddbg.trace.counters import CounterDump
 from preddbg.trace.journal import Writer
-from preddbg.trace.places import address_of
+from preddbg.trace.locations import address_of
 from preddbg.trace.trace import Trace
 
 _COUNTER_BYTES = 8
@@ -41,7 +41,7 @@ def _spans(trace: Trace, skipped: bool) -> NDArray[np.int64]:
     dumps: dict[tuple[tuple[int, ...], int], list[int]] = {}
     for write in journal.skipped if skipped else journal.writes:
         content, start = write.content, address_of(write.location)
-        if isinstance(content, Dump):
+        if isinstance(content, CounterDump):
             dumps.setdefault((content.lanes, content.stride_bytes), []).extend((write.step, start, start))
         elif write.writer is not Writer.CPU:
             spans += (write.step, start, start + 4 * write.size_dwords)

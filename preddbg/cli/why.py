@@ -13,7 +13,7 @@ from preddbg.capture.memory import Moment
 from preddbg.cli.options import Opening, files_argument, json_option, opening_options
 from preddbg.cli.output import coloured, print_json, print_wrapped, warn_if_partial
 from preddbg.debugger.lookup import work_index
-from preddbg.trace.places import address_of
+from preddbg.trace.locations import address_of
 from preddbg.trace.trace import Trace
 from preddbg.trace.verdicts import UNKNOWN
 

@@ -29,7 +29,7 @@ from preddbg.emulator.run import emulate
 from preddbg.errors import PreddbgError
 from preddbg.formats.load import DEFAULTS, ReadOptions, read_files, read_memory, read_text
 from preddbg.progress import Progress, part, unwatched
-from preddbg.trace.places import after, location_of, vmid_of
+from preddbg.trace.locations import after, location_of, vmid_of
 from preddbg.trace.trace import Trace
 
 __all__ = ["Debugger", "Stop"]

@@ -19,7 +19,7 @@ from preddbg.debugger.places import Cursor, clamped, cursor_of, work_at
 from preddbg.debugger.state import State
 from preddbg.errors import PreddbgError
 from preddbg.plain_text import printable
-from preddbg.trace.places import address_of
+from preddbg.trace.locations import address_of
 from preddbg.trace.trace import Trace
 
 

@@ -8,7 +8,7 @@ from preddbg.capture.inputs import Arrival, DrawInput, EditRecord, OnPacket, Sha
 from preddbg.debugger.debugger import Debugger
 from preddbg.debugger.what_if import Edit
 from preddbg.errors import PreddbgError
-from preddbg.trace.places import address_of
+from preddbg.trace.locations import address_of
 from preddbg.trace.trace import Trace
 
 _NUMBER = re.compile(r"0x[\da-f]{1,16}|\d{1,20}", re.ASCII | re.IGNORECASE)

@@ -32,7 +32,7 @@ from preddbg.pm4.chip_table import chip_title, find_chip
 from preddbg.pm4.chips import Chip
 from preddbg.pm4.header import opcode_of
 from preddbg.pm4.opcodes import Op
-from preddbg.trace.places import address_of
+from preddbg.trace.locations import address_of
 from preddbg.trace.trace import Trace
 
 MAX_COUNT = (1 << 48) - 1

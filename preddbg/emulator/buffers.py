@@ -10,8 +10,8 @@ from preddbg.emulator.ranges import in_ranges
 from preddbg.pm4.header import is_predicated, opcode_of, packet_type, size_dwords
 from preddbg.pm4.opcodes import Op
 from preddbg.trace.decisions import ALWAYS, Cause, Decision
-from preddbg.trace.incidents import Trouble
-from preddbg.trace.places import address_of, location_of
+from preddbg.trace.incidents import IncidentKind
+from preddbg.trace.locations import address_of, location_of
 from preddbg.trace.steps import UNKNOWN_DWORD, Entry
 
 
@@ -43,7 +43,7 @@ def _call(m: Machine, frame: Frame, packet: Dwords, ran: Decision) -> None:
         location = location_of(packet[3] >> 24 & 0xF, address_of(location))
     if frame.level is Level.IB2:
         if ran.may_run:
-            m.note(Trouble.IB_DEPTH, location, size)
+            m.note(IncidentKind.IB_DEPTH, location, size)
         if frame.level_known:
             m.hang(ran)
         else:
@@ -116,12 +116,12 @@ def _chain(m: Machine, frame: Frame) -> None:
     elif m.trace.hang or not frame.scope.runs_for_certain:
         m.lose_track(m.trace.hang or frame.scope)  # any number of further rounds may have run
     elif last.forks == m.forks or last.writes == len(m.memory.journal.writes):
-        m.note(Trouble.IB_LOOP, frame.location, frame.size_dwords)  # nothing can make this round differ
+        m.note(IncidentKind.IB_LOOP, frame.location, frame.size_dwords)  # nothing can make this round differ
         m.hang(frame.scope)
     elif last.number < MAX_LOOP_ROUNDS:
         _push(m, frame, last.number + 1)
     else:
-        m.note(Trouble.IB_LOOP, frame.location, frame.size_dwords)
+        m.note(IncidentKind.IB_LOOP, frame.location, frame.size_dwords)
         m.stop()
 
 
@@ -172,7 +172,7 @@ def _note_unreached_packets(m: Machine, frame: Frame) -> None:
         if header in (UNKNOWN_DWORD, 0):
             return
         if packet_type(header) != 2 and opcode_of(header) != Op.NOP:
-            m.note(Trouble.AFTER_CHAIN, frame.location + 4 * position, len(dwords) - position)
+            m.note(IncidentKind.AFTER_CHAIN, frame.location + 4 * position, len(dwords) - position)
             return
         position += size_dwords(header)
         m.fetcher.effort += 2

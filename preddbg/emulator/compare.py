@@ -5,7 +5,7 @@ from collections.abc import Callable, Sequence
 from itertools import product
 
 from preddbg.pm4.enums import Compare
-from preddbg.trace.decisions import FALSE, TRUE, UNSURE, Test, Truth
+from preddbg.trace.decisions import FALSE, TRUE, UNSURE, Comparison, Truth
 from preddbg.trace.memory import Word
 from preddbg.trace.verdicts import NO_ASSUMPTIONS, Assumption
 
@@ -21,13 +21,13 @@ _OPERATORS: dict[Compare, Callable[[int, int], bool]] = {
 }
 
 
-def make_test(words: tuple[Word, ...], function: int, reference: int, mask: int) -> Test | None:
+def make_test(words: tuple[Word, ...], function: int, reference: int, mask: int) -> Comparison | None:
     """None if the function's number is undefined."""
-    return Test(words, Compare(function), reference, mask) if function <= Compare.GREATER else None
+    return Comparison(words, Compare(function), reference, mask) if function <= Compare.GREATER else None
 
 
-def nonzero_test(word: Word) -> Test:
-    return Test((word,), Compare.NOT_EQUAL, 0, DWORD)
+def nonzero_test(word: Word) -> Comparison:
+    return Comparison((word,), Compare.NOT_EQUAL, 0, DWORD)
 
 
 def nonzero(word: Word) -> Truth:
@@ -36,7 +36,7 @@ def nonzero(word: Word) -> Truth:
     return truth_of(nonzero_test(word))
 
 
-def passes(test: Test, dwords: Sequence[int | None]) -> bool | None:
+def passes(test: Comparison, dwords: Sequence[int | None]) -> bool | None:
     value = 0
     for index, dword in enumerate(dwords):
         if dword is None and test.mask >> 32 * index & DWORD:
@@ -45,7 +45,7 @@ def passes(test: Test, dwords: Sequence[int | None]) -> bool | None:
     return _OPERATORS[test.function](value & test.mask, test.reference)
 
 
-def truth_of(test: Test | None) -> Truth:
+def truth_of(test: Comparison | None) -> Truth:
     if test is not None and test.function is Compare.ALWAYS:
         return TRUE
     if test is None or not test.words:
@@ -58,5 +58,5 @@ def truth_of(test: Test | None) -> Truth:
     return Truth(value, passes(test, [word.lean for word in test.words]), race)
 
 
-def assumptions_of(test: Test | None) -> frozenset[Assumption]:
+def assumptions_of(test: Comparison | None) -> frozenset[Assumption]:
     return NO_ASSUMPTIONS.union(*(word.assumes for word in test.words)) if test else NO_ASSUMPTIONS

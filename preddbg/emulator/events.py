@@ -5,12 +5,12 @@ from preddbg.emulator.machine import Dwords, Machine, StatControl
 from preddbg.emulator.transfers import computed
 from preddbg.pm4.chips import Generation
 from preddbg.pm4.enums import STREAMOUT_EVENTS, Event
-from preddbg.trace.counters import Dump, DumpKind
+from preddbg.trace.counters import CounterDump, DumpKind
 from preddbg.trace.decisions import Decision
-from preddbg.trace.incidents import Trouble
+from preddbg.trace.incidents import IncidentKind
 from preddbg.trace.journal import Writer
+from preddbg.trace.locations import during
 from preddbg.trace.memory import ME
-from preddbg.trace.places import during
 from preddbg.trace.slots import NEEDED, WRITTEN
 
 _ZPASS_DONE = StatControl()
@@ -79,7 +79,7 @@ def _dump_occlusion(m: Machine, location: int, control: StatControl, ran: Decisi
         totals = m.tallies.totals(DumpKind.OCCLUSION, control.counter)
         _store(
             m,
-            Dump(m.step, location, DumpKind.OCCLUSION, control.counter, totals, dbs, stride),
+            CounterDump(m.step, location, DumpKind.OCCLUSION, control.counter, totals, dbs, stride),
             journaled,
             ran,
         )
@@ -94,10 +94,10 @@ def _dump_streamout(m: Machine, location: int, stream: int, ran: Decision) -> No
         m.write(location & ~3, 4, Writer.COUNTERS, (None,), ran)
         return
     totals, lanes = m.tallies.totals(DumpKind.STREAMOUT, stream), (NEEDED, WRITTEN)
-    _store(m, Dump(m.step, location, DumpKind.STREAMOUT, stream, totals, lanes, 8), lanes, ran)
+    _store(m, CounterDump(m.step, location, DumpKind.STREAMOUT, stream, totals, lanes, 8), lanes, ran)
 
 
-def _store(m: Machine, dump: Dump, journaled: tuple[int, ...], ran: Decision) -> None:
+def _store(m: Machine, dump: CounterDump, journaled: tuple[int, ...], ran: Decision) -> None:
     if ran.may_run:
         m.trace.dumps.append(dump)
     location, stride = dump.location, dump.stride_bytes
@@ -109,7 +109,7 @@ def occlusion_query(m: Machine, packet: Dwords, ran: Decision) -> None:
     """Wait for a slot, then add its samples to a 64-bit destination."""
     result = m.trace.slots.occlusion(m.location(packet[1], packet[2]), during(m.step))
     if result.ready is False and not m.chip.dbs_guessed and ran.may_run:
-        m.note(Trouble.WAIT_FAILS, result.location)
+        m.note(IncidentKind.WAIT_FAILS, result.location)
         m.hang(ran, assumes=result.assumes)
     if result.end and ran.runs_for_certain:
         m.sync.waits[Writer.COUNTERS].add(m.step, result.end.step)

@@ -8,8 +8,8 @@ from numpy.typing import NDArray
 
 from preddbg.capture.memory import Moment, Region
 from preddbg.trace.journal import Write
+from preddbg.trace.locations import address_of
 from preddbg.trace.memory import FETCH, Memory
-from preddbg.trace.places import address_of
 from preddbg.trace.steps import UNKNOWN_DWORD
 
 _READ_EFFORT = 12

@@ -11,7 +11,7 @@ from preddbg.emulator.frame import Target
 from preddbg.emulator.machine import Dwords, Machine
 from preddbg.pm4.header import is_predicated, opcode_of, size_dwords
 from preddbg.pm4.opcodes import Op
-from preddbg.trace.places import during
+from preddbg.trace.locations import during
 from preddbg.trace.steps import UNKNOWN_DWORD
 
 BRANCH_DWORDS = 14

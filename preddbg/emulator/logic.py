@@ -1,6 +1,6 @@
 """Makes Decisions, and combines them in three-valued logic with leans and races."""
 
-from preddbg.trace.decisions import ALWAYS, Cause, Decision, Predicate, Test, Truth
+from preddbg.trace.decisions import ALWAYS, Cause, Comparison, Decision, Predicate, Truth
 from preddbg.trace.trace import Trace
 from preddbg.trace.verdicts import (
     DRAWN,
@@ -32,7 +32,7 @@ class Logic:
         lean: Verdict | None = None,
         race: Race | None = None,
         assumes: frozenset[Assumption] = NO_ASSUMPTIONS,
-        evidence: Predicate | Test | None = None,
+        evidence: Predicate | Comparison | None = None,
         parts: tuple[Decision, ...] = (),
     ) -> Decision:
         """Record a decision at the current step."""
@@ -50,7 +50,7 @@ class Logic:
         truth: Truth,
         runs_if: bool,
         assumes: frozenset[Assumption],
-        evidence: Predicate | Test | None,
+        evidence: Predicate | Comparison | None,
     ) -> Decision:
         if truth.value is not None:
             return self.make(

@@ -9,11 +9,11 @@ from preddbg.capture.memory import ADDRESS_MASK
 from preddbg.capture.model import Queue
 from preddbg.emulator.fetch import Fetcher
 from preddbg.emulator.frame import Frame, Target
+from preddbg.emulator.inputs import Stated
 from preddbg.emulator.logic import Logic
-from preddbg.emulator.stated import Stated
 from preddbg.emulator.tally import Tallies
-from preddbg.trace.decisions import ALWAYS, FALSE, UNSURE, Cause, Decision, Predicate, Test, Truth
-from preddbg.trace.incidents import Incident, Trouble
+from preddbg.trace.decisions import ALWAYS, FALSE, UNSURE, Cause, Comparison, Decision, Predicate, Truth
+from preddbg.trace.incidents import Incident, IncidentKind
 from preddbg.trace.journal import SMALL_DWORDS, Content, Write, Writer
 from preddbg.trace.memory import PFP, Word
 from preddbg.trace.sync import Reader
@@ -127,15 +127,13 @@ class Machine:
 
     def note(
         self,
-        trouble: Trouble,
+        kind: IncidentKind,
         location: int | None = None,
         size_dwords: int = 0,
         related_step: int | None = None,
-        evidence: Predicate | Test | None = None,
+        evidence: Predicate | Comparison | None = None,
     ) -> None:
-        self.trace.incidents.append(
-            Incident(trouble, self.step, location, size_dwords, related_step, evidence)
-        )
+        self.trace.incidents.append(Incident(kind, self.step, location, size_dwords, related_step, evidence))
 
     def set_predication(self, state: Predication, ran: Decision = ALWAYS) -> None:
         if ran is not ALWAYS and not ran.runs_for_certain:
@@ -155,7 +153,7 @@ class Machine:
     def hang(
         self,
         ran: Decision,
-        evidence: Predicate | Test | None = None,
+        evidence: Predicate | Comparison | None = None,
         assumes: frozenset[Assumption] = NO_ASSUMPTIONS,
     ) -> None:
         """Never get past this packet. If it might not run, the run is taken to go on."""
@@ -167,11 +165,11 @@ class Machine:
 
     def hang_compute_queue(self, ran: Decision) -> None:
         if ran.may_run:
-            self.note(Trouble.WRONG_QUEUE)
+            self.note(IncidentKind.WRONG_QUEUE)
             self.hang(ran)
 
     def stop(self) -> None:
-        self.note(Trouble.STEP_LIMIT)
+        self.note(IncidentKind.STEP_LIMIT)
         self.stopped = self.interrupted = True
 
     def lose_predicate(self, ran: Decision) -> None:

@@ -9,12 +9,12 @@ from preddbg.emulator.machine import Dwords, Machine, Predication
 from preddbg.pm4.enums import PredicateOp
 from preddbg.pm4.header import opcode_of
 from preddbg.pm4.opcodes import Op
-from preddbg.trace.counters import Dump
+from preddbg.trace.counters import CounterDump
 from preddbg.trace.decisions import FALSE, UNSURE, Cause, Decision, Flaw, Predicate, Truth
-from preddbg.trace.incidents import Trouble
+from preddbg.trace.incidents import IncidentKind
 from preddbg.trace.journal import Writer
+from preddbg.trace.locations import during
 from preddbg.trace.memory import ME, PFP, SLOT, Origin, Word
-from preddbg.trace.places import during
 from preddbg.trace.slots import QueryResult
 from preddbg.trace.sync import Reader, any_between
 from preddbg.trace.verdicts import DRAWN, NO_ASSUMPTIONS, Assumption, Race
@@ -122,14 +122,14 @@ def _read_query(
     )
     if asked.waits and result.ready is False:
         found = replace(found, condition=UNSURE)
-        m.note(Trouble.WAIT_FAILS, asked.location, evidence=found)
+        m.note(IncidentKind.WAIT_FAILS, asked.location, evidence=found)
         m.hang(ran, found, result.assumes)
     elif asked.waits and stale is None and result.end and ran.runs_for_certain:
         m.landed_step = max(m.landed_step, result.end.step)
     return found, result.assumes
 
 
-def _has_landed(m: Machine, dump: Dump, reader: Reader) -> bool:
+def _has_landed(m: Machine, dump: CounterDump, reader: Reader) -> bool:
     return dump.step <= m.landed_step or not m.sync.missing(
         Writer.COUNTERS, dump.location, dump.step, m.step, reader
     )

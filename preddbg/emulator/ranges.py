@@ -6,7 +6,7 @@ from preddbg.emulator.frame import Frame, Range
 from preddbg.emulator.limits import MAX_OPEN_RANGES
 from preddbg.emulator.machine import Dwords, Machine
 from preddbg.trace.decisions import ALWAYS, Cause, Decision
-from preddbg.trace.incidents import Incident, Trouble
+from preddbg.trace.incidents import Incident, IncidentKind
 from preddbg.trace.steps import UNKNOWN_DWORD
 from preddbg.trace.verdicts import DRAWN, SKIPPED, UNKNOWN, Assumption
 
@@ -18,7 +18,7 @@ def cond_exec(m: Machine, packet: Dwords, ran: Decision) -> None:
     word = m.read(m.location(packet[1], packet[2]), m.fetch_reader) if readable else None
     if m.frames[-1].level is Level.RING and (word is None or word.value is None):
         # The kernel wraps each job in one, on a word that is 1 unless the job was preempted.
-        m.note(Trouble.RING_COND_EXEC)
+        m.note(IncidentKind.RING_COND_EXEC)
         return
     if word is None:
         decision = m.logic.make(Cause.COND_EXEC, UNKNOWN)
@@ -38,7 +38,7 @@ def _open(m: Machine, size_dwords: int, decision: Decision, ran: Decision) -> No
     frame = m.frames[-1]
     end = frame.position + size_dwords
     if end > frame.size_dwords and frame.size_stated and frame.level is not Level.RING:
-        m.note(Trouble.COND_PAST_END, size_dwords=frame.size_dwords - frame.position)
+        m.note(IncidentKind.COND_PAST_END, size_dwords=frame.size_dwords - frame.position)
     # A COND_EXEC that does not run skips nothing. That matters only where its range could run without it.
     nested = ran is m.plain and all(end <= outer.end for outer in frame.ranges)
     if not nested and not ran.runs_for_certain:
@@ -63,7 +63,9 @@ def split_by(m: Machine, frame: Frame, packet_end: int) -> None:
     for open_range in [found for found in frame.ranges if found.end < packet_end]:
         frame.ranges.remove(open_range)
         if frame.level is not Level.RING:
-            m.trace.incidents.append(Incident(Trouble.COND_SPLIT, open_range.step, related_step=m.step + 1))
+            m.trace.incidents.append(
+                Incident(IncidentKind.COND_SPLIT, open_range.step, related_step=m.step + 1)
+            )
         if not open_range.decision.runs_for_certain:
             # A skip would land on the packet's body, and take it for a header.
             lost = m.logic.make(Cause.DERAILED, UNKNOWN, parts=(open_range.decision,))

@@ -12,10 +12,10 @@ from preddbg.emulator.frame import Frame, Round
 from preddbg.emulator.machine import Machine, Predication
 from preddbg.emulator.walk import Walker
 from preddbg.trace.decisions import ALWAYS, Cause
-from preddbg.trace.incidents import Trouble
+from preddbg.trace.incidents import IncidentKind
 from preddbg.trace.journal import Write, Writer
+from preddbg.trace.locations import location_of
 from preddbg.trace.memory import ME, PFP, Memory
-from preddbg.trace.places import location_of
 from preddbg.trace.steps import Entry, Filler
 from preddbg.trace.trace import Trace
 from preddbg.trace.verdicts import Assumption
@@ -138,7 +138,7 @@ class _Pass:
         self._carry_predication(m.predications[submit.queue])
         if submit.fragment and index:
             self._implied_step(Filler.GAP)
-            m.note(Trouble.GAP)
+            m.note(IncidentKind.GAP)
             m.lose_track(trace.hang or ALWAYS)
             buffers.leave(m)
         for region in submit.memory + (trace.capture.attached if index == 0 else ()):

@@ -9,7 +9,7 @@ from preddbg.emulator.machine import Dwords, Machine
 from preddbg.pm4.chips import Generation
 from preddbg.pm4.opcodes import DISPATCH_OPS, DRAW_OPS, is_known, opcode_name
 from preddbg.trace.decisions import Decision
-from preddbg.trace.incidents import Trouble
+from preddbg.trace.incidents import IncidentKind
 
 
 @dataclass(frozen=True, slots=True)
@@ -25,7 +25,7 @@ def _hidden_work(m: Machine, packet: Dwords, ran: Decision) -> None:
 
 
 def _unknown_opcode(m: Machine, packet: Dwords, ran: Decision) -> None:
-    m.note(Trouble.UNKNOWN_OPCODE)
+    m.note(IncidentKind.UNKNOWN_OPCODE)
     if ran.may_run:
         m.trace.blind_spots.append(m.step)  # it may be a console's own kind of draw
         m.unknown_opcode_step = m.step

@@ -8,9 +8,9 @@ from preddbg.emulator.compare import DWORD, assumptions_of, make_test, passes, t
 from preddbg.emulator.machine import Dwords, Machine
 from preddbg.emulator.transfers import UNKNOWN_CONTENT, values_of
 from preddbg.pm4.enums import Compare, Event
-from preddbg.trace.counters import Dump, DumpKind
-from preddbg.trace.decisions import Decision, Test
-from preddbg.trace.incidents import Trouble
+from preddbg.trace.counters import CounterDump, DumpKind
+from preddbg.trace.decisions import Comparison, Decision
+from preddbg.trace.incidents import IncidentKind
 from preddbg.trace.journal import Writer
 from preddbg.trace.memory import ME, POLL, Word
 from preddbg.trace.sync import SLOW_WRITERS, WriteBack
@@ -85,7 +85,7 @@ def _wait(m: Machine, packet: Dwords, size_dwords: int, reference: int, mask: in
         elif fails and (dump := _dump_that_may_cover(m, words[0])):
             _finished(m, dump.step, Writer.COUNTERS)
         elif fails and m.frames[-1].level is not Level.RING:  # the ring waits for what we cannot see
-            m.note(Trouble.WAIT_FAILS, location, evidence=test)
+            m.note(IncidentKind.WAIT_FAILS, location, evidence=test)
             if not _may_end(m, test):
                 assumes = assumptions_of(test) - {Assumption.DRAWS_WRITE_NOTHING}
                 m.hang(ran, test, assumes | {Assumption.NO_OUTSIDE_WRITE})
@@ -95,7 +95,7 @@ def _wait(m: Machine, packet: Dwords, size_dwords: int, reference: int, mask: in
         m.sync.pfp_syncs.append(m.step)
 
 
-def _may_end(m: Machine, test: Test) -> bool:
+def _may_end(m: Machine, test: Comparison) -> bool:
     """Whether a wait that fails in order could end all the same."""
     write = test.words[0].write
     if m.unknown_opcode_step >= (write.step if write else 0):
@@ -105,7 +105,7 @@ def _may_end(m: Machine, test: Test) -> bool:
     return any(passes(test, option) for option in product(*options))
 
 
-def _dump_that_may_cover(m: Machine, word: Word) -> Dump | None:
+def _dump_that_may_cover(m: Machine, word: Word) -> CounterDump | None:
     """With a guessed DB count, a dump may have written further than the model has recorded."""
     if not m.chip.dbs_guessed:
         return None
@@ -117,7 +117,7 @@ def _dump_that_may_cover(m: Machine, word: Word) -> Dump | None:
     return None
 
 
-def _learn_from(m: Machine, test: Test) -> None:
+def _learn_from(m: Machine, test: Comparison) -> None:
     """A wait that only a late write can end shows that the work before that write has finished."""
     write = test.words[0].write
     if write is None or test.function is Compare.ALWAYS or write.writer not in _FINISHED_BEFORE:

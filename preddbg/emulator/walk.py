@@ -8,8 +8,8 @@ from preddbg.emulator.machine import Dwords, Machine
 from preddbg.emulator.table import UNKNOWN_OPCODE, Handler, handlers_for
 from preddbg.pm4.header import ONE_DWORD_NOP, is_predicated, packet_type, size_dwords
 from preddbg.trace.decisions import Cause, Decision
-from preddbg.trace.incidents import Trouble
-from preddbg.trace.places import address_of, during
+from preddbg.trace.incidents import IncidentKind
+from preddbg.trace.locations import address_of, during
 from preddbg.trace.steps import UNKNOWN_DWORD, Filler, Segment, Visit
 from preddbg.trace.verdicts import UNKNOWN
 
@@ -34,9 +34,9 @@ class Walker:
         dwords = self._resume(frame)
         if frame.after_gap:
             frame.after_gap = False
-            self._gap(frame, Filler.GAP, Trouble.GAP, 0)
+            self._gap(frame, Filler.GAP, IncidentKind.GAP, 0)
         elif not len(dwords):
-            self._gap(frame, Filler.MISSING_IB, Trouble.MISSING_IB, frame.size_dwords - frame.position)
+            self._gap(frame, Filler.MISSING_IB, IncidentKind.MISSING_IB, frame.size_dwords - frame.position)
         else:
             end = min([frame.size_dwords, *(open_range.end for open_range in frame.ranges)])
             if not self._ordinary_packets(frame, dwords, end, min(end, frame.position + budget_dwords)):
@@ -110,7 +110,7 @@ class Walker:
             if UNKNOWN_DWORD not in needed:
                 handler.run(self._m, packet, decision)
                 return
-        self._m.note(Trouble.UNREADABLE)
+        self._m.note(IncidentKind.UNREADABLE)
         if decision.may_run:
             handler.unreadable(self._m, decision)
 
@@ -124,10 +124,13 @@ class Walker:
         m, position = self._m, frame.position
         header = dwords[position]
         if header == UNKNOWN_DWORD:
-            self._gap(frame, Filler.GAP, Trouble.GAP, self._next_header(dwords, position) - position)
+            self._gap(frame, Filler.GAP, IncidentKind.GAP, self._next_header(dwords, position) - position)
         elif packet_type(header) == 1:
             self._gap(
-                frame, Filler.BAD_HEADER, Trouble.BAD_HEADER, self._next_header(dwords, position) - position
+                frame,
+                Filler.BAD_HEADER,
+                IncidentKind.BAD_HEADER,
+                self._next_header(dwords, position) - position,
             )
         elif header in _UNUSED_FILLS and self._fills_the_rest(dwords, position):
             self._fill(frame, Filler.UNUSED_TAIL, len(dwords) - position)
@@ -146,7 +149,7 @@ class Walker:
         m.packet_address = frame.location - m.space + 4 * position
         frame.position += min(size, remaining)
         if size > remaining:
-            m.note(Trouble.TRUNCATED, size_dwords=remaining)
+            m.note(IncidentKind.TRUNCATED, size_dwords=remaining)
         if is_faulty:
             decision = m.logic.both(decision, m.logic.make(Cause.DERAILED, UNKNOWN))
             self._steps.decision_indices[-1] = decision.index
@@ -190,10 +193,10 @@ class Walker:
         self._steps.filler_dwords[self._m.step] = size
         frame.position += size
 
-    def _gap(self, frame: Frame, filler: Filler, trouble: Trouble, size: int) -> None:
+    def _gap(self, frame: Frame, filler: Filler, kind: IncidentKind, size: int) -> None:
         m, location = self._m, frame.location + 4 * frame.position
         self._fill(frame, filler, size)
-        m.note(trouble, location, size, frame.entry_step if trouble is Trouble.MISSING_IB else None)
+        m.note(kind, location, size, frame.entry_step if kind is IncidentKind.MISSING_IB else None)
         if not frame.harmless:
             # The stretch may outlast a COND_EXEC range, so only its buffer's condition is sure to cover it.
             inside = all(open_range.end >= frame.position for open_range in frame.ranges) and size

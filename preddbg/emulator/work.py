@@ -4,12 +4,12 @@ from preddbg.capture.inputs import ShaderWrite
 from preddbg.capture.memory import ADDRESS_MASK
 from preddbg.capture.source import WorkKind
 from preddbg.emulator.compare import DWORD, truth_of
+from preddbg.emulator.inputs import Statements
 from preddbg.emulator.limits import MAX_ELEMENTS, MAX_UNKNOWN_ELEMENTS
 from preddbg.emulator.machine import Dwords, Machine
-from preddbg.emulator.stated import Statements
 from preddbg.pm4.enums import Compare
-from preddbg.trace.decisions import ALWAYS, Cause, Decision, Test, Truth
-from preddbg.trace.incidents import Trouble
+from preddbg.trace.decisions import ALWAYS, Cause, Comparison, Decision, Truth
+from preddbg.trace.incidents import IncidentKind
 from preddbg.trace.journal import Writer
 from preddbg.trace.steps import UNKNOWN_DWORD
 from preddbg.trace.verdicts import UNKNOWN
@@ -40,7 +40,7 @@ def multi_draw(m: Machine, packet: Dwords, ran: Decision) -> None:
     readable = len(packet) >= _MULTI_DWORDS and UNKNOWN_DWORD not in packet[4:6]
     counted = readable and packet[4] >> 30 & 1
     if not readable or (counted and UNKNOWN_DWORD in packet[6:8]):
-        m.note(Trouble.UNREADABLE)
+        m.note(IncidentKind.UNREADABLE)
         elements, more = [m.logic.both(ran, m.logic.make(Cause.DRAW_COUNT, UNKNOWN))], True
     elif counted:
         elements, more = _counted_elements(m, m.location(packet[6], packet[7]), packet[5], ran)
@@ -49,7 +49,7 @@ def multi_draw(m: Machine, packet: Dwords, ran: Decision) -> None:
     _work(m, _DRAW, Writer.DRAW, ran, tuple(elements))
     m.interrupted = True  # so that the limit on the run is checked
     if more and readable:
-        m.note(Trouble.ELEMENT_LIMIT)
+        m.note(IncidentKind.ELEMENT_LIMIT)
     if more and ran.may_run:
         m.trace.blind_spots.append(m.step)
 
@@ -65,7 +65,7 @@ def _counted_elements(m: Machine, location: int, most: int, ran: Decision) -> tu
     decisions: dict[Truth, Decision] = {}
     elements = []
     for element in range(min(listed, 1) if certain else listed):
-        test = Test((word,), Compare.GREATER, element, DWORD)
+        test = Comparison((word,), Compare.GREATER, element, DWORD)
         truth = truth_of(test)
         if truth not in decisions:
             decisions[truth] = m.logic.both(

@@ -89,7 +89,7 @@ class DumpKind(Enum):
     STREAMOUT = auto()
 
 
-class Dump(Struct, frozen=True):
+class CounterDump(Struct, frozen=True):
     """One packet's write of a counter to memory."""
 
     step: int

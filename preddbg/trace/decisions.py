@@ -24,12 +24,12 @@ class Cause(Enum):
     CLEARED = auto()  # SET_PREDICATION with CLEAR
     PREDICATE = auto()  # evidence: Predicate
     UNSEEN = auto()  # packets that we cannot read may have set the predicate; step -1: before the capture
-    COND_EXEC = auto()  # evidence: Test, or None if the packet is unreadable
+    COND_EXEC = auto()  # evidence: Comparison, or None if the packet is unreadable
     PRED_EXEC = auto()
-    BRANCH = auto()  # a conditional IB's pass arm, or a COND_WRITE's write; evidence: Test or None
-    DRAW_COUNT = auto()  # whether a multi-draw gets as far as this element; evidence: Test or None
+    BRANCH = auto()  # a conditional IB's pass arm, or a COND_WRITE's write; evidence: Comparison or None
+    DRAW_COUNT = auto()  # whether a multi-draw gets as far as this element; evidence: Comparison or None
     DERAILED = auto()  # the CP may have lost the packet boundaries at this step
-    HANG = auto()  # evidence: Test or Predicate; None where the packet itself hangs (see its Incident)
+    HANG = auto()  # evidence: Comparison or Predicate; None where the packet itself hangs (see its Incident)
 
     CALL = auto()  # inside the IB that this step calls or chains to; parts: (that packet's decision,)
     CARRIED = auto()  # set in an earlier submit; parts: (that decision,)
@@ -60,10 +60,8 @@ def _either(left: bool | None, right: bool | None) -> bool | None:
 TRUE, FALSE, UNSURE = Truth(True, True), Truth(False, False), Truth(None)
 
 
-class Test(Struct, frozen=True):
+class Comparison(Struct, frozen=True):
     """A comparison of memory: `(words & mask) function reference`. No words means a register."""
-
-    __test__ = False  # not a pytest class
 
     words: tuple[Word, ...]  # low dword first
     function: Compare
@@ -106,7 +104,7 @@ class Decision(Struct, frozen=True, eq=False):
     lean: Verdict | None = None  # only when the verdict is unknown
     race: Race | None = None
     assumes: frozenset[Assumption] = NO_ASSUMPTIONS
-    evidence: Predicate | Test | None = None
+    evidence: Predicate | Comparison | None = None
     parts: tuple[Decision, ...] = ()
 
     @property

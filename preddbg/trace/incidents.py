@@ -4,10 +4,10 @@ from enum import Enum, auto
 
 from msgspec import Struct
 
-from preddbg.trace.decisions import Predicate, Test
+from preddbg.trace.decisions import Comparison, Predicate
 
 
-class Trouble(Enum):
+class IncidentKind(Enum):
     GAP = auto()  # size_dwords is 0 where the length is not known
     MISSING_IB = auto()  # location, size_dwords; related_step is the call
     BAD_HEADER = auto()  # size_dwords were passed over to find the next packet
@@ -27,9 +27,9 @@ class Trouble(Enum):
 
 
 class Incident(Struct, frozen=True):
-    trouble: Trouble
+    kind: IncidentKind
     step: int
     location: int | None = None
     size_dwords: int = 0
     related_step: int | None = None
-    evidence: Predicate | Test | None = None
+    evidence: Predicate | Comparison | None = None

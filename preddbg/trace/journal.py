@@ -11,10 +11,10 @@ from typing import TYPE_CHECKING
 from msgspec import Struct
 
 from preddbg.capture.memory import Region
-from preddbg.trace.counters import Dump
+from preddbg.trace.counters import CounterDump
 from preddbg.trace.decisions import Decision
 from preddbg.trace.intervals import IntervalMap
-from preddbg.trace.places import ADDRESS_BITS, address_of
+from preddbg.trace.locations import ADDRESS_BITS, address_of
 
 if TYPE_CHECKING:
     from preddbg.trace.memory import Word
@@ -55,7 +55,7 @@ class BulkCopy(Struct, frozen=True):
 
 
 # A tuple holds dwords, None where unknown, and repeats to fill the write.
-Content = tuple[int | None, ...] | Region | Copy | BulkCopy | Dump
+Content = tuple[int | None, ...] | Region | Copy | BulkCopy | CounterDump
 
 
 class Write(Struct, frozen=True, eq=False):
@@ -84,7 +84,7 @@ class Write(Struct, frozen=True, eq=False):
         content = self.content
         everywhere = isinstance(content, Region) and content.vmid is None
         offset = self.offset_of(location) if everywhere else location - self.location
-        if isinstance(content, Dump):
+        if isinstance(content, CounterDump):
             lane, within = divmod(offset, content.stride_bytes)
             return within < 8 and lane in content.lanes
         return 0 <= offset < 4 * self.size_dwords

@@ -12,10 +12,10 @@ from msgspec.structs import replace
 
 from preddbg.capture.memory import Region
 from preddbg.pm4.chips import Generation
-from preddbg.trace.counters import Dump
+from preddbg.trace.counters import CounterDump
 from preddbg.trace.intervals import IntervalMap
 from preddbg.trace.journal import BulkCopy, Copy, Journal, Write, Writer
-from preddbg.trace.places import address_of, location_of, vmid_of
+from preddbg.trace.locations import address_of, location_of, vmid_of
 from preddbg.trace.sync import Hazard, Reader, Sync, any_between
 from preddbg.trace.verdicts import DRAWN, NO_ASSUMPTIONS, SKIPPED, UNKNOWN, Assumption, Race
 
@@ -50,7 +50,7 @@ _ABSENT, _CAPTURED, _DECLARED, _WRITTEN = Origin.ABSENT, Origin.CAPTURED, Origin
 class Counter(Struct, frozen=True):
     """Marks a word as part of a dumped counter, whose value is a position and not a number."""
 
-    dump: Dump
+    dump: CounterDump
     offset_bytes: int
 
 
@@ -108,7 +108,7 @@ class Memory:
             ranges.put(start, start + len(region.data), index)
 
     def read(self, location: int, tick: int, reader: Reader = POLL, depth: int = MAX_LOOK_BACK) -> Word:
-        """Read one dword. Pass `places.after(step)` for the state that a panel shows."""
+        """Read one dword. Pass `locations.after(step)` for the state that a panel shows."""
         word = self._in_journal(location, tick, reader, self.journal.count_before(tick), depth)
         return self._with_after_run(word, reader) if self.after_run else word
 
@@ -165,7 +165,7 @@ class Memory:
             by_shader = write.writer is Writer.DISPATCH or write.writer is Writer.DRAW
             origin = Origin.EDITED if write.edited else Origin.DECLARED if by_shader else Origin.WRITTEN
             return Word(location, tick, value, value, origin, write, None, assumes)
-        if isinstance(content, Dump):
+        if isinstance(content, CounterDump):
             return Word(
                 location,
                 tick,

@@ -7,7 +7,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from preddbg.pm4.chips import Chip
-from preddbg.trace.counters import VALID, Dump, DumpKind, Span, span_between
+from preddbg.trace.counters import VALID, CounterDump, DumpKind, Span, span_between
 from preddbg.trace.decisions import FALSE, UNSURE, Truth
 from preddbg.trace.journal import Write
 from preddbg.trace.memory import SLOT, Memory, Origin
@@ -27,7 +27,7 @@ class Cell(Struct, frozen=True):
     count: int | None  # without the valid bit
     origin: Origin
     write: Write | None
-    dump: Dump | None = None
+    dump: CounterDump | None = None
     lane: int = 0  # which of the dump's counters this is; another DB's, where slots overlap
     doubted: bool = False  # missing packets may have changed it
     race: Race | None = None
@@ -52,8 +52,8 @@ class QueryResult(Struct, frozen=True):
     tick: int
     truth: Truth  # visible, or overflowed
     ready: bool | None  # whether every counter that is needed is valid
-    begin: Dump | None = None  # the first enabled DB's
-    end: Dump | None = None
+    begin: CounterDump | None = None  # the first enabled DB's
+    end: CounterDump | None = None
     known: int = 0  # samples, or primitives that did not fit
     exact: bool = False
     counted: bool = False  # from the draws between `begin` and `end`, and not from numbers in memory
@@ -103,7 +103,7 @@ class Slots:
         known = sum(abs(pair.difference or 0) for pair in pairs)
         return _result(location, tick, pairs, truth, known, assumes)
 
-    def _whole_dump(self, location: int, tick: int) -> Dump | None:
+    def _whole_dump(self, location: int, tick: int) -> CounterDump | None:
         """The usual case, found quickly: one certain dump wrote every DB, and nothing else bears on it."""
         memory = self._memory
         if memory.after_run or memory.edits or not self._dword_offsets:
@@ -115,7 +115,7 @@ class Slots:
             return None
         write = memory.journal.writes[index]
         dump = write.content
-        if not isinstance(dump, Dump) or not write.decision.runs_for_certain or write.decision.assumes:
+        if not isinstance(dump, CounterDump) or not write.decision.runs_for_certain or write.decision.assumes:
             return None
         usual = (
             dump.location == location
@@ -150,7 +150,7 @@ class Slots:
         """A guessed DB's cell, which is written whenever the first DB's is."""
         memory = self._memory
         is_final = bool(memory.after_run) and all(memory.is_final(at.location, tick) for at in (first, cell))
-        if first.write is None or not isinstance(first.write.content, Dump):
+        if first.write is None or not isinstance(first.write.content, CounterDump):
             outdated = cell.origin is Origin.AFTER_RUN and not is_final
             return Cell(cell.location, None, None, Origin.ABSENT, None) if outdated else cell
         dumped = replace(first, location=cell.location, count=None, origin=Origin.WRITTEN, lane=db)
@@ -241,7 +241,7 @@ class Slots:
         return None
 
 
-def _same_counter(begin: Dump, end: Dump) -> bool:
+def _same_counter(begin: CounterDump, end: CounterDump) -> bool:
     return begin.counter == end.counter and begin.totals.resets == end.totals.resets
 
 

@@ -15,7 +15,7 @@ from numpy.typing import NDArray
 from preddbg.capture.memory import is_placed
 from preddbg.capture.model import Level
 from preddbg.pm4.header import size_dwords
-from preddbg.trace.places import address_of
+from preddbg.trace.locations import address_of
 
 UNKNOWN_DWORD = -1
 

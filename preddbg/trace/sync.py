@@ -9,7 +9,7 @@ from msgspec import Struct
 
 from preddbg.pm4.chips import Generation
 from preddbg.trace.journal import Write, Writer
-from preddbg.trace.places import address_of
+from preddbg.trace.locations import address_of
 
 
 class Need(Enum):

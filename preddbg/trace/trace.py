@@ -11,9 +11,9 @@ from numpy.typing import NDArray
 
 from preddbg.capture.model import Capture
 from preddbg.capture.source import WorkKind
-from preddbg.trace.counters import CountControl, Dump, DumpKind
+from preddbg.trace.counters import CountControl, CounterDump, DumpKind
 from preddbg.trace.decisions import ALWAYS, Decision
-from preddbg.trace.incidents import Incident, Trouble
+from preddbg.trace.incidents import Incident, IncidentKind
 from preddbg.trace.memory import Memory
 from preddbg.trace.shares import NOTHING, Share, occlusion_share, streamout_share
 from preddbg.trace.slots import Slots
@@ -33,7 +33,7 @@ class Trace:
         self.memory = memory
         self.slots = Slots(memory, self.chip, bool(capture.saved.edits))
         self.decisions: list[Decision] = [ALWAYS]
-        self.dumps: list[Dump] = []  # those that ran or may have
+        self.dumps: list[CounterDump] = []  # those that ran or may have
         self.incidents: list[Incident] = []
         self.blind_spots: list[int] = []  # steps that may hide draws: gaps, missing IBs, unknown opcodes
         self.submit_starts: list[int] = []
@@ -102,7 +102,7 @@ class Trace:
 
     @cached_property
     def is_cut_short(self) -> bool:
-        return any(incident.trouble is Trouble.STEP_LIMIT for incident in self.incidents)
+        return any(incident.kind is IncidentKind.STEP_LIMIT for incident in self.incidents)
 
     @cached_property
     def packet_count(self) -> int:

@@ -6,7 +6,7 @@ from PySide6.QtCore import Qt
 from PySide6.QtWidgets import QFrame, QHBoxLayout, QPushButton, QToolButton
 
 from preddbg.plain_text import counted
-from preddbg.trace.incidents import Trouble
+from preddbg.trace.incidents import IncidentKind
 from preddbg.trace.trace import Trace
 from preddbg.ui.dialogs import message_box
 from preddbg.ui.linked_text import LinkedText, to_html
@@ -19,7 +19,7 @@ _MOST_DETAILS = 12
 
 def missing_ibs(trace: Trace) -> list[int]:
     """The locations of the IBs that were called and not captured."""
-    return [each.location or 0 for each in trace.incidents if each.trouble is Trouble.MISSING_IB]
+    return [each.location or 0 for each in trace.incidents if each.kind is IncidentKind.MISSING_IB]
 
 
 class Notice(QFrame):

@@ -12,7 +12,7 @@ from preddbg.capture.model import Buffer, Capture, Level, Queue, Submit
 from preddbg.emulator import limits
 from preddbg.emulator.run import emulate
 from preddbg.pm4.opcodes import Op
-from preddbg.trace.incidents import Trouble
+from preddbg.trace.incidents import IncidentKind
 from preddbg.trace.steps import Filler
 from tests import streams as s
 from tests.streams import (
@@ -91,7 +91,7 @@ def test_a_skipped_cond_exec_skips_nothing():
 def test_a_range_that_ends_inside_a_packet_derails_the_buffer_if_it_is_skipped():
     stream = [s.cond_exec(P, 2), draw(), draw()]
     trace = run(stream, words(P, 0))
-    assert (outcomes(trace), troubles(trace)) == (["unknown", "unknown"], [Trouble.COND_SPLIT])
+    assert (outcomes(trace), troubles(trace)) == (["unknown", "unknown"], [IncidentKind.COND_SPLIT])
     assert outcomes(run(stream, words(P, 1))) == ["drawn", "drawn"]
 
 
@@ -99,7 +99,7 @@ def test_the_kernels_cond_exec_is_taken_to_run_and_the_ring_picks_the_address_sp
     ring = [s.cond_exec(P, 2048), s.packet(0x3F, *s.split(A), 3 | 6 << 24)]
     memory = placed(UNPLACED, ring), replace(placed(A, ONE_DRAW), vmid=6)
     trace = emulate(Capture(s.GFX9, (Submit((Buffer(UNPLACED, 9, Level.RING),), memory),)))
-    assert (outcomes(trace), troubles(trace)) == (["drawn"], [Trouble.RING_COND_EXEC])
+    assert (outcomes(trace), troubles(trace)) == (["drawn"], [IncidentKind.RING_COND_EXEC])
     assert [trace.steps.gpu_address(step) for step in range(3)] == [None, None, A]
 
 
@@ -136,24 +136,24 @@ def test_a_chain_to_itself_stops():
     stream = [draw(), s.packet(0x3F, *s.split(IB), 7 | 1 << 20)]
     submits = s.submit(stream), s.submit(ONE_DRAW, address=A)
     trace = emulate(Capture(s.GFX9, submits))
-    assert (outcomes(trace), troubles(trace)) == (["drawn", "unreached"], [Trouble.IB_LOOP])
+    assert (outcomes(trace), troubles(trace)) == (["drawn", "unreached"], [IncidentKind.IB_LOOP])
 
 
 def test_a_call_from_ib2_hangs():
     inner = [call(B, ONE_DRAW)]
     trace = run([call(A, inner), draw()], placed(A, inner), placed(B, ONE_DRAW))
-    assert (outcomes(trace), troubles(trace)) == (["unreached"], [Trouble.IB_DEPTH])
+    assert (outcomes(trace), troubles(trace)) == (["unreached"], [IncidentKind.IB_DEPTH])
 
 
 def test_after_a_missing_ib_the_predicate_is_unknown_until_it_is_set():
     trace = run([s.CLEAR, call(A, ONE_DRAW), draw_if(), draw(), s.CLEAR, draw_if()])
-    assert (outcomes(trace), troubles(trace)) == (["unknown", "drawn", "drawn"], [Trouble.MISSING_IB])
+    assert (outcomes(trace), troubles(trace)) == (["unknown", "drawn", "drawn"], [IncidentKind.MISSING_IB])
 
 
 def test_an_ib_can_come_from_memory_dumped_after_the_run_unless_it_was_rewritten():
     attached = replace(placed(A, ONE_DRAW), moment=Moment.AFTER)
     assert outcomes(run([call(A, ONE_DRAW)], attached)) == ["drawn"]
-    assert troubles(run([call(A, ONE_DRAW), s.write(A, *draw())], attached)) == [Trouble.MISSING_IB]
+    assert troubles(run([call(A, ONE_DRAW), s.write(A, *draw())], attached)) == [IncidentKind.MISSING_IB]
 
 
 def test_a_stream_can_write_its_own_packets():
@@ -190,17 +190,17 @@ def test_a_huge_multi_draw_is_cut_short_and_hides_its_samples():
     capture = s.capture([*s.query(s.multi_draw(2**32 - 1)), s.IF_Q, draw_if()])
     trace = emulate(replace(capture, inputs=Inputs(complete=True)))
     assert len(trace.work) == limits.MAX_ELEMENTS + 1
-    assert troubles(trace) == [Trouble.ELEMENT_LIMIT]
+    assert troubles(trace) == [IncidentKind.ELEMENT_LIMIT]
     assert s.outcome(trace.work_decision(limits.MAX_ELEMENTS)) == "unknown"
 
 
 @pytest.mark.parametrize(
     ("odd", "trouble", "after"),
     [
-        ([0x4000_0000, 5], Trouble.BAD_HEADER, "unknown"),
-        ([None, 5], Trouble.GAP, "unknown"),
-        ([0xC002_2000, None, 0, 0], Trouble.UNREADABLE, "unknown"),
-        (s.packet(0xEE, 0), Trouble.UNKNOWN_OPCODE, "drawn"),
+        ([0x4000_0000, 5], IncidentKind.BAD_HEADER, "unknown"),
+        ([None, 5], IncidentKind.GAP, "unknown"),
+        ([0xC002_2000, None, 0, 0], IncidentKind.UNREADABLE, "unknown"),
+        (s.packet(0xEE, 0), IncidentKind.UNKNOWN_OPCODE, "drawn"),
     ],
 )
 def test_the_walk_goes_on_past_damage(odd, trouble, after):
@@ -210,7 +210,7 @@ def test_the_walk_goes_on_past_damage(odd, trouble, after):
 
 def test_a_truncated_draw_is_a_fault_only_where_the_size_is_stated():
     capture = s.capture([draw()[:2]])
-    assert (outcomes(emulate(capture)), troubles(emulate(capture))) == (["unknown"], [Trouble.TRUNCATED])
+    assert (outcomes(emulate(capture)), troubles(emulate(capture))) == (["unknown"], [IncidentKind.TRUNCATED])
     paste = replace(capture.submits[0], buffers=(Buffer(IB, 2, size_stated=False),))
     assert outcomes(emulate(replace(capture, submits=(paste,)))) == ["drawn"]
 

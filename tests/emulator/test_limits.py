@@ -8,7 +8,7 @@ from preddbg.analysis.rules.findings import find
 from preddbg.capture.model import Buffer
 from preddbg.emulator import limits
 from preddbg.emulator.run import emulate
-from preddbg.trace.incidents import Trouble
+from preddbg.trace.incidents import IncidentKind
 from tests import streams as s
 from tests.streams import IB2, P, call, draw, draw_if, placed
 
@@ -36,7 +36,7 @@ def test_buffers_that_call_each_other_are_cut_short_with_a_finding(inner, monkey
     capture = s.capture([], placed(IB2, middle), placed(INNER, inner))
     submit = replace(capture.submits[0], buffers=(Buffer(IB2, s.size_of(middle)),) * 5000)
     trace = emulate(replace(capture, submits=(submit,)))
-    assert s.troubles(trace)[-1] is Trouble.STEP_LIMIT
+    assert s.troubles(trace)[-1] is IncidentKind.STEP_LIMIT
     assert len(trace.steps) + len(trace.work) < 300_000
     assert "RUN-CUT-SHORT" in {finding.id for finding in find(trace)}
 

@@ -5,8 +5,8 @@ import pytest
 from preddbg.capture.inputs import Arrival, Edits
 from preddbg.capture.model import Capture
 from preddbg.emulator.run import emulate
-from preddbg.trace.incidents import Trouble
-from preddbg.trace.places import after
+from preddbg.trace.incidents import IncidentKind
+from preddbg.trace.locations import after
 from preddbg.trace.verdicts import Assumption
 from tests import streams as s
 from tests.streams import IF_Q, PRIMCOUNT, VALID, ZPASS, Q, draw, draw_if, last, predicate, query
@@ -182,7 +182,7 @@ def test_a_wait_for_an_end_that_never_comes_hangs():
     stream = [s.dump(Q), draw(1), IF_Q, draw_if(), draw()]
     trace = s.run(stream, s.zeros(Q))
     assert s.outcomes(trace) == ["drawn", "unreached", "unreached"]
-    assert s.troubles(trace) == [Trouble.WAIT_FAILS]
+    assert s.troubles(trace) == [IncidentKind.WAIT_FAILS]
     assert s.outcomes(s.run(stream)) == ["drawn", "unknown", "drawn"]
     assert s.outcomes(s.run(stream, s.zeros(Q), chip=s.GUESSED)) == ["drawn", "unknown", "drawn"]
 

@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 from preddbg.capture.inputs import Edits, Inputs, ShaderWrite, WordEdit
 from preddbg.capture.model import Capture, Queue
 from preddbg.emulator.run import emulate
-from preddbg.trace.places import after
+from preddbg.trace.locations import after
 from preddbg.trace.sync import Need
 from preddbg.trace.verdicts import Assumption
 from tests import streams as s

@@ -11,8 +11,8 @@ from preddbg.analysis.naming.text import Text, say
 from preddbg.capture.memory import Region
 from preddbg.plain_text import counted, printable
 from preddbg.pm4.enums import PredicateOp
-from preddbg.trace.counters import Dump
-from preddbg.trace.decisions import Cause, Decision, Predicate, Test
+from preddbg.trace.counters import CounterDump
+from preddbg.trace.decisions import Cause, Comparison, Decision, Predicate
 from preddbg.trace.journal import Copy, Write, Writer
 from preddbg.trace.memory import Origin, Word
 from preddbg.trace.sync import Hazard, Need
@@ -143,7 +143,7 @@ class ChainBuilder:
 
     def _reads(
         self,
-        evidence: Predicate | Test | None,
+        evidence: Predicate | Comparison | None,
         depth: int,
         prefix: Text | None = None,
         step: int | None = None,
@@ -246,7 +246,7 @@ class ChainBuilder:
                     f"{maybe} changed ", place, "" if word.lean is None else f" to {number(word.lean)}"
                 )
             return say(f"{maybe} copied ", self._names.memory(word.source.location), " to ", place)
-        if isinstance(content, Dump):
+        if isinstance(content, CounterDump):
             return say(f"{maybe} dumped a counter to ", place)
         value = write.constant_at(word.location)
         by_shader = write.writer in (Writer.DISPATCH, Writer.DRAW)

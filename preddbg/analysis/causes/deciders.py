@@ -19,7 +19,7 @@ from preddbg.capture.memory import Moment
 from preddbg.capture.source import WorkKind
 from preddbg.pm4.enums import PredicateOp
 from preddbg.trace.counters import DumpKind
-from preddbg.trace.decisions import Cause, Decision, Predicate, Test
+from preddbg.trace.decisions import Cause, Comparison, Decision, Predicate
 from preddbg.trace.journal import Writer
 from preddbg.trace.memory import Origin, Word
 from preddbg.trace.steps import Filler
@@ -46,7 +46,7 @@ def _leaves(decision: Decision) -> list[Decision]:
 def sources_of(decision: Decision) -> tuple[Source, ...]:
     sources = []
     for leaf in _leaves(decision):
-        if isinstance(leaf.evidence, Test) and leaf.evidence.words:
+        if isinstance(leaf.evidence, Comparison) and leaf.evidence.words:
             sources.append(Source(leaf.step, leaf.evidence.words[0].location, None, len(leaf.evidence.words)))
         for step, link in _links(leaf):
             if link.query is not None:

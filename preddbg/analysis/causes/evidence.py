@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 from preddbg.pm4.enums import PredicateOp
-from preddbg.trace.decisions import Cause, Decision, Predicate, Test
+from preddbg.trace.decisions import Cause, Comparison, Decision, Predicate
 from preddbg.trace.memory import Word
 from preddbg.trace.shares import Share
 from preddbg.trace.slots import Pair, QueryResult
@@ -56,7 +56,7 @@ def words_of(decision: Decision) -> tuple[Word, ...]:
     evidence = decision.evidence
     if isinstance(evidence, Predicate) and evidence.continues:
         return tuple(word for _, link in chain_of(decision).links for word in link.words)
-    return evidence.words if isinstance(evidence, Predicate | Test) else ()
+    return evidence.words if isinstance(evidence, Predicate | Comparison) else ()
 
 
 def hops(word: Word) -> list[Word]:

@@ -21,7 +21,7 @@ from preddbg.analysis.naming.names import names_of
 from preddbg.analysis.naming.text import Piece, Text, listing, say
 from preddbg.plain_text import counted
 from preddbg.pm4.enums import PredicateOp
-from preddbg.trace.counters import Dump, DumpKind
+from preddbg.trace.counters import CounterDump, DumpKind
 from preddbg.trace.decisions import Predicate
 from preddbg.trace.journal import Write, Writer
 from preddbg.trace.slots import END_OFFSET_BYTES, STREAMOUT_END_OFFSET_BYTES, Pair, QueryResult
@@ -133,7 +133,7 @@ class QueryReasons:
         if not draws and not spots:
             self._chain.add(Role.COUNTED, say("No draw lies between the begin and the end"), (), depth)
 
-    def _share(self, draw: Counted, begin: Dump) -> Text:
+    def _share(self, draw: Counted, begin: CounterDump) -> Text:
         trace, share = self._trace, draw.share
         step = trace.work.steps[draw.index]
         control = trace.count_control(step)
@@ -164,7 +164,7 @@ class QueryReasons:
 def _how_foreign(write: Write, slot: int) -> str:
     """What to add of a write to a slot, unless it is the slot's own begin or end."""
     dump = write.content
-    if not isinstance(dump, Dump):
+    if not isinstance(dump, CounterDump):
         return ", not a counter"
     end_offset = END_OFFSET_BYTES if dump.kind is DumpKind.OCCLUSION else STREAMOUT_END_OFFSET_BYTES
     return "" if 0 <= dump.location - slot <= end_offset else ", by another query's dump"

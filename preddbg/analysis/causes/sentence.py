@@ -14,8 +14,8 @@ from preddbg.analysis.naming.names import names_of
 from preddbg.analysis.naming.text import Text, joined, listing, say
 from preddbg.plain_text import printable
 from preddbg.pm4.enums import PredicateOp
-from preddbg.trace.decisions import Cause, Decision, Flaw, Predicate, Test
-from preddbg.trace.incidents import Trouble
+from preddbg.trace.decisions import Cause, Comparison, Decision, Flaw, Predicate
+from preddbg.trace.incidents import IncidentKind
 from preddbg.trace.steps import Entry
 from preddbg.trace.trace import Trace
 from preddbg.trace.verdicts import DRAWN, SKIPPED, UNKNOWN
@@ -26,10 +26,10 @@ _FATES = {
     "jump": {DRAWN: "is taken", SKIPPED: "is not taken"},
 }
 _HANGS = {
-    Trouble.IB_DEPTH: "calls an IB from IB2, and there is no third level",
-    Trouble.IB_LOOP: "chains back into a buffer that it came from, for ever",
-    Trouble.WRONG_QUEUE: "cannot run on a compute queue",
-    Trouble.WAIT_FAILS: "waits for query results that nothing writes",
+    IncidentKind.IB_DEPTH: "calls an IB from IB2, and there is no third level",
+    IncidentKind.IB_LOOP: "chains back into a buffer that it came from, for ever",
+    IncidentKind.WRONG_QUEUE: "cannot run on a compute queue",
+    IncidentKind.WAIT_FAILS: "waits for query results that nothing writes",
 }
 
 
@@ -143,7 +143,7 @@ class Sentences:
 
     def hang(self, decision: Decision) -> Text:
         actor, evidence = self._names.actor(decision.step), decision.evidence
-        if isinstance(evidence, Test):
+        if isinstance(evidence, Comparison):
             value = wording.value_of(evidence.words)
             held = "" if value is None else f"; it is {number(value)} and nothing changes it"
             return say(
@@ -159,10 +159,8 @@ class Sentences:
                 self._queries.missing_counters(evidence),
                 ", which nothing writes before then",
             )
-        troubles = (each.trouble for each in reversed(self._trace.incidents) if each.step == decision.step)
-        return say(
-            actor, " ", next((_HANGS[trouble] for trouble in troubles if trouble in _HANGS), "never ends")
-        )
+        kinds = (each.kind for each in reversed(self._trace.incidents) if each.step == decision.step)
+        return say(actor, " ", next((_HANGS[kind] for kind in kinds if kind in _HANGS), "never ends"))
 
     def _predicate(self, decision: Decision, outcomes: Outcomes) -> Text:
         chain = chain_of(decision)

@@ -19,7 +19,7 @@ from preddbg.capture.source import WorkKind
 from preddbg.plain_text import printable
 from preddbg.trace.caches import run_cache
 from preddbg.trace.decisions import ALWAYS, Cause, Decision
-from preddbg.trace.places import after
+from preddbg.trace.locations import after
 from preddbg.trace.trace import Trace
 from preddbg.trace.verdicts import DRAWN, SKIPPED, UNKNOWN, UNREACHED, Assumption
 

@@ -15,7 +15,7 @@ from preddbg.analysis.causes.wording import Outcomes, number
 from preddbg.analysis.naming.names import names_of
 from preddbg.analysis.naming.text import Text, joined, listing, say
 from preddbg.pm4.enums import Compare
-from preddbg.trace.decisions import Cause, Decision, Predicate, Test
+from preddbg.trace.decisions import Cause, Comparison, Decision, Predicate
 from preddbg.trace.memory import Origin, Word
 from preddbg.trace.trace import Trace
 from preddbg.trace.verdicts import DRAWN, UNKNOWN
@@ -31,7 +31,7 @@ class WordClauses:
 
     def test(self, decision: Decision, outcomes: Outcomes) -> Text:
         test, actor = decision.evidence, self._names.actor(decision.step)
-        if not isinstance(test, Test) or not test.words or test.function is Compare.ALWAYS:
+        if not isinstance(test, Comparison) or not test.words or test.function is Compare.ALWAYS:
             holds = decision.verdict is not UNKNOWN
             return say(actor, " always passes" if holds else " tests something that is not in the capture")
         place, value = self._names.memory(original(test.words[0]).location), wording.value_of(test.words)

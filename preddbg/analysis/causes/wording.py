@@ -7,7 +7,7 @@ from preddbg.analysis.naming.names import Names, names_of
 from preddbg.analysis.naming.text import Link, Piece, Target, Text, listing, say
 from preddbg.plain_text import counted
 from preddbg.pm4.enums import Compare, PredicateOp
-from preddbg.trace.decisions import Decision, Predicate, Test
+from preddbg.trace.decisions import Comparison, Decision, Predicate
 from preddbg.trace.journal import Write
 from preddbg.trace.memory import Word
 from preddbg.trace.steps import Filler
@@ -48,7 +48,7 @@ def value_of(words: Sequence[Word]) -> int | None:
     return None if None in values else sum((value or 0) << 32 * index for index, value in enumerate(values))
 
 
-def comparison(test: Test) -> str:
+def comparison(test: Comparison) -> str:
     """What a test looks for, to follow "is"."""
     everything = (1 << 32 * len(test.words)) - 1
     mask = "" if test.mask & everything == everything else f" under the mask {test.mask:#x}"

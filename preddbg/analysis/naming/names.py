@@ -14,7 +14,7 @@ from preddbg.pm4.enums import Event
 from preddbg.pm4.header import opcode_of
 from preddbg.pm4.opcodes import Op, opcode_name
 from preddbg.trace.caches import run_cache
-from preddbg.trace.places import address_of, during
+from preddbg.trace.locations import address_of, during
 from preddbg.trace.slots import DB_STRIDE_BYTES
 from preddbg.trace.steps import Entry, Filler, Visit
 from preddbg.trace.trace import Trace

@@ -5,33 +5,35 @@ from preddbg.analysis.rules.report import ERROR, NOTE, WARNING, Report
 from preddbg.capture.model import Level
 from preddbg.plain_text import counted
 from preddbg.pm4.opcodes import Op
-from preddbg.trace.incidents import Incident, Trouble
-from preddbg.trace.places import during
+from preddbg.trace.incidents import Incident, IncidentKind
+from preddbg.trace.locations import during
 
 
 def check_framing(report: Report) -> None:
     survey, steps = report.survey, report.trace.steps
     # After a gap or a bad header, the packet boundaries in that buffer are a guess.
     lost_at: dict[int, int] = {}
-    for incident in sorted(survey.incidents(Trouble.GAP, Trouble.BAD_HEADER), key=lambda each: each.step):
+    for incident in sorted(
+        survey.incidents(IncidentKind.GAP, IncidentKind.BAD_HEADER), key=lambda each: each.step
+    ):
         lost_at.setdefault(steps.visit(incident.step).index, incident.step)
 
     def is_sure(step: int) -> bool:
         return lost_at.get(steps.visit(step).index, step) >= step and not _may_be_reused(report, step)
 
-    for incident in survey.incidents(Trouble.COND_SPLIT):
+    for incident in survey.incidents(IncidentKind.COND_SPLIT):
         if (
             incident.related_step is not None
             and incident.related_step < len(steps)
             and is_sure(incident.related_step)
         ):
             _split(report, incident.step, incident.related_step)
-    for incident in survey.incidents(Trouble.COND_PAST_END):
+    for incident in survey.incidents(IncidentKind.COND_PAST_END):
         if is_sure(incident.step) and survey.is_ib(steps.visit(incident.step)):
             _past_end(report, incident)
-    for incident in survey.incidents(Trouble.TRUNCATED):
+    for incident in survey.incidents(IncidentKind.TRUNCATED):
         _truncated(report, incident, is_sure(incident.step))
-    for incident in survey.incidents(Trouble.BAD_HEADER):
+    for incident in survey.incidents(IncidentKind.BAD_HEADER):
         _bad_header(report, incident, is_sure(incident.step))
 
 
@@ -117,7 +119,7 @@ def _bad_header(report: Report, incident: Incident, is_sure: bool) -> None:
 
 def check_blind_spots(report: Report) -> None:
     survey, names, steps = report.survey, report.names, report.trace.steps
-    for incident in survey.incidents(Trouble.UNKNOWN_OPCODE):
+    for incident in survey.incidents(IncidentKind.UNKNOWN_OPCODE):
         if add := report.entry("PKT-UNKNOWN", NOTE, incident.step):
             add(
                 f"Opcode {steps.opcode_column[add.step]:#04x} is not known on "
@@ -125,7 +127,7 @@ def check_blind_spots(report: Report) -> None:
                 "so it is stepped over. It may draw, so a query around it cannot be proved invisible.",
                 fix="Check that the chip is right. A console's own opcodes need no change.",
             )
-    for incident in survey.incidents(Trouble.UNREADABLE):
+    for incident in survey.incidents(IncidentKind.UNREADABLE):
         step = incident.step
         dwords = steps.dwords(step)
         has_holes = None in dwords
@@ -139,7 +141,7 @@ def check_blind_spots(report: Report) -> None:
                 else f"{len(dwords)} dwords are too few for it.",
                 fix="Attach the buffer's raw dwords." if has_holes else "Check the count in its header.",
             )
-    for incident in survey.incidents(Trouble.GAP):
+    for incident in survey.incidents(IncidentKind.GAP):
         if add := report.entry("CAPTURE-GAP", NOTE, incident.step):
             size = f" ({counted(incident.size_dwords, 'dword')})" if incident.size_dwords else ""
             add(
@@ -150,21 +152,21 @@ def check_blind_spots(report: Report) -> None:
 
 def check_limits(report: Report) -> None:
     survey = report.survey
-    for incident in survey.incidents(Trouble.RING_COND_EXEC)[:1]:
+    for incident in survey.incidents(IncidentKind.RING_COND_EXEC)[:1]:
         if add := report.entry("RING-COND-EXEC", NOTE, incident.step):
             add(
                 "This COND_EXEC reads a word that was not captured. It is taken to run, "
                 "as is each like it in the ring.",
                 fix="Nothing: the kernel puts one around each job, and skips the job only after preemption.",
             )
-    for incident in survey.incidents(Trouble.ELEMENT_LIMIT):
+    for incident in survey.incidents(IncidentKind.ELEMENT_LIMIT):
         if add := report.entry("DRAW-LIMIT", NOTE, incident.step):
             listed = len(report.trace.work.at(add.step))
             add(
                 f"Only the first {listed:,} draws of this multi-draw are listed. There may be more.",
                 fix="If its count lies in memory, attach that word.",
             )
-    for incident in survey.incidents(Trouble.STEP_LIMIT)[:1]:
+    for incident in survey.incidents(IncidentKind.STEP_LIMIT)[:1]:
         if add := report.entry("RUN-CUT-SHORT", WARNING, incident.step):
             add(
                 "The run was cut short here, at its limit of steps or nesting. "

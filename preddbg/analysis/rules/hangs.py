@@ -7,12 +7,12 @@ from preddbg.analysis.rules.queries import blocks
 from preddbg.analysis.rules.report import ERROR, WARNING, Report, Severity
 from preddbg.pm4.enums import Compare, PredicateOp
 from preddbg.pm4.opcodes import Op
-from preddbg.trace.counters import Dump, DumpKind
-from preddbg.trace.decisions import Predicate, Test
-from preddbg.trace.incidents import Trouble
+from preddbg.trace.counters import CounterDump, DumpKind
+from preddbg.trace.decisions import Comparison, Predicate
+from preddbg.trace.incidents import IncidentKind
 from preddbg.trace.journal import Writer
+from preddbg.trace.locations import address_of, during
 from preddbg.trace.memory import SLOT, Origin
-from preddbg.trace.places import address_of, during
 from preddbg.trace.slots import DB_STRIDE_BYTES, END_OFFSET_BYTES, STREAMOUT_END_OFFSET_BYTES
 from preddbg.trace.sync import any_between
 from preddbg.trace.trace import Trace
@@ -103,7 +103,9 @@ def _no_end(report: Report, step: int, predicate: Predicate) -> bool:
     return True
 
 
-def _lost_end(report: Report, begin: Dump, end_location: int, step: int) -> tuple[Text, Text, list[int]]:
+def _lost_end(
+    report: Report, begin: CounterDump, end_location: int, step: int
+) -> tuple[Text, Text, list[int]]:
     """What became of a query's end, what to change, and the step that shows it."""
     survey, names = report.survey, report.names
     steps, addresses, is_occlusion = survey.dump_packets
@@ -179,15 +181,15 @@ def _why_unwritten(report: Report, step: int, location: int) -> tuple[Text, list
 
 
 def check_waits(report: Report) -> None:
-    for incident in report.survey.incidents(Trouble.WAIT_FAILS):
+    for incident in report.survey.incidents(IncidentKind.WAIT_FAILS):
         step, location, test = incident.step, incident.location or 0, incident.evidence
         if test is None:
             _never_valid(report, step, location, is_occlusion=True)
-        elif isinstance(test, Test) and not _waits_for_dead_block(report, step, location):
+        elif isinstance(test, Comparison) and not _waits_for_dead_block(report, step, location):
             _never_passes(report, step, location, test)
 
 
-def _never_passes(report: Report, step: int, location: int, test: Test) -> None:
+def _never_passes(report: Report, step: int, location: int, test: Comparison) -> None:
     if not (add := report.entry("WAIT-NEVER", _severity(report, step), step)):
         return
     value = sum((word.value or 0) << 32 * index for index, word in enumerate(test.words))

@@ -14,8 +14,8 @@ from preddbg.capture.source import LabelKind
 from preddbg.plain_text import counted, printable
 from preddbg.pm4.opcodes import Op
 from preddbg.trace.decisions import Flaw
-from preddbg.trace.incidents import Trouble
-from preddbg.trace.places import address_of
+from preddbg.trace.incidents import IncidentKind
+from preddbg.trace.locations import address_of
 from preddbg.trace.steps import Entry
 from preddbg.trace.sync import any_between
 
@@ -29,7 +29,7 @@ def check_queues(report: Report) -> None:
         return
     on_compute = is_compute[trace.steps.submit_column] & survey.may_run
     to_graphics = "Move it to the graphics queue."
-    for incident in survey.incidents(Trouble.WRONG_QUEUE):
+    for incident in survey.incidents(IncidentKind.WRONG_QUEUE):
         if add := report.entry("QUEUE-GFX-ONLY", ERROR, incident.step):
             if trace.steps.opcode_column[add.step] == Op.PFP_SYNC_ME:
                 add("PFP_SYNC_ME hangs a compute queue, which has no PFP.", fix="Leave it out on this queue.")
@@ -70,7 +70,7 @@ def _call_stack(report: Report, step: int) -> tuple[Text, list[int]]:
 
 def check_nesting(report: Report) -> None:
     survey, steps = report.survey, report.trace.steps
-    for incident in survey.incidents(Trouble.IB_DEPTH):
+    for incident in survey.incidents(IncidentKind.IB_DEPTH):
         if steps.visit(incident.step).level_known and (add := report.entry("IB-DEPTH", ERROR, incident.step)):
             stack, calls = _call_stack(report, add.step)
             add(
@@ -98,14 +98,14 @@ def check_nesting(report: Report) -> None:
 
 def check_targets(report: Report) -> None:
     survey, trace, names = report.survey, report.trace, report.names
-    for incident in survey.incidents(Trouble.AFTER_CHAIN):
+    for incident in survey.incidents(IncidentKind.AFTER_CHAIN):
         if add := report.entry("IB-AFTER-CHAIN", WARNING, incident.step):
             add(
                 "Never reached: a chain does not return, "
                 f"and {counted(incident.size_dwords, 'dword')} follow this one.",
                 fix="Put the chain last in its buffer, or clear its chain bit to make it a call.",
             )
-    for incident in survey.incidents(Trouble.IB_LOOP):
+    for incident in survey.incidents(IncidentKind.IB_LOOP):
         if add := report.entry("IB-LOOP", WARNING, incident.step):
             add(
                 "This chains back to ",
@@ -113,7 +113,7 @@ def check_targets(report: Report) -> None:
                 ", which it came through, so the GPU goes round again. Stepping stops here.",
                 fix="Check the chain's address. It may be left over from an earlier use of the buffer.",
             )
-    for incident in survey.incidents(Trouble.MISSING_IB):
+    for incident in survey.incidents(IncidentKind.MISSING_IB):
         call = incident.related_step
         step = call if call is not None and trace.steps.filler(call) is None else incident.step
         if add := report.entry("IB-MISSING", NOTE, step):

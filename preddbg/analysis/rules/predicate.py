@@ -12,8 +12,8 @@ from preddbg.pm4.enums import PredicateOp
 from preddbg.pm4.opcodes import Op
 from preddbg.trace.decisions import Cause, Decision, Flaw, Predicate
 from preddbg.trace.journal import Write, Writer
+from preddbg.trace.locations import address_of, during
 from preddbg.trace.memory import Word
-from preddbg.trace.places import address_of, during
 from preddbg.trace.slots import END_OFFSET_BYTES, STREAMOUT_END_OFFSET_BYTES
 from preddbg.trace.trace import Trace
 

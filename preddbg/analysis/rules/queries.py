@@ -12,9 +12,9 @@ from preddbg.analysis.rules.survey import Column, Mask
 from preddbg.plain_text import counted
 from preddbg.pm4.enums import PredicateOp
 from preddbg.pm4.opcodes import Op
-from preddbg.trace.counters import VALID, Dump, DumpKind
+from preddbg.trace.counters import VALID, CounterDump, DumpKind
 from preddbg.trace.decisions import Decision, Predicate
-from preddbg.trace.places import during
+from preddbg.trace.locations import during
 from preddbg.trace.slots import DB_STRIDE_BYTES, END_OFFSET_BYTES, QueryResult
 from preddbg.trace.sync import any_between
 
@@ -80,15 +80,15 @@ def _slot_reads(report: Report) -> Iterator[tuple[int, int]]:
             yield step, survey.location(step, (high & 0xFFFF) << 32 | low)
 
 
-def _overlap(report: Report, begin: Dump, read_step: int) -> bool:
+def _overlap(report: Report, begin: CounterDump, read_step: int) -> bool:
     journal, names, slot = report.trace.memory.journal, report.names, begin.location
     count = journal.count_before(during(read_step))
-    intruders: dict[int, Dump] = {}
+    intruders: dict[int, CounterDump] = {}
     for db in begin.lanes:
         for half in (END_OFFSET_BYTES, 0):
             index = journal.latest(slot + DB_STRIDE_BYTES * db + half, count)
             dump = journal.writes[index].content if index >= 0 else None
-            if not isinstance(dump, Dump) or dump.location - slot in (0, END_OFFSET_BYTES):
+            if not isinstance(dump, CounterDump) or dump.location - slot in (0, END_OFFSET_BYTES):
                 continue
             if dump.step > begin.step:
                 intruders[db] = dump
@@ -207,9 +207,9 @@ def _running_total(mask: Mask) -> Column:
     return np.append(0, np.cumsum(mask))
 
 
-def _chains(report: Report) -> Iterator[list[tuple[int, Dump, Dump]]]:
+def _chains(report: Report) -> Iterator[list[tuple[int, CounterDump, CounterDump]]]:
     """The step, begin and end of each link, for the ZPASS chains whose every dump is in the capture."""
-    chain: list[tuple[int, Dump, Dump]] | None = None
+    chain: list[tuple[int, CounterDump, CounterDump]] | None = None
     for decision, predicate in report.survey.predicates:
         if not predicate.continues:
             if chain:
@@ -226,7 +226,7 @@ def _chains(report: Report) -> Iterator[list[tuple[int, Dump, Dump]]]:
         yield chain
 
 
-def _counting_off(report: Report, chain: list[tuple[int, Dump, Dump]], draws: int) -> None:
+def _counting_off(report: Report, chain: list[tuple[int, CounterDump, CounterDump]], draws: int) -> None:
     trace, names = report.trace, report.names
     if any(any_between(trace.blind_spots, begin.step, end.step) for _, begin, end in chain):
         return
@@ -252,7 +252,7 @@ def check_snapshots(report: Report) -> None:
     survey, trace = report.survey, report.trace
     if not trace.memory.after_run:
         return
-    slots: dict[int, list[Dump]] = {}
+    slots: dict[int, list[CounterDump]] = {}
     for location, dumps in survey.dumps_by_location.items():
         dump = dumps[-1]
         reached = survey.stop_step is None or dump.step < survey.stop_step
@@ -272,7 +272,7 @@ def check_snapshots(report: Report) -> None:
             )
 
 
-def _contradiction(report: Report, dumps: list[Dump]) -> str | None:
+def _contradiction(report: Report, dumps: list[CounterDump]) -> str | None:
     memory = report.trace.memory
     found = [_snapshot(report, dump) for dump in dumps]
     values = [value for counters in found for value in counters.values()]
@@ -297,7 +297,7 @@ def _contradiction(report: Report, dumps: list[Dump]) -> str | None:
     return f"the end is below the begin in {blocks(fallen)}." if fallen else None
 
 
-def _snapshot(report: Report, dump: Dump) -> dict[int, int]:
+def _snapshot(report: Report, dump: CounterDump) -> dict[int, int]:
     """By DB, what the memory dumped after the run holds where this dump was the last write."""
     memory, chip = report.trace.memory, report.trace.chip
     counters = {}

@@ -16,10 +16,10 @@ from preddbg.capture.source import WorkKind
 from preddbg.pm4.chips import Generation
 from preddbg.pm4.enums import STREAMOUT_EVENTS, Event
 from preddbg.pm4.opcodes import Op
-from preddbg.trace.counters import Dump
+from preddbg.trace.counters import CounterDump
 from preddbg.trace.decisions import Cause, Decision, Predicate
-from preddbg.trace.incidents import Incident, Trouble
-from preddbg.trace.places import address_of
+from preddbg.trace.incidents import Incident, IncidentKind
+from preddbg.trace.locations import address_of
 from preddbg.trace.steps import UNKNOWN_DWORD, Visit
 from preddbg.trace.trace import Trace
 from preddbg.trace.work import KINDS
@@ -62,19 +62,19 @@ class Survey:
         """The step of each of `predicates`."""
         return np.array([decision.step for decision, _ in self.predicates], np.int64)
 
-    def incidents(self, *troubles: Trouble) -> list[Incident]:
-        return [incident for trouble in troubles for incident in self._incidents[trouble]]
+    def incidents(self, *kinds: IncidentKind) -> list[Incident]:
+        return [incident for kind in kinds for incident in self._incidents[kind]]
 
     @cached_property
-    def _incidents(self) -> defaultdict[Trouble, list[Incident]]:
-        found: defaultdict[Trouble, list[Incident]] = defaultdict(list)
+    def _incidents(self) -> defaultdict[IncidentKind, list[Incident]]:
+        found: defaultdict[IncidentKind, list[Incident]] = defaultdict(list)
         for incident in self._trace.incidents:
-            found[incident.trouble].append(incident)
+            found[incident.kind].append(incident)
         return found
 
     @cached_property
     def first_unknown_opcode(self) -> int | None:
-        steps = (incident.step for incident in self.incidents(Trouble.UNKNOWN_OPCODE))
+        steps = (incident.step for incident in self.incidents(IncidentKind.UNKNOWN_OPCODE))
         return next((step for step in steps if self.may_run[step]), None)
 
     @cached_property
@@ -155,13 +155,13 @@ class Survey:
         return DumpPackets(steps[order], ((high << 32 | low) & ADDRESS_MASK)[order], is_occlusion[order])
 
     @cached_property
-    def dumps_by_location(self) -> dict[int, list[Dump]]:
-        found: dict[int, list[Dump]] = {}
+    def dumps_by_location(self) -> dict[int, list[CounterDump]]:
+        found: dict[int, list[CounterDump]] = {}
         for dump in self._trace.dumps:
             found.setdefault(dump.location, []).append(dump)
         return found
 
-    def last_dump(self, location: int, before_step: int) -> Dump | None:
+    def last_dump(self, location: int, before_step: int) -> CounterDump | None:
         dumps = self.dumps_by_location.get(location, [])
         index = bisect_left(dumps, before_step, key=lambda dump: dump.step)
         return dumps[index - 1] if index else None
@@ -180,7 +180,7 @@ class Survey:
 
     @cached_property
     def _gapped(self) -> set[int]:
-        gaps = self.incidents(Trouble.GAP, Trouble.MISSING_IB)
+        gaps = self.incidents(IncidentKind.GAP, IncidentKind.MISSING_IB)
         return {self._trace.steps.visit(gap.step).submit for gap in gaps}
 
     def is_graphics(self, step: int) -> bool:

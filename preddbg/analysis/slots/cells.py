@@ -8,7 +8,7 @@ from preddbg.analysis.causes.wording import number
 from preddbg.analysis.naming.names import names_of
 from preddbg.analysis.naming.text import Text, say
 from preddbg.analysis.slots.focus import END_OFFSETS_BYTES, Subject
-from preddbg.trace.counters import Dump, DumpKind
+from preddbg.trace.counters import CounterDump, DumpKind
 from preddbg.trace.journal import Copy, Write, Writer
 from preddbg.trace.memory import Origin, Word
 from preddbg.trace.slots import Cell, Pair
@@ -161,7 +161,7 @@ def _origin(trace: Trace, word: Word) -> Text:
     else:
         computed = isinstance(write.content, Copy) and write.content.computed
         verb = "computed" if computed else "copied" if word.source else "written"
-        verb = "a counter dumped" if isinstance(write.content, Dump) else verb
+        verb = "a counter dumped" if isinstance(write.content, CounterDump) else verb
         how = "" if word.origin is Origin.WRITTEN else f" ({word.origin.value})"
         maybe = ", if it ran" if write.decision.verdict is UNKNOWN else ""
         text = say(f"{verb} by ", names.actor(write.step), how, maybe)

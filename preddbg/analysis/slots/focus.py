@@ -9,8 +9,8 @@ from preddbg.analysis.causes.evidence import deciding, hops, words_of
 from preddbg.analysis.causes.explanation import Source
 from preddbg.analysis.naming.names import names_of
 from preddbg.trace.caches import run_cache
-from preddbg.trace.counters import Dump, DumpKind
-from preddbg.trace.decisions import Decision, Predicate, Test
+from preddbg.trace.counters import CounterDump, DumpKind
+from preddbg.trace.decisions import Comparison, Decision, Predicate
 from preddbg.trace.journal import Writer
 from preddbg.trace.slots import END_OFFSET_BYTES, STREAMOUT_END_OFFSET_BYTES
 from preddbg.trace.trace import Trace
@@ -95,7 +95,7 @@ def _uses_near(trace: Trace, step: int, most: int) -> list[tuple[int, Subject]]:
     return sorted(uses, key=lambda use: abs(use[0] - step))
 
 
-def slot_of(trace: Trace, dump: Dump) -> Subject:
+def slot_of(trace: Trace, dump: CounterDump) -> Subject:
     """The slot that a dump is the begin or the end of."""
     if dump.kind is DumpKind.OCCLUSION and _is_workaround(trace, dump.step):
         return Subject(dump.location, dump.kind, workaround=True)
@@ -103,7 +103,7 @@ def slot_of(trace: Trace, dump: Dump) -> Subject:
     return Subject(dump.location - is_end * END_OFFSETS_BYTES[dump.kind], dump.kind)
 
 
-def evidence_of(trace: Trace, source: Source) -> Predicate | Test:
+def evidence_of(trace: Trace, source: Source) -> Predicate | Comparison:
     return next(each.evidence for each in trace.made_at(source.step) if each.evidence)
 
 

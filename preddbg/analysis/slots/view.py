@@ -14,10 +14,10 @@ from preddbg.analysis.slots.focus import Focus, Subject, Tie, evidence_of, slot_
 from preddbg.plain_text import counted
 from preddbg.trace.caches import run_cache
 from preddbg.trace.counters import DumpKind, Totals
-from preddbg.trace.decisions import Predicate, Test
+from preddbg.trace.decisions import Comparison, Predicate
 from preddbg.trace.journal import Write, Writer
+from preddbg.trace.locations import after, during
 from preddbg.trace.memory import Origin, Word
-from preddbg.trace.places import after, during
 from preddbg.trace.slots import Cell, Pair, QueryResult
 from preddbg.trace.trace import Trace
 from preddbg.trace.verdicts import SKIPPED
@@ -143,7 +143,7 @@ def _view_as_read(trace: Trace, focus: Focus) -> SlotView:
     )
 
 
-def _view(trace: Trace, focus: Focus, step: int, read: Predicate | Test | None = None) -> SlotView:
+def _view(trace: Trace, focus: Focus, step: int, read: Predicate | Comparison | None = None) -> SlotView:
     subject, tick = focus.subject, during(step) if read else after(step)
     moment = _moment(trace, focus.tie, step)
     read_step = step if read else None
@@ -215,10 +215,10 @@ def _link(trace: Trace, source: Source) -> LinkView:
     return LinkView(_state(source.kind, result.truth.value), result.truth.value)
 
 
-def _word_conclusion(words: tuple[Word, ...], read: Predicate | Test | None) -> tuple[str, bool]:
+def _word_conclusion(words: tuple[Word, ...], read: Predicate | Comparison | None) -> tuple[str, bool]:
     value, size = wording.value_of(words), f"{32 * len(words)}-bit value"
     race = ", in order; a race" if any(word.race for word in words) else ""
-    if isinstance(read, Test):
+    if isinstance(read, Comparison):
         found = "not known" if value is None else wording.number(value)
         return (
             f"The {size} is {found}{race}; the test passes if it is {wording.comparison(read)}",
@@ -282,7 +282,7 @@ def _warnings(
     subject: Subject,
     pairs: list[Pair],
     rows: tuple[PairView, ...],
-    read: Predicate | Test | None,
+    read: Predicate | Comparison | None,
 ) -> Iterator[Text]:
     names = names_of(trace)
     foreign = [

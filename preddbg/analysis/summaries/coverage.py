@@ -7,7 +7,7 @@ import numpy as np
 from preddbg.analysis.naming.names import names_of
 from preddbg.capture.model import Report
 from preddbg.plain_text import counted
-from preddbg.trace.incidents import Trouble
+from preddbg.trace.incidents import IncidentKind
 from preddbg.trace.trace import Trace
 from preddbg.trace.verdicts import UNKNOWN
 
@@ -17,10 +17,10 @@ _MAX_NAMED = 3
 def coverage(trace: Trace) -> Report:
     report = trace.capture.report
     guessed, missing = list(report.guessed), list(report.missing)
-    troubles = {incident.trouble for incident in trace.incidents}
-    if Trouble.RING_COND_EXEC in troubles:
+    kinds = {incident.kind for incident in trace.incidents}
+    if IncidentKind.RING_COND_EXEC in kinds:
         guessed.append("The kernel's COND_EXEC in the ring is taken to run.")
-    absent = {incident.location for incident in trace.incidents if incident.trouble is Trouble.MISSING_IB}
+    absent = {incident.location for incident in trace.incidents if incident.kind is IncidentKind.MISSING_IB}
     if absent:
         named = ", ".join(
             names_of(trace).address(location or 0) for location in sorted(filter(None, absent))[:_MAX_NAMED]

@@ -13,7 +13,7 @@ from preddbg.analysis.summaries.story import Gap, Story, footer_of, rows_of
 from preddbg.analysis.summaries.submission import script_cost
 from preddbg.capture.figure import On
 from preddbg.plain_text import counted
-from preddbg.trace.places import address_of
+from preddbg.trace.locations import address_of
 from preddbg.trace.trace import Trace
 from preddbg.ui.figure.material import Key, Material, result_key
 from preddbg.ui.figure.painter import CroppingPainter, face, write

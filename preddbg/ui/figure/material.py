@@ -9,7 +9,7 @@ from preddbg.capture.figure import Anchor, Figure, Mark, On, Part, Pin, Shape, T
 from preddbg.debugger.debugger import Debugger
 from preddbg.debugger.places import Cursor, Places, cursor_of, work_at
 from preddbg.errors import PreddbgError
-from preddbg.trace.places import address_of
+from preddbg.trace.locations import address_of
 
 
 class Key(NamedTuple):

@@ -10,7 +10,7 @@ from PySide6.QtWidgets import QHeaderView, QStyledItemDelegate, QStyleOptionView
 from preddbg.analysis.naming.text import Link, Target, joined
 from preddbg.plain_text import counted
 from preddbg.pm4.decode import Field, Packet
-from preddbg.trace.places import location_of, vmid_of
+from preddbg.trace.locations import location_of, vmid_of
 from preddbg.trace.steps import Filler
 from preddbg.ui.linked_text import LinkedText, plain_label, plain_tip
 from preddbg.ui.panels.panel import Panel
