@@ -8,7 +8,8 @@ MAX_MANIFEST_BYTES = 400 * MIB
 MAX_MANIFEST_RECORDS = 5_000_000  # JSON objects and arrays
 MAX_MANIFEST_VALUES = 25_000_000
 MAX_SUBMITS = 250_000
-MAX_REGIONS = 250_000
+MAX_REGIONS = 250_000  # of dumps, and of a version 1 capture that we write: each is a file
+MAX_CAPTURE_REGIONS = 2_000_000
 MAX_STORE_BYTES = 64 * MIB  # one shader write with a stated value
 MAX_DBS = 32
 

@@ -99,13 +99,71 @@ EVERYTHING = Capture(
 )
 
 
+LATE = Region(0x2000, b"late", moment=Moment.AFTER_SUBMIT)
+UNFINISHED = replace(SUBMIT, unfinished=True)
+EVERYTHING_2 = replace(EVERYTHING, submits=(UNFINISHED, Submit((), (LATE, Region(0x3000, b"")))))
+
+
+def manifest_of(path):
+    with ZipFile(path) as archive:
+        return json.loads(archive.read("capture.json"))
+
+
 def through_a_file(capture, folder):
     write_pdcap(capture, folder / capture.name)
     return read_native(folder / capture.name)
 
 
-def test_every_field_is_saved(tmp_path):
-    assert through_a_file(EVERYTHING, tmp_path) == EVERYTHING
+@pytest.mark.parametrize(
+    ("capture", "version"),
+    [
+        (EVERYTHING, 1),
+        (EVERYTHING_2, 2),
+        (replace(EVERYTHING, submits=(SUBMIT, UNFINISHED)), 2),
+        (replace(EVERYTHING, attached=(LATE,)), 2),
+    ],
+)
+def test_every_field_is_saved_in_the_oldest_version_that_holds_it(tmp_path, capture, version):
+    assert through_a_file(capture, tmp_path) == capture
+    manifest = manifest_of(tmp_path / capture.name)
+    assert manifest["format"] == version
+    assert ("file_offset" in manifest["attached"][0]) == (version == 2)
+
+
+def test_a_recordings_regions_share_one_file_and_equal_ones_their_bytes(tmp_path):
+    def submit(number):
+        word = Region(0x2000, number.to_bytes(4, "little"), moment=Moment.AFTER_SUBMIT)
+        return Submit((Buffer(0x1000, 2),), (Region(0x1000, b"one same"), word))
+
+    capture = Capture(find_chip("ps4"), tuple(map(submit, range(100))), "long.pdcap")
+    assert through_a_file(capture, tmp_path) == capture
+    with ZipFile(tmp_path / "long.pdcap") as archive:
+        assert archive.namelist() == ["capture.json", "memory.bin"]
+        assert len(archive.read("memory.bin")) == 8 + 100 * 4
+
+
+@pytest.mark.parametrize("version", [{"format": 2}, {"format": 1}, {}])
+def test_the_keys_of_version_2_are_read_whatever_version_is_stated(tmp_path, version):
+    (tmp_path / "all.bin").write_bytes(b"--soonlate")
+    memory = [
+        {"va": "0x2000", "file": "all.bin", "file_offset": 2, "bytes": 4},
+        {"va": "0x2000", "file": "all.bin", "file_offset": 6, "bytes": 4, "moment": "after_submit"},
+    ]
+    submits = [{"ibs": [], "memory": memory}, {"ibs": [], "unfinished": True}]
+    (tmp_path / "capture.json").write_text(json.dumps(version | {"chip": "ps4", "submits": submits}))
+    expected = (Submit((), (Region(0x2000, b"soon"), LATE)), Submit((), unfinished=True))
+    assert read_native(tmp_path).submits == expected
+
+
+def test_a_cancelled_save_leaves_the_old_file_whole(tmp_path):
+    def cancel_late(fraction):
+        if fraction > 0.7:
+            raise KeyboardInterrupt
+
+    (tmp_path / "old.pdcap").write_bytes(b"old")
+    with pytest.raises(KeyboardInterrupt):
+        write_pdcap(EVERYTHING, tmp_path / "old.pdcap", cancel_late)
+    assert [path.read_bytes() for path in tmp_path.iterdir()] == [b"old"]
 
 
 @pytest.mark.parametrize("record", [Saved, Place, Breakpoint, Note, Figure, Mark, Pin, Anchor])
@@ -125,7 +183,7 @@ def test_a_version_1_file_with_every_key_still_opens():
 @pytest.mark.parametrize(
     "record",
     [
-        *(EVERYTHING, EVERYTHING.chip, EVERYTHING.inputs, EVERYTHING.source, SUBMIT, REGION),
+        *(EVERYTHING, EVERYTHING.chip, EVERYTHING.inputs, EVERYTHING.source, UNFINISHED, REGION),
         *(EVERYTHING.saved, EVERYTHING.saved.edits, PLACE, POINT, FIGURE, MARK, PIN, PIN.anchor),
     ],
 )
@@ -142,7 +200,7 @@ def test_recorded_cases_survive_saving(name, tmp_path):
 
 
 @pytest.mark.parametrize("extra", [{}, {"mine": [{"submit": 0}, {"submit": 1}] * 9}], ids=["plain", "nested"])
-def test_many_draws_are_read_in_pieces_with_progress(tmp_path, extra):
+def test_many_draws_are_read_with_progress(tmp_path, extra):
     draws = [{"submit": 0, "packet": hex(4 * n), "samples": n} | extra for n in range(20_000)]
     manifest = {"chip": "xbox-one", "submits": [{"ibs": []}], "inputs": {"draws": draws}}
     (tmp_path / "capture.json").write_text(json.dumps(manifest))
@@ -150,7 +208,7 @@ def test_many_draws_are_read_in_pieces_with_progress(tmp_path, extra):
     expected = tuple(DrawInput(0, 4 * n, samples=n) for n in range(20_000))
     assert read_native(tmp_path, fractions.append).inputs.draws == expected
     assert len(set(fractions)) > 3
-    draws[19_000]["packet"] = ["here"]
+    draws[19_000]["packet"] = "here"
     (tmp_path / "capture.json").write_text(json.dumps(manifest))
     with pytest.raises(PreddbgError, match=r"hex string.*\$\.inputs\.draws\[19000\]\.packet"):
         read_native(tmp_path)

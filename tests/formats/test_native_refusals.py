@@ -10,8 +10,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from preddbg.errors import PreddbgError
-from preddbg.formats.limits import MAX_MANIFEST_RECORDS, MAX_MANIFEST_VALUES, MAX_REGIONS, MIB
-from preddbg.formats.native import read_native
+from preddbg.formats.limits import MAX_MANIFEST_RECORDS, MAX_MANIFEST_VALUES, MIB
+from preddbg.formats.native import read_native, reader
 from tests.cases import DATA
 
 WORK = {"submit": 0, "packet": "0x1000"}
@@ -49,7 +49,11 @@ def refusal(path):
 
 
 BAD_MANIFESTS = {
-    "format version 2": manifest(format=2, submits="changed"),
+    "format version 3": manifest(format=3, submits="changed"),
+    "format version 4": manifest(format=4),
+    "needs `bytes` too": manifest(region={"file_offset": 0}),
+    "ends at byte 12 of it": manifest(region={"file_offset": 4, "bytes": 8}),
+    "gives 6 bytes at 0x1000": manifest(region={"file_offset": 0, "bytes": 6}),
     "Expected `object`": "[]",
     "(line 3)": '{\n"format": 1,\n}',
     "nested too deeply": '{"x": ' + "[" * 100_000,
@@ -127,9 +131,12 @@ def test_absent_files(tmp_path):
     assert "'capture.json' is missing" in refusal(tmp_path)
 
 
-def test_one_file_listed_over_and_over(tmp_path):
-    assert "memory regions" in refusal(as_zip(tmp_path, manifest(repeats=MAX_REGIONS + 1)))
-    assert "come to 2,000 MB" in refusal(as_zip(tmp_path, manifest(repeats=2000), bytes(MIB)))
+def test_one_file_listed_over_and_over(tmp_path, monkeypatch):
+    for region in ({}, {"file_offset": 0, "bytes": MIB}):
+        listing = manifest(region=region, repeats=2000)
+        assert "come to 2,000 MB" in refusal(as_zip(tmp_path, listing, bytes(MIB)))
+    monkeypatch.setattr(reader, "MAX_CAPTURE_REGIONS", 10)
+    assert "11 memory regions" in refusal(as_zip(tmp_path, manifest(repeats=11)))
 
 
 def test_a_manifest_of_countless_entries(tmp_path):

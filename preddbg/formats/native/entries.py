@@ -4,6 +4,7 @@ An entry type is derived from its record, so a field that is added to the record
 here. The entry has the manifest's key names, hex addresses and bounded numbers.
 """
 
+from collections.abc import Iterator, Sequence
 from dataclasses import MISSING, fields, is_dataclass
 from typing import Annotated, Any, TypeVar, get_args
 
@@ -12,6 +13,7 @@ from msgspec import NODEFAULT, Meta, Struct
 
 from preddbg.capture.memory import ADDRESS_MASK, UNPLACED
 from preddbg.formats.limits import MAX_MEMORY_BYTES
+from preddbg.progress import Progress
 
 R = TypeVar("R")
 
@@ -82,6 +84,13 @@ def to_entry(kind: Any, record: object) -> Any:
         if isinstance(values[name], int):
             values[name] = Hex(values[name])
     return kind(**values)
+
+
+def reporting(items: Sequence[R], progress: Progress, every: int = 4096) -> Iterator[R]:
+    """Go through a long list of records or entries, and report progress."""
+    for start in range(0, len(items), every):
+        progress(start / len(items))
+        yield from items[start : start + every]
 
 
 def _members(record: type) -> list[tuple[str, Any, Any]]:

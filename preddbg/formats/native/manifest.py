@@ -2,13 +2,14 @@
 
 import json
 import re
-from collections.abc import Iterator
+from collections.abc import Callable
 from functools import lru_cache
+from itertools import count
 from typing import Annotated, Any
 
 import msgspec
 import numpy as np
-from msgspec import Meta, Raw, Struct, field
+from msgspec import Meta, Struct, field
 
 from preddbg.capture.inputs import Arrival, ShaderWrite, StreamOut, WordEdit
 from preddbg.capture.memory import Moment
@@ -18,12 +19,13 @@ from preddbg.capture.source import Call, Label, Symbol
 from preddbg.errors import PreddbgError
 from preddbg.formats.limits import MAX_DBS, MAX_MANIFEST_RECORDS, MAX_MANIFEST_VALUES, MAX_SUBMITS, MIB
 from preddbg.formats.native.entries import Address, Count, Hex, R, decode_hex, entry_type, plain_entry_type
-from preddbg.progress import Progress
+from preddbg.progress import Progress, part
 
 MANIFEST_NAME = "capture.json"
-VERSION = 1
-_PIECE_BYTES = MIB // 4
-_BETWEEN_DRAWS = re.compile(rb'(?<=\})\s*,(?=\s*\{\s*"(?:submit|packet)")')
+NEWEST_VERSION = 2
+_ADDRESSES_PER_REPORT = 2048
+
+_Hook = Callable[[type, Any], Hex]
 
 ArrivalEntry: Any = entry_type(Arrival)
 BufferEntry: Any = entry_type(Buffer)
@@ -46,6 +48,7 @@ class Entry(Struct, omit_defaults=True, gc=False):
 class RegionEntry(Entry):
     va: Address
     file: str
+    file_offset: Count | None = None  # with `bytes`, the part of the file to take
     bytes: Count | None = None
     vmid: Annotated[int, Meta(ge=0, le=255)] | None = None
     moment: Moment = Moment.BEFORE
@@ -66,6 +69,7 @@ class SubmitEntry(Entry):
     queue_known: bool = True
     fragment: bool = False
     mapped: tuple[RangeEntry, ...] | None = None
+    unfinished: bool = False
 
 
 class DrawEntry(Entry):
@@ -80,7 +84,7 @@ class DrawEntry(Entry):
 
 class InputsEntry(Entry):
     complete: bool = False
-    draws: Raw = Raw(b"[]")  # of DrawEntry. It can hold millions, so `decode_draws` takes it in pieces
+    draws: tuple[DrawEntry, ...] = ()
     shader_writes: tuple[ShaderWriteEntry, ...] = ()
 
 
@@ -135,62 +139,48 @@ class Manifest(ChipEntry, kw_only=True):
 
 
 class _Version(Struct):
-    format: Annotated[int, Meta(ge=1)] = VERSION
+    format: Annotated[int, Meta(ge=1)] = 1
 
 
 def decode_manifest(data: bytes, progress: Progress) -> Manifest:
-    _check_counts(data, progress)
+    record_count = _count_records(data, part(progress, 0, 0.1))
     if (encoding := json.detect_encoding(data)) != "utf-8" or not data.isascii():
         data = data.decode(encoding, "replace").encode(errors="replace")
+    hook = _reporting_hook(record_count, part(progress, 0.1, 1))
     try:
-        manifest = _decode(data, Manifest)
+        manifest = _decode(data, Manifest, hook)
     except PreddbgError:
-        _check_version(_decode(data, _Version).format)  # a newer manifest may have any shape
+        _check_version(_decode(data, _Version, hook).format)  # a newer manifest may have any shape
         raise
-    _check_version(manifest.format or VERSION)
+    _check_version(manifest.format or 1)
     return manifest
 
 
-def decode_draws(listed: Raw, progress: Progress) -> Iterator[list[DrawEntry]]:
-    """Yield `inputs.draws` a few thousand at a time."""
-    data, start, count = memoryview(listed), 1, 0
-    decode = msgspec.json.Decoder(list[DrawEntry], dec_hook=_decode_known_hex).decode
+def _reporting_hook(record_count: int, progress: Progress) -> _Hook:
+    """Decode hex, and report progress on the way: nearly every record holds one address."""
+    decoded = count(1)
+
+    # Frames use the same addresses again. An unhashable value raises TypeError, which msgspec reports.
+    @lru_cache(1 << 15, typed=True)
+    def hook(kind: type, given: object) -> Hex:
+        if (done := next(decoded)) % _ADDRESSES_PER_REPORT == 0:
+            progress(min(done / record_count, 1))
+        return decode_hex(kind, given)
+
+    return hook
+
+
+def _decode(data: bytes, kind: type[R], hook: _Hook) -> R:
     try:
-        while cut := _BETWEEN_DRAWS.search(data, start + _PIECE_BYTES):
-            piece = decode(b"".join((data[:1], data[start : cut.start()], b"]")))
-            start, count = cut.end(), count + len(piece)
-            yield piece
-            progress(start / len(data))
-        yield decode(b"".join((data[:1], data[start:])))
-    except (msgspec.DecodeError, RecursionError):
-        # A cut fell inside an unknown key's value, or there is an error, whose place only the whole gives.
-        yield _decode(bytes(data), list[DrawEntry], "$.inputs.draws")[count:]
-
-
-def encode_draws(entries: list[DrawEntry]) -> Raw:
-    return Raw(msgspec.json.encode(entries, enc_hook=hex))
-
-
-def encode_manifest(manifest: Manifest) -> bytes:
-    return msgspec.json.encode(msgspec.structs.replace(manifest, format=VERSION), enc_hook=hex)
-
-
-# Frames use the same addresses again. A value that cannot be hashed raises TypeError, which msgspec reports.
-_decode_known_hex = lru_cache(1 << 15, typed=True)(decode_hex)
-
-
-def _decode(data: bytes, kind: type[R], place: str = "$") -> R:
-    try:
-        return msgspec.json.decode(data, type=kind, dec_hook=decode_hex)
+        return msgspec.json.decode(data, type=kind, dec_hook=hook)
     except msgspec.DecodeError as error:
-        message = str(error) if place == "$" or "`$" in str(error) else f"{error} - at `$`"
-        message = _with_line(message.replace("`$", f"`{place}"), data)
-        raise PreddbgError(f"{MANIFEST_NAME}: {message}") from error
+        raise PreddbgError(f"{MANIFEST_NAME}: {_with_line(str(error), data)}") from error
     except RecursionError as error:
         raise PreddbgError(f"{MANIFEST_NAME} is nested too deeply") from error
 
 
-def _check_counts(data: bytes, progress: Progress) -> None:
+def _count_records(data: bytes, progress: Progress) -> int:
+    """Count the objects and arrays without decoding them, and refuse too many."""
     records = values = 0
     for start in range(0, len(data), MIB):
         block = np.frombuffer(data[start : start + MIB], np.uint8)
@@ -201,13 +191,14 @@ def _check_counts(data: bytes, progress: Progress) -> None:
         raise PreddbgError(f"{MANIFEST_NAME} has more than {MAX_MANIFEST_RECORDS:,} entries")
     if values > MAX_MANIFEST_VALUES:
         raise PreddbgError(f"{MANIFEST_NAME} has more than {MAX_MANIFEST_VALUES:,} values")
+    return records
 
 
 def _check_version(version: int) -> None:
-    if version > VERSION:
+    if version > NEWEST_VERSION:
         raise PreddbgError(
-            f"this capture has format version {version}, and this preddbg reads version {VERSION}. "
-            "Update preddbg to open it"
+            f"this capture has format version {version}, and this preddbg reads up to version "
+            f"{NEWEST_VERSION}. Update preddbg to open it"
         )
 
 

@@ -24,8 +24,14 @@ from preddbg.capture.model import Buffer, Capture, PacketAddress, RegisterHint, 
 from preddbg.capture.saved import Saved
 from preddbg.capture.source import Call, Label, Source, Symbol
 from preddbg.errors import PreddbgError
-from preddbg.formats.limits import MAX_MANIFEST_BYTES, MAX_MEMORY_BYTES, MAX_REGIONS, MAX_STORE_BYTES, MIB
-from preddbg.formats.native.entries import R, to_record
+from preddbg.formats.limits import (
+    MAX_CAPTURE_REGIONS,
+    MAX_MANIFEST_BYTES,
+    MAX_MEMORY_BYTES,
+    MAX_STORE_BYTES,
+    MIB,
+)
+from preddbg.formats.native.entries import R, reporting, to_record
 from preddbg.formats.native.files import Files, open_files
 from preddbg.formats.native.manifest import (
     ChipEntry,
@@ -35,7 +41,6 @@ from preddbg.formats.native.manifest import (
     Manifest,
     RegionEntry,
     SubmitEntry,
-    decode_draws,
     decode_manifest,
 )
 from preddbg.pm4.chip_table import find_chip, known_chip
@@ -50,12 +55,11 @@ def read_native(path: Path | str, progress: Progress = unwatched) -> Capture:
         with open_files(path) as files:
             if files.size_bytes(files.manifest_name) > MAX_MANIFEST_BYTES:
                 raise PreddbgError(f"the manifest is larger than the limit of {MAX_MANIFEST_BYTES // MIB} MB")
-            manifest = decode_manifest(
-                files.read(files.manifest_name, part(progress, 0, 0.2)), part(progress, 0.2, 0.3)
-            )
+            text = files.read(files.manifest_name, part(progress, 0, 0.1))
+            manifest = decode_manifest(text, part(progress, 0.1, 0.4))
             named = path.absolute().parent if path.name == files.manifest_name else path.absolute()
-            contents = _Contents(manifest, files, part(progress, 0.3, 0.3))
-            return _capture(manifest, contents, named.name, part(progress, 0.3, 1))
+            contents = _Contents(manifest, files, part(progress, 0.4, 0.4))
+            return _capture(manifest, contents, named.name, part(progress, 0.4, 1))
     except PreddbgError as error:
         raise PreddbgError(error.cause, file=str(path)) from error
     except MemoryError as error:
@@ -69,19 +73,42 @@ class _Contents:
 
     def __init__(self, manifest: Manifest, files: Files, progress: Progress) -> None:
         regions = [*manifest.attached, *chain.from_iterable(submit.memory for submit in manifest.submits)]
-        if len(regions) > MAX_REGIONS:
-            raise PreddbgError(f"{len(regions):,} memory regions are listed; the limit is {MAX_REGIONS:,}")
-        names = [name for region in regions for name in (region.file, region.lines) if name is not None]
+        if len(regions) > MAX_CAPTURE_REGIONS:
+            raise PreddbgError(
+                f"{len(regions):,} memory regions are listed; the limit is {MAX_CAPTURE_REGIONS:,}"
+            )
+        names = [region.file for region in regions if region.file_offset is None]
+        names += [region.lines for region in regions if region.lines is not None]
         if manifest.source:
             names.append(manifest.source.file)
-        total_bytes = sum(map(cache(files.size_bytes), names))
+        parts = [region for region in regions if region.file_offset is not None]
+        size_bytes = cache(files.size_bytes)
+        packed_bytes = sum(map(size_bytes, {region.file for region in parts}))
+        taken_bytes = sum(min(region.bytes or 0, size_bytes(region.file)) for region in parts)
+        total_bytes = sum(map(size_bytes, names)) + max(packed_bytes, taken_bytes)
         if total_bytes > MAX_MEMORY_BYTES:
             raise PreddbgError(
                 f"the listed files come to {total_bytes // MIB:,} MB; "
                 f"the limit is {MAX_MEMORY_BYTES // MIB:,} MB"
             )
-        self.progress = progress
         self.read = cache(partial(files.read, progress=progress))
+
+    def data(self, region: RegionEntry) -> bytes:
+        whole, start = self.read(region.file), region.file_offset
+        if start is None:
+            if region.bytes not in (None, len(whole)):
+                raise PreddbgError(
+                    f"{region.file!r} has {len(whole):,} bytes, but the manifest says {region.bytes:,}"
+                )
+            return whole
+        if region.bytes is None:
+            raise PreddbgError(f"the memory at {region.va:#x} has a `file_offset`, so it needs `bytes` too")
+        if start + region.bytes > len(whole):
+            raise PreddbgError(
+                f"{region.file!r} has {len(whole):,} bytes, but the memory at {region.va:#x} "
+                f"ends at byte {start + region.bytes:,} of it"
+            )
+        return whole[start : start + region.bytes]
 
 
 def _capture(manifest: Manifest, contents: _Contents, name: str, progress: Progress) -> Capture:
@@ -89,14 +116,15 @@ def _capture(manifest: Manifest, contents: _Contents, name: str, progress: Progr
     if manifest.source:
         text = contents.read(manifest.source.file).decode("utf-8-sig", "replace")
         source = Source(text, manifest.source.is_script, manifest.source.draft)
+    submits = reporting(manifest.submits, part(progress, 0, 0.5), every=1)
     capture = Capture(
         chip=_chip(manifest),
-        submits=tuple(_submit(entry, contents) for entry in manifest.submits),
+        submits=tuple(_submit(entry, contents) for entry in submits),
         name=name,
         format=manifest.reader,
         about=manifest.about or "",
         driver=manifest.driver or "",
-        inputs=_inputs(manifest.inputs or InputsEntry(), progress),
+        inputs=_inputs(manifest.inputs or InputsEntry(), part(progress, 0.5, 1)),
         attached=tuple(_region(entry, contents) for entry in manifest.attached),
         ring=manifest.ring and _ring(manifest.ring),
         stopped_at=manifest.stopped_at and to_record(PacketAddress, manifest.stopped_at),
@@ -151,7 +179,6 @@ def _chip(entry: ChipEntry) -> Chip:
 
 
 def _submit(entry: SubmitEntry, contents: _Contents) -> Submit:
-    contents.progress(0)
     buffers = _records(Buffer, entry.ibs)
     for buffer in buffers:
         _check_range("the IB", buffer.address, 4 * buffer.size_dwords)
@@ -162,19 +189,22 @@ def _submit(entry: SubmitEntry, contents: _Contents) -> Submit:
         queue_known=entry.queue_known,
         fragment=entry.fragment,
         mapped=None if entry.mapped is None else tuple((int(each.va), each.bytes) for each in entry.mapped),
+        unfinished=entry.unfinished,
     )
 
 
 def _region(entry: RegionEntry, contents: _Contents) -> Region:
-    data = contents.read(entry.file)
+    data = contents.data(entry)
     lines = b"" if entry.lines is None else contents.read(entry.lines)
-    if entry.bytes not in (None, len(data)):
-        raise PreddbgError(f"{entry.file!r} has {len(data):,} bytes, but the manifest says {entry.bytes:,}")
     if len(data) % 4:
-        raise PreddbgError(f"{entry.file!r} has {len(data):,} bytes, which is not a whole number of dwords")
+        raise PreddbgError(
+            f"{entry.file!r} gives {len(data):,} bytes at {entry.va:#x}, not a whole number of dwords"
+        )
     if lines and len(lines) != len(data):
         raise PreddbgError(f"{entry.lines!r} must hold one line number for each dword of {entry.file!r}")
-    if any(left > right for left, right in pairwise([*chain.from_iterable(entry.unknown), len(data) // 4])):
+    if entry.unknown and any(
+        a > b for a, b in pairwise([*chain.from_iterable(entry.unknown), len(data) // 4])
+    ):
         raise PreddbgError(f"the `unknown` ranges of {entry.file!r} must be in order and lie inside it")
     _check_range(repr(entry.file), entry.va, len(data))
     return Region(int(entry.va), data, entry.vmid, entry.moment, entry.unknown, lines, entry.declared)
@@ -199,7 +229,7 @@ def _ring(entry: Any) -> Ring:
 
 def _inputs(entry: InputsEntry, progress: Progress) -> Inputs:
     stores = tuple(map(_store, entry.shader_writes))
-    draws = chain.from_iterable(map(_draws, decode_draws(entry.draws, progress)))
+    draws = _draws(reporting(entry.draws, progress))
     return Inputs(entry.complete, tuple(draws), stores)
 
 

@@ -1,80 +1,130 @@
 """Write a Capture as a .pdcap. The same Capture always gives the same bytes."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from io import BytesIO
 from pathlib import Path
 from typing import Any
-from zipfile import ZIP_DEFLATED, ZipFile, ZipInfo
+from zipfile import ZIP_DEFLATED, ZipFile
 
 import msgspec
 
 from preddbg.capture.inputs import Arrival, DrawInput, Edits, ShaderWrite, WordEdit
-from preddbg.capture.memory import Region
+from preddbg.capture.memory import Moment, Region
 from preddbg.capture.model import Capture, Submit
+from preddbg.capture.source import Source
 from preddbg.formats.atomic import write_atomically
+from preddbg.formats.limits import MAX_REGIONS, MIB
 from preddbg.formats.native import manifest as schema
-from preddbg.formats.native.entries import Address, Hex, to_entry
+from preddbg.formats.native.entries import Address, Hex, reporting, to_entry
 from preddbg.formats.native.reader import read_native
 from preddbg.pm4.chips import Chip
+from preddbg.progress import Progress, part, unwatched
 
-_SOURCE_NAME = "source.txt"
 _UNIX = 3  # ZipInfo.create_system, whose default depends on the host
-
-# The name of each distinct run of bytes, so that an IB that many submits list is stored once.
-_Names = dict[bytes, str]
+_PIECE_BYTES = MIB // 4
 
 
-def write_pdcap(capture: Capture, path: Path | str) -> None:
+def write_pdcap(capture: Capture, path: Path | str, progress: Progress = unwatched) -> None:
     """Save a capture. An older file is replaced only once the new one is whole and has been read back."""
+    store = _Store(_version_needed(capture))
+    manifest = _manifest(capture, store, part(progress, 0, 0.3))
+    members = {schema.MANIFEST_NAME: msgspec.json.encode(manifest, enc_hook=hex), **store.files}
+    data = _zipped(members, part(progress, 0.3, 0.6))
+    write_atomically(Path(path), data, check=lambda new: read_native(new, part(progress, 0.6, 1)))
+
+
+def _version_needed(capture: Capture) -> int:
+    """The oldest version that holds the capture, so that an older preddbg opens all that it can."""
+    regions = [*capture.attached, *(region for submit in capture.submits for region in submit.memory)]
+    is_new = (
+        any(submit.unfinished for submit in capture.submits)
+        or any(region.moment is Moment.AFTER_SUBMIT for region in regions)
+        or len(regions) > MAX_REGIONS
+    )
+    return 2 if is_new else 1
+
+
+class _Store:
+    """The files beside the manifest. Equal bytes are stored once, such as an IB that many submits list."""
+
+    def __init__(self, version: int) -> None:
+        self.version = version
+        self.files: dict[str, bytes | bytearray] = {}
+        self._names: dict[bytes, str] = {}
+        self._offsets: dict[bytes, int] = {}
+        self._pack = bytearray()
+
+    def add_file(self, data: bytes, name: str) -> str:
+        """Store a whole file, and return its name."""
+        name = self._names.setdefault(data, name)
+        self.files[name] = data
+        return name
+
+    def add_memory(self, region: Region) -> tuple[str, int | None]:
+        """Return a region's `file` and `file_offset`. Version 1 needs a file for each region."""
+        if self.version == 1:
+            return self.add_file(region.data, f"memory-{len(self.files)}-{region.address:x}.bin"), None
+        if region.data not in self._offsets:
+            self._offsets[region.data] = len(self._pack)
+            self._pack += region.data
+            self.files["memory.bin"] = self._pack
+        return "memory.bin", self._offsets[region.data]
+
+
+def _zipped(members: Mapping[str, bytes | bytearray], progress: Progress) -> bytes:
+    total_bytes = sum(map(len, members.values()))
+    done_bytes = 0
     packed = BytesIO()
-    with ZipFile(packed, "w") as archive:
-        for name, data in _members(capture).items():
-            member = ZipInfo(name)
+    # Level 1 is quick, and stays under the reader's limit on the unpacking ratio.
+    with ZipFile(packed, "w", ZIP_DEFLATED, compresslevel=1) as archive:
+        for name, data in members.items():
+            with archive.open(name, "w") as file:
+                for start in range(0, len(data), _PIECE_BYTES):
+                    done_bytes += file.write(data[start : start + _PIECE_BYTES])
+                    progress(done_bytes / total_bytes)
+            member = archive.getinfo(name)
             member.create_system = _UNIX
             member.external_attr = 0o100644 << 16
-            # Level 1 is quick, and stays under the reader's limit on the unpacking ratio.
-            archive.writestr(member, data, ZIP_DEFLATED, compresslevel=1)
-    write_atomically(Path(path), packed.getvalue(), check=read_native)
+    return packed.getvalue()
 
 
-def _members(capture: Capture) -> dict[str, bytes]:
-    names: _Names = {}
-    members = {schema.MANIFEST_NAME: schema.encode_manifest(_manifest(capture, names))}
-    if capture.source:
-        members[_SOURCE_NAME] = capture.source.text.encode(errors="replace")
-    return members | {name: data for data, name in names.items()}
-
-
-def _manifest(capture: Capture, names: _Names) -> schema.Manifest:
-    inputs, edits, source = capture.inputs, capture.saved.edits, capture.source
+def _manifest(capture: Capture, store: _Store, progress: Progress) -> schema.Manifest:
+    inputs = capture.inputs
+    submits = reporting(capture.submits, part(progress, 0, 0.5), every=1)
     return schema.Manifest(
         **msgspec.structs.asdict(_chip(capture.chip)),
+        format=store.version,
         about=capture.about or None,
         driver=capture.driver or None,
         reader=capture.format,
-        submits=tuple(_submit(submit, names) for submit in capture.submits),
+        submits=tuple(_submit(submit, store) for submit in submits),
         inputs=schema.InputsEntry(
             inputs.complete,
-            schema.encode_draws(list(map(_draw, inputs.draws))),
+            tuple(map(_draw, reporting(inputs.draws, part(progress, 0.5, 1)))),
             _entries(schema.ShaderWriteEntry, inputs.shader_writes),
         ),
-        attached=tuple(_region(region, names) for region in capture.attached),
+        attached=tuple(_region(region, store) for region in capture.attached),
         ring=capture.ring and to_entry(schema.RingEntry, capture.ring),
         stopped_at=capture.stopped_at and to_entry(schema.PacketAddressEntry, capture.stopped_at),
-        source=schema.SourceEntry(_SOURCE_NAME, source.is_script, source.draft) if source else None,
+        source=_source(capture.source, store) if capture.source else None,
         calls=_entries(schema.CallEntry, capture.calls),
         symbols=_entries(schema.SymbolEntry, capture.symbols),
         labels=_entries(schema.LabelEntry, capture.labels),
         register_hints=_entries(schema.RegisterHintEntry, capture.register_hints),
         assumes=capture.assumes,
         report=capture.report,
-        edits=_edits(edits) if edits else None,
+        edits=_edits(capture.saved.edits),
         saved=to_entry(schema.SavedEntry, capture.saved),
     )
 
 
 def _entries(kind: Any, records: Iterable[object]) -> tuple[Any, ...]:
     return tuple(to_entry(kind, record) for record in records)
+
+
+def _source(source: Source, store: _Store) -> schema.SourceEntry:
+    file = store.add_file(source.text.encode(errors="replace"), "source.txt")
+    return schema.SourceEntry(file, source.is_script, source.draft)
 
 
 def _chip(chip: Chip) -> schema.ChipEntry:
@@ -92,32 +142,33 @@ def _chip(chip: Chip) -> schema.ChipEntry:
     )
 
 
-def _submit(submit: Submit, names: _Names) -> schema.SubmitEntry:
+def _submit(submit: Submit, store: _Store) -> schema.SubmitEntry:
     mapped = None
     if submit.mapped is not None:
         mapped = tuple(schema.RangeEntry(Address(address), size) for address, size in submit.mapped)
     return schema.SubmitEntry(
         ibs=_entries(schema.BufferEntry, submit.buffers),
-        memory=tuple(_region(region, names) for region in submit.memory),
+        memory=tuple(_region(region, store) for region in submit.memory),
         queue=submit.queue,
         queue_known=submit.queue_known,
         fragment=submit.fragment,
         mapped=mapped,
+        unfinished=submit.unfinished,
     )
 
 
-def _region(region: Region, names: _Names) -> schema.RegionEntry:
-    def store(data: bytes, kind: str) -> str:
-        return names.setdefault(data, f"{kind}-{len(names)}-{region.address:x}.bin")
-
+def _region(region: Region, store: _Store) -> schema.RegionEntry:
+    file, file_offset = store.add_memory(region)
+    lines_name = f"lines-{len(store.files)}-{region.address:x}.bin"
     return schema.RegionEntry(
         va=Address(region.address),
-        file=store(region.data, "memory"),
+        file=file,
+        file_offset=file_offset,
         bytes=len(region.data),
         vmid=region.vmid,
         moment=region.moment,
         unknown=region.unknown,
-        lines=store(region.lines, "lines") if region.lines else None,
+        lines=store.add_file(region.lines, lines_name) if region.lines else None,
         declared=region.declared,
     )
 
