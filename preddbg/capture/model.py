@@ -6,7 +6,7 @@ from enum import IntEnum, StrEnum
 from preddbg.capture.inputs import Inputs
 from preddbg.capture.memory import Region
 from preddbg.capture.saved import Saved
-from preddbg.capture.source import Call, Label, Source, Symbol
+from preddbg.capture.source import Call, Label, Source, Symbol, WorkKind
 from preddbg.pm4.chips import Chip
 
 
@@ -112,3 +112,17 @@ class Capture:
     @property
     def is_script(self) -> bool:
         return self.source is not None and self.source.is_script
+
+    def out_of_reach(self, kind: WorkKind) -> list[range]:
+        """The addresses that no draw, or no dispatch, writes unless it is stated to."""
+
+        def can_write(symbol: Symbol) -> bool:
+            if kind is WorkKind.DISPATCH:
+                return symbol.dispatches_write
+            return not self.is_script if symbol.draws_write is None else symbol.draws_write
+
+        return [
+            range(each.address, each.address + each.extent_bytes)
+            for each in self.symbols
+            if not can_write(each)
+        ]

@@ -31,6 +31,9 @@ class Symbol:
     address: int
     extent_bytes: int  # the addresses that are shown under this name
     size_bytes: int | None = None  # the size that the user declared
+    # Whether work whose writes are not stated can write here. `Capture.out_of_reach` reads these.
+    dispatches_write: bool = True
+    draws_write: bool | None = None  # None: any draw can, except in a script
 
 
 class Access(StrEnum):

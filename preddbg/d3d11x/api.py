@@ -81,6 +81,11 @@ CONTEXT_CALLS: dict[str, tuple[str, ...]] = {
         "Map": "pResource Subresource MapType MapFlags pMappedResource",
         "Unmap": "pResource Subresource",
         "DiscardResource": "pResource",
+        "SOSetTargets": "NumBuffers ppSOTargets pOffsets",
+        "OMSetRenderTargetsAndUnorderedAccessViews": (
+            "NumRTVs ppRenderTargetViews pDepthStencilView UAVStartSlot NumUAVs ppUnorderedAccessViews "
+            "pUAVInitialCounts"
+        ),
     }.items()
 }
 CONTEXT_CALL = re.compile(rf"\b(?:{'|'.join(CONTEXT_CALLS)})\s*\(")  # finds one in code
@@ -124,6 +129,13 @@ QUERY_TYPES = tuple(
 )
 PREDICATE_HINT = 1
 MAP_READ = 1
+USAGE_DEFAULT = 0  # the only usage that lets a shader write
+BIND_UNORDERED_ACCESS = 0x80
+_USAGES = ("DEFAULT", "IMMUTABLE", "DYNAMIC", "STAGING")
+_BINDINGS = (
+    *("VERTEX_BUFFER", "INDEX_BUFFER", "CONSTANT_BUFFER", "SHADER_RESOURCE"),
+    *("STREAM_OUTPUT", "RENDER_TARGET", "DEPTH_STENCIL", "UNORDERED_ACCESS"),
+)
 
 # All but PFP_SYNC_ME are the event dword of EVENT_WRITE.
 PFP_SYNC_ME_EVENT = 0x80000001
@@ -148,6 +160,8 @@ CONSTANTS: dict[str, Value] = {
     **{name: Int(value) for value, name in enumerate(QUERY_TYPES)},
     **{name: UINT.of(value) for name, value in PIPELINED_EVENTS.items()},
     **{f"D3D11_MAP_{name}": Int(value) for value, name in enumerate(_MAP_TYPES, MAP_READ)},
+    **{f"D3D11_USAGE_{name}": Int(value) for value, name in enumerate(_USAGES)},
+    **{f"D3D11_BIND_{name}": Int(1 << bit) for bit, name in enumerate(_BINDINGS)},
     "D3D11_QUERY_MISC_PREDICATEHINT": Int(PREDICATE_HINT),
     "S_OK": Int(0),
     "S_FALSE": Int(1),

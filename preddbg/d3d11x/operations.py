@@ -42,6 +42,8 @@ class Resource:
     hint: bool = False  # created with PREDICATEHINT
     view: "View | None" = None
     references: int = 1
+    dispatches_write: bool = True  # False if it was created so that no shader can
+    draws_write: bool = False  # True once it is bound for a draw to write
 
 
 @dataclass(frozen=True, slots=True)
@@ -186,6 +188,14 @@ class FlushCaches:
 
 
 @dataclass(frozen=True, slots=True)
+class BindForDraws:
+    """Stream-out targets, or views that a draw's shaders can write."""
+
+    targets: tuple[Resource, ...]
+    are_views: bool
+
+
+@dataclass(frozen=True, slots=True)
 class Release:
     resource: Resource
 
@@ -217,6 +227,7 @@ Operation: TypeAlias = (
     | Execute
     | PipelinedEvent
     | FlushCaches
+    | BindForDraws
     | Release
     | Marker
     | Simple

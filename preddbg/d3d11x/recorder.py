@@ -7,11 +7,12 @@ from preddbg.capture.source import WorkKind
 from preddbg.d3d11x import api
 from preddbg.d3d11x.arguments import Argument
 from preddbg.d3d11x.cpp.syntax import Node
-from preddbg.d3d11x.cpp.values import OPAQUE, Cell, Type, array_type, as_unknown, pointee
+from preddbg.d3d11x.cpp.values import OPAQUE, Cell, Pointer, Type, array_type, as_unknown, pointee
 from preddbg.d3d11x.inputs import InputReader
 from preddbg.d3d11x.limits import MAX_CALLS
 from preddbg.d3d11x.objects import Objects
 from preddbg.d3d11x.operations import (
+    BindForDraws,
     Bracket,
     BufferPredicate,
     CommandList,
@@ -39,6 +40,7 @@ from preddbg.d3d11x.places import Lines, suggestion
 from preddbg.d3d11x.transfers import transfer
 
 _STATISTICS_BYTES = {2: 8, 4: 88}  # what a timestamp and the pipeline statistics take
+_MOST_BOUND = 8  # slots for unordered-access views
 
 
 class Recorder:
@@ -106,8 +108,10 @@ class Recorder:
             buffer = self._objects.resource(cell)
             buffer.size_bytes = first.field("ByteWidth").word() or None
             buffer.words = arguments[1].field("pSysMem").words(buffer.size_bytes)
+            buffer.dispatches_write = _lets_shaders_write(first)
         elif viewed:
             viewed.references += 1
+            viewed.dispatches_write |= "UnorderedAccess" in name
             self._objects.resource(cell).view = _view_of(viewed, arguments[1])
 
     def _operation(self, call: Recorded, node: Node, arguments: Sequence[Argument]) -> Operation:
@@ -187,6 +191,10 @@ class Recorder:
             case "Unmap", [resource, _]:
                 self._unmap(resource.resource())
                 return Simple.NO_PACKETS
+            case "SOSetTargets", [count, targets, _]:
+                return BindForDraws(_listed(targets, count), are_views=False)
+            case "OMSetRenderTargetsAndUnorderedAccessViews", [*_, count, views, _]:
+                return BindForDraws(_listed(views, count), are_views=True)
         return Transfer(None, arguments[0].resource(), by_cpu=True)  # DiscardResource
 
     def release(self, name: str, node: Node, resource: Resource | None) -> None:
@@ -233,6 +241,24 @@ class Recorder:
 def _no_flags(flags: Argument) -> None:
     if not flags.is_null:
         raise flags.node.error("Only Flags = 0 is documented for this call. Pass 0.")
+
+
+def _lets_shaders_write(description: Argument) -> bool:
+    """Read a buffer's description. What it leaves unknown may allow it."""
+    usage = description.field("Usage").word()
+    bindings = description.field("BindFlags").word()
+    is_bindable = bindings is None or bool(bindings & api.BIND_UNORDERED_ACCESS)
+    return is_bindable and usage in (None, api.USAGE_DEFAULT)
+
+
+def _listed(array: Argument, count: Argument) -> tuple[Resource, ...]:
+    """The objects in an array that is bound to the pipeline."""
+    if array.is_null or not isinstance(array.value, Pointer | Cell):
+        return ()
+    first = array.value.cell if isinstance(array.value, Pointer) else array.value.member(0)
+    cells = (first.neighbour(index) for index in range(min(count.word() or _MOST_BOUND, _MOST_BOUND)))
+    objects = (pointee(cell.read()) for cell in cells if cell)
+    return tuple(array.objects.resource(each) for each in objects if each)
 
 
 def _view_of(resource: Resource, description: Argument) -> View:

@@ -7,6 +7,7 @@ from preddbg.capture.inputs import ChipEdit, Edits, WordEdit
 from preddbg.capture.memory import UNPLACED, Moment, Region
 from preddbg.capture.model import Buffer, Capture, Level, Queue, Submit
 from preddbg.capture.saved import Saved
+from preddbg.capture.source import WorkKind
 from preddbg.emulator import buffers, limits
 from preddbg.emulator.frame import Frame, Round
 from preddbg.emulator.machine import Machine, Predication
@@ -74,9 +75,9 @@ class _Pass:
         regions = _regions(capture)
         after_run = [region for region in regions if region.moment is Moment.AFTER]
         words = {word.address: word.value for word in edits.of(WordEdit)}
-        self.trace = Trace(
-            capture, Memory((edits.chip or capture.chip).generation, after_run, words, foreseen)
-        )
+        generation = (edits.chip or capture.chip).generation
+        memory = Memory(generation, after_run, words, foreseen, capture.out_of_reach(WorkKind.DISPATCH))
+        self.trace = Trace(capture, memory)
         self._m = Machine(self.trace)
         self._walker = Walker(self._m)
         held = sum(region.size_dwords for region in regions)

@@ -86,6 +86,7 @@ class Memory:
         after_run: Sequence[Region],
         edits: Mapping[int, int],
         foreseen: Memory | None,
+        beyond_dispatches: Sequence[range] = (),
     ) -> None:
         """`foreseen` is from a first run of the same capture: it tells which write is a dword's last."""
         self.journal = Journal()
@@ -100,6 +101,9 @@ class Memory:
         self.dispatches = array("I")
         self.gaps = array("I")
         self.draws = array("I")  # assumed not to have
+        self._beyond_dispatches = IntervalMap()  # by address
+        for addresses in beyond_dispatches:
+            self._beyond_dispatches.put(addresses.start, addresses.stop, 0)
         self._after_run_map = IntervalMap()
         self._after_run_everywhere = IntervalMap()
         for index, region in enumerate(after_run):
@@ -111,6 +115,10 @@ class Memory:
         """Read one dword. Pass `locations.after(step)` for the state that a panel shows."""
         word = self._in_journal(location, tick, reader, self.journal.count_before(tick), depth)
         return self._with_after_run(word, reader) if self.after_run else word
+
+    def dispatches_reach(self, location: int) -> bool:
+        """Whether a dispatch whose writes are not stated can write this dword."""
+        return self._beyond_dispatches.get(address_of(location)) < 0
 
     def suspects(self, *words: Word) -> tuple[Sequence[int], Sequence[int]]:
         """The steps of the dispatches, and of the gaps, that may have changed any of these words."""
@@ -202,7 +210,8 @@ class Memory:
             word = replace(
                 word, assumes=word.assumes | _DRAW_ASSUMPTION if word.assumes else _DRAW_ASSUMPTION
             )
-        if gap or (reader.doubts_dispatches and any_between(self.dispatches, since_step, step)):
+        dispatched = reader.doubts_dispatches and any_between(self.dispatches, since_step, step)
+        if gap or (dispatched and self.dispatches_reach(word.location)):
             return replace(word, value=None, doubted=range(since_step, step))
         return word
 

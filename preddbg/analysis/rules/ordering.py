@@ -95,7 +95,7 @@ def _hazard(report: Report, severity: Severity, decision: Decision, hazard: Haza
 def _undeclared(report: Report, step: int, word: Word) -> None:
     memory, read_step = report.trace.memory, word.tick >> 1
     index = bisect_left(memory.dispatches, read_step) - 1
-    if index < 0 or word.origin is Origin.EDITED:
+    if index < 0 or word.origin is Origin.EDITED or not memory.dispatches_reach(word.location):
         return
     dispatch = memory.dispatches[index]
     if word.write and word.write.step > dispatch:

@@ -7,10 +7,11 @@ from dataclasses import replace
 from itertools import groupby, islice
 
 from preddbg.capture.memory import Region
-from preddbg.capture.source import Access, BufferUse, Symbol
+from preddbg.capture.source import Access, BufferUse, Symbol, WorkKind
 from preddbg.d3d11x.limits import MAX_BUFFER_BYTES
 from preddbg.d3d11x.operations import (
     OCCLUSION,
+    BindForDraws,
     Bracket,
     BufferPredicate,
     ObjectPredicate,
@@ -49,7 +50,7 @@ def dump_bytes(query: QueryType, db_count: int) -> int:
 
 
 def resolve_views(program: Program, progress: Progress) -> None:
-    """Point each write through a view at the view's buffer."""
+    """Point each write through a view at the view's buffer, and note which buffers shaders can write."""
     read = dict.fromkeys(
         call.operation.buffer
         for call in program.calls
@@ -73,6 +74,16 @@ def resolve_views(program: Program, progress: Progress) -> None:
                     size_bytes=view.size_bytes,
                     fill=fill,
                 )
+        if isinstance(operation, BindForDraws):
+            for target in operation.targets:
+                view = target.view
+                if view is None and operation.are_views and read and target not in read:
+                    view = _guess_view(program, target, by_stem)
+                (view.resource if view else target).draws_write = True
+        if isinstance(operation, Shade):
+            for store in operation.stores or ():
+                store.resource.draws_write |= operation.kind is WorkKind.DRAW
+                store.resource.dispatches_write |= operation.kind is WorkKind.DISPATCH
         call.operation = operation
 
 
@@ -164,7 +175,14 @@ class Buffers:
 
     def symbols(self) -> list[Symbol]:
         return [
-            Symbol(each.name, address, self._extents[each], each.size_bytes)
+            Symbol(
+                each.name,
+                address,
+                extent_bytes=self._extents[each],
+                size_bytes=each.size_bytes,
+                dispatches_write=each.dispatches_write,
+                draws_write=each.draws_write,
+            )
             for each, address in self._addresses.items()
             if not each.view
         ]

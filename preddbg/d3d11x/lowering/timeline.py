@@ -1,5 +1,6 @@
 """Put the calls in the order in which the GPU meets them, and settle what depends on that order."""
 
+from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 from enum import Enum, auto
@@ -180,18 +181,19 @@ class _Hazards:
     """The writes that one kind of reader has not yet waited for."""
 
     def __init__(self) -> None:
-        self.unstated_dispatches = 0  # each may have written any buffer
+        self.unstated: Counter[Stage] = Counter()  # work that may have written any buffer in its reach
         self._stages: dict[Resource, set[Stage]] = {}
-        self._seen_dispatches: dict[Resource, int] = {}
+        self._seen: dict[tuple[Resource, Stage], int] = {}  # `unstated` at the buffer's last wait
 
     def add(self, buffer: Resource, stage: Stage) -> None:
         self._stages.setdefault(buffer, set()).add(stage)
 
     def take(self, buffer: Resource) -> set[Stage]:
         stages = self._stages.pop(buffer, set())
-        if self._seen_dispatches.get(buffer, 0) < self.unstated_dispatches:
-            stages.add(Stage.COMPUTE)
-        self._seen_dispatches[buffer] = self.unstated_dispatches
+        for stage, reaches in ((Stage.COMPUTE, buffer.dispatches_write), (Stage.PIXEL, buffer.draws_write)):
+            if reaches and self._seen.get((buffer, stage), 0) < self.unstated[stage]:
+                stages.add(stage)
+                self._seen[buffer, stage] = self.unstated[stage]
         return stages
 
 
@@ -203,12 +205,12 @@ def _plan_waits(timeline: Timeline, progress: Progress) -> None:
         match operation := step.operation:
             case BufferPredicate(buffer=Resource() as buffer, tracked=True):
                 step.waits |= predicates.take(buffer)
-            case Shade(kind=WorkKind.DISPATCH, stores=None):
-                predicates.unstated_dispatches += 1
-                copies.unstated_dispatches += 1
             case Shade(kind, stores=stores):
                 stage = Stage.COMPUTE if kind is WorkKind.DISPATCH else Stage.PIXEL
                 written = [(store.resource, stage) for store in stores or ()]
+                if stores is None:
+                    predicates.unstated[stage] += 1
+                    copies.unstated[stage] += 1
             case WriteQuery(buffer):
                 written = [(buffer, Stage.COUNTERS)]
             case Transfer(by_cpu=False):
