@@ -3,6 +3,7 @@
 from dataclasses import replace
 
 from preddbg.analysis.rules.findings import find
+from preddbg.analysis.run import Analysis
 from preddbg.emulator.run import emulate
 from tests import streams as s
 
@@ -11,11 +12,11 @@ SIXTEEN_DBS = replace(s.GFX9, db_count=16, db_mask=0xFFFF)
 
 def check(stream, *memory, **options):
     """Step 0 is the implied call, so `stream[n]` is step n + 1."""
-    return find(s.run(stream, *memory, **options))
+    return find(Analysis(s.run(stream, *memory, **options)))
 
 
 def check_capture(capture):
-    return find(emulate(capture))
+    return find(Analysis(emulate(capture)))
 
 
 def short(findings, *only):

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from preddbg.analysis.columns import ABSENT, Steps, Values, columns_of, has_opcode, opcodes_named
-from preddbg.analysis.naming.names import names_of
+from preddbg.analysis.naming.names import Names
 from preddbg.errors import PreddbgError
 from preddbg.pm4.decode import Packet
 from preddbg.pm4.enums import CONFIG_BASE, CONTEXT_BASE, SH_BASE, UCONFIG_BASE
@@ -112,7 +112,7 @@ def _rare(trace: Trace) -> Steps:
 
 
 def _one_by_one(trace: Trace, steps: Steps) -> Values:
-    names, rows = names_of(trace), []
+    names, rows = Names(trace), []
     for step in steps.tolist():
         if packet := names.packet(step):
             rows += [

@@ -7,15 +7,14 @@ from pathlib import Path
 
 import click
 
-from preddbg.analysis.naming.names import names_of
 from preddbg.analysis.rules.findings import Finding, Group, Search, Severity, grouped
 from preddbg.analysis.rules.table import RULES
+from preddbg.analysis.run import Analysis
 from preddbg.cli.options import Opening, files_argument, json_option, opening_options
 from preddbg.cli.output import print_json_rows, print_wrapped
 from preddbg.cli.progress import terminal_progress
 from preddbg.errors import PreddbgError
 from preddbg.plain_text import counted, printable
-from preddbg.trace.trace import Trace
 
 EXIT_FAULTS = 1
 _SHOWN = 3  # places for each rule, without --all
@@ -52,16 +51,16 @@ def command(
     has_faults = False
     for path in files:
         try:
-            trace = opening.trace([path])
+            analysis = opening.analysis([path])
         except PreddbgError as error:
             refusals.append(str(error))
             continue
-        findings = [finding for finding in _search(trace) if finding.id not in ignore]
+        findings = [finding for finding in _search(analysis) if finding.id not in ignore]
         has_faults |= any(finding.severity is not Severity.NOTE for finding in findings)
         if as_json:
-            rows += (_row(path, trace, finding) for finding in findings)
+            rows += (_row(path, analysis, finding) for finding in findings)
         else:
-            _print_file(path, trace, grouped(findings), show_all)
+            _print_file(path, analysis, grouped(findings), show_all)
     if as_json and len(refusals) < len(files):
         print_json_rows("findings", rows)
     if refusals:
@@ -69,31 +68,31 @@ def command(
     return EXIT_FAULTS if has_faults else 0
 
 
-def _search(trace: Trace) -> tuple[Finding, ...]:
-    search = Search(trace)
+def _search(analysis: Analysis) -> tuple[Finding, ...]:
+    search = Search(analysis)
     with terminal_progress("Checking") as progress:
         for fraction in search:
             progress(fraction)
     return search.findings
 
 
-def _row(path: Path, trace: Trace, finding: Finding) -> dict[str, object]:
-    address = trace.steps.gpu_address(finding.step)
+def _row(path: Path, analysis: Analysis, finding: Finding) -> dict[str, object]:
+    address = analysis.trace.steps.gpu_address(finding.step)
     return {
         "id": finding.id,
         "severity": finding.severity,
         "step": finding.step,
         "address": None if address is None else f"{address:#x}",
-        "line": names_of(trace).line(finding.step),
+        "line": analysis.names.line(finding.step),
         "message": f"{finding.message} {finding.fix}",
         "file": str(path),
-        "level": trace.steps.visit(finding.step).level.label,
+        "level": analysis.trace.steps.visit(finding.step).level.label,
         "related": finding.related,
         "more": finding.more,
     }
 
 
-def _print_file(path: Path, trace: Trace, groups: Sequence[Group], show_all: bool) -> None:
+def _print_file(path: Path, analysis: Analysis, groups: Sequence[Group], show_all: bool) -> None:
     totals: Counter[Severity] = Counter()
     for group in groups:
         totals[group.severity] += group.total
@@ -104,30 +103,31 @@ def _print_file(path: Path, trace: Trace, groups: Sequence[Group], show_all: boo
     for group in groups:
         heading = click.style(f"{group.severity} {group.rule.id}", fg=_COLOURS[group.severity], bold=True)
         click.echo(f"\n  {heading}: {group.rule.title}" + (f" ({group.total:,})" if group.total > 1 else ""))
-        _print_group(trace, group, show_all)
+        _print_group(analysis, group, show_all)
     if groups:
         print()
 
 
-def _print_group(trace: Trace, group: Group, show_all: bool) -> None:
+def _print_group(analysis: Analysis, group: Group, show_all: bool) -> None:
     # A loop in a script, or an IB that is called again, gives one place many findings.
     by_place: defaultdict[object, list[Finding]] = defaultdict(list)
     for finding in group.findings:
-        call = names_of(trace).call(finding.step)
-        by_place[call.line if call else trace.steps.location(finding.step)].append(finding)
+        call = analysis.names.call(finding.step)
+        by_place[call.line if call else analysis.trace.steps.location(finding.step)].append(finding)
     shown = list(by_place.values())[: None if show_all else _SHOWN]
     for (first, *repeats), following in zip(shown, [*shown[1:], None], strict=True):
         times = f", {len(repeats) + 1:,} times" if repeats else ""
-        print_wrapped(f"    {_place(trace, first.step)}{times}: ", str(first.message), indent=6)
+        print_wrapped(f"    {_place(analysis, first.step)}{times}: ", str(first.message), indent=6)
         if following is None or str(following[0].fix) != str(first.fix):
             print_wrapped("      Fix: ", str(first.fix))
     if left := group.total - sum(map(len, shown)):
         print(f"    And {left:,} more." + (" --all lists more." if len(shown) < len(by_place) else ""))
 
 
-def _place(trace: Trace, step: int) -> str:
+def _place(analysis: Analysis, step: int) -> str:
     """As in "line 14", or "step 7 (ib1, 0x100020018)"."""
-    names = names_of(trace)
+    trace = analysis.trace
+    names = analysis.names
     line, address = names.line(step), trace.steps.gpu_address(step)
     if trace.capture.calls and line:
         return f"line {line}"

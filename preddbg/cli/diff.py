@@ -5,12 +5,12 @@ from pathlib import Path
 import click
 
 from preddbg.analysis.comparison.changes import changes
+from preddbg.analysis.run import Analysis
 from preddbg.analysis.summaries.rows import WorkRow, work_row
 from preddbg.cli.options import FILE, Opening, json_option, opening_options
 from preddbg.cli.output import print_json_rows, print_wrapped, warn_if_partial
 from preddbg.errors import PreddbgError
 from preddbg.plain_text import counted
-from preddbg.trace.trace import Trace
 
 EXIT_CHANGED = 1
 
@@ -26,12 +26,12 @@ def command(before: Path, after: Path, as_json: bool, opening: Opening) -> int:
     Work is matched across inserted or removed packets and moved addresses. The options apply to both
     files. The exit status is 1 if anything changed.
     """
-    old, new = opening.trace([before]), opening.trace([after])
-    for trace in (old, new):
+    old, new = opening.analysis([before]), opening.analysis([after])
+    for trace in (old.trace, new.trace):
         if trace.is_cut_short:
             cause = f"its run met its limit after step {len(trace.steps) - 1}, so it cannot be compared"
             raise PreddbgError(cause, file=trace.capture.name)
-    found = changes(old, new)
+    found = changes(old.trace, new.trace)
     if as_json:
         rows = ({"before": _row(old, change.before), "after": _row(new, change.after)} for change in found)
         print_json_rows("changes", rows)
@@ -42,10 +42,10 @@ def command(before: Path, after: Path, as_json: bool, opening: Opening) -> int:
                 if sentence:
                     print_wrapped(heading, sentence)
         print(f"{counted(len(found), 'change')}." if found else "No verdict differs.")
-    warn_if_partial(old)
-    warn_if_partial(new)
+    warn_if_partial(old.trace)
+    warn_if_partial(new.trace)
     return EXIT_CHANGED if found else 0
 
 
-def _row(trace: Trace, index: int | None) -> WorkRow | None:
-    return None if index is None else work_row(trace, index)
+def _row(analysis: Analysis, index: int | None) -> WorkRow | None:
+    return None if index is None else work_row(analysis, index)

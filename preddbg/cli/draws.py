@@ -6,12 +6,11 @@ import click
 import numpy as np
 
 from preddbg.analysis.causes.why import assumptions, reason_for, verdict_words
-from preddbg.analysis.naming.names import names_of
+from preddbg.analysis.run import Analysis
 from preddbg.analysis.summaries.rows import work_row
 from preddbg.cli.options import Opening, files_argument, json_option, opening_options
 from preddbg.cli.output import coloured, listed, print_json_rows, print_wrapped, warn_if_partial
 from preddbg.cli.where import matching_steps, where_option
-from preddbg.trace.trace import Trace
 
 
 @click.command("draws")
@@ -21,19 +20,21 @@ from preddbg.trace.trace import Trace
 @opening_options
 def command(files: tuple[Path, ...], as_json: bool, where: str | None, opening: Opening) -> None:
     """Give each draw and dispatch a verdict, and say why."""
-    trace = opening.trace(files)
-    indices = listed(trace, np.flatnonzero(matching_steps(trace, where)[trace.work.step_column])).tolist()
+    analysis = opening.analysis(files)
+    trace = analysis.trace
+    indices = listed(trace, np.flatnonzero(matching_steps(analysis, where)[trace.work.step_column])).tolist()
     if as_json:
-        print_json_rows("work", (work_row(trace, index) for index in indices))
+        print_json_rows("work", (work_row(analysis, index) for index in indices))
     elif indices:
-        _print_table(trace, indices)
+        _print_table(analysis, indices)
     else:
         print("No work matches." if len(trace.work) else "There is no draw or dispatch.")
     warn_if_partial(trace)
 
 
-def _print_table(trace: Trace, indices: list[int]) -> None:
-    names = names_of(trace)
+def _print_table(analysis: Analysis, indices: list[int]) -> None:
+    trace = analysis.trace
+    names = analysis.names
     footnotes: dict[str, int] = {}
     work_width = (
         max(len(kind) for kind in {trace.work.kind(index) for index in indices})
@@ -45,12 +46,12 @@ def _print_table(trace: Trace, indices: list[int]) -> None:
     for index in indices:
         decision = trace.work_decision(index)
         marks = "".join(
-            f" [{footnotes.setdefault(each, len(footnotes) + 1)}]" for each in assumptions(trace, decision)
+            f" [{footnotes.setdefault(each, len(footnotes) + 1)}]" for each in assumptions(analysis, decision)
         )
         verdict = coloured(f"{verdict_words(decision):<{verdict_width}}", decision)
         work, place = names.work(index).words, names.step(trace.work.steps[index]).words
         head = f"{work:<{work_width}}  {place:<{place_width}}  {verdict}  "
-        print_wrapped(head, f"{reason_for(trace, index)}{marks}")
+        print_wrapped(head, f"{reason_for(analysis, index)}{marks}")
     if footnotes:
         print("\nAssumes:")
     for sentence, number in footnotes.items():

@@ -19,8 +19,9 @@ from preddbg.trace.verdicts import Verdict
 @opening_options
 def command(files: tuple[Path, ...], as_json: bool, opening: Opening) -> None:
     """Show what a file holds and lacks, with totals."""
-    trace = opening.trace(files)
-    capture, report = trace.capture, coverage(trace)
+    analysis = opening.analysis(files)
+    trace = analysis.trace
+    capture, report = trace.capture, coverage(analysis)
     totals = {verdict.label: int(np.count_nonzero(trace.work_verdicts == verdict)) for verdict in Verdict}
     races = int(np.count_nonzero(trace.work_races))
     warn_if_partial(trace)

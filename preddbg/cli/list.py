@@ -6,13 +6,12 @@ import click
 import numpy as np
 
 from preddbg.analysis.causes.why import verdict_words
-from preddbg.analysis.naming.names import names_of
+from preddbg.analysis.run import Analysis
 from preddbg.analysis.summaries.rows import hex_address, packet_row
 from preddbg.cli.options import Opening, files_argument, json_option, opening_options
 from preddbg.cli.output import coloured, listed, print_json_rows, warn_if_partial
 from preddbg.cli.where import matching_steps, where_option
 from preddbg.plain_text import printable
-from preddbg.trace.trace import Trace
 
 
 @click.command("list")
@@ -22,20 +21,22 @@ from preddbg.trace.trace import Trace
 @opening_options
 def command(files: tuple[Path, ...], as_json: bool, where: str | None, opening: Opening) -> None:
     """List the packets in run order."""
-    trace = opening.trace(files)
-    wanted = matching_steps(trace, where)
+    analysis = opening.analysis(files)
+    trace = analysis.trace
+    wanted = matching_steps(analysis, where)
     if as_json:
         steps = listed(trace, np.flatnonzero(wanted & trace.steps.is_packet_column))
-        print_json_rows("packets", (packet_row(trace, int(step)) for step in steps))
+        print_json_rows("packets", (packet_row(analysis, int(step)) for step in steps))
     else:
         print(f"{'Step':>7}  Level  {'Address':<14}  {'Packet':<27}  What it does")
         for step in listed(trace, np.flatnonzero(wanted)):
-            click.echo(_line(trace, int(step)))
+            click.echo(_line(analysis, int(step)))
     warn_if_partial(trace)
 
 
-def _line(trace: Trace, step: int) -> str:
-    names, level, decision = names_of(trace), trace.steps.visit(step).level, trace.decision(step)
+def _line(analysis: Analysis, step: int) -> str:
+    trace = analysis.trace
+    names, level, decision = analysis.names, trace.steps.visit(step).level, trace.decision(step)
     name = " " * level + names.packet_name(step)
     address, summary = hex_address(trace, step) or "-", printable(names.summary(step))
     line = f"{step:>7}  {level.label:<5}  {address:<14}  {name:<27}  {summary}"

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
+from preddbg.analysis.run import Analysis
 from preddbg.capture.inputs import DrawInput, EditRecord, Edits, WordEdit
 from preddbg.capture.memory import ADDRESS_MASK, Moment
 from preddbg.capture.model import Capture
@@ -59,12 +60,12 @@ class Opening:
         capture = self.capture(paths, part(progress, 0, 0.5))
         return Debugger(emulate(capture, part(progress, 0.5, 1)), paths, self.read)
 
-    def trace(self, paths: Sequence[Path]) -> Trace:
+    def analysis(self, paths: Sequence[Path]) -> Analysis:
         """Read and run the files, showing progress on a terminal."""
         with terminal_progress("Reading") as progress:
             capture = self.capture(paths, progress)
         with terminal_progress("Running") as progress:
-            return emulate(capture, progress)
+            return Analysis(emulate(capture, progress))
 
 
 def _edited(capture: Capture, *records: EditRecord) -> Capture:

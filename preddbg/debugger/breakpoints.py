@@ -5,7 +5,6 @@ from dataclasses import replace
 
 import numpy as np
 
-from preddbg.analysis.naming.names import names_of
 from preddbg.capture.saved import Breakpoint, Saved, Trigger
 from preddbg.debugger.hits import Keys, cursor_at, find_hits, key_of
 from preddbg.debugger.lookup import address_named, checked_step, work_index
@@ -140,7 +139,7 @@ class Breakpoints:
     def title(self, point: Breakpoint) -> str:
         """As in "Draw 3" or "A write to pQuery+8 (4 bytes)". It leaves out the condition."""
         trace, text = self._state.trace, printable(point.text)
-        names = names_of(trace)
+        names = self._state.analysis.names
         match point.trigger:
             case Trigger.PACKET:
                 cursor = point.place and self._state.places.cursor(point.place)

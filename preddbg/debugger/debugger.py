@@ -113,20 +113,22 @@ class Debugger(Navigator):
 
     def packet(self, step: int | None = None) -> PacketView:
         """The packet at a step, or at the cursor."""
-        return packet_view(self.trace, lookup.checked_step(self.trace, self.step if step is None else step))
+        return packet_view(
+            self.analysis, lookup.checked_step(self.trace, self.step if step is None else step)
+        )
 
     def packets(self, where: str = "") -> Rows[PacketView]:
         """The packets that match a filter, in run order. Implied calls and gaps are not packets."""
-        steps = np.flatnonzero(match(self.trace, where) & self.trace.steps.is_packet_column)
-        return Rows(packet_view, self.trace, steps.data)
+        steps = np.flatnonzero(match(self.analysis, where) & self.trace.steps.is_packet_column)
+        return Rows(packet_view, self.analysis, steps.data)
 
     def draw(self, number: int) -> WorkView:
-        return work_view(self.trace, lookup.work_index(self.trace, number))
+        return work_view(self.analysis, lookup.work_index(self.trace, number))
 
     def draws(self, where: str = "") -> Rows[WorkView]:
         """All work whose packet matches a filter: draws, dispatches, and a script's copies and clears."""
-        indices = np.flatnonzero(match(self.trace, where)[self.trace.work.step_column])
-        return Rows(work_view, self.trace, indices.data)
+        indices = np.flatnonzero(match(self.analysis, where)[self.trace.work.step_column])
+        return Rows(work_view, self.analysis, indices.data)
 
     def explain(self, number: int | None = None) -> Explanation:
         """Explain a piece of work, or else whatever is at the cursor."""
@@ -145,7 +147,7 @@ class Debugger(Navigator):
         )
 
     def totals(self) -> Totals:
-        return totals(self.trace)
+        return totals(self.analysis)
 
     def registers(self) -> dict[str, RegisterValue]:
         """Each register that has been written up to the cursor, by name."""

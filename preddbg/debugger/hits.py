@@ -35,7 +35,7 @@ def find_hits(state: State, point: Breakpoint) -> Keys:
     """The hits that meet the condition, whatever the hit count."""
     keys = _triggered(state, point)
     if point.condition:
-        return np.compress(match(state.trace, point.condition)[keys >> _STEP_SHIFT], keys)
+        return np.compress(match(state.analysis, point.condition)[keys >> _STEP_SHIFT], keys)
     return keys
 
 
@@ -50,7 +50,7 @@ def _triggered(state: State, point: Breakpoint) -> Keys:
         case Trigger.SKIPPED:
             return np.compress(trace.work_verdicts == SKIPPED, _work_keys(trace))
         case Trigger.LINE:
-            steps = steps_on_line(trace, point.line)
+            steps = steps_on_line(state.analysis, point.line)
         case Trigger.MEMORY:
             steps = write_steps(trace, point.address, point.size_bytes)
         case Trigger.REGISTER:
@@ -58,7 +58,7 @@ def _triggered(state: State, point: Breakpoint) -> Keys:
         case Trigger.FILTER:
             if not point.text.strip():
                 raise PreddbgError("the filter is empty")
-            steps = np.flatnonzero(match(trace, point.text))
+            steps = np.flatnonzero(match(state.analysis, point.text))
         case Trigger.PREDICATE:
             steps = _predicate_changes(trace)
         case Trigger.LEVEL:

@@ -6,6 +6,7 @@ from difflib import get_close_matches
 import numpy as np
 from numpy.typing import NDArray
 
+from preddbg.analysis.run import Analysis
 from preddbg.capture.memory import ADDRESS_MASK
 from preddbg.debugger.stepping import face_of_call
 from preddbg.errors import PreddbgError
@@ -75,13 +76,14 @@ def first_line_of_call(trace: Trace, line: int) -> int:
     return start if before.count("(") > before.count(")") else line
 
 
-def steps_on_line(trace: Trace, line: int) -> NDArray[np.intp]:
+def steps_on_line(analysis: Analysis, line: int) -> NDArray[np.intp]:
     """One step for each run of what a source line holds: a script's calls, or a dump's packets."""
+    trace = analysis.trace
     capture = trace.capture
     if capture.calls:
         starts = [call.address for call in capture.calls if call.line == line]
         marked = np.flatnonzero(np.isin(trace.steps.address_column, starts))
-        return np.array([face_of_call(trace, step).step for step in marked.tolist()], np.intp)
+        return np.array([face_of_call(analysis, step).step for step in marked.tolist()], np.intp)
     found = [np.empty(0, np.intp)]
     for index, submit in enumerate(capture.submits):
         for region in submit.memory:

@@ -7,8 +7,8 @@ from numpy.typing import NDArray
 
 from preddbg.analysis.filter import match
 from preddbg.analysis.filter.words import mask_of
-from preddbg.analysis.naming.names import names_of
 from preddbg.analysis.naming.text import Link, Target
+from preddbg.analysis.run import Analysis
 from preddbg.analysis.writes import next_write, previous_write, write_steps
 from preddbg.capture.model import Level
 from preddbg.capture.saved import Breakpoint, Trigger
@@ -44,6 +44,10 @@ class Navigator:
         return self._state.trace
 
     @property
+    def analysis(self) -> Analysis:
+        return self._state.analysis
+
+    @property
     def cursor(self) -> Cursor:
         return self._state.cursor
 
@@ -72,7 +76,7 @@ class Navigator:
 
     def step_call(self, backwards: bool = False) -> Stop:
         """Go to the next call of a script. In any other capture, step over."""
-        return self._travel(stepping.call(self.trace, self.cursor, backwards), backwards)
+        return self._travel(stepping.call(self.analysis, self.cursor, backwards), backwards)
 
     def step_draw(self, backwards: bool = False) -> Stop:
         """Go to the next piece of work, past any breakpoint."""
@@ -90,7 +94,7 @@ class Navigator:
 
     def find(self, text: str, backwards: bool = False) -> Stop:
         """Go to the next packet that matches a filter, starting over at the end."""
-        mask = match(self.trace, text)
+        mask = match(self.analysis, text)
         target = stepping.nearest(mask, self.cursor, backwards)
         if target is not None:
             return self._leap(target, "")
@@ -102,7 +106,7 @@ class Navigator:
         """Go to the next packet that writes any of these bytes, or may."""
         start = lookup.address_named(self.trace, address)
         step = (previous_write if backwards else next_write)(self.trace, self.step, start, size_bytes)
-        otherwise = f"No {'earlier' if backwards else 'later'} write to {names_of(self.trace).address(start)}"
+        otherwise = f"No {'earlier' if backwards else 'later'} write to {self.analysis.names.address(start)}"
         return self._leap(None if step is None else Cursor(step), otherwise)
 
     def step_bookmark(self, backwards: bool = False) -> Stop:
@@ -119,7 +123,7 @@ class Navigator:
 
     def go_to_line(self, line: int) -> None:
         """Go to the next run of what a source line holds, starting over at the end."""
-        self._cycle(lookup.steps_on_line(self.trace, line), f"no packet comes from line {line}")
+        self._cycle(lookup.steps_on_line(self.analysis, line), f"no packet comes from line {line}")
 
     def go_to_address(self, address: int | str) -> None:
         """Go to the next run of the packet at an address, or else to the next write there."""

@@ -6,11 +6,9 @@ from typing import TypeVar, overload
 
 from preddbg.analysis.causes.explanation import Explanation
 from preddbg.analysis.causes.why import assumptions, explain_step, explain_work, sentence_for
-from preddbg.analysis.naming.markers import markers_of
-from preddbg.analysis.naming.names import names_of
+from preddbg.analysis.run import Analysis
 from preddbg.capture.model import Level
 from preddbg.capture.source import WorkKind
-from preddbg.trace.trace import Trace
 from preddbg.trace.verdicts import Race, Verdict
 
 Row = TypeVar("Row")
@@ -25,28 +23,28 @@ class PacketView:
     address: int | None
     line: int | None
     verdict: Verdict  # DRAWN if it ran
-    trace: Trace = field(repr=False, compare=False)
+    analysis: Analysis = field(repr=False, compare=False)
 
     @property
     def dwords(self) -> list[int | None]:
-        return self.trace.steps.dwords(self.step)
+        return self.analysis.trace.steps.dwords(self.step)
 
     @property
     def fields(self) -> dict[str, int | None]:
-        packet = names_of(self.trace).packet(self.step)
+        packet = self.analysis.names.packet(self.step)
         return dict(packet.values) if packet else {}
 
     @property
     def summary(self) -> str:
-        return names_of(self.trace).summary(self.step)
+        return self.analysis.names.summary(self.step)
 
     @property
     def markers(self) -> list[str]:
         """The marker regions around it, the outermost first."""
-        return [region.text for region in markers_of(self.trace).path(self.step)]
+        return [region.text for region in self.analysis.markers.path(self.step)]
 
     def explain(self) -> Explanation:
-        return explain_step(self.trace, self.step)
+        return explain_step(self.analysis, self.step)
 
 
 @dataclass(frozen=True, slots=True)
@@ -58,45 +56,48 @@ class WorkView:
     verdict: Verdict
     lean: Verdict | None
     race: Race | None
-    trace: Trace = field(repr=False, compare=False)
+    analysis: Analysis = field(repr=False, compare=False)
 
     @property
     def packet(self) -> PacketView:
-        return packet_view(self.trace, self.step)
+        return packet_view(self.analysis, self.step)
 
     @property
     def why(self) -> str:
-        return str(sentence_for(self.trace, self.number - 1))
+        return str(sentence_for(self.analysis, self.number - 1))
 
     @property
     def assumes(self) -> tuple[str, ...]:
-        return assumptions(self.trace, self.trace.work_decision(self.number - 1))
+        return assumptions(self.analysis, self.analysis.trace.work_decision(self.number - 1))
 
     def explain(self) -> Explanation:
-        return explain_work(self.trace, self.number - 1)
+        return explain_work(self.analysis, self.number - 1)
 
 
-def packet_view(trace: Trace, step: int) -> PacketView:
-    names, visit, address = names_of(trace), trace.steps.visit(step), trace.steps.gpu_address(step)
+def packet_view(analysis: Analysis, step: int) -> PacketView:
+    trace = analysis.trace
+    names, visit, address = analysis.names, trace.steps.visit(step), trace.steps.gpu_address(step)
     verdict = trace.decision(step).verdict
     return PacketView(
-        step, names.packet_name(step), visit.level, visit.submit, address, names.line(step), verdict, trace
+        step, names.packet_name(step), visit.level, visit.submit, address, names.line(step), verdict, analysis
     )
 
 
-def work_view(trace: Trace, index: int) -> WorkView:
-    work, decision = trace.work, trace.work_decision(index)
+def work_view(analysis: Analysis, index: int) -> WorkView:
+    work, decision = analysis.trace.work, analysis.trace.work_decision(index)
     place = work.steps[index], work.elements[index]
     return WorkView(
-        index + 1, work.kind(index), *place, decision.verdict, decision.lean, decision.race, trace
+        index + 1, work.kind(index), *place, decision.verdict, decision.lean, decision.race, analysis
     )
 
 
 class Rows(Sequence[Row]):
     """A list that holds only indices."""
 
-    def __init__(self, make: Callable[[Trace, int], Row], trace: Trace, indices: Sequence[int]) -> None:
-        self._make, self._trace, self._indices = make, trace, indices
+    def __init__(
+        self, make: Callable[[Analysis, int], Row], analysis: Analysis, indices: Sequence[int]
+    ) -> None:
+        self._make, self._analysis, self._indices = make, analysis, indices
 
     def __len__(self) -> int:
         return len(self._indices)
@@ -107,5 +108,5 @@ class Rows(Sequence[Row]):
     def __getitem__(self, index: slice) -> "Rows[Row]": ...
     def __getitem__(self, index: int | slice) -> "Row | Rows[Row]":
         if isinstance(index, slice):
-            return Rows(self._make, self._trace, self._indices[index])
-        return self._make(self._trace, self._indices[index])
+            return Rows(self._make, self._analysis, self._indices[index])
+        return self._make(self._analysis, self._indices[index])

@@ -8,6 +8,7 @@ from itertools import chain
 
 from preddbg.analysis.comparison.changes import Changes
 from preddbg.analysis.rules.findings import Finding, Search
+from preddbg.analysis.run import Analysis
 from preddbg.capture.model import Capture
 from preddbg.capture.saved import Saved
 from preddbg.debugger.places import Cursor, Places, clamped
@@ -31,7 +32,7 @@ Listener = Callable[[Event], None]
 
 class State:
     def __init__(self, trace: Trace) -> None:
-        self.trace = trace
+        self.analysis = Analysis(trace)
         self.places = Places(trace)
         self.saved = trace.capture.saved
         self.unedited = None if self.saved.edits else trace
@@ -44,6 +45,10 @@ class State:
         self._findings: tuple[Finding, ...] | None = None
 
     @property
+    def trace(self) -> Trace:
+        return self.analysis.trace
+
+    @property
     def capture(self) -> Capture:
         return replace(self.trace.capture, saved=self.saved)
 
@@ -54,7 +59,7 @@ class State:
 
     def check(self) -> Task:
         if self._findings is None:
-            search = Search(self.trace)
+            search = Search(self.analysis)
             yield from search
             self._findings = search.findings
 
@@ -90,7 +95,8 @@ class State:
         self.behind, self.ahead = (
             deque([moved[cursor] for cursor in history], MAX_HISTORY) for history in (self.behind, self.ahead)
         )
-        self.trace, self.places, self.unedited, self.saved = trace, places, unedited, saved
+        self.analysis = Analysis(trace)
+        self.places, self.unedited, self.saved = places, unedited, saved
         self._findings = self.flipped = None
         empty_run_caches()
 

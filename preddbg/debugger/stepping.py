@@ -5,7 +5,7 @@ from bisect import bisect_left
 import numpy as np
 from numpy.typing import NDArray
 
-from preddbg.analysis.naming.names import names_of
+from preddbg.analysis.run import Analysis
 from preddbg.debugger.places import Cursor, cursor_of, work_at
 from preddbg.trace.trace import Trace
 
@@ -50,29 +50,30 @@ def draw(trace: Trace, cursor: Cursor, backwards: bool) -> Cursor | None:
     return cursor_of(trace, index) if 0 <= index < len(trace.work) else None
 
 
-def call(trace: Trace, cursor: Cursor, backwards: bool) -> Cursor | None:
+def call(analysis: Analysis, cursor: Cursor, backwards: bool) -> Cursor | None:
     """The next call of a script. Other captures have no calls, and step over."""
+    trace = analysis.trace
     if not trace.capture.calls:
         return over(trace, cursor, backwards)
-    names, direction = names_of(trace), -1 if backwards else 1
+    names, direction = analysis.names, -1 if backwards else 1
     step = cursor.step
     while 0 <= step < len(trace.steps) and names.call(step) in (None, names.call(cursor.step)):
         step += direction
-    return face_of_call(trace, step) if 0 <= step < len(trace.steps) else None
+    return face_of_call(analysis, step) if 0 <= step < len(trace.steps) else None
 
 
-def face_of_call(trace: Trace, step: int) -> Cursor:
+def face_of_call(analysis: Analysis, step: int) -> Cursor:
     """The packet that stands for a run of a call: its work, or else its last before another call's."""
-    names = names_of(trace)
+    names = analysis.names
     made_by = names.call(step)
     if made_by is None:
         return Cursor(step)
     first = last = step
     while first and names.call(first - 1) is made_by:
         first -= 1
-    while last + 1 < len(trace.steps) and names.call(last + 1) is made_by:
+    while last + 1 < len(analysis.trace.steps) and names.call(last + 1) is made_by:
         last += 1
-    return Cursor(next((each for each in range(first, last) if trace.work.at(each)), last))
+    return Cursor(next((each for each in range(first, last) if analysis.trace.work.at(each)), last))
 
 
 def nearest(mask: NDArray[np.bool_], cursor: Cursor, backwards: bool) -> Cursor | None:

@@ -8,7 +8,6 @@ import msgspec
 
 from preddbg.analysis.causes.explanation import Decider, InputKind
 from preddbg.analysis.comparison.changes import Changes, changes
-from preddbg.analysis.naming.names import names_of
 from preddbg.analysis.naming.text import Piece, Text, say
 from preddbg.capture.inputs import (
     Arrival,
@@ -186,7 +185,7 @@ class WhatIf:
         return (Edit(self._words(record), record) for record in self.edits)
 
     def _words(self, record: EditRecord) -> Text:
-        names = names_of(self._state.trace)
+        names = self._state.analysis.names
         match record:
             case ChipEdit():
                 return say(f"The chip is {printable(chip_title(record.chip))}")
@@ -208,7 +207,7 @@ class WhatIf:
         runs = trace.steps.find(entry.submit, entry.packet)[entry.run or 0 :]
         if not len(runs):
             return "a packet that does not run"
-        names, work = names_of(trace), trace.work.at(int(runs[0]))
+        names, work = self._state.analysis.names, trace.work.at(int(runs[0]))
         element = entry.element if isinstance(entry, DrawInput) else 0
         return names.work(work[element]) if element < len(work) else names.actor(int(runs[0]))
 
@@ -227,7 +226,9 @@ class WhatIf:
         trace = self._state.trace
         index = work_index(trace, number)
         if trace.work.kind(index) is not WorkKind.DRAW:
-            raise PreddbgError(f"{names_of(trace).work(index).words} is not a draw, so it adds to no counter")
+            raise PreddbgError(
+                f"{self._state.analysis.names.work(index).words} is not a draw, so it adds to no counter"
+            )
         submit, packet, run = trace.input_key(trace.work.steps[index])
         blank = DrawInput(submit, packet, trace.work.elements[index], run)
         earlier = (each for each in reversed(self.edits.of(DrawInput)) if each.subject == blank.subject)

@@ -43,7 +43,7 @@ class FilterEntry(QLineEdit):
 
     def use(self, text: str) -> None:
         """Take the text after a pause in the typing, or raise PreddbgError."""
-        match(self.session.trace, text)
+        match(self.session.analysis, text)
 
     def check(self) -> PreddbgError | None:
         """Use the text now. If it is bad, select the place."""
@@ -99,7 +99,7 @@ class FilterEntry(QLineEdit):
 
     def _offer(self) -> None:
         text, caret, choices = self.text(), self.cursorPosition(), self.choices
-        completion = complete(self.session.trace, text, caret)
+        completion = complete(self.session.analysis, text, caret)
         if completion.choices and completion.choices != (text[completion.start : caret],):
             choices.clear()
             choices.addItems(completion.choices)
@@ -107,7 +107,7 @@ class FilterEntry(QLineEdit):
 
     def _insert(self, choice: QListWidgetItem) -> None:
         caret = self.cursorPosition()
-        start = complete(self.session.trace, self.text(), caret).start
+        start = complete(self.session.analysis, self.text(), caret).start
         self.setText(self.text()[:start] + choice.text() + self.text()[caret:])
         self.setCursorPosition(start + len(choice.text()))
         self.choices.hide()

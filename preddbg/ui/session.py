@@ -12,9 +12,10 @@ from numpy.typing import NDArray
 from PySide6.QtCore import QCoreApplication, QObject, Signal
 
 from preddbg.analysis.filter import match
-from preddbg.analysis.naming.names import Names, names_of
+from preddbg.analysis.naming.names import Names
 from preddbg.analysis.naming.text import Link, Target
 from preddbg.analysis.rules.findings import Finding
+from preddbg.analysis.run import Analysis
 from preddbg.capture.memory import Moment
 from preddbg.debugger.debugger import Debugger
 from preddbg.debugger.rerun import indexing
@@ -99,8 +100,12 @@ class Session(QObject):
         return self.debugger.trace
 
     @property
+    def analysis(self) -> Analysis:
+        return self.debugger.analysis
+
+    @property
     def names(self) -> Names:
-        return names_of(self.trace)
+        return self.analysis.names
 
     @property
     def cursor(self) -> int:
@@ -143,7 +148,7 @@ class Session(QObject):
     def set_filter(self, text: str) -> None:
         """Filter the packets, or with no text show them all. A bad filter raises and changes nothing."""
         if text.strip() != self.filter_text:
-            self.filter_mask = match(self.trace, text) if text.strip() else None
+            self.filter_mask = match(self.analysis, text) if text.strip() else None
             self.filter_text = text.strip()
             self.filter_changed.emit()
 
@@ -249,7 +254,7 @@ class Session(QObject):
     def _filter_again(self) -> PreddbgError | None:
         """Match the new run. A filter can name a buffer that a script no longer has."""
         try:
-            self.filter_mask = match(self.trace, self.filter_text) if self.filter_text else None
+            self.filter_mask = match(self.analysis, self.filter_text) if self.filter_text else None
         except PreddbgError as error:
             self.filter_text, self.filter_mask = "", None
             return error

@@ -281,7 +281,7 @@ class Window(QMainWindow):
         session, work = self.session, self.session.debugger.work_index
         is_guess = location is None
         if is_guess and work is not None:
-            deciders = explain_work(session.trace, work).deciders
+            deciders = explain_work(session.analysis, work).deciders
             wanted = ((each.location, each.moment) for each in deciders if each.kind is InputKind.MEMORY)
             location, moment = next(wanted, (None, None))
         address = "" if location is None else session.names.address(location)

@@ -3,8 +3,8 @@
 from dataclasses import replace
 
 from preddbg.analysis.causes.why import explain_work
-from preddbg.analysis.naming.names import names_of
 from preddbg.analysis.rules.findings import find
+from preddbg.analysis.run import Analysis
 from preddbg.capture.model import Queue
 from preddbg.pm4.chips import Generation
 from preddbg.trace.verdicts import DRAWN, SKIPPED, UNREACHED
@@ -26,9 +26,11 @@ class Told:
 
     def __init__(self, stream, *memory, **options):
         self.trace = s.run(stream, *memory, **options)
-        self.findings = find(self.trace)
+        self.findings = find(Analysis(self.trace))
         self.faults = short(self.findings)
-        self.why = explain_work(self.trace, len(self.trace.work) - 1) if len(self.trace.work) else None
+        self.why = (
+            explain_work(Analysis(self.trace), len(self.trace.work) - 1) if len(self.trace.work) else None
+        )
 
     def finds(self, id, *phrases):
         assert_holds(words_of(self.findings, id), phrases)
@@ -126,7 +128,7 @@ def test_b13_a_counter_dump_that_gfx9_needs_and_compute_cannot_take():
     assert Told([s.dump(Q)], queue=Queue.COMPUTE).faults == ["error QUEUE-GFX-ONLY 1"]
     told = Told([draw(), s.dump(Q), s.release(s.FENCE, 1)] * 2, zeros(Q))
     assert told.findings == ()
-    assert all("not a query" in names_of(told.trace).summary(step) for step in (2, 5))
+    assert all("not a query" in Analysis(told.trace).names.summary(step) for step in (2, 5))
 
 
 def test_b14_occlusion_query_inside_a_nested_ib():

@@ -7,7 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from preddbg.analysis.filter import FilterError, complete, match
-from preddbg.analysis.naming.markers import markers_of
+from preddbg.analysis.run import Analysis
 from preddbg.analysis.summaries.totals import totals
 from preddbg.capture.source import Label, LabelKind
 from preddbg.emulator.run import emulate
@@ -19,7 +19,7 @@ SCRIPT = script()
 
 
 def steps(text, trace=TRACE):
-    return np.flatnonzero(match(trace, text)).tolist()
+    return np.flatnonzero(match(Analysis(trace), text)).tolist()
 
 
 @pytest.mark.parametrize(
@@ -100,7 +100,7 @@ def test_a_scripts_names(text, lines):
 )
 def test_errors_point_at_the_column(text, column, said):
     with pytest.raises(FilterError, match=said) as raised:
-        match(TRACE, text)
+        match(Analysis(TRACE), text)
     assert raised.value.column == column
 
 
@@ -117,7 +117,7 @@ def test_errors_point_at_the_column(text, column, said):
     ],
 )
 def test_completion(text, start, first):
-    found = complete(SCRIPT.trace, text + " rest", len(text))
+    found = complete(Analysis(SCRIPT.trace), text + " rest", len(text))
     assert (found.start, found.choices[0]) == (start, first)
 
 
@@ -126,9 +126,9 @@ PIECES = 'draw not and or ( ) == < in .. + writes reads 0x10 7 level address pQu
 
 @given(st.one_of(st.text(), st.lists(st.sampled_from(PIECES.split()), max_size=7).map(" ".join)))
 def test_any_text_gives_a_mask_or_a_message(text):
-    assert complete(SCRIPT.trace, text).start <= len(text)
+    assert complete(Analysis(SCRIPT.trace), text).start <= len(text)
     with suppress(FilterError):
-        assert match(SCRIPT.trace, text).shape == (len(SCRIPT.trace.steps),)
+        assert match(Analysis(SCRIPT.trace), text).shape == (len(SCRIPT.trace.steps),)
 
 
 def push(text):
@@ -142,25 +142,30 @@ def test_markers_name_regions_with_totals():
     trace = s.run(stream, s.words(s.P, 0))
     assert steps("Shadows and draw", trace) == [4, 6]
     assert steps('"cascade 1"', trace) == [5, 6, 7]
-    assert complete(trace, '"casc').choices == ('"Cascade 1"',)
-    outer, inner = markers_of(trace).path(6)
-    assert (outer.text, outer.last_step, inner.parent, markers_of(trace).path(9)) == ("Shadows", 8, outer, [])
-    assert str(totals(trace)) == "2 of 3 skipped; saved 903 vertices"
-    assert totals(trace, inner.first_step, inner.last_step).vertices_saved == 3
+    assert complete(Analysis(trace), '"casc').choices == ('"Cascade 1"',)
+    outer, inner = Analysis(trace).markers.path(6)
+    assert (outer.text, outer.last_step, inner.parent, Analysis(trace).markers.path(9)) == (
+        "Shadows",
+        8,
+        outer,
+        [],
+    )
+    assert str(totals(Analysis(trace))) == "2 of 3 skipped; saved 903 vertices"
+    assert totals(Analysis(trace), inner.first_step, inner.last_step).vertices_saved == 3
 
 
 def test_labels_are_markers_too():
     labels = (Label(0, s.IB + 12, LabelKind.PUSH, "Sky\x1b"),)
     trace = emulate(replace(s.capture([s.draw()] * 3), labels=labels))
     assert steps("sky", trace) == [2, 3]
-    assert markers_of(trace).regions[0].text == "Sky "
+    assert Analysis(trace).markers.regions[0].text == "Sky "
 
 
 def test_totals_do_not_count_a_race_as_skipped():
     trace = s.run([*s.query(), s.predicate(s.ZPASS, s.Q, wait=False), s.draw_if(), s.draw()])
-    assert str(totals(trace)) == "0 of 2 skipped, 1 in a race"
+    assert str(totals(Analysis(trace))) == "0 of 2 skipped, 1 in a race"
 
 
 def test_a_skipped_wait_reads_nothing():
     stream = [s.IF_P, s.predicated(s.wait(s.FENCE, 1)), s.wait(s.FENCE, 1)]
-    assert match(s.run(stream, s.words(s.P, 0)), f"reads {s.FENCE:#x}").nonzero()[0].tolist() == [3]
+    assert match(Analysis(s.run(stream, s.words(s.P, 0))), f"reads {s.FENCE:#x}").nonzero()[0].tolist() == [3]

@@ -14,10 +14,10 @@ from hypothesis import strategies as st
 
 from preddbg.analysis import rules
 from preddbg.analysis.causes.evidence import hops
-from preddbg.analysis.naming.names import names_of
 from preddbg.analysis.rules.findings import Search, find, grouped
 from preddbg.analysis.rules.report import MAX_LISTED
 from preddbg.analysis.rules.table import RULES
+from preddbg.analysis.run import Analysis
 from preddbg.emulator.run import emulate
 from preddbg.formats.load import read_files
 from preddbg.pm4.opcodes import Op
@@ -37,12 +37,14 @@ def recorded(name):
 
 @pytest.mark.parametrize("name", CASE_NAMES)
 def test_correct_drivers_give_no_error_and_no_warning(name):
-    ids = {each.id for each in find(recorded(name)) if each.severity != "note"}
+    ids = {each.id for each in find(Analysis(recorded(name))) if each.severity != "note"}
     assert ids == ({"SYNC-SHADER"} if name == "bonaire-vk-shader_nobarrier" else set())
 
 
 def test_radeonsi_misplaces_the_marks_of_disabled_blocks():
-    ids = {each.id for each in find(recorded("bonaire_rb3-gl-suspended")) if each.severity != "note"}
+    ids = {
+        each.id for each in find(Analysis(recorded("bonaire_rb3-gl-suspended"))) if each.severity != "note"
+    }
     assert ids == {"QUERY-DEAD-BLOCK"}
 
 
@@ -123,7 +125,7 @@ def test_an_address_that_is_misaligned_is_found_at_its_packet(name, seed):
         [
             each.step
             for each in trace.dumps
-            if each.location % 16 == 0 and not names_of(trace).is_workaround_dump(each.step)
+            if each.location % 16 == 0 and not Analysis(trace).names.is_workaround_dump(each.step)
         ]
     )
     dwords = trace.steps.dwords(step)
@@ -150,10 +152,10 @@ def test_repeats_are_bounded_counted_and_grouped_with_the_worst_first():
 
 def test_a_search_in_slices_finds_the_same():
     trace = recorded("bonaire-vk-shader_nobarrier")
-    search = Search(trace)
+    search = Search(Analysis(trace))
     fractions = list(search)
     assert fractions == sorted(set(fractions)) and len(fractions) > 10 and fractions[-1] == 1
-    assert search.findings == find(trace) != ()
+    assert search.findings == find(Analysis(trace)) != ()
 
 
 def test_the_table_lists_exactly_the_rules_that_the_code_reports():
@@ -212,7 +214,7 @@ def test_any_stream_gives_whole_findings_and_no_hang_passes_as_clean(packets, cu
     if stream and cut:
         stream[-1] = stream[-1][:-cut]
     trace = s.run(stream, *memory, chip=chip, fragment=fragment)
-    found = find(trace)
+    found = find(Analysis(trace))
     for each in found:
         assert each.id in RULES and str(each.message).endswith(".") and str(each.fix).endswith(".")
         assert all(0 <= step < len(trace.steps) for step in (each.step, *each.related))

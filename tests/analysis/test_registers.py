@@ -2,8 +2,8 @@ from dataclasses import replace
 
 import pytest
 
-from preddbg.analysis.naming.names import names_of
 from preddbg.analysis.registers import registers_of
+from preddbg.analysis.run import Analysis
 from preddbg.capture.model import Queue
 from preddbg.emulator.run import emulate
 from preddbg.pm4.chips import Generation
@@ -71,7 +71,7 @@ def test_agrees_with_the_decoder_on_a_recorded_stream():
     trace = emulate(load_case("navi21-vk-secondary"))
     expected = {}
     for step in range(len(trace.steps)):
-        packet = names_of(trace).packet(step)
+        packet = Analysis(trace).names.packet(step)
         if packet and trace.decision(step).may_run:
             expected |= {write.address: (write.value, step) for write in packet.register_writes}
     found = registers_of(trace).at(len(trace.steps) - 1)

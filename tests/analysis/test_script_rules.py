@@ -1,7 +1,7 @@
 import pytest
 
-from preddbg.analysis.naming.names import names_of
 from preddbg.analysis.rules.findings import find
+from preddbg.analysis.run import Analysis
 from preddbg.d3d11x.script import compile_script
 from preddbg.emulator.run import emulate
 from tests.streams import outcomes
@@ -21,7 +21,9 @@ CULL = "pCtx->Dispatch(1, 1, 1); // @writes pVisible = 1"
 def found(*lines):
     """As in ["warning BUFFER-RANGE 3"], by line."""
     trace = emulate(compile_script("\n".join(lines), "test.cpp"))
-    return [f"{each.severity} {each.id} {names_of(trace).line(each.step)}" for each in find(trace)]
+    return [
+        f"{each.severity} {each.id} {Analysis(trace).names.line(each.step)}" for each in find(Analysis(trace))
+    ]
 
 
 def write_query(offset):
@@ -79,7 +81,7 @@ def test_no_hazard_tracking_after_a_copy_or_clear(write, own):
     text = "\n".join(["// @buffer pVisible = 1", write, own, UNTRACKED, "pCtx->Draw(3, 0);"])
     trace = emulate(compile_script(text, "test.cpp"))
     assert outcomes(trace)[-1] == ("skipped" if own else "skipped!no_barrier")
-    assert ("SYNC-SHADER" in {finding.id for finding in find(trace)}) == (not own)
+    assert ("SYNC-SHADER" in {finding.id for finding in find(Analysis(trace))}) == (not own)
 
 
 CREATE = "ComPtr<ID3D11Buffer> pVisible; pDevice->CreateBuffer(&desc, nullptr, &pVisible);"

@@ -4,6 +4,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from preddbg.analysis.run import Analysis
 from preddbg.analysis.slots.cells import Holds
 from preddbg.analysis.slots.focus import Focus, Subject, Tie, focus_at, subjects_near, with_link
 from preddbg.analysis.slots.view import draw_shares, slot_view
@@ -19,7 +20,9 @@ QUERY = [s.COUNT_ON, *s.query(s.draw(per_db=(0, 100, 0, 20))), s.IF_Q, s.draw_if
 
 def view(trace, step=-1):
     step %= len(trace.steps)
-    return slot_view(trace, focus_at(trace, step, next(iter(trace.work.at(step)), None)), step)
+    return slot_view(
+        Analysis(trace), focus_at(Analysis(trace), step, next(iter(trace.work.at(step)), None)), step
+    )
 
 
 def differences(shown):
@@ -104,7 +107,7 @@ def test_a_rewritten_slot_is_shown_as_the_predicate_read_it():
     assert not view(trace, 6).warnings
     assert differences(view(trace)) == ["0", "100", "0", "20"]
     assert str(view(trace).warnings[0]).startswith("DMA_DATA at step 7 has rewritten it since")
-    assert differences(slot_view(trace, Focus(SLOT, Tie.PICKED), 8)) == [""] * 4
+    assert differences(slot_view(Analysis(trace), Focus(SLOT, Tie.PICKED), 8)) == [""] * 4
 
 
 def test_counters_of_an_overlapping_slot_are_marked():
@@ -116,8 +119,8 @@ def test_counters_of_an_overlapping_slot_are_marked():
 
 def test_an_open_query_is_found_behind_one_that_has_ended():
     trace = s.run(s.query(*s.query(slot=s.Q + 256), s.draw()), s.zeros(s.Q, 512))
-    assert focus_at(trace, 4, 0) == Focus(SLOT, Tie.OPEN)
-    assert [each.location for each in subjects_near(trace, 5, 5)] == [s.Q, s.Q + 256]
+    assert focus_at(Analysis(trace), 4, 0) == Focus(SLOT, Tie.OPEN)
+    assert [each.location for each in subjects_near(Analysis(trace), 5, 5)] == [s.Q, s.Q + 256]
 
 
 def test_the_gfx9_dummy_dump_is_no_query():
@@ -146,7 +149,7 @@ def test_a_chain_opens_at_the_link_that_decides_it():
     shown = view(trace)
     assert [link.share for link in shown.links] == ["0 samples", "12 samples", "?"]
     assert (shown.focus.subject.location, shown.chain) == (slots[1], "3 links, ORed → visible")
-    assert differences(slot_view(trace, with_link(shown.focus, 2), 14)) == ["?"] * 4
+    assert differences(slot_view(Analysis(trace), with_link(shown.focus, 2), 14)) == ["?"] * 4
 
 
 def test_a_word_is_followed_through_the_scratch():
@@ -173,7 +176,7 @@ def test_the_draws_behind_a_difference_can_be_listed():
 
 
 def test_a_stream_with_no_slot_or_word_has_no_focus():
-    assert focus_at(s.run([s.draw()]), 1, 0) is None
+    assert focus_at(Analysis(s.run([s.draw()])), 1, 0) is None
 
 
 @pytest.mark.parametrize("name", CASE_NAMES)
@@ -182,6 +185,6 @@ def test_governed_work_in_the_recorded_cases_shows_what_was_read(name):
     governed = [index for index in range(len(trace.work)) if trace.work_decision(index).evidence][:25]
     for index in governed:
         step = trace.work.steps[index]
-        shown = slot_view(trace, focus_at(trace, step, index), step)
+        shown = slot_view(Analysis(trace), focus_at(Analysis(trace), step, index), step)
         assert shown.read_step <= step
         assert shown.pairs or shown.hops

@@ -2,6 +2,7 @@
 
 import pytest
 
+from preddbg.analysis.run import Analysis
 from preddbg.analysis.summaries.story import Gap, Subject, footer_of, most_telling, rows_of, story_of
 from preddbg.capture.figure import Part
 from preddbg.debugger.debugger import Debugger
@@ -11,7 +12,7 @@ from tests.ui.driving import sample
 
 def story(debugger):
     findings = debugger.findings()
-    return story_of(debugger.trace, most_telling(debugger.trace, findings), findings)
+    return story_of(debugger.analysis, most_telling(debugger.analysis, findings), findings)
 
 
 def texts(told):
@@ -59,7 +60,7 @@ def test_an_error_comes_before_any_draw():
 
 def test_a_draw_under_no_predicate_shows_no_memory():
     debugger = script()
-    told = story_of(debugger.trace, Subject(debugger.draw(1).step, 0), ())
+    told = story_of(debugger.analysis, Subject(debugger.draw(1).step, 0), ())
     assert told.parts == (Part.LEVELS, Part.PACKETS)
     assert told.memory_callout is None
 
@@ -73,5 +74,5 @@ def test_what_is_left_out_is_counted():
 
 @pytest.mark.parametrize("name", ["C:\\Users\\ada\\a.cpp", "/home/ada/a.cpp"])
 def test_the_footer_names_no_folder(name):
-    footer = footer_of(script().trace, 0, name)
+    footer = footer_of(Analysis(script().trace), 0, name)
     assert footer.startswith("a.cpp") and "Xbox One" in footer and "ada" not in footer

@@ -13,6 +13,7 @@ from preddbg.analysis.causes.why import (
     sentence_for,
 )
 from preddbg.analysis.naming.text import Link, Target
+from preddbg.analysis.run import Analysis
 from preddbg.capture.inputs import Inputs
 from preddbg.emulator.run import emulate
 from preddbg.pm4.opcodes import Op
@@ -37,7 +38,7 @@ from tests.streams import (
 
 def why_last(stream, *memory, **options):
     trace = s.run(stream, *memory, **options)
-    return explain_work(trace, len(trace.work) - 1)
+    return explain_work(Analysis(trace), len(trace.work) - 1)
 
 
 def texts(explanation, role):
@@ -87,23 +88,27 @@ def test_the_sentence_names_the_cause(stream, memory, said):
 
 def test_a_race_is_never_titled_as_a_plain_verdict():
     trace = s.run([*query(), predicate(ZPASS, Q, wait=False), draw_if()])
-    assert explain_work(trace, 0).title == "Draw 1 races: skipped or drawn"
-    assert explain_predicate(trace, 3).title == "The predicate is a race"
+    assert explain_work(Analysis(trace), 0).title == "Draw 1 races: skipped or drawn"
+    assert explain_predicate(Analysis(trace), 3).title == "The predicate is a race"
 
 
 def test_a_draw_in_a_skipped_call_is_traced_to_the_call():
     trace = s.run([IF_P, s.predicated(s.call(s.IB2, [draw()]))], s.placed(s.IB2, [draw()]), words(P, 0))
-    explanation = explain_work(trace, 0)
+    explanation = explain_work(Analysis(trace), 0)
     assert "call at step 2" in str(explanation.sentence)
     assert explanation.steps[:2] == (2, 1)
-    assert explain_step(trace, 2).title == "INDIRECT_BUFFER is skipped"
+    assert explain_step(Analysis(trace), 2).title == "INDIRECT_BUFFER is skipped"
 
 
 def test_the_other_arm_of_an_unknown_branch_has_the_opposite_condition():
     arms = s.placed(s.IB2, [draw(), draw()])
     trace = s.run([s.branch(P, 5, (s.IB2, 3), (s.IB2 + 12, 3))], arms)
-    assert "drawn if INDIRECT_BUFFER at step 1 finds 0x100002000 to be 5" in str(sentence_for(trace, 0))
-    assert "skipped if INDIRECT_BUFFER at step 1 finds 0x100002000 to be 5" in str(sentence_for(trace, 1))
+    assert "drawn if INDIRECT_BUFFER at step 1 finds 0x100002000 to be 5" in str(
+        sentence_for(Analysis(trace), 0)
+    )
+    assert "skipped if INDIRECT_BUFFER at step 1 finds 0x100002000 to be 5" in str(
+        sentence_for(Analysis(trace), 1)
+    )
 
 
 def test_the_chain_follows_a_copy_to_the_shader_that_wrote_the_word():
@@ -160,8 +165,8 @@ def test_a_write_after_the_read_is_pointed_out():
 
 def test_who_wrote_a_word():
     trace = s.run([s.write(P, 4), s.copy(P, SCRATCH)])
-    assert [reason.steps for reason in explain_memory(trace, SCRATCH, 2)] == [(2,), (1,)]
-    assert "Nothing in this capture wrote" in str(explain_memory(trace, SCRATCH, 1)[0].text)
+    assert [reason.steps for reason in explain_memory(Analysis(trace), SCRATCH, 2)] == [(2,), (1,)]
+    assert "Nothing in this capture wrote" in str(explain_memory(Analysis(trace), SCRATCH, 1)[0].text)
 
 
 def test_the_wrongly_predicated_fill_is_found_from_either_draw():
@@ -169,7 +174,7 @@ def test_the_wrongly_predicated_fill_is_found_from_either_draw():
     trace = emulate(load_case(name))
     for row in expected_work(name)[-2:]:
         (step,) = trace.steps.find(row["submit"], int(row["packet"], 16))
-        explanation = explain_step(trace, int(step))
+        explanation = explain_step(Analysis(trace), int(step))
         (fill,) = (reason.steps[0] for reason in explanation.chain if reason.role is Role.NOT_WRITTEN)
         assert trace.steps.opcode_column[fill] == Op.DMA_DATA
         assert f"DMA_DATA at step {fill} would have written" in str(explanation.sentence)
@@ -191,7 +196,7 @@ def assert_links_lead_somewhere(trace, explanation):
 def test_every_recorded_verdict_is_explained_and_every_unknown_can_be_decided(name):
     trace = emulate(replace(load_case(name), inputs=Inputs()))
     for index in range(min(len(trace.work), 40)):
-        explanation = explain_work(trace, index)
+        explanation = explain_work(Analysis(trace), index)
         assert_links_lead_somewhere(trace, explanation)
         if explanation.verdict.label == "unknown":
             assert any(each.value is None for each in explanation.deciders)
@@ -234,6 +239,6 @@ def test_any_stream_can_be_explained_at_every_step(stream, memory, chip, fragmen
     stream = [s.predicated(dwords) if bit else dwords for dwords, bit in stream]
     trace = s.run([*stream, draw_if()], s.placed(s.IB2, [draw()]), *memory, chip=chip, fragment=fragment)
     for step in range(len(trace.steps)):
-        assert_links_lead_somewhere(trace, explain_step(trace, step))
-        assert_links_lead_somewhere(trace, explain_predicate(trace, step))
-        assert explain_memory(trace, P, step)
+        assert_links_lead_somewhere(trace, explain_step(Analysis(trace), step))
+        assert_links_lead_somewhere(trace, explain_predicate(Analysis(trace), step))
+        assert explain_memory(Analysis(trace), P, step)

@@ -4,6 +4,7 @@ import pytest
 
 from preddbg.analysis.causes.explanation import InputKind, Role
 from preddbg.analysis.causes.why import explain_predicate, explain_work, sentence_for
+from preddbg.analysis.run import Analysis
 from preddbg.capture.memory import Moment
 from preddbg.emulator.run import emulate
 from preddbg.formats.load import read_text
@@ -19,12 +20,12 @@ SUM_Q = s.packet(0x1F, *s.split(Q), *s.split(P))
 
 def sentence(stream, *memory):
     trace = s.run(stream, *memory)
-    return str(sentence_for(trace, len(trace.work) - 1))
+    return str(sentence_for(Analysis(trace), len(trace.work) - 1))
 
 
 def explanation(stream, *memory):
     trace = s.run(stream, *memory)
-    return explain_work(trace, len(trace.work) - 1)
+    return explain_work(Analysis(trace), len(trace.work) - 1)
 
 
 @pytest.mark.parametrize(
@@ -50,15 +51,15 @@ def test_the_sentence_names_the_true_cause(stream, memory, expected):
 
 def test_a_dump_after_the_run_is_not_said_to_be_missing_or_earlier():
     trace = s.run([IF_Q, draw_if(), *query()], s.counters(Q, *[VALID] * 8, after=True))
-    assert "is written again later" in str(sentence_for(trace, 0))
+    assert "is written again later" in str(sentence_for(Analysis(trace), 0))
     trace = s.run([IF_P, draw_if(), dispatch()], words(P, 0, after=True))
-    assert "it held 0 after the run" in str(sentence_for(trace, 0))
+    assert "it held 0 after the run" in str(sentence_for(Analysis(trace), 0))
 
 
 def test_the_arms_of_a_conditional_ib():
     stream = [s.branch(P, 1, (IB2, 3), (IB2 + 12, 3))]
     trace = s.run(stream, words(P, 1, 0), s.placed(IB2, [draw(), draw()]))
-    passed, failed = (str(sentence_for(trace, index)) for index in range(2))
+    passed, failed = (str(sentence_for(Analysis(trace), index)) for index in range(2))
     assert passed.startswith("Drawn: the jump at step 1 that leads here is taken: the value")
     assert failed.startswith("Skipped: the jump at step 1 that leads away from here is taken: the value")
 
@@ -111,4 +112,4 @@ def test_skipping_state_matters_only_if_it_changes_the_value(setter):
 
 def test_a_script_hears_of_calls_and_not_of_packets():
     trace = emulate(read_text("pCtx->Draw(3, 0);\n", "frame.cpp"))
-    assert str(explain_predicate(trace, 1).sentence) == "No call has set a predicate so far."
+    assert str(explain_predicate(Analysis(trace), 1).sentence) == "No call has set a predicate so far."

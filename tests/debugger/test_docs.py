@@ -4,6 +4,7 @@ from pathlib import Path
 
 from preddbg.analysis.filter import match
 from preddbg.analysis.filter.words import FLAGS, QUANTITIES
+from preddbg.analysis.run import Analysis
 from tests.debugger.scenes import script
 
 DOCS = Path(__file__).parents[2] / "docs"
@@ -19,4 +20,4 @@ def test_the_filter_page_has_every_word_and_its_examples_run():
     page, trace = (DOCS / "filters.md").read_text("utf-8"), script().trace
     assert [word for word in (*FLAGS, *QUANTITIES) if f"`{word}`" not in page] == []
     examples = re.findall(r"^\| `(.+?)` \|", page.partition("## Words")[0], re.MULTILINE)
-    assert {len(match(trace, example)) for example in examples} == {len(trace.steps)}
+    assert {len(match(Analysis(trace), example)) for example in examples} == {len(trace.steps)}

@@ -4,6 +4,7 @@ import os
 import pytest
 
 from preddbg import Debugger, PreddbgError, Trigger
+from preddbg.analysis.run import Analysis
 from preddbg.analysis.summaries.rows import packet_row, work_row
 from preddbg.formats.load import FORMAT_NAMES, ReadOptions
 from preddbg.formats.samples import samples
@@ -35,8 +36,8 @@ FILES = {
 
 def seen(debugger):
     trace = debugger.trace
-    packets = [packet_row(trace, step) for step in range(len(trace.steps))]
-    work = [work_row(trace, index) for index in range(len(trace.work))]
+    packets = [packet_row(Analysis(trace), step) for step in range(len(trace.steps))]
+    work = [work_row(Analysis(trace), index) for index in range(len(trace.work))]
     return packets, work, debugger.findings(), debugger.saved, debugger.notes.by_step
 
 

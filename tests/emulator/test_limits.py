@@ -5,6 +5,7 @@ from dataclasses import replace
 import pytest
 
 from preddbg.analysis.rules.findings import find
+from preddbg.analysis.run import Analysis
 from preddbg.capture.model import Buffer
 from preddbg.emulator import limits
 from preddbg.emulator.run import emulate
@@ -38,7 +39,7 @@ def test_buffers_that_call_each_other_are_cut_short_with_a_finding(inner, monkey
     trace = emulate(replace(capture, submits=(submit,)))
     assert s.troubles(trace)[-1] is IncidentKind.STEP_LIMIT
     assert len(trace.steps) + len(trace.work) < 300_000
-    assert "RUN-CUT-SHORT" in {finding.id for finding in find(trace)}
+    assert "RUN-CUT-SHORT" in {finding.id for finding in find(Analysis(trace))}
 
 
 def test_a_thousand_64_mb_fills_are_a_thousand_records():

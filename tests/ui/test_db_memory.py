@@ -6,6 +6,7 @@ from PySide6.QtCore import QBuffer, QRectF
 from PySide6.QtGui import QPainter
 from PySide6.QtSvg import QSvgGenerator
 
+from preddbg.analysis.run import Analysis
 from preddbg.analysis.slots.focus import focus_at
 from preddbg.analysis.slots.view import slot_view
 from preddbg.ui.panels.db_memory.panel import DbMemoryPanel
@@ -44,7 +45,7 @@ def rect_of(panel, target):
 def picture_of(count, width, **options):
     chip = replace(s.GFX9, db_count=count, db_mask=(1 << count) - 1 & ~2)
     trace = s.run([s.COUNT_ON, *s.query(s.draw(9000)), s.IF_Q], s.zeros(s.Q, 512), chip=chip)
-    return SlotPicture(slot_view(trace, focus_at(trace, 5), 5), width, **options)
+    return SlotPicture(slot_view(Analysis(trace), focus_at(Analysis(trace), 5), 5), width, **options)
 
 
 @pytest.mark.parametrize("count", [4, 8, 16, 24])

@@ -3,6 +3,7 @@ from hypothesis import strategies as st
 from PySide6.QtWidgets import QApplication
 
 from preddbg.analysis.naming.markers import MarkerRegion
+from preddbg.analysis.run import Analysis
 from preddbg.debugger.debugger import Debugger
 from preddbg.ui.panels.draws.outline import Outline
 from preddbg.ui.panels.draws.panel import DrawsPanel
@@ -113,6 +114,6 @@ def test_a_draw_is_listed_unless_a_marker_around_it_is_folded(shape, folded):
             expected += [] if folded & set(inside) else [draws]
             draws += 1
     trace = Debugger.from_text("\n".join(CALLS[letter] for letter in shape + "d"), "a.cpp").trace
-    outline = Outline(trace, None, {index for index in folded if index < pushes})
+    outline = Outline(Analysis(trace), None, {index for index in folded if index < pushes})
     items = map(outline.item, range(len(outline)))
     assert [item for item in items if not isinstance(item, MarkerRegion)] == expected

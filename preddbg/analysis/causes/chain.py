@@ -6,8 +6,8 @@ from preddbg.analysis.causes.explanation import Reason, Role
 from preddbg.analysis.causes.query_chain import QueryReasons
 from preddbg.analysis.causes.sentence import Sentences
 from preddbg.analysis.causes.wording import Outcomes, number
-from preddbg.analysis.naming.names import names_of
 from preddbg.analysis.naming.text import Text, say
+from preddbg.analysis.run import Analysis
 from preddbg.capture.memory import Region
 from preddbg.plain_text import counted, printable
 from preddbg.pm4.enums import PredicateOp
@@ -16,7 +16,6 @@ from preddbg.trace.decisions import Cause, Comparison, Decision, Predicate
 from preddbg.trace.journal import Copy, Write, Writer
 from preddbg.trace.memory import Origin, Word
 from preddbg.trace.sync import Hazard, Need
-from preddbg.trace.trace import Trace
 from preddbg.trace.verdicts import DRAWN, SKIPPED, UNKNOWN
 
 MAX_REASONS = 400
@@ -44,10 +43,11 @@ _POLARITIES: dict[int, tuple[str, str]] = {
 
 
 class ChainBuilder:
-    def __init__(self, trace: Trace) -> None:
-        self._trace = trace
-        self._names = names_of(trace)
-        self._sentences = Sentences(trace)
+    def __init__(self, analysis: Analysis) -> None:
+        self._analysis = analysis
+        self._trace = analysis.trace
+        self._names = analysis.names
+        self._sentences = Sentences(analysis)
         self._explained: set[int] = set()
         self.reasons: list[Reason] = []
 
@@ -150,7 +150,7 @@ class ChainBuilder:
         is_raced: bool = False,
     ) -> None:
         if isinstance(evidence, Predicate) and evidence.query is not None:
-            QueryReasons(self._trace, self).query(
+            QueryReasons(self._analysis, self).query(
                 evidence, evidence.query, depth, prefix or say(), step, is_raced
             )
         elif evidence is not None and evidence.words:
@@ -186,7 +186,7 @@ class ChainBuilder:
             self._hazard(word.hazard, word.location, depth)
         if word.doubted is not None:
             dispatches, gaps = self._trace.memory.suspects(word)
-            who = wording.suspects(self._trace, dispatches, gaps, "or")
+            who = wording.suspects(self._analysis, dispatches, gaps, "or")
             steps = (*dispatches[-wording.MAX_NAMED :], *gaps[:2])
             self.add(Role.SUSPECT, say(who, " may have written ", place), steps, depth, word.location)
         self.skipped_writes(word.location, write, word.tick, depth)

@@ -13,8 +13,8 @@ from preddbg.analysis.causes.evidence import (
     words_of,
 )
 from preddbg.analysis.causes.explanation import Decider, InputKind, Source
-from preddbg.analysis.naming.names import names_of
 from preddbg.analysis.reads import predicate_bytes
+from preddbg.analysis.run import Analysis
 from preddbg.capture.memory import Moment
 from preddbg.capture.source import WorkKind
 from preddbg.pm4.enums import PredicateOp
@@ -63,9 +63,9 @@ def _links(leaf: Decision) -> tuple[tuple[int, Predicate], ...]:
     return chain_of(leaf).links
 
 
-def deciders_of(trace: Trace, decision: Decision) -> tuple[Decider, ...]:
+def deciders_of(analysis: Analysis, decision: Decision) -> tuple[Decider, ...]:
     """The unknown ones first. Offers to attach memory come last, and are never crowded out."""
-    found = list(dict.fromkeys(_deciders(trace, decision, 0)))
+    found = list(dict.fromkeys(_deciders(analysis, decision, 0)))
     values = sorted((each for each in found if each.kind is not InputKind.MEMORY), key=_rank)
     return (*values[:MAX_DECIDERS], *_merged([each for each in found if each.kind is InputKind.MEMORY])[:3])
 
@@ -87,26 +87,27 @@ def _rank(decider: Decider) -> int:
     return 0 if decider.value is None else 1 if decider.value else 2
 
 
-def _deciders(trace: Trace, decision: Decision, depth: int) -> Iterator[Decider]:
+def _deciders(analysis: Analysis, decision: Decision, depth: int) -> Iterator[Decider]:
     if depth > _MAX_DEPTH:
         return
     for leaf in _leaves(decision):
         if leaf.cause is Cause.UNSEEN and leaf.step >= 0:
-            yield from _missing_ibs(trace, [leaf.step])
+            yield from _missing_ibs(analysis, [leaf.step])
         for step, link in _links(leaf):
-            yield from _of_query(trace, step, link, depth)
+            yield from _of_query(analysis, step, link, depth)
         for index, word in enumerate(words_of(leaf)):
             if index == 0 or word.value != 0:
-                yield from _of_word(trace, word, depth)
+                yield from _of_word(analysis, word, depth)
 
 
-def _missing_ibs(trace: Trace, steps: Sequence[int]) -> Iterator[Decider]:
+def _missing_ibs(analysis: Analysis, steps: Sequence[int]) -> Iterator[Decider]:
+    trace = analysis.trace
     for step in steps[:3]:
         if trace.steps.filler(step) is Filler.MISSING_IB:
             location, size_bytes = trace.steps.location(step), 4 * trace.steps.size_dwords(step)
             yield Decider(
                 InputKind.MEMORY,
-                f"The IB at {names_of(trace).address(location)}",
+                f"The IB at {analysis.names.address(location)}",
                 step=step,
                 location=location,
                 size_bytes=size_bytes,
@@ -125,8 +126,9 @@ def _dump_of(
         )
 
 
-def _of_query(trace: Trace, step: int, link: Predicate, depth: int) -> Iterator[Decider]:
-    result, names = link.query, names_of(trace)
+def _of_query(analysis: Analysis, step: int, link: Predicate, depth: int) -> Iterator[Decider]:
+    trace = analysis.trace
+    result, names = link.query, analysis.names
     if result is None:
         return
     if link.pending and result.ready is not False:
@@ -150,19 +152,20 @@ def _of_query(trace: Trace, step: int, link: Predicate, depth: int) -> Iterator[
                 yield Decider(InputKind.SAMPLES, f"Samples of {work}", draw.index, value=value)
             if draw.decision.verdict in (SKIPPED, UNKNOWN) and followed < 2:
                 followed += 1
-                yield from _deciders(trace, draw.decision, depth + 2)
+                yield from _deciders(analysis, draw.decision, depth + 2)
     if result.truth.value is None and not trace.capture.is_script:
         size_bytes = predicate_bytes(trace.chip)[link.op]
         label = f"The query at {names.address(link.location)}"
         yield from _dump_of(trace, label, step, link.location, size_bytes, result.tick)
-        yield from _missing_ibs(trace, blind_spots(trace, result))
+        yield from _missing_ibs(analysis, blind_spots(trace, result))
 
 
-def _of_word(trace: Trace, word: Word, depth: int) -> Iterator[Decider]:
-    names, path = names_of(trace), hops(word)
+def _of_word(analysis: Analysis, word: Word, depth: int) -> Iterator[Decider]:
+    trace = analysis.trace
+    names, path = analysis.names, hops(word)
     for hop in path:
         if hop.write and hop.write.decision.verdict is UNKNOWN:
-            yield from _deciders(trace, hop.write.decision, depth + 1)
+            yield from _deciders(analysis, hop.write.decision, depth + 1)
     root = path[-1]
     write, place = root.write, names.address(root.location)
     dispatches, gaps = trace.memory.suspects(root)
@@ -187,4 +190,4 @@ def _of_word(trace: Trace, word: Word, depth: int) -> Iterator[Decider]:
         unknown = root if root.value is None else root_of_doubt(word)
         label = f"The word at {names.address(unknown.location)}"
         yield from _dump_of(trace, label, None, unknown.location, 4, unknown.tick)
-        yield from _missing_ibs(trace, gaps)
+        yield from _missing_ibs(analysis, gaps)

@@ -17,15 +17,14 @@ from preddbg.analysis.causes.evidence import (
 from preddbg.analysis.causes.explanation import Role
 from preddbg.analysis.causes.sentence import Sentences
 from preddbg.analysis.causes.wording import Outcomes
-from preddbg.analysis.naming.names import names_of
 from preddbg.analysis.naming.text import Piece, Text, listing, say
+from preddbg.analysis.run import Analysis
 from preddbg.plain_text import counted
 from preddbg.pm4.enums import PredicateOp
 from preddbg.trace.counters import CounterDump, DumpKind
 from preddbg.trace.decisions import Predicate
 from preddbg.trace.journal import Write, Writer
 from preddbg.trace.slots import END_OFFSET_BYTES, STREAMOUT_END_OFFSET_BYTES, Pair, QueryResult
-from preddbg.trace.trace import Trace
 from preddbg.trace.verdicts import SKIPPED, UNKNOWN
 
 if TYPE_CHECKING:
@@ -35,11 +34,12 @@ _MAX_DRAWS = 12  # listed for one query
 
 
 class QueryReasons:
-    def __init__(self, trace: Trace, chain: ChainBuilder) -> None:
-        self._trace = trace
+    def __init__(self, analysis: Analysis, chain: ChainBuilder) -> None:
+        self._analysis = analysis
+        self._trace = analysis.trace
         self._chain = chain
-        self._names = names_of(trace)
-        self._sentences = Sentences(trace)
+        self._names = analysis.names
+        self._sentences = Sentences(analysis)
 
     def query(
         self,
@@ -128,7 +128,7 @@ class QueryReasons:
         spots = blind_spots(self._trace, result)
         for step in islice(spots, 3):
             self._chain.add(
-                Role.COUNTED, say("Any draws in ", wording.unseen(self._trace, step)), (step,), depth
+                Role.COUNTED, say("Any draws in ", wording.unseen(self._analysis, step)), (step,), depth
             )
         if not draws and not spots:
             self._chain.add(Role.COUNTED, say("No draw lies between the begin and the end"), (), depth)

@@ -12,14 +12,13 @@ from preddbg.analysis.causes.evidence import (
     work_between,
 )
 from preddbg.analysis.causes.wording import Outcomes
-from preddbg.analysis.naming.names import names_of
 from preddbg.analysis.naming.text import Piece, Text, listing, say
 from preddbg.analysis.reads import predicate_bytes
+from preddbg.analysis.run import Analysis
 from preddbg.plain_text import counted
 from preddbg.pm4.enums import PredicateOp
 from preddbg.trace.decisions import Decision, Predicate
 from preddbg.trace.slots import QueryResult
-from preddbg.trace.trace import Trace
 from preddbg.trace.verdicts import SKIPPED, UNKNOWN, Race
 
 _MAX_NAMED_GAPS = 2
@@ -27,9 +26,10 @@ _MAX_NAMED_DRAWS = 64  # looked at for one sentence, since every draw of a frame
 
 
 class QueryClauses:
-    def __init__(self, trace: Trace) -> None:
-        self._trace = trace
-        self._names = names_of(trace)
+    def __init__(self, analysis: Analysis) -> None:
+        self._analysis = analysis
+        self._trace = analysis.trace
+        self._names = analysis.names
 
     def missing_counters(self, predicate: Predicate) -> Text:
         pairs = enabled_pairs(self._trace, predicate)
@@ -143,7 +143,9 @@ class QueryClauses:
         if spots:
             ways.append(
                 say(
-                    listing(wording.some_unseen(self._trace, sorted(spots)), "or"), " holds a draw that", adds
+                    listing(wording.some_unseen(self._analysis, sorted(spots)), "or"),
+                    " holds a draw that",
+                    adds,
                 )
             )
         if chain.before is not None:

@@ -10,14 +10,13 @@ from preddbg.analysis.causes.evidence import (
 from preddbg.analysis.causes.query_clauses import QueryClauses
 from preddbg.analysis.causes.word_clauses import WordClauses
 from preddbg.analysis.causes.wording import Outcomes, number
-from preddbg.analysis.naming.names import names_of
 from preddbg.analysis.naming.text import Text, joined, listing, say
+from preddbg.analysis.run import Analysis
 from preddbg.plain_text import printable
 from preddbg.pm4.enums import PredicateOp
 from preddbg.trace.decisions import Cause, Comparison, Decision, Flaw, Predicate
 from preddbg.trace.incidents import IncidentKind
 from preddbg.trace.steps import Entry
-from preddbg.trace.trace import Trace
 from preddbg.trace.verdicts import DRAWN, SKIPPED, UNKNOWN
 
 _MAX_DEPTH = 6
@@ -36,11 +35,12 @@ _HANGS = {
 class Sentences:
     """Clauses that start in lower case and have no full stop."""
 
-    def __init__(self, trace: Trace) -> None:
-        self._trace = trace
-        self._names = names_of(trace)
-        self._words = WordClauses(trace)
-        self._queries = QueryClauses(trace)
+    def __init__(self, analysis: Analysis) -> None:
+        self._analysis = analysis
+        self._trace = analysis.trace
+        self._names = analysis.names
+        self._words = WordClauses(analysis)
+        self._queries = QueryClauses(analysis)
 
     def because(self, decision: Decision, outcomes: Outcomes, depth: int = 0) -> Text:
         if depth > _MAX_DEPTH:
@@ -63,7 +63,7 @@ class Sentences:
             case Cause.UNSEEN:
                 return say(
                     "it has the predicate bit, and ",
-                    wording.unseen(self._trace, decision.step),
+                    wording.unseen(self._analysis, decision.step),
                     " may have set the predicate",
                 )
             case Cause.COND_EXEC | Cause.BRANCH | Cause.DRAW_COUNT:

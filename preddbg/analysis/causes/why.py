@@ -12,12 +12,11 @@ from preddbg.analysis.causes.evidence import hops, words_of
 from preddbg.analysis.causes.explanation import Explanation, Reason, Role
 from preddbg.analysis.causes.sentence import Sentences
 from preddbg.analysis.causes.wording import Outcomes
-from preddbg.analysis.naming.names import names_of
 from preddbg.analysis.naming.text import Piece, Text, joined, listing, say
+from preddbg.analysis.run import Analysis, kept
 from preddbg.capture.model import Level
 from preddbg.capture.source import WorkKind
 from preddbg.plain_text import printable
-from preddbg.trace.caches import run_cache
 from preddbg.trace.decisions import ALWAYS, Cause, Decision
 from preddbg.trace.locations import after
 from preddbg.trace.trace import Trace
@@ -28,16 +27,18 @@ _OFF = (Cause.ALWAYS, Cause.CLEARED, Cause.NEVER_SET)
 _MAX_ALSO_SKIPPED = 40
 
 
-def sentence_for(trace: Trace, index: int) -> Text:
+def sentence_for(analysis: Analysis, index: int) -> Text:
     """Give the verdict and its reason in one line, as in "Skipped: the query ..."."""
+    trace = analysis.trace
     decision, outcomes = trace.work_decision(index), _outcomes(trace, index)
-    clause = _clause(trace, trace.work.steps[index], decision, outcomes)
+    clause = _clause(analysis, trace.work.steps[index], decision, outcomes)
     return say(_headline(decision, outcomes), ": ", clause, ".")
 
 
-def reason_for(trace: Trace, index: int) -> Text:
+def reason_for(analysis: Analysis, index: int) -> Text:
     """Give the reason alone, as a sentence."""
-    clause = _clause(trace, trace.work.steps[index], trace.work_decision(index), _outcomes(trace, index))
+    trace = analysis.trace
+    clause = _clause(analysis, trace.work.steps[index], trace.work_decision(index), _outcomes(trace, index))
     return say(clause, ".").capitalised()
 
 
@@ -50,27 +51,31 @@ def verdict_words(decision: Decision) -> str:
     return "drawn or skipped" if decision.verdict is DRAWN else "skipped or drawn"
 
 
-def explain_work(trace: Trace, index: int) -> Explanation:
+def explain_work(analysis: Analysis, index: int) -> Explanation:
     """Explain a piece of work, by its index from 0."""
-    subject = names_of(trace).work(index).words.capitalize()
+    trace = analysis.trace
+    subject = analysis.names.work(index).words.capitalize()
     return _explain(
-        trace, subject, trace.work.steps[index], trace.work_decision(index), _outcomes(trace, index)
+        analysis, subject, trace.work.steps[index], trace.work_decision(index), _outcomes(trace, index)
     )
 
 
-def explain_step(trace: Trace, step: int) -> Explanation:
+def explain_step(analysis: Analysis, step: int) -> Explanation:
     """Explain whether the packet at a step runs."""
-    if work := trace.work.at(step):
-        return explain_work(trace, work[0])
-    return _explain(trace, names_of(trace).packet_name(step), step, trace.decision(step), _PACKET_OUTCOMES)
+    if work := analysis.trace.work.at(step):
+        return explain_work(analysis, work[0])
+    return _explain(
+        analysis, analysis.names.packet_name(step), step, analysis.trace.decision(step), _PACKET_OUTCOMES
+    )
 
 
-def explain_predicate(trace: Trace, step: int) -> Explanation:
+def explain_predicate(analysis: Analysis, step: int) -> Explanation:
     """Explain the predication state after a step: what would become of a predicated draw."""
+    trace = analysis.trace
     hang = trace.hang
     state = hang if hang is not None and hang.step <= step else trace.predicate(step)
     if state.cause in _OFF:
-        since = say("It was turned off at ", names_of(trace).step(state.step), ".")
+        since = say("It was turned off at ", analysis.names.step(state.step), ".")
         never = "No call has set a predicate" if trace.capture.calls else "No SET_PREDICATION has run"
         sentence = since if state.cause is Cause.CLEARED else say(never, " so far.")
         return Explanation("Predication is off", DRAWN, None, None, sentence, ())
@@ -83,32 +88,32 @@ def explain_predicate(trace: Trace, step: int) -> Explanation:
     title = (
         "The predicate is a race" if state.race and state.verdict is not UNKNOWN else titles[state.verdict]
     )
-    explanation = replace(_explain(trace, "", None, state, _DRAW_OUTCOMES), title=title)
+    explanation = replace(_explain(analysis, "", None, state, _DRAW_OUTCOMES), title=title)
     if state is hang:
-        return replace(explanation, sentence=say(Sentences(trace).hang(state), ".").capitalised())
+        return replace(explanation, sentence=say(Sentences(analysis).hang(state), ".").capitalised())
     if state.cause is Cause.UNSEEN:
-        cause = wording.unseen(trace, state.step) if state.step >= 0 else "work before this capture"
+        cause = wording.unseen(analysis, state.step) if state.step >= 0 else "work before this capture"
         return replace(explanation, sentence=say(cause, " may have set it.").capitalised(), chain=())
     return explanation
 
 
-def explain_memory(trace: Trace, location: int, step: int) -> tuple[Reason, ...]:
+def explain_memory(analysis: Analysis, location: int, step: int) -> tuple[Reason, ...]:
     """Say who wrote a dword, as it stands after a step."""
-    builder = ChainBuilder(trace)
-    builder.word(trace.memory.read(location & ~3, after(step)), 0)
+    builder = ChainBuilder(analysis)
+    builder.word(analysis.trace.memory.read(location & ~3, after(step)), 0)
     return tuple(builder.reasons)
 
 
-def assumptions(trace: Trace, decision: Decision) -> tuple[str, ...]:
+def assumptions(analysis: Analysis, decision: Decision) -> tuple[str, ...]:
     """List what a verdict takes for granted."""
     found = (
         [assumption.value for assumption in Assumption if assumption in decision.assumes]
         if decision.assumes
         else []
     )
-    capture = trace.capture
+    capture = analysis.trace.capture
     if decision.cause not in _OFF and (capture.assumes or capture.calls):
-        calls = (names_of(trace).call(each.step) for each in decision.conditions() if each.step >= 0)
+        calls = (analysis.names.call(each.step) for each in decision.conditions() if each.step >= 0)
         found += [sentence for call in calls if call for sentence in call.assumes] + list(capture.assumes)
     return tuple(dict.fromkeys(map(printable, found)))
 
@@ -140,10 +145,10 @@ def _title(subject: str, decision: Decision, outcomes: Outcomes) -> str:
     return f"{subject} runs" if runs and outcomes is _PACKET_OUTCOMES else f"{subject} is {outcomes.of(runs)}"
 
 
-def _clause(trace: Trace, step: int | None, decision: Decision, outcomes: Outcomes) -> Text:
+def _clause(analysis: Analysis, step: int | None, decision: Decision, outcomes: Outcomes) -> Text:
     if decision is not ALWAYS or step is None:
-        return _because(trace, decision, outcomes)
-    state, names = trace.predicate(step), names_of(trace)
+        return _because(analysis, decision, outcomes)
+    state, names = analysis.trace.predicate(step), analysis.names
     if names.call(step) and state.cause in _OFF:
         return say("predication is off")
     if state.cause is Cause.CARRIED:
@@ -157,36 +162,36 @@ def _clause(trace: Trace, step: int | None, decision: Decision, outcomes: Outcom
     return say("its predicate bit is clear, so it always runs")
 
 
-@run_cache(16)  # neighbouring draws share a decision
-def _because(trace: Trace, decision: Decision, outcomes: Outcomes) -> Text:
-    return Sentences(trace).because(decision, outcomes)
+@kept(16)  # neighbouring draws share a decision
+def _because(analysis: Analysis, decision: Decision, outcomes: Outcomes) -> Text:
+    return Sentences(analysis).because(decision, outcomes)
 
 
 def _explain(
-    trace: Trace, subject: str, step: int | None, decision: Decision, outcomes: Outcomes
+    analysis: Analysis, subject: str, step: int | None, decision: Decision, outcomes: Outcomes
 ) -> Explanation:
-    builder = ChainBuilder(trace)
+    builder = ChainBuilder(analysis)
     builder.decision(decision, 0)
     if step is not None:
-        _add_late_writes(trace, builder, decision, step)
-        _add_also_skipped(trace, builder, decision, step)
-        _add_call_stack(trace, builder, step)
-    sentence = say(_clause(trace, step, decision, outcomes), ".").capitalised()
+        _add_late_writes(analysis, builder, decision, step)
+        _add_also_skipped(analysis, builder, decision, step)
+        _add_call_stack(analysis, builder, step)
+    sentence = say(_clause(analysis, step, decision, outcomes), ".").capitalised()
     return Explanation(
         _title(subject, decision, outcomes),
         decision.verdict,
         decision.lean,
         decision.race,
         sentence,
-        assumptions(trace, decision),
+        assumptions(analysis, decision),
         tuple(builder.reasons),
-        deciders_of(trace, decision),
+        deciders_of(analysis, decision),
         sources_of(decision),
     )
 
 
-def _add_late_writes(trace: Trace, builder: ChainBuilder, decision: Decision, step: int) -> None:
-    names, journal = names_of(trace), trace.memory.journal
+def _add_late_writes(analysis: Analysis, builder: ChainBuilder, decision: Decision, step: int) -> None:
+    names, journal = analysis.names, analysis.trace.memory.journal
     for condition in decision.conditions():
         for word in hops(words_of(condition)[0]) if words_of(condition) else ():
             index = journal.latest(word.location, journal.count_before(2 * step))
@@ -202,8 +207,9 @@ def _add_late_writes(trace: Trace, builder: ChainBuilder, decision: Decision, st
                 builder.add(Role.NOTE, text, (write.step,), 0, word.location)
 
 
-def _add_also_skipped(trace: Trace, builder: ChainBuilder, decision: Decision, step: int) -> None:
+def _add_also_skipped(analysis: Analysis, builder: ChainBuilder, decision: Decision, step: int) -> None:
     """A predicate often takes with it a copy or a flush that nobody meant it to."""
+    trace = analysis.trace
     if decision.verdict is not SKIPPED or decision.cause is not Cause.PREDICATE:
         return
     following = bisect_right(trace.predicate_steps, step)
@@ -211,15 +217,15 @@ def _add_also_skipped(trace: Trace, builder: ChainBuilder, decision: Decision, s
     indices = np.frombuffer(trace.steps.decision_indices, np.uint32)[decision.step : end]
     skipped = np.flatnonzero(indices == decision.index) + decision.step
     others, total = skipped[skipped != step][:_MAX_ALSO_SKIPPED].tolist(), len(skipped) - 1
-    pieces: list[Piece] = [names_of(trace).actor(each) for each in others]
+    pieces: list[Piece] = [analysis.names.actor(each) for each in others]
     if total > len(pieces):
         pieces.append(f"{total - len(pieces):,} more")
     if pieces:
         builder.add(Role.NOTE, say("The same predicate also skips ", listing(pieces)), (), 0)
 
 
-def _add_call_stack(trace: Trace, builder: ChainBuilder, step: int) -> None:
-    names, stack = names_of(trace), trace.steps.stack(step)
+def _add_call_stack(analysis: Analysis, builder: ChainBuilder, step: int) -> None:
+    names, stack = analysis.names, analysis.trace.steps.stack(step)
     if stack[-1].level is Level.IB2:
         calls = [
             say(f"{visit.level.name} ", names.visit(visit), " from ", names.step(visit.entry_step))

@@ -12,12 +12,11 @@ from preddbg.analysis.causes.evidence import (
     words_of,
 )
 from preddbg.analysis.causes.wording import Outcomes, number
-from preddbg.analysis.naming.names import names_of
 from preddbg.analysis.naming.text import Text, joined, listing, say
+from preddbg.analysis.run import Analysis
 from preddbg.pm4.enums import Compare
 from preddbg.trace.decisions import Cause, Comparison, Decision, Predicate
 from preddbg.trace.memory import Origin, Word
-from preddbg.trace.trace import Trace
 from preddbg.trace.verdicts import DRAWN, UNKNOWN
 
 _MAX_DEPTH = 3
@@ -25,9 +24,10 @@ _RECENT_WRITES = 64  # the sentence looks this far for a skipped write, and the 
 
 
 class WordClauses:
-    def __init__(self, trace: Trace) -> None:
-        self._trace = trace
-        self._names = names_of(trace)
+    def __init__(self, analysis: Analysis) -> None:
+        self._analysis = analysis
+        self._trace = analysis.trace
+        self._names = analysis.names
 
     def test(self, decision: Decision, outcomes: Outcomes) -> Text:
         test, actor = decision.evidence, self._names.actor(decision.step)
@@ -73,7 +73,7 @@ class WordClauses:
                 f"{lean} going by the memory dumped after the run, but something unseen has changed it"
             )
         dispatches, gaps = self._trace.memory.suspects(*doubted)
-        who = wording.suspects(self._trace, dispatches, gaps, "and")
+        who = wording.suspects(self._analysis, dispatches, gaps, "and")
         # A 64-bit value goes by its low dword.
         places = {
             word.location: word
@@ -115,7 +115,7 @@ class WordClauses:
         place = names.memory(location)
         if root.write and root.write.decision.verdict is UNKNOWN:
             return say(names.actor(root.write.step), ", which writes ", place, ", may not have run")
-        who = wording.suspects(self._trace, *self._trace.memory.suspects(root), "or")
+        who = wording.suspects(self._analysis, *self._trace.memory.suspects(root), "or")
         if root.lean is not None and who:
             return say(who, " may have changed ", place)
         if root.origin is Origin.AFTER_RUN:

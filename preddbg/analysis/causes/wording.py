@@ -3,8 +3,9 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from preddbg.analysis.naming.names import Names, names_of
+from preddbg.analysis.naming.names import Names
 from preddbg.analysis.naming.text import Link, Piece, Target, Text, listing, say
+from preddbg.analysis.run import Analysis
 from preddbg.plain_text import counted
 from preddbg.pm4.enums import Compare, PredicateOp
 from preddbg.trace.decisions import Comparison, Decision, Predicate
@@ -12,7 +13,6 @@ from preddbg.trace.journal import Write
 from preddbg.trace.memory import Word
 from preddbg.trace.steps import Filler
 from preddbg.trace.sync import Hazard
-from preddbg.trace.trace import Trace
 from preddbg.trace.verdicts import DRAWN, UNKNOWN
 
 MAX_NAMED = 6
@@ -84,13 +84,17 @@ def some_work(names: Names, indices: Sequence[int], conjunction: str, total: int
     return listing(pieces, conjunction)
 
 
-def unseen(trace: Trace, step: int) -> Text:
+def unseen(analysis: Analysis, step: int) -> Text:
     """What lies at a step that the model cannot see into."""
-    names = names_of(trace)
-    filler = trace.steps.filler(step)
+    names = analysis.names
+    filler = analysis.trace.steps.filler(step)
     if filler is Filler.MISSING_IB:
         return say(
-            "the missing IB at ", names.memory(trace.steps.location(step)), " (", names.step(step), ")"
+            "the missing IB at ",
+            names.memory(analysis.trace.steps.location(step)),
+            " (",
+            names.step(step),
+            ")",
         )
     if filler is not None:
         return say("the gap at ", names.step(step))
@@ -99,18 +103,18 @@ def unseen(trace: Trace, step: int) -> Text:
     return say("the unseen part of ", names.actor(step))
 
 
-def some_unseen(trace: Trace, steps: Sequence[int]) -> list[Piece]:
-    pieces: list[Piece] = [unseen(trace, step) for step in steps[:2]]
+def some_unseen(analysis: Analysis, steps: Sequence[int]) -> list[Piece]:
+    pieces: list[Piece] = [unseen(analysis, step) for step in steps[:2]]
     return pieces + ([counted(len(steps) - 2, "more gap")] if len(steps) > 2 else [])
 
 
-def suspects(trace: Trace, dispatches: Sequence[int], gaps: Sequence[int], conjunction: str) -> Text:
+def suspects(analysis: Analysis, dispatches: Sequence[int], gaps: Sequence[int], conjunction: str) -> Text:
     pieces: list[Piece] = []
     if dispatches:
         # The latest are the likeliest writers.
-        indices = [trace.work.at(step)[0] for step in dispatches[-MAX_NAMED:]]
-        pieces.append(some_work(names_of(trace), indices, conjunction, len(dispatches)))
-    return listing(pieces + some_unseen(trace, gaps), conjunction)
+        indices = [analysis.trace.work.at(step)[0] for step in dispatches[-MAX_NAMED:]]
+        pieces.append(some_work(analysis.names, indices, conjunction, len(dispatches)))
+    return listing(pieces + some_unseen(analysis, gaps), conjunction)
 
 
 def would_have_written(names: Names, write: Write, location: int) -> Text:

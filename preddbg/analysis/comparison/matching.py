@@ -8,7 +8,7 @@ import numpy as np
 
 from preddbg.analysis.columns import columns_of
 from preddbg.analysis.comparison.alignment import Keys, Pairs, align, mixed
-from preddbg.analysis.naming.markers import markers_of
+from preddbg.analysis.naming.markers import Markers
 from preddbg.pm4.opcodes import Op
 from preddbg.trace.trace import Trace
 
@@ -54,7 +54,7 @@ def _by_place(trace: Trace) -> list[Keys]:
 
 def _by_content(trace: Trace) -> list[Keys]:
     """Keys that hold no address, and not the predicate bit, whose change is what a diff is to show."""
-    steps, columns, markers = trace.work.step_column, columns_of(trace), markers_of(trace)
+    steps, columns, markers = trace.work.step_column, columns_of(trace), Markers(trace)
     elements = np.frombuffer(trace.work.elements, np.uint32)
     packet = mixed(
         trace.steps.opcode_column[steps],

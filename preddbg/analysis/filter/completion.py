@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from preddbg.analysis.filter.syntax import MAX_CHARACTERS
 from preddbg.analysis.filter.vocabulary import vocabulary_of
 from preddbg.analysis.filter.words import FLAGS
-from preddbg.trace.trace import Trace
+from preddbg.analysis.run import Analysis
 
 MAX_CHOICES = 100
 
@@ -20,14 +20,14 @@ class Completion:
     choices: tuple[str, ...]
 
 
-def complete(trace: Trace, text: str, caret: int | None = None) -> Completion:
+def complete(analysis: Analysis, text: str, caret: int | None = None) -> Completion:
     """Offer the words that fit at the caret, which is by default at the end."""
     text = text[:caret]
     if len(text) > MAX_CHARACTERS:
         return Completion(len(text), ())
     start = _start_of_word(text)
     typed = text[start:].lower()
-    known = _candidates(trace, text[:start], typed)
+    known = _candidates(analysis, text[:start], typed)
     typed = typed.lstrip("\"'")
     starting = [word for word in known if word.lower().lstrip("\"'").startswith(typed)]
     holding = [word for word in known if typed in word.lower()] if len(typed) > 2 else []
@@ -41,8 +41,8 @@ def _start_of_word(text: str) -> int:
     return len(text)
 
 
-def _candidates(trace: Trace, before: str, typed: str) -> list[str]:
-    words = vocabulary_of(trace)
+def _candidates(analysis: Analysis, before: str, typed: str) -> list[str]:
+    words = vocabulary_of(analysis)
     if typed[:1] in ("'", '"'):
         return [f"'{text}'" if '"' in text else f'"{text}"' for text in words.marker_texts if text]
     if "." in typed:

@@ -15,9 +15,9 @@ from preddbg.analysis.filter.vocabulary import vocabulary_of
 from preddbg.analysis.filter.words import QUANTITIES, Mask, Quantity, mask_of, with_work
 from preddbg.analysis.reads import read_steps
 from preddbg.analysis.registers import registers_of
+from preddbg.analysis.run import Analysis
 from preddbg.analysis.writes import write_steps
 from preddbg.capture.memory import ADDRESS_MASK
-from preddbg.trace.trace import Trace
 
 if TYPE_CHECKING:
     from lark import Token, Tree
@@ -36,17 +36,17 @@ _COMPARISONS = {
 _LARGEST = 1 << 62
 
 
-def match(trace: Trace, text: str) -> Mask:
+def match(analysis: Analysis, text: str) -> Mask:
     """Tell for each step whether it matches a filter. An empty filter matches every step."""
     if not text.strip():
-        return np.ones(len(trace.steps), np.bool_)
-    return _Evaluator(trace).mask(parse(text), 0)
+        return np.ones(len(analysis.trace.steps), np.bool_)
+    return _Evaluator(analysis).mask(parse(text), 0)
 
 
 class _Evaluator:
-    def __init__(self, trace: Trace) -> None:
-        self._trace = trace
-        self._words = vocabulary_of(trace)
+    def __init__(self, analysis: Analysis) -> None:
+        self._trace = analysis.trace
+        self._words = vocabulary_of(analysis)
 
     def mask(self, node: Node, depth: int) -> Mask:
         if depth > MAX_DEPTH:

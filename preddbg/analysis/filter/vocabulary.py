@@ -7,28 +7,29 @@ import numpy as np
 
 from preddbg.analysis.columns import ABSENT, Values, columns_of, has_opcode, opcodes_named
 from preddbg.analysis.filter.words import FLAGS, QUANTITIES, Mask, Quantity, call_indices, mask_of
-from preddbg.analysis.naming.markers import markers_of
+from preddbg.analysis.naming.markers import Markers
 from preddbg.analysis.reads import read_steps
 from preddbg.analysis.registers import registers_of
+from preddbg.analysis.run import Analysis, kept
 from preddbg.analysis.writes import write_steps
 from preddbg.capture.source import Call, Symbol
 from preddbg.pm4.opcodes import Op
 from preddbg.pm4.registers import all_registers, event_name, register_named
-from preddbg.trace.caches import run_cache
 from preddbg.trace.trace import Trace
 
 _EVENT_PACKETS = (Op.EVENT_WRITE, Op.EVENT_WRITE_EOP, Op.EVENT_WRITE_EOS, Op.RELEASE_MEM)
 
 
-@run_cache(2)
-def vocabulary_of(trace: Trace) -> "Vocabulary":
-    return Vocabulary(trace)
+@kept(1)
+def vocabulary_of(analysis: Analysis) -> "Vocabulary":
+    return Vocabulary(analysis.trace, analysis.markers)
 
 
 class Vocabulary:
     """Case does not matter, except between two of the user's buffers."""
 
-    def __init__(self, trace: Trace) -> None:
+    def __init__(self, trace: Trace, markers: Markers) -> None:
+        self._markers = markers
         self._trace = trace
         self._generation = trace.chip.generation
         self._opcodes = opcodes_named(trace)
@@ -118,7 +119,7 @@ class Vocabulary:
 
     @cached_property
     def marker_texts(self) -> list[str]:
-        markers = markers_of(self._trace)
+        markers = self._markers
         return list(dict.fromkeys([*(region.text for region in markers.regions), *markers.points.values()]))
 
     @cached_property
@@ -143,7 +144,7 @@ class Vocabulary:
         return np.array([*map(is_wanted, self._trace.capture.calls), False])[call_indices(self._trace)]
 
     def _marked(self, lower: str) -> Mask:
-        markers = markers_of(self._trace)
+        markers = self._markers
         mask = mask_of(self._trace, [step for step, text in markers.points.items() if lower in text.lower()])
         for region in markers.regions:
             if lower in region.text.lower():

@@ -11,7 +11,6 @@ from preddbg.capture.source import Label, LabelKind
 from preddbg.plain_text import printable
 from preddbg.pm4.markers import MarkerKind, read_marker
 from preddbg.pm4.opcodes import Op
-from preddbg.trace.caches import run_cache
 from preddbg.trace.trace import Trace
 
 MAX_DEPTH = 64  # deeper regions count as part of the one around them
@@ -25,11 +24,6 @@ class MarkerRegion:
     last_step: int  # the pop, or the end of the run
     parent: "MarkerRegion | None"
     depth: int
-
-
-@run_cache(2)
-def markers_of(trace: Trace) -> "Markers":
-    return Markers(trace)
 
 
 class Markers:

@@ -13,7 +13,6 @@ from preddbg.pm4.describe import describe
 from preddbg.pm4.enums import Event
 from preddbg.pm4.header import opcode_of
 from preddbg.pm4.opcodes import Op, opcode_name
-from preddbg.trace.caches import run_cache
 from preddbg.trace.locations import address_of, during
 from preddbg.trace.slots import DB_STRIDE_BYTES
 from preddbg.trace.steps import Entry, Filler, Visit
@@ -26,11 +25,6 @@ _FILLER_NAMES = {
     Filler.BAD_HEADER: "(not a packet)",
     Filler.UNUSED_TAIL: "(unused)",
 }
-
-
-@run_cache(2)
-def names_of(trace: Trace) -> "Names":
-    return Names(trace)
 
 
 class Names:

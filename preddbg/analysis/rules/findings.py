@@ -17,7 +17,7 @@ from preddbg.analysis.rules import (
 )
 from preddbg.analysis.rules.report import Finding, Report, Severity
 from preddbg.analysis.rules.table import RULES, Rule
-from preddbg.trace.trace import Trace
+from preddbg.analysis.run import Analysis
 
 __all__ = ["Finding", "Group", "Search", "Severity", "find", "grouped"]
 
@@ -53,9 +53,9 @@ _CHECKS: tuple[Callable[[Report], None], ...] = (
 )
 
 
-def find(trace: Trace) -> tuple[Finding, ...]:
+def find(analysis: Analysis) -> tuple[Finding, ...]:
     """Return the findings in step order."""
-    search = Search(trace)
+    search = Search(analysis)
     for _ in search:
         pass
     return search.findings
@@ -64,9 +64,9 @@ def find(trace: Trace) -> tuple[Finding, ...]:
 class Search:
     """Iterate to search: each item is the fraction done, one rule on. Then read `findings`."""
 
-    def __init__(self, trace: Trace) -> None:
+    def __init__(self, analysis: Analysis) -> None:
         self.findings: tuple[Finding, ...] = ()
-        self._slices = self._check(Report(trace))
+        self._slices = self._check(Report(analysis))
 
     def __iter__(self) -> Iterator[float]:
         return self._slices

@@ -5,10 +5,9 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 from enum import StrEnum
 
-from preddbg.analysis.naming.names import names_of
 from preddbg.analysis.naming.text import Piece, Text, say
 from preddbg.analysis.rules.survey import Column, Survey
-from preddbg.trace.trace import Trace
+from preddbg.analysis.run import Analysis
 
 MAX_LISTED = 200  # for each rule and severity; the rest are only counted
 
@@ -57,9 +56,10 @@ class Entry:
 
 
 class Report:
-    def __init__(self, trace: Trace) -> None:
+    def __init__(self, analysis: Analysis) -> None:
+        trace = analysis.trace
         self.trace = trace
-        self.names = names_of(trace)
+        self.names = analysis.names
         self.survey = Survey(trace)
         self.is_script = bool(trace.capture.calls)
         self._listed: defaultdict[tuple[str, Severity], list[Finding]] = defaultdict(list)

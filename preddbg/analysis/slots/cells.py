@@ -5,8 +5,8 @@ from enum import Enum, auto
 
 from preddbg.analysis.causes.evidence import hops
 from preddbg.analysis.causes.wording import number
-from preddbg.analysis.naming.names import names_of
 from preddbg.analysis.naming.text import Text, say
+from preddbg.analysis.run import Analysis
 from preddbg.analysis.slots.focus import END_OFFSETS_BYTES, Subject
 from preddbg.trace.counters import CounterDump, DumpKind
 from preddbg.trace.journal import Copy, Write, Writer
@@ -122,15 +122,15 @@ def _number(trace: Trace, cell: Cell, counted: bool) -> str | None:
     return f"{ASSUMED if totals.shared else ''}{trace.slots.count_of(cell):,}"
 
 
-def hop_views(trace: Trace, words: tuple[Word, ...], cursor: int) -> tuple[HopView, ...]:
+def hop_views(analysis: Analysis, words: tuple[Word, ...], cursor: int) -> tuple[HopView, ...]:
     """The application's word first, then each copy of it."""
-    names, paths, views = names_of(trace), [hops(word) for word in words], []
+    names, paths, views = analysis.names, [hops(word) for word in words], []
     for depth, low in enumerate(paths[0]):
         upper = [path[depth] for path in paths[1:] if depth < len(path)]
         halves = [low, *(word for word in upper if word.location == low.location + 4)]
-        origin = _origin(trace, low)
-        is_lowered = bool(trace.capture.calls) and depth == 0 and len(paths[0]) > 1
-        if halves[1:] and not is_lowered and (other := _origin(trace, halves[1])) != origin:
+        origin = _origin(analysis, low)
+        is_lowered = bool(analysis.trace.capture.calls) and depth == 0 and len(paths[0]) > 1
+        if halves[1:] and not is_lowered and (other := _origin(analysis, halves[1])) != origin:
             origin = say(origin, "; upper half ", other)
         is_scratch = depth == 0 and len(paths[0]) > 1 and len(halves) == 2 and not upper[0].source
         name = say(names.memory(low.location), " (scratch)" * (is_scratch and not names.symbol(low.location)))
@@ -151,11 +151,11 @@ def _word_cell(word: Word, cursor: int) -> CellView:
     return CellView(word.location, 4, holds, text, None, _is_by(word.write, cursor), edited)
 
 
-def _origin(trace: Trace, word: Word) -> Text:
-    write, names = word.write, names_of(trace)
+def _origin(analysis: Analysis, word: Word) -> Text:
+    write, names = word.write, analysis.names
     if write is None or write.writer is Writer.CPU or word.origin is Origin.AFTER_RUN:
         # Nothing in a script is captured: what it does not declare comes from the lowering.
-        captured = "preset by the lowering" if trace.capture.calls else Origin.CAPTURED.value
+        captured = "preset by the lowering" if analysis.trace.capture.calls else Origin.CAPTURED.value
         words = {Origin.EDITED: "set by a what-if", Origin.CAPTURED: captured}
         text = say(words.get(word.origin, word.origin.value))
     else:
@@ -165,7 +165,7 @@ def _origin(trace: Trace, word: Word) -> Text:
         how = "" if word.origin is Origin.WRITTEN else f" ({word.origin.value})"
         maybe = ", if it ran" if write.decision.verdict is UNKNOWN else ""
         text = say(f"{verb} by ", names.actor(write.step), how, maybe)
-    if word.doubted is not None and (suspects := [s[-1] for s in trace.memory.suspects(word) if s]):
+    if word.doubted is not None and (suspects := [s[-1] for s in analysis.trace.memory.suspects(word) if s]):
         text = say(text, "; ", names.actor(max(suspects)), " may have changed it")
     if word.race and word.hazard and word.hazard.write is write:
         text = say(text, ", with no barrier before the read")

@@ -7,8 +7,7 @@ from enum import Enum, auto
 from preddbg.analysis.causes.deciders import sources_of
 from preddbg.analysis.causes.evidence import deciding, hops, words_of
 from preddbg.analysis.causes.explanation import Source
-from preddbg.analysis.naming.names import names_of
-from preddbg.trace.caches import run_cache
+from preddbg.analysis.run import Analysis, kept
 from preddbg.trace.counters import CounterDump, DumpKind
 from preddbg.trace.decisions import Comparison, Decision, Predicate
 from preddbg.trace.journal import Writer
@@ -48,29 +47,30 @@ class Focus:
     link: int = 0  # the one that `subject` is
 
 
-def focus_at(trace: Trace, step: int, work: int | None = None) -> Focus | None:
+def focus_at(analysis: Analysis, step: int, work: int | None = None) -> Focus | None:
     """Choose what to show with the cursor on a step, and on one piece of its work. None if nothing."""
+    trace = analysis.trace
     dumped = bisect_right(trace.dumps, step, key=lambda dump: dump.step)
     if dumped and trace.dumps[dumped - 1].step == step:
-        return Focus(slot_of(trace, trace.dumps[dumped - 1]), Tie.WRITTEN)
+        return Focus(slot_of(analysis, trace.dumps[dumped - 1]), Tie.WRITTEN)
     own = trace.decision(step) if work is None else trace.work_decision(work)
     made = [] if work is not None else [each for each in trace.made_at(step)[:8] if each.evidence]
     for decision in (*made, *deciding(own), *own.conditions()):
-        if focus := _read_by(trace, decision):
+        if focus := _read_by(analysis, decision):
             return focus
     position = bisect_right(trace.predicate_steps, step)
     recent = reversed(trace.dumps[max(dumped - _MAX_LOOK, 0) : dumped])
-    last = next((dump for dump in recent if not slot_of(trace, dump).workaround), None)
-    if focus := _feeding(trace, step, position) or _open_query(trace, dumped):
+    last = next((dump for dump in recent if not slot_of(analysis, dump).workaround), None)
+    if focus := _feeding(trace, step, position) or _open_query(analysis, dumped):
         return focus
     for earlier in range(position - 1, max(position - _MAX_LOOK, 0) - 1, -1):
         if last and trace.predicate_steps[earlier] < last.step:
             break
-        if focus := _read_by(trace, _state(trace, earlier)):
+        if focus := _read_by(analysis, _state(trace, earlier)):
             return focus if earlier == position - 1 else Focus(focus.subject, Tie.EARLIER)
     if last:
-        return Focus(slot_of(trace, last), Tie.EARLIER)
-    near = (use for use in _uses_near(trace, step, 4) if not use[1].workaround)
+        return Focus(slot_of(analysis, last), Tie.EARLIER)
+    near = (use for use in _uses_near(analysis, step, 4) if not use[1].workaround)
     return next((Focus(subject, Tie.LATER if at > step else Tie.EARLIER) for at, subject in near), None)
 
 
@@ -79,27 +79,28 @@ def with_link(focus: Focus, link: int) -> Focus:
     return Focus(_subject_of(focus.sources[link]), focus.tie, focus.sources, link)
 
 
-def subjects_near(trace: Trace, step: int, most: int) -> list[Subject]:
+def subjects_near(analysis: Analysis, step: int, most: int) -> list[Subject]:
     """The slots and words that are used closest to a step, the closest first."""
-    return list(dict.fromkeys(subject for _, subject in _uses_near(trace, step, most)))[:most]
+    return list(dict.fromkeys(subject for _, subject in _uses_near(analysis, step, most)))[:most]
 
 
-def _uses_near(trace: Trace, step: int, most: int) -> list[tuple[int, Subject]]:
+def _uses_near(analysis: Analysis, step: int, most: int) -> list[tuple[int, Subject]]:
+    trace = analysis.trace
     middle = bisect_left(trace.dumps, step, key=lambda dump: dump.step)
     dumps = trace.dumps[max(middle - 2 * most, 0) : middle + 2 * most]
-    uses = [(dump.step, slot_of(trace, dump)) for dump in dumps]
+    uses = [(dump.step, slot_of(analysis, dump)) for dump in dumps]
     middle = bisect_left(trace.decisions, step, key=lambda decision: decision.step)
     for decision in trace.decisions[max(middle - 8 * most, 0) : middle + 8 * most]:
         if decision.evidence:
-            uses += [(source.step, _subject_of(source)) for source in _sources(decision)[-1:]]
+            uses += [(source.step, _subject_of(source)) for source in _sources(analysis, decision)[-1:]]
     return sorted(uses, key=lambda use: abs(use[0] - step))
 
 
-def slot_of(trace: Trace, dump: CounterDump) -> Subject:
+def slot_of(analysis: Analysis, dump: CounterDump) -> Subject:
     """The slot that a dump is the begin or the end of."""
-    if dump.kind is DumpKind.OCCLUSION and _is_workaround(trace, dump.step):
+    if dump.kind is DumpKind.OCCLUSION and _is_workaround(analysis, dump.step):
         return Subject(dump.location, dump.kind, workaround=True)
-    is_end = dump.location in _ends(trace, dump.kind)
+    is_end = dump.location in _ends(analysis, dump.kind)
     return Subject(dump.location - is_end * END_OFFSETS_BYTES[dump.kind], dump.kind)
 
 
@@ -107,16 +108,16 @@ def evidence_of(trace: Trace, source: Source) -> Predicate | Comparison:
     return next(each.evidence for each in trace.made_at(source.step) if each.evidence)
 
 
-@run_cache(2 * _MAX_LOOK)
-def _is_workaround(trace: Trace, step: int) -> bool:
-    return names_of(trace).is_workaround_dump(step)
+@kept(2 * _MAX_LOOK)
+def _is_workaround(analysis: Analysis, step: int) -> bool:
+    return analysis.names.is_workaround_dump(step)
 
 
-@run_cache(2)
-def _ends(trace: Trace, kind: DumpKind) -> frozenset[int]:
+@kept(2)
+def _ends(analysis: Analysis, kind: DumpKind) -> frozenset[int]:
     """Packets do not say which half they dump. An end lies just after a begin; failing that, by alignment."""
     offset, ends = END_OFFSETS_BYTES[kind], set()
-    dumped = {dump.location for dump in trace.dumps if dump.kind is kind}
+    dumped = {dump.location for dump in analysis.trace.dumps if dump.kind is kind}
     for location in sorted(dumped):
         follows = location - offset in dumped and location - offset not in ends
         if follows or (location & offset and location + offset not in dumped):
@@ -132,18 +133,18 @@ def _subject_of(source: Source) -> Subject:
     return Subject(source.location, source.kind, source.size_dwords)
 
 
-@run_cache(128)
-def _sources(decision: Decision) -> tuple[Source, ...]:
+@kept(128)
+def _sources(analysis: Analysis, decision: Decision) -> tuple[Source, ...]:
     return tuple(dict.fromkeys(sources_of(decision)))
 
 
-@run_cache(16)
-def _read_by(trace: Trace, decision: Decision) -> Focus | None:
+@kept(16)
+def _read_by(analysis: Analysis, decision: Decision) -> Focus | None:
     """Of a chain, show the link at which its condition came true, or else the last."""
-    sources = _sources(decision)
+    sources = _sources(analysis, decision)
     if not sources:
         return None
-    found = (evidence_of(trace, source) for source in sources)
+    found = (evidence_of(analysis.trace, source) for source in sources)
     true = (index for index, each in enumerate(found) if isinstance(each, Predicate) and each.condition.value)
     link = next(true, len(sources) - 1)
     return Focus(_subject_of(sources[link]), Tie.READ, sources, link)
@@ -159,13 +160,13 @@ def _feeding(trace: Trace, step: int, position: int) -> Focus | None:
     return None
 
 
-@run_cache(2)
-def _open_query(trace: Trace, dumped: int) -> Focus | None:
+@kept(2)
+def _open_query(analysis: Analysis, dumped: int) -> Focus | None:
     """The latest query that has begun and not ended, after this many dumps."""
     ended = set()
-    for dump in reversed(trace.dumps[max(dumped - _MAX_LOOK, 0) : dumped]):
-        if dump.location in _ends(trace, dump.kind):
+    for dump in reversed(analysis.trace.dumps[max(dumped - _MAX_LOOK, 0) : dumped]):
+        if dump.location in _ends(analysis, dump.kind):
             ended.add(dump.location - END_OFFSETS_BYTES[dump.kind])
-        elif dump.location not in ended and not (subject := slot_of(trace, dump)).workaround:
+        elif dump.location not in ended and not (subject := slot_of(analysis, dump)).workaround:
             return Focus(subject, Tie.OPEN)
     return None

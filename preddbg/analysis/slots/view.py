@@ -7,12 +7,11 @@ from dataclasses import dataclass, field, replace
 from preddbg.analysis.causes import wording
 from preddbg.analysis.causes.evidence import counted_draws, hops, is_bracketed
 from preddbg.analysis.causes.explanation import Source
-from preddbg.analysis.naming.names import names_of
 from preddbg.analysis.naming.text import Piece, Text, joined, listing, say
+from preddbg.analysis.run import Analysis, kept
 from preddbg.analysis.slots.cells import ASSUMED, Holds, HopView, PairView, hop_views, pair_view
 from preddbg.analysis.slots.focus import Focus, Subject, Tie, evidence_of, slot_of
 from preddbg.plain_text import counted
-from preddbg.trace.caches import run_cache
 from preddbg.trace.counters import DumpKind, Totals
 from preddbg.trace.decisions import Comparison, Predicate
 from preddbg.trace.journal import Write, Writer
@@ -71,24 +70,26 @@ class DrawShare:
     assumed: bool  # only the total is stated
 
 
-def slot_view(trace: Trace, focus: Focus, cursor: int) -> SlotView:
+def slot_view(analysis: Analysis, focus: Focus, cursor: int) -> SlotView:
     """Show a subject as it is after the cursor's packet, or as the condition in force read it."""
     if focus.tie is not Tie.READ:
-        return _live_view(trace, focus, _same_since(trace, cursor) if focus.subject.kind else cursor)
-    view = _view_as_read(trace, focus)
+        return _live_view(
+            analysis, focus, _same_since(analysis.trace, cursor) if focus.subject.kind else cursor
+        )
+    view = _view_as_read(analysis, focus)
     step = focus.sources[focus.link].step
-    if (write := _rewrite(trace, view, step, cursor)) is None:
+    if (write := _rewrite(analysis.trace, view, step, cursor)) is None:
         return view
-    names = names_of(trace)
+    names = analysis.names
     who = "A later submit's memory" if write.writer is Writer.CPU else names.actor(write.step)
     text = say(who, " has rewritten it since. This is what ", names.step(step), " read, which still decides.")
     return replace(view, warnings=(text.capitalised(), *view.warnings))
 
 
-def subject_name(trace: Trace, subject: Subject) -> Text:
+def subject_name(analysis: Analysis, subject: Subject) -> Text:
     kinds = {DumpKind.OCCLUSION: "Query", DumpKind.STREAMOUT: "Stream-out query", None: "Word"}
     kind = "Dummy dump" if subject.workaround else kinds[subject.kind]
-    return say(f"{kind} at ", names_of(trace).memory(subject.location))
+    return say(f"{kind} at ", analysis.names.memory(subject.location))
 
 
 def draw_shares(trace: Trace, view: SlotView, cursor: int) -> list[DrawShare]:
@@ -119,15 +120,16 @@ def _same_since(trace: Trace, cursor: int) -> int:
     return min(changed + 1, cursor)
 
 
-@run_cache(4)
-def _live_view(trace: Trace, focus: Focus, step: int) -> SlotView:
-    return _view(trace, focus, step)
+@kept(4)
+def _live_view(analysis: Analysis, focus: Focus, step: int) -> SlotView:
+    return _view(analysis, focus, step)
 
 
-@run_cache(4)
-def _view_as_read(trace: Trace, focus: Focus) -> SlotView:
+@kept(4)
+def _view_as_read(analysis: Analysis, focus: Focus) -> SlotView:
+    trace = analysis.trace
     source = focus.sources[focus.link]
-    view = _view(trace, focus, source.step, evidence_of(trace, source))
+    view = _view(analysis, focus, source.step, evidence_of(trace, source))
     if len(focus.sources) == 1:
         return view
     last = evidence_of(trace, focus.sources[-1])
@@ -143,9 +145,12 @@ def _view_as_read(trace: Trace, focus: Focus) -> SlotView:
     )
 
 
-def _view(trace: Trace, focus: Focus, step: int, read: Predicate | Comparison | None = None) -> SlotView:
+def _view(
+    analysis: Analysis, focus: Focus, step: int, read: Predicate | Comparison | None = None
+) -> SlotView:
+    trace = analysis.trace
     subject, tick = focus.subject, during(step) if read else after(step)
-    moment = _moment(trace, focus.tie, step)
+    moment = _moment(analysis, focus.tie, step)
     read_step = step if read else None
     if subject.kind is None:
         locations = range(subject.location, subject.location + 4 * subject.size_dwords, 4)
@@ -154,8 +159,8 @@ def _view(trace: Trace, focus: Focus, step: int, read: Predicate | Comparison | 
         if trace.capture.calls and len(words) == 2 and (copied := hops(words[0])[1:]):
             subject = Subject(copied[0].location, None, 1)
         conclusion, settled = _word_conclusion(words[: subject.size_dwords], read)
-        title = say(subject_name(trace, subject), " · ", moment)
-        path = hop_views(trace, words, step)
+        title = say(subject_name(analysis, subject), " · ", moment)
+        path = hop_views(analysis, words, step)
         return SlotView(focus, title, conclusion, settled, hops=path, read_step=read_step)
     slots = trace.slots
     is_occlusion = subject.kind is DumpKind.OCCLUSION
@@ -165,18 +170,18 @@ def _view(trace: Trace, focus: Focus, step: int, read: Predicate | Comparison | 
     conclusion, settled = _conclusion(subject, result, rows, read is not None)
     enabled = [pair for pair in pairs if pair.enabled]
     headings = (
-        _heading(trace, "Dump" if subject.workaround else "Begin", [pair.begin for pair in enabled]),
-        _heading(trace, "Unused" if subject.workaround else "End", [pair.end for pair in enabled]),
+        _heading(analysis, "Dump" if subject.workaround else "Begin", [pair.begin for pair in enabled]),
+        _heading(analysis, "Unused" if subject.workaround else "End", [pair.end for pair in enabled]),
     )
     edited = _is_edited(trace, result)
     return SlotView(
         focus,
-        say(subject_name(trace, subject), " · ", moment),
+        say(subject_name(analysis, subject), " · ", moment),
         conclusion,
         settled,
         rows,
         headings,
-        warnings=tuple(_warnings(trace, subject, pairs, rows, read)),
+        warnings=tuple(_warnings(analysis, subject, pairs, rows, read)),
         legend=joined(_legend(trace, subject, pairs, rows, edited), " · "),
         edited=edited,
         read_step=read_step,
@@ -188,9 +193,9 @@ def _result(trace: Trace, subject: Subject, tick: int) -> QueryResult:
     return read(subject.location, tick)
 
 
-def _moment(trace: Trace, tie: Tie, step: int) -> Piece:
+def _moment(analysis: Analysis, tie: Tie, step: int) -> Piece:
     if tie is Tie.READ:
-        return say("as ", names_of(trace).step(step), " read it")
+        return say("as ", analysis.names.step(step), " read it")
     return _MOMENTS[tie]
 
 
@@ -264,11 +269,11 @@ def _conclusion(
     return f"{differing} of {counted(len(rows), 'DB')} {verb} → {state} ({_samples(result)})", not race
 
 
-def _heading(trace: Trace, half: str, cells: list[Cell]) -> Text:
+def _heading(analysis: Analysis, half: str, cells: list[Cell]) -> Text:
     steps = {cell.write.step if cell.write and cell.write.writer is not Writer.CPU else -1 for cell in cells}
     if len(steps) != 1 or -1 in steps:
         return say(half)
-    return say(f"{half} (", names_of(trace).step(steps.pop()), ")")
+    return say(f"{half} (", analysis.names.step(steps.pop()), ")")
 
 
 def _dbs(lanes: list[int]) -> Text:
@@ -278,13 +283,13 @@ def _dbs(lanes: list[int]) -> Text:
 
 
 def _warnings(
-    trace: Trace,
+    analysis: Analysis,
     subject: Subject,
     pairs: list[Pair],
     rows: tuple[PairView, ...],
     read: Predicate | Comparison | None,
 ) -> Iterator[Text]:
-    names = names_of(trace)
+    names = analysis.names
     foreign = [
         (pair.lane, cell.dump)
         for pair, row in zip(pairs, rows, strict=True)
@@ -294,7 +299,7 @@ def _warnings(
     if foreign and not subject.workaround:
         lanes, dump = sorted({lane for lane, _ in foreign}), foreign[0][1]
         where = _dbs(lanes) if subject.kind is DumpKind.OCCLUSION else "this slot"
-        other = names.memory(slot_of(trace, dump).location)
+        other = names.memory(slot_of(analysis, dump).location)
         yield say(
             "Overlap: ", names.actor(dump.step), " put counters of the query at ", other, " in ", where, "."
         )

@@ -4,17 +4,17 @@ from dataclasses import replace
 
 import numpy as np
 
-from preddbg.analysis.naming.names import names_of
+from preddbg.analysis.run import Analysis
 from preddbg.capture.model import Report
 from preddbg.plain_text import counted
 from preddbg.trace.incidents import IncidentKind
-from preddbg.trace.trace import Trace
 from preddbg.trace.verdicts import UNKNOWN
 
 _MAX_NAMED = 3
 
 
-def coverage(trace: Trace) -> Report:
+def coverage(analysis: Analysis) -> Report:
+    trace = analysis.trace
     report = trace.capture.report
     guessed, missing = list(report.guessed), list(report.missing)
     kinds = {incident.kind for incident in trace.incidents}
@@ -23,7 +23,7 @@ def coverage(trace: Trace) -> Report:
     absent = {incident.location for incident in trace.incidents if incident.kind is IncidentKind.MISSING_IB}
     if absent:
         named = ", ".join(
-            names_of(trace).address(location or 0) for location in sorted(filter(None, absent))[:_MAX_NAMED]
+            analysis.names.address(location or 0) for location in sorted(filter(None, absent))[:_MAX_NAMED]
         )
         more = ", ..." if len(absent) > _MAX_NAMED else ""
         missing.append(f"{counted(len(absent), 'IB')} that the stream calls: {named}{more}")

@@ -3,7 +3,7 @@
 from typing import TypedDict
 
 from preddbg.analysis.causes.why import assumptions, sentence_for
-from preddbg.analysis.naming.names import names_of
+from preddbg.analysis.run import Analysis
 from preddbg.trace.trace import Trace
 
 
@@ -39,7 +39,8 @@ def hex_address(trace: Trace, step: int) -> str | None:
     return None if address is None else f"{address:#x}"
 
 
-def work_row(trace: Trace, index: int) -> WorkRow:
+def work_row(analysis: Analysis, index: int) -> WorkRow:
+    trace = analysis.trace
     step, decision = trace.work.steps[index], trace.work_decision(index)
     visit = trace.steps.visit(step)
     return WorkRow(
@@ -49,18 +50,19 @@ def work_row(trace: Trace, index: int) -> WorkRow:
         address=hex_address(trace, step),
         element=trace.work.elements[index],
         level=visit.level.label,
-        line=names_of(trace).line(step),
+        line=analysis.names.line(step),
         kind=trace.work.kind(index).value,
         verdict=decision.verdict.label,
         lean=None if decision.lean is None else decision.lean.label,
         race=None if decision.race is None else decision.race.value,
-        assumes=list(assumptions(trace, decision)),
-        why=str(sentence_for(trace, index)),
+        assumes=list(assumptions(analysis, decision)),
+        why=str(sentence_for(analysis, index)),
     )
 
 
-def packet_row(trace: Trace, step: int) -> PacketRow:
-    names, visit = names_of(trace), trace.steps.visit(step)
+def packet_row(analysis: Analysis, step: int) -> PacketRow:
+    trace = analysis.trace
+    names, visit = analysis.names, trace.steps.visit(step)
     return PacketRow(
         step=step,
         level=visit.level.label,

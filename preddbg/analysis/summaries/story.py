@@ -10,9 +10,9 @@ import numpy as np
 
 from preddbg.analysis.causes.explanation import Explanation, Reason, Role
 from preddbg.analysis.causes.why import explain_predicate, explain_step, explain_work
-from preddbg.analysis.naming.names import names_of
 from preddbg.analysis.rules.findings import Finding, Severity
 from preddbg.analysis.rules.table import RULES
+from preddbg.analysis.run import Analysis
 from preddbg.analysis.slots.focus import Focus, Tie, focus_at, slot_of, with_link
 from preddbg.analysis.slots.view import SlotView, slot_view
 from preddbg.capture.figure import Part
@@ -71,8 +71,9 @@ class Story:
     parts: tuple[Part, ...]
 
 
-def most_telling(trace: Trace, findings: Sequence[Finding]) -> Subject:
+def most_telling(analysis: Analysis, findings: Sequence[Finding]) -> Subject:
     """An error, else a race, else a warning, else the work whose fate takes the most explaining."""
+    trace = analysis.trace
     raced = np.flatnonzero(trace.work_races)
     worst = min(findings, key=lambda each: each.severity.rank, default=None)
     if worst and (
@@ -83,15 +84,19 @@ def most_telling(trace: Trace, findings: Sequence[Finding]) -> Subject:
     lost = (np.flatnonzero(trace.work_verdicts == verdict) for verdict in (SKIPPED, UNREACHED, UNKNOWN))
     for indices in (raced, *lost, governed, np.arange(len(trace.work))):
         if len(indices):
-            index = max(indices[:_MOST_WEIGHED].tolist(), key=lambda index: _interest(trace, index))
+            index = max(indices[:_MOST_WEIGHED].tolist(), key=lambda index: _interest(analysis, index))
             return Subject(trace.work.steps[index], index)
     return Subject(worst.step, finding=worst) if worst else Subject(0)
 
 
-def _interest(trace: Trace, index: int) -> tuple[bool, bool, int]:
-    chain = explain_work(trace, index).chain
+def _interest(analysis: Analysis, index: int) -> tuple[bool, bool, int]:
+    chain = explain_work(analysis, index).chain
     has_fault = any(reason.role in _FAULTS for reason in chain)
-    return has_fault, trace.work.kind(index) is WorkKind.DRAW, max((each.depth for each in chain), default=0)
+    return (
+        has_fault,
+        analysis.trace.work.kind(index) is WorkKind.DRAW,
+        max((each.depth for each in chain), default=0),
+    )
 
 
 def subject_at(
@@ -102,17 +107,18 @@ def subject_at(
     return Subject(step, work, here[0] if here and (finding_first or work is None) else None)
 
 
-def story_of(trace: Trace, subject: Subject, findings: Sequence[Finding]) -> Story:
+def story_of(analysis: Analysis, subject: Subject, findings: Sequence[Finding]) -> Story:
+    trace = analysis.trace
     step, finding = subject.step, subject.finding
-    explained, explanation = _explained(trace, subject)
-    focus = focus_at(trace, explained, subject.work)
+    explained, explanation = _explained(analysis, subject)
+    focus = focus_at(analysis, explained, subject.work)
     links = [at for at, each in enumerate(focus.sources) if each.step == step] if focus else []
     if focus and finding and links:
         focus = with_link(focus, links[0])
-    view = slot_view(trace, focus, step) if focus else None
+    view = slot_view(analysis, focus, step) if focus else None
     reasons = tuple(_telling(explanation.chain, focus))
-    callouts = _chain_callouts(trace, reasons, bool(view and view.links and view.pairs))
-    _add_subject(trace, subject, explanation, callouts)
+    callouts = _chain_callouts(analysis, reasons, bool(view and view.links and view.pairs))
+    _add_subject(analysis, subject, explanation, callouts)
     ranked = sorted(callouts, key=lambda each: (callouts[each].rank, abs(each - step)))
     calls = [visit.entry_step for visit in trace.steps.stack(step)[2:] if visit.entry_step is not None]
     steps = sorted({*ranked[:_MOST_ROWS], *calls})
@@ -135,7 +141,7 @@ def story_of(trace: Trace, subject: Subject, findings: Sequence[Finding]) -> Sto
         callouts,
         tuple(sorted(ranked[:_MOST_CALLOUTS])),
         view,
-        _memory_callout(trace, explanation, view) if is_shown else None,
+        _memory_callout(analysis, explanation, view) if is_shown else None,
         _span(trace, steps),
         tuple(part for part in Part if wanted.get(part, True)),
     )
@@ -156,27 +162,28 @@ def rows_of(trace: Trace, steps: Iterable[int]) -> list[int | Gap]:
     return rows
 
 
-def footer_of(trace: Trace, step: int, name: str) -> str:
+def footer_of(analysis: Analysis, step: int, name: str) -> str:
     """The file, the chip and the step. A name that a capture gives itself may hold folders."""
-    line = names_of(trace).line(step)
-    place = f"step {step:,} of {len(trace.steps) - 1:,}" + (f", line {line}" if line else "")
-    parts = PureWindowsPath(name).name, chip_title(trace.chip), place, "preddbg"
+    line = analysis.names.line(step)
+    place = f"step {step:,} of {len(analysis.trace.steps) - 1:,}" + (f", line {line}" if line else "")
+    parts = PureWindowsPath(name).name, chip_title(analysis.trace.chip), place, "preddbg"
     return printable("  ·  ".join(filter(None, parts)))
 
 
-def _explained(trace: Trace, subject: Subject) -> tuple[int, Explanation]:
+def _explained(analysis: Analysis, subject: Subject) -> tuple[int, Explanation]:
+    trace = analysis.trace
     step = subject.step
     if subject.work is not None:
-        return step, explain_work(trace, subject.work)
+        return step, explain_work(analysis, subject.work)
     if not trace.decision(step).runs_for_certain:
-        return step, explain_step(trace, step)
+        return step, explain_step(analysis, step)
     if subject.finding is None:
-        return step, explain_predicate(trace, step)
+        return step, explain_predicate(analysis, step)
     for each in (step, *subject.finding.related):
         if each in trace.predicate_steps or (trace.hang and trace.hang.step == each):
-            return each, explain_predicate(trace, each)
+            return each, explain_predicate(analysis, each)
     # The predicate that happens to be in force has nothing to do with the finding.
-    return step, replace(explain_predicate(trace, step), chain=(), sources=(), assumes=())
+    return step, replace(explain_predicate(analysis, step), chain=(), sources=(), assumes=())
 
 
 def _faults_on(findings: Sequence[Finding], steps: set[int]) -> tuple[Finding, ...]:
@@ -196,14 +203,14 @@ def _telling(chain: Sequence[Reason], focus: Focus | None) -> Iterator[Reason]:
             yield reason
 
 
-def _chain_callouts(trace: Trace, reasons: Sequence[Reason], is_chained: bool) -> dict[int, Callout]:
+def _chain_callouts(analysis: Analysis, reasons: Sequence[Reason], is_chained: bool) -> dict[int, Callout]:
     callouts: dict[int, Callout] = {}
     draws = 0
     for reason in reasons:
         later = 2 * min(draws, 5) if reason.role is Role.COUNTED else 0
         draws += reason.role is Role.COUNTED
         for step, text, rank in _words(
-            trace, reason, "One query of the chain" if is_chained else "The query"
+            analysis, reason, "One query of the chain" if is_chained else "The query"
         ):
             _merge(callouts, step, Callout(text, reason.role, rank + later))
     return callouts
@@ -217,24 +224,24 @@ def _merge(callouts: dict[int, Callout], step: int, new: Callout) -> None:
         callouts[step] = Callout(f"{old.text} {new.text}", new.role, min(old.rank, new.rank))
 
 
-def _words(trace: Trace, reason: Reason, query: str) -> Iterator[tuple[int, str, int]]:
+def _words(analysis: Analysis, reason: Reason, query: str) -> Iterator[tuple[int, str, int]]:
     """What to say at each packet of a link in the chain, and its rank."""
-    names, text, steps, depth = names_of(trace), f"{reason.text}.", reason.steps, reason.depth
+    names, text, steps, depth = analysis.names, f"{reason.text}.", reason.steps, reason.depth
     if not steps:
         return
     match reason.role:
         case Role.GOVERNED | Role.INSIDE:
-            is_predicate = opcode_of(trace.steps.headers[steps[0]]) == Op.SET_PREDICATION
+            is_predicate = opcode_of(analysis.trace.steps.headers[steps[0]]) == Op.SET_PREDICATION
             yield (
                 steps[0],
-                _predicate_words(trace, reason) if is_predicate else text,
+                _predicate_words(analysis, reason) if is_predicate else text,
                 4 + depth if depth else 1,
             )
         case Role.READ:
             yield steps[0], text, 8 + depth
         case Role.WRITTEN:
             for step in steps:
-                yield step, _dump_words(trace, step, reason.location, query) or text, 3 + 2 * depth
+                yield step, _dump_words(analysis, step, reason.location, query) or text, 3 + 2 * depth
         case Role.COUNTED:
             yield steps[0], f"Inside the query. {text}", 2 + 2 * depth
         case Role.RACE:
@@ -247,23 +254,28 @@ def _words(trace: Trace, reason: Reason, query: str) -> Iterator[tuple[int, str,
             yield steps[-1], text, 1
 
 
-def _predicate_words(trace: Trace, reason: Reason) -> str:
+def _predicate_words(analysis: Analysis, reason: Reason) -> str:
     step = reason.steps[0]
-    state = explain_predicate(trace, step)
-    if state.verdict is UNREACHED or not trace.decision(step).runs_for_certain or len(state.sources) > 1:
+    state = explain_predicate(analysis, step)
+    if (
+        state.verdict is UNREACHED
+        or not analysis.trace.decision(step).runs_for_certain
+        or len(state.sources) > 1
+    ):
         return f"{reason.text}."
     effect = "" if state.race else f" {state.title} from here on."
-    if trace.capture.calls and state.sources and state.sources[0].kind is None:
+    if analysis.trace.capture.calls and state.sources and state.sources[0].kind is None:
         return f"{reason.text}.{effect}"  # the packet reads a scratch word that a script's author never sees
-    return f"This sets the predicate: {names_of(trace).summary(step)}.{effect}"
+    return f"This sets the predicate: {analysis.names.summary(step)}.{effect}"
 
 
-def _dump_words(trace: Trace, step: int, slot: int | None, query: str) -> str:
+def _dump_words(analysis: Analysis, step: int, slot: int | None, query: str) -> str:
+    trace = analysis.trace
     at = bisect_left(trace.dumps, step, key=lambda dump: dump.step)
     dump = trace.dumps[at] if at < len(trace.dumps) else None
-    if dump is None or dump.step != step or slot_of(trace, dump).location != slot:
+    if dump is None or dump.step != step or slot_of(analysis, dump).location != slot:
         return ""
-    place = names_of(trace).address(dump.location)
+    place = analysis.names.address(dump.location)
     maybe = "" if trace.decision(step).runs_for_certain else ", if this runs"
     if dump.location != slot:
         return f"{query} ends{maybe}: the counts are written again, to {place}."
@@ -273,38 +285,38 @@ def _dump_words(trace: Trace, step: int, slot: int | None, query: str) -> str:
 
 
 def _add_subject(
-    trace: Trace, subject: Subject, explanation: Explanation, callouts: dict[int, Callout]
+    analysis: Analysis, subject: Subject, explanation: Explanation, callouts: dict[int, Callout]
 ) -> None:
     step = subject.step
     if finding := subject.finding:
         for other, callout in callouts.items():
             callouts[other] = replace(callout, rank=callout.rank + 1)
         for other in finding.related:
-            summary = Callout(_plainly(trace, other), Role.NOTE)
+            summary = Callout(_plainly(analysis, other), Role.NOTE)
             callouts[other] = replace(callouts.get(other, summary), rank=1)
-        callouts[step] = Callout(f"{RULES[finding.id].title}. {_plainly(trace, step)}")
-    elif subject.work is not None or not trace.decision(step).runs_for_certain:
+        callouts[step] = Callout(f"{RULES[finding.id].title}. {_plainly(analysis, step)}")
+    elif subject.work is not None or not analysis.trace.decision(step).runs_for_certain:
         title = explanation.title
         if not explanation.sources:
             callouts[step] = Callout(f"{title}. {explanation.sentence}")
         elif explanation.verdict in (DRAWN, SKIPPED) and not explanation.race and subject.work is not None:
             callouts[step] = Callout(f"So {title[0].lower()}{title[1:]}.")
         elif subject.work is None:
-            callouts[step] = Callout(f"{title} ({names_of(trace).summary(step)}).")
+            callouts[step] = Callout(f"{title} ({analysis.names.summary(step)}).")
         else:
             callouts[step] = Callout(f"{title}.")
     else:
-        own = callouts.get(step, Callout(_plainly(trace, step)))
+        own = callouts.get(step, Callout(_plainly(analysis, step)))
         callouts[step] = Callout(own.text)
 
 
-def _plainly(trace: Trace, step: int) -> str:
-    names = names_of(trace)
-    actor = "" if trace.work.at(step) else f"{names.actor(step).words}: "
+def _plainly(analysis: Analysis, step: int) -> str:
+    names = analysis.names
+    actor = "" if analysis.trace.work.at(step) else f"{names.actor(step).words}: "
     return f"{actor}{names.summary(step)}".removesuffix(": ") + "."
 
 
-def _memory_callout(trace: Trace, explanation: Explanation, view: SlotView | None) -> Callout | None:
+def _memory_callout(analysis: Analysis, explanation: Explanation, view: SlotView | None) -> Callout | None:
     """What a query comes to, or where a word came from if no packet wrote it."""
     if view is None or view.read_step is None:
         return None
@@ -315,7 +327,7 @@ def _memory_callout(trace: Trace, explanation: Explanation, view: SlotView | Non
         if reason.role is Role.READ and view.pairs and reason.location == view.focus.subject.location:
             verb = "reads if it comes late enough" if explanation.race else "read"
             return Callout(
-                f"What {names_of(trace).step(view.read_step).words} {verb}. {reason.text}.", reason.role
+                f"What {analysis.names.step(view.read_step).words} {verb}. {reason.text}.", reason.role
             )
     return None
 

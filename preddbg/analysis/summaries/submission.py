@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from preddbg.analysis.naming.names import names_of
+from preddbg.analysis.run import Analysis
 from preddbg.capture.model import Level
 from preddbg.plain_text import counted, printable
 from preddbg.trace.trace import Trace
@@ -44,8 +44,9 @@ class Cost:
         return ", ".join(counted(*part) for part in parts if part[0])
 
 
-def script_cost(trace: Trace) -> Cost:
+def script_cost(analysis: Analysis) -> Cost:
     """Count the lists that run from the ring and the synchronisation that hazard tracking inserts."""
+    trace = analysis.trace
     calls = [
         call
         for call in trace.capture.calls
@@ -60,7 +61,7 @@ def script_cost(trace: Trace) -> Cost:
     lists = []
     # The piece of IB1 before a list ends inside the call that executes the list. Pieces and lists alternate.
     for step in ring_steps[1::2]:
-        if (call := names_of(trace).call(step - 1)) and call.ring_because:
+        if (call := analysis.names.call(step - 1)) and call.ring_because:
             lists.append(RingList(step, printable(call.ring_because)))
     return Cost(
         tuple(lists),

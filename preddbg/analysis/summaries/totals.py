@@ -6,9 +6,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from preddbg.analysis.columns import columns_of
+from preddbg.analysis.run import Analysis, kept
 from preddbg.plain_text import counted
-from preddbg.trace.caches import run_cache
-from preddbg.trace.trace import Trace
 from preddbg.trace.verdicts import SKIPPED, Verdict
 
 
@@ -38,16 +37,17 @@ class Totals:
         return f"{text}; saved {'at least ' * bool(self.saved_of_unknown_size)}{saved}" if saved else text
 
 
-def totals(trace: Trace, first_step: int = 0, last_step: int | None = None) -> Totals:
+def totals(analysis: Analysis, first_step: int = 0, last_step: int | None = None) -> Totals:
     """Count the work from one step to another, both included. After the first call, it takes no time."""
-    work = trace.work
+    work = analysis.trace.work
     end = len(work) if last_step is None else work.at(last_step).stop
-    sums = _running_sums(trace)
+    sums = _running_sums(analysis)
     return Totals(*map(int, sums[:, end] - sums[:, min(work.at(first_step).start, end)]))
 
 
-@run_cache(2)
-def _running_sums(trace: Trace) -> NDArray[np.int64]:
+@kept(1)
+def _running_sums(analysis: Analysis) -> NDArray[np.int64]:
+    trace = analysis.trace
     columns, saved = columns_of(trace), (trace.work_verdicts == SKIPPED) & ~trace.work_races
     vertices, groups = columns.vertices(), columns.groups()
     rows = [

@@ -7,7 +7,7 @@ from math import ceil
 import numpy as np
 from PySide6.QtCore import QPointF, QRect, QRectF
 
-from preddbg.analysis.naming.names import names_of
+from preddbg.analysis.run import Analysis
 from preddbg.analysis.slots.cells import CellView
 from preddbg.analysis.summaries.story import Gap, Story, footer_of, rows_of
 from preddbg.analysis.summaries.submission import script_cost
@@ -122,7 +122,7 @@ def notes_block(text: str, width: float) -> Block:
 
 def footer_block(material: Material, story: Story, width: float) -> Block:
     block, c = Block(), colours()
-    lines = [(footer_of(material.trace, story.subject.step, material.name), c.text)]
+    lines = [(footer_of(material.analysis, story.subject.step, material.name), c.text)]
     if story.assumes:
         lines.append(("Assumes: " + " ".join(story.assumes), c.muted))
     if edits := material.edits:
@@ -153,9 +153,9 @@ def levels_block(material: Material, story: Story, width: float) -> Block:
         block.canvas.label(QRectF(PAD, frame.top() + number * pitch, left, pitch), name, font, c.muted)
     under = QRectF(left, frame.bottom() + 2, frame.width(), font.height)
     block.canvas.label(under, legend, face(0.92), c.muted, 1)
-    lanes, axis = lanes_of(trace), Axis(frame, span.start, span.stop)
+    lanes, axis = lanes_of(material.analysis), Axis(frame, span.start, span.stop)
     flipped = trace.work.step_column[material.flipped if material.flipped is not None else []]
-    marks = list(marks_of_run(trace, script_cost(trace), flipped.astype(np.intp)))
+    marks = list(marks_of_run(trace, script_cost(material.analysis), flipped.astype(np.intp)))
 
     def paint(painter: CroppingPainter) -> None:
         # Just short of the end, or the step after the last would be drawn too.
@@ -179,7 +179,7 @@ def packets_block(material: Material, story: Story, width: float, others: Iterab
     trace, c, font, cells = material.trace, colours(), face(), CellPainter()
     block = _headed("Packets", "The commands that matter here, in the order that the GPU runs them.", width)
     rows = rows_of(trace, [*story.steps, *others])
-    lines = {row: _line(trace, row, story) for row in rows if isinstance(row, int)}
+    lines = {row: _line(material.analysis, row, story) for row in rows if isinstance(row, int)}
     is_script, digit = bool(trace.capture.calls), face(0.95).width("0") + 0.5
     verdicts = (face(bold=True).width(str(line.verdict or "")) for line in lines.values())
     widths = [
@@ -221,11 +221,11 @@ def packets_block(material: Material, story: Story, width: float, others: Iterab
     return block
 
 
-def _line(trace: Trace, step: int, story: Story) -> Line:
+def _line(analysis: Analysis, step: int, story: Story) -> Line:
     """A script's author knows the call, and not its packets. Of a multi-draw, one draw is the subject."""
-    line, names, work = step_line(trace, step), names_of(trace), trace.work.at(step)
+    line, names, work = step_line(analysis, step), analysis.names, analysis.trace.work.at(step)
     if step == story.subject.step and story.subject.work is not None:
-        decision = trace.work_decision(story.subject.work)
+        decision = analysis.trace.work_decision(story.subject.work)
         line = replace(line, verdict=verdict_look(decision.verdict, decision.lean, decision.race))
     if step in story.callouts and line.summary_colour is colours().muted:
         line = replace(line, summary_colour=colours().text)

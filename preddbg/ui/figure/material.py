@@ -23,7 +23,9 @@ class Key(NamedTuple):
 
 class Material:
     def __init__(self, debugger: Debugger) -> None:
-        self.trace, self.saved = debugger.trace, debugger.saved
+        self.analysis = debugger.analysis
+        self.trace = debugger.trace
+        self.saved = debugger.saved
         self.name = _file_name(debugger)
         self.findings = debugger.findings()
         self.edits = tuple(map(str, debugger.what_if))
@@ -33,7 +35,7 @@ class Material:
 
     def automatic(self, subject: Subject | None, theme: Theme, notes: Sequence[str] = ()) -> Figure:
         """The finished figure of a subject, or of the most telling one."""
-        subject = subject or most_telling(self.trace, self.findings)
+        subject = subject or most_telling(self.analysis, self.findings)
         cursor = Cursor(subject.step) if subject.work is None else cursor_of(self.trace, subject.work)
         figure = Figure(
             self._places.place(cursor), subject.finding.id if subject.finding else "", theme=theme
@@ -50,7 +52,7 @@ class Material:
         found = (each for each in self.findings if (each.id, each.step) == (figure.finding, cursor.step))
         subject = Subject(cursor.step, work_at(self.trace, cursor), next(found, None))
         if subject not in self._stories:
-            self._stories[subject] = story_of(self.trace, subject, self.findings)
+            self._stories[subject] = story_of(self.analysis, subject, self.findings)
         return self._stories[subject]
 
     def anchor(self, key: Key) -> Anchor:

@@ -7,11 +7,10 @@ from PySide6.QtWidgets import QApplication, QFileDialog
 
 from preddbg.analysis.causes.why import sentence_for
 from preddbg.analysis.comparison.changes import Change
-from preddbg.analysis.naming.names import names_of
 from preddbg.analysis.naming.text import say
+from preddbg.analysis.run import Analysis
 from preddbg.debugger.debugger import Debugger
 from preddbg.plain_text import counted, printable
-from preddbg.trace.trace import Trace
 from preddbg.ui.actions import Action, Menu
 from preddbg.ui.cell_table import Cell, CellTable, Verb
 from preddbg.ui.linked_text import plain_label
@@ -88,9 +87,9 @@ class DiffPanel(Panel):
 
     def _cells(self, row: int) -> list[Cell]:
         change = self._changes[row]
-        there, here = change.traces
-        trace, index = (there, change.before) if change.after is None else (here, change.after)
-        name = names_of(trace).work(index or 0).words.capitalize()
+        there, here = change.runs
+        analysis, index = (there, change.before) if change.after is None else (here, change.after)
+        name = analysis.names.work(index or 0).words.capitalize()
         return [
             Cell(name, colours().muted if change.after is None else None, tip=lambda: change.title),
             _verdict_cell(there, change.before),
@@ -104,13 +103,13 @@ class DiffPanel(Panel):
         change = self._changes[self.table.row]
         there, here = "There: no such work.", say("Here: no such work.")
         if change.before is not None:
-            there = f"There, {names_of(change.traces[0]).work(change.before).words}. {change.why_before}"
+            there = f"There, {change.runs[0].names.work(change.before).words}. {change.why_before}"
         if change.after is not None:
             here = say(
                 "Here, ",
                 self.session.names.work(change.after),
                 ". ",
-                sentence_for(change.traces[1], change.after),
+                sentence_for(change.runs[1], change.after),
             )
         self.reasons.show_lines([there, here])
 
@@ -158,9 +157,9 @@ class DiffPanel(Panel):
         self.badge_changed.emit("")
 
 
-def _verdict_cell(trace: Trace, index: int | None) -> Cell:
+def _verdict_cell(analysis: Analysis, index: int | None) -> Cell:
     if index is None:
         return Cell("absent", colours().muted)
-    decision = trace.work_decision(index)
+    decision = analysis.trace.work_decision(index)
     look = verdict_look(decision.verdict, decision.lean, decision.race)
-    return Cell(str(look), look.colour, tip=lambda: sentence_for(trace, index))
+    return Cell(str(look), look.colour, tip=lambda: sentence_for(analysis, index))

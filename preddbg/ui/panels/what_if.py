@@ -7,7 +7,6 @@ from PySide6.QtCore import Qt, Signal
 from PySide6.QtWidgets import QHBoxLayout, QScrollArea, QToolButton, QVBoxLayout, QWidget
 
 from preddbg.analysis.comparison.changes import Change
-from preddbg.analysis.naming.names import names_of
 from preddbg.debugger.what_if import Edit, WhatIf
 from preddbg.plain_text import counted
 from preddbg.trace.trace import Trace
@@ -26,14 +25,14 @@ _MAX_EDITS_LISTED = 200
 
 def _flip_cells(change: Change) -> list[Cell]:
     """The work, its verdict with no what-ifs, and its verdict now."""
-    c, (old, new) = colours(), change.traces
-    trace, index = (old, change.before) if change.after is None else (new, change.after)
-    name = names_of(trace).work(index or 0).words.capitalize()
+    c, (old, new) = colours(), change.runs
+    analysis, index = (old, change.before) if change.after is None else (new, change.after)
+    name = analysis.names.work(index or 0).words.capitalize()
     return [
         Cell(name, c.muted if change.after is None else c.link),
-        _verdict_cell(old, change.before, lambda: change.why_before),
+        _verdict_cell(old.trace, change.before, lambda: change.why_before),
         Cell("→", c.muted),
-        _verdict_cell(new, change.after, lambda: change.why_after),
+        _verdict_cell(new.trace, change.after, lambda: change.why_after),
     ]
 
 

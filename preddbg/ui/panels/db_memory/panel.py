@@ -128,7 +128,7 @@ class PictureView(QAbstractScrollArea):
         if isinstance(target, CellView):
             return plain_tip(*(reason.text for reason in writers_of(self._session, view, target)[:4]))
         if isinstance(target, int):
-            return plain_tip(subject_name(self._session.trace, with_link(view.focus, target).subject))
+            return plain_tip(subject_name(self._session.analysis, with_link(view.focus, target).subject))
         editable = target.enabled and view.focus.subject.kind is DumpKind.OCCLUSION
         return plain_tip(f"Click to try another count for {target.name}") if editable else ""
 
@@ -157,14 +157,14 @@ class DbMemoryPanel(Panel):
         self.area.lay_out()
 
     def cursor_moved(self) -> None:
-        trace, step = self.session.trace, self.session.cursor
+        step = self.session.cursor
         if self._pinned:
             focus: Focus | None = Focus(self._pinned, Tie.PICKED)
         else:
-            focus = focus_at(trace, step, self.session.debugger.work_index)
+            focus = focus_at(self.session.analysis, step, self.session.debugger.work_index)
         if focus and self._picked and self._picked.sources == focus.sources:
             focus = self._picked
-        self.view = slot_view(trace, focus, step) if focus else None
+        self.view = slot_view(self.session.analysis, focus, step) if focus else None
         self.area.show_view(self.view)
 
     def pin(self, subject: Subject | None) -> None:
@@ -182,12 +182,12 @@ class DbMemoryPanel(Panel):
         self.area.lay_out()
 
     def _offer(self) -> None:
-        trace, picker = self.session.trace, self.area.picker
+        picker = self.area.picker
         shown = [self.view.focus.subject] if self.view else []
-        subjects = {*shown, *subjects_near(trace, self.session.cursor, _MAX_OFFERED)}
+        subjects = {*shown, *subjects_near(self.session.analysis, self.session.cursor, _MAX_OFFERED)}
         self.menu.clear()
         for subject in [None, *sorted(subjects, key=lambda each: (each.location, each.size_dwords))]:
-            name = str(subject_name(trace, subject)) if subject else "Follow the cursor"
+            name = str(subject_name(self.session.analysis, subject)) if subject else "Follow the cursor"
             action = self.menu.addAction(name.replace("&", "&&"), partial(self.pin, subject))
             action.setCheckable(True)
             action.setChecked(subject == self._pinned)

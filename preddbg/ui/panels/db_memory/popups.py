@@ -23,7 +23,7 @@ _WIDTH_PIXELS, _MAX_HEIGHT_PIXELS = 440, 300
 def writers_of(session: Session, view: SlotView, cell: CellView) -> tuple[Reason, ...]:
     """Who wrote a cell, as of the moment that the view shows."""
     step = session.cursor if view.read_step is None else max(view.read_step - 1, 0)
-    return explain_memory(session.trace, cell.location, step)
+    return explain_memory(session.analysis, cell.location, step)
 
 
 class Popup(QFrame):

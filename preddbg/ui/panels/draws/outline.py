@@ -5,15 +5,15 @@ from collections.abc import Collection
 import numpy as np
 from numpy.typing import NDArray
 
-from preddbg.analysis.naming.markers import MarkerRegion, markers_of
-from preddbg.trace.trace import Trace
+from preddbg.analysis.naming.markers import MarkerRegion
+from preddbg.analysis.run import Analysis
 
 
 class Outline:
-    def __init__(self, trace: Trace, mask: NDArray[np.bool_] | None, closed: Collection[int]) -> None:
+    def __init__(self, analysis: Analysis, mask: NDArray[np.bool_] | None, closed: Collection[int]) -> None:
         """`mask` is a filter's, by step. `closed` holds the indices of the markers that are folded."""
-        self._regions = markers_of(trace).regions
-        steps = trace.work.step_column.astype(np.intp)
+        self._regions = analysis.markers.regions
+        steps = analysis.trace.work.step_column.astype(np.intp)
         work = np.arange(len(steps)) if mask is None else np.flatnonzero(mask[steps])
         self.matching = len(work)
         spans = [(region.first_step, region.last_step + 1, region.depth) for region in self._regions]

@@ -7,7 +7,7 @@ import numpy as np
 from PySide6.QtCore import QModelIndex
 
 from preddbg.analysis.causes.why import sentence_for
-from preddbg.analysis.naming.markers import MarkerRegion, markers_of
+from preddbg.analysis.naming.markers import MarkerRegion
 from preddbg.analysis.summaries.totals import totals
 from preddbg.trace.verdicts import Verdict
 from preddbg.ui.cell_table import Cell, CellTable, Verb
@@ -52,12 +52,12 @@ class DrawsPanel(Panel):
 
     def trace_changed(self) -> None:
         session, trace = self.session, self.session.trace
-        what_if, regions = session.debugger.what_if, markers_of(trace).regions
+        what_if, regions = session.debugger.what_if, self.session.analysis.markers.regions
         if len(regions) != self._marker_count:
             self._closed.clear()
             self._marker_count = len(regions)
         self._flipped = what_if.flipped.mask() if len(what_if) else np.zeros(len(trace.work), np.bool_)
-        self._outline = Outline(trace, session.filter_mask, self._closed)
+        self._outline = Outline(self.session.analysis, session.filter_mask, self._closed)
         self.table.set_digits(_STEP, max(len(str(len(trace.steps))), 4))
         self.table.set_digits(_EDITS, 9 if len(what_if) else 1)
         self.table.empty_text = (
@@ -68,7 +68,7 @@ class DrawsPanel(Panel):
         matching = (
             "" if session.filter_mask is None else f"The filter shows {self._outline.matching:,}. In all: "
         )
-        self.totals.set_text(f"{matching}{totals(trace)}" if len(trace.work) else "")
+        self.totals.set_text(f"{matching}{totals(self.session.analysis)}" if len(trace.work) else "")
 
     def saved_changed(self) -> None:
         self.table.show_rows(len(self._outline), self._cells)
@@ -89,7 +89,7 @@ class DrawsPanel(Panel):
         return self._marker_cells(item) if isinstance(item, MarkerRegion) else self._work_cells(item)
 
     def _marker_cells(self, region: MarkerRegion) -> list[Cell]:
-        sums, muted = totals(self.session.trace, region.first_step, region.last_step), colours().muted
+        sums, muted = totals(self.session.analysis, region.first_step, region.last_step), colours().muted
         arrow = "▸" if region.index in self._closed else "▾"
         # A race or an unknown must not be summed up as a plain count.
         doubts = "?" * bool(sums.unknown) + "⇄" * bool(sums.races)
@@ -117,8 +117,8 @@ class DrawsPanel(Panel):
         edit = "↻ flipped" if self._flipped[index] else "✎ edited" if index in trace.work.edited else ""
         is_dimmed = not decision.may_run and decision.verdict is not Verdict.DRAWN
         depth, why = (
-            min(len(markers_of(trace).path(step)), _MOST_INDENTS),
-            partial(sentence_for, trace, index),
+            min(len(self.session.analysis.markers.path(step)), _MOST_INDENTS),
+            partial(sentence_for, self.session.analysis, index),
         )
         return [
             breakpoint_cell(point, "Click to set or clear a breakpoint (F9)"),
@@ -156,10 +156,14 @@ class DrawsPanel(Panel):
     def _fold(self, closed: bool) -> None:
         """On a draw, this folds the marker around it."""
         trace, item = self.session.trace, self._outline.item(self.table.row)
-        around = [item] if isinstance(item, MarkerRegion) else markers_of(trace).path(trace.work.steps[item])
+        around = (
+            [item]
+            if isinstance(item, MarkerRegion)
+            else self.session.analysis.markers.path(trace.work.steps[item])
+        )
         if around and closed != (around[-1].index in self._closed):
             self._closed.symmetric_difference_update({around[-1].index})
-            self._outline = Outline(trace, self.session.filter_mask, self._closed)
+            self._outline = Outline(self.session.analysis, self.session.filter_mask, self._closed)
             self.saved_changed()
             self.cursor_moved()
             self.table.select(self._outline.row_of(around[-1]))

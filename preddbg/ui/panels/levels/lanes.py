@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 from PySide6.QtGui import QColor
 
-from preddbg.analysis.naming.names import names_of
+from preddbg.analysis.run import Analysis
 from preddbg.capture.model import Level
 from preddbg.pm4.enums import PredicateOp
 from preddbg.trace.decisions import Cause, Decision, Predicate
@@ -56,13 +56,13 @@ def _lane(
     return Lane(first, past, kind, looks, label, by_kind)
 
 
-def lanes_of(trace: Trace) -> tuple[Lane, ...]:
+def lanes_of(analysis: Analysis) -> tuple[Lane, ...]:
     return (
-        _ring_lane(trace),
-        _buffer_lane(trace, Level.IB1),
-        _buffer_lane(trace, Level.IB2),
-        _predicate_lane(trace),
-        _work_lane(trace),
+        _ring_lane(analysis),
+        _buffer_lane(analysis, Level.IB1),
+        _buffer_lane(analysis, Level.IB2),
+        _predicate_lane(analysis.trace),
+        _work_lane(analysis),
     )
 
 
@@ -74,9 +74,9 @@ def _verdict_looks() -> tuple[Look, ...]:
     return (*map(verdict_look, Verdict), verdict_look(Verdict.DRAWN, race=Race.NO_WAIT))
 
 
-def _ring_lane(trace: Trace) -> Lane:
+def _ring_lane(analysis: Analysis) -> Lane:
     """A span for each call, and one for each run of other packets."""
-    steps = trace.steps
+    steps = analysis.trace.steps
     at_ring = steps.level_column == Level.RING
     calls = at_ring & np.append(~at_ring[1:], False)
     others = at_ring & ~calls
@@ -87,21 +87,23 @@ def _ring_lane(trace: Trace) -> Lane:
         step, size = int(starts[index]), int(ends[index] - starts[index])
         if calls[step]:
             return "implied call" if steps.filler(step) is Filler.IMPLIED_CALL else "call"
-        return f"{size:,} packets" if size > 1 else names_of(trace).packet_name(step)
+        return f"{size:,} packets" if size > 1 else analysis.names.packet_name(step)
 
     return _lane(starts, ends, np.zeros(len(starts)), _plain(colours().ring), label)
 
 
-def _buffer_lane(trace: Trace, level: Level) -> Lane:
+def _buffer_lane(analysis: Analysis, level: Level) -> Lane:
     visits = [
-        each for each in trace.steps.visits if each.level is level and each.last_step >= each.first_step
+        each
+        for each in analysis.trace.steps.visits
+        if each.level is level and each.last_step >= each.first_step
     ]
     starts = np.array([visit.first_step for visit in visits], np.int64)
     ends = np.array([visit.last_step + 1 for visit in visits], np.int64)
     ends[:-1] = np.minimum(ends[:-1], starts[1:])
 
     def label(index: int) -> str:
-        return names_of(trace).visit(visits[index]) + (
+        return analysis.names.visit(visits[index]) + (
             "" if visits[index].level_known else " (level not known)"
         )
 
@@ -129,11 +131,13 @@ def _state(decision: Decision) -> str:
     return f"{look.shape} {word}" + (f" · {subject}" if subject else "")
 
 
-def _work_lane(trace: Trace) -> Lane:
+def _work_lane(analysis: Analysis) -> Lane:
+    trace = analysis.trace
+
     def label(index: int) -> str:
         decision = trace.work_decision(index)
         look = verdict_look(decision.verdict, decision.lean, decision.race)
-        return f"{names_of(trace).work(index).words.capitalize()}: {look}"
+        return f"{analysis.names.work(index).words.capitalize()}: {look}"
 
     starts = trace.work.step_column.astype(np.int64)
     kinds = np.where(trace.work_races, _RACED, trace.work_verdicts)

@@ -76,8 +76,8 @@ class LevelsPanel(Panel):
         self.view.timeline.show_lanes((), ())
 
     def trace_changed(self) -> None:
-        cost = script_cost(self.session.trace)
-        self._lanes = lanes_of(self.session.trace)
+        cost = script_cost(self.session.analysis)
+        self._lanes = lanes_of(self.session.analysis)
         self._fixed_marks = list(marks_of_run(self.session.trace, cost, self.session.flipped_steps))
         lists = f"{counted(len(cost.lists), 'list')} called from the ring. " if cost.lists else ""
         self.cost.setText(f"{lists}Cost: {cost}" if str(cost) else "")

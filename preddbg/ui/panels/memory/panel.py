@@ -211,15 +211,15 @@ class MemoryPanel(Panel):
         for location in range(start, start + _ROW_BYTES, 4):
             watched = any(-4 < address_of(location) - p.address < p.size_bytes for p in watches)
             cells.append(
-                word_cell(self.session.trace, self._read(location), self.session.cursor, watched=watched)
+                word_cell(self.session.analysis, self._read(location), self.session.cursor, watched=watched)
             )
         return cells
 
     def _describe(self) -> None:
         if self.location is None:
             return
-        reasons = explain_memory(self.session.trace, self.location, self.session.cursor)
-        lines: list[Piece] = [word_state(self.session.trace, self._read(self.location))]
+        reasons = explain_memory(self.session.analysis, self.location, self.session.cursor)
+        lines: list[Piece] = [word_state(self.session.analysis, self._read(self.location))]
         lines += [say("↳ " * bool(each.depth), each.text.capitalised()) for each in reasons[:_MOST_REASONS]]
         self.detail.show_lines(lines)
 

@@ -1,7 +1,7 @@
 """How a word of memory looks in the grid, and what is said of it underneath."""
 
-from preddbg.analysis.naming.names import names_of
 from preddbg.analysis.naming.text import Text, say
+from preddbg.analysis.run import Analysis
 from preddbg.pm4.enums import PredicateOp
 from preddbg.trace.caches import run_cache
 from preddbg.trace.counters import DumpKind
@@ -14,13 +14,13 @@ from preddbg.ui.cell_table import Cell
 from preddbg.ui.theme import RACE_SHAPE, colours
 
 
-def word_cell(trace: Trace, word: Word, step: int, *, watched: bool) -> Cell:
+def word_cell(analysis: Analysis, word: Word, step: int, *, watched: bool) -> Cell:
     c, write = colours(), word.write
     text = "????????" if word.lean is None else f"{word.lean:08x}" + "?" * (word.value is None)
     colour = c.muted if word.lean is None else c.unknown if word.value is None else c.text
     wash = None
     if word.counter:
-        side = _side(trace, word.counter)
+        side = _side(analysis.trace, word.counter)
         colour = wash = {"begin": c.begin, "end": c.end}.get(side, c.ib2)
         if word.lean is None:
             text = "valid" if word.counter.offset_bytes & 4 else f"{_lane(word.counter)} {side}".strip()
@@ -35,20 +35,20 @@ def word_cell(trace: Trace, word: Word, step: int, *, watched: bool) -> Cell:
         mono=True,
         bold=is_changed,
         wash=c.changed if is_changed else wash,
-        tip=lambda: word_state(trace, word),
+        tip=lambda: word_state(analysis, word),
     )
 
 
-def word_state(trace: Trace, word: Word) -> Text:
+def word_state(analysis: Analysis, word: Word) -> Text:
     """As in "pVisible+4 = 1 (declared)"."""
-    place = names_of(trace).address(word.location)
+    place = analysis.names.address(word.location)
     race = ". A race can leave another value here" if word.race else ""
     if word.counter and word.value is None:
         half = "upper half" if word.counter.offset_bytes & 4 else "lower half"
-        name = " ".join(filter(None, (_lane(word.counter), _side(trace, word.counter))))
+        name = " ".join(filter(None, (_lane(word.counter), _side(analysis.trace, word.counter))))
         return say(place, f": {half} of the {name} counter, whose number is not known", race)
     if word.lean is None:
-        dumped = trace.memory.dumped_after_run(word.location)
+        dumped = analysis.trace.memory.dumped_after_run(word.location)
         later = "" if dumped is None else f". The dump made after the run has {dumped:#x}"
         return say(place, " is unknown at this step", later, race)
     number = str(word.lean) if word.lean < 10 else f"{word.lean:#x} = {word.lean:,}"

@@ -11,9 +11,9 @@ import numpy as np
 from PySide6.QtCore import QAbstractTableModel, Qt
 from PySide6.QtGui import QColor
 
-from preddbg.analysis.naming.names import names_of
 from preddbg.analysis.naming.text import Piece
 from preddbg.analysis.rules.findings import Finding
+from preddbg.analysis.run import Analysis
 from preddbg.plain_text import counted
 from preddbg.pm4.opcodes import Op
 from preddbg.trace.steps import Filler
@@ -55,8 +55,9 @@ class Line:
         return ("", str(self.step), self.name, self.summary, str(self.verdict or ""))[column]
 
 
-def step_line(trace: Trace, step: int, fold_arrow: str = "") -> Line:
-    names, c = names_of(trace), colours()
+def step_line(analysis: Analysis, step: int, fold_arrow: str = "") -> Line:
+    trace = analysis.trace
+    names, c = analysis.names, colours()
     work, summary = trace.work.at(step), names.summary(step)
     decision = trace.work_decision(work[0]) if work else trace.decision(step)
     verdict = None
@@ -67,18 +68,19 @@ def step_line(trace: Trace, step: int, fold_arrow: str = "") -> Line:
         verdict = Look("◐", "mixed", c.text)
     is_dimmed = not decision.may_run and decision.verdict is not Verdict.DRAWN
     level, name = trace.steps.visit(step).level, names.packet_name(step)
-    colour = c.text if work else _summary_colour(trace, step, summary)
+    colour = c.text if work else _summary_colour(analysis, step, summary)
     return Line(step, level, name, summary, colour, verdict, bool(work), is_dimmed, fold_arrow)
 
 
-def _summary_colour(trace: Trace, step: int, summary: str) -> QColor:
+def _summary_colour(analysis: Analysis, step: int, summary: str) -> QColor:
+    trace = analysis.trace
     c = colours()
     at = bisect_left(trace.dumps, step, key=lambda dump: dump.step)
     if at < len(trace.dumps) and trace.dumps[at].step == step:
         return {"begin": c.begin, "end": c.end}.get(summary.partition(" ")[0], c.text)
     if trace.steps.filler(step) in (Filler.GAP, Filler.MISSING_IB, Filler.BAD_HEADER):
         return c.unknown
-    call = names_of(trace).call(step)
+    call = analysis.names.call(step)
     is_marker = call is not None and call.modelled and call.address == trace.steps.address(step)
     return c.text if is_marker or trace.steps.opcode_column[step] in _LOUD_OPS else c.muted
 
@@ -137,7 +139,7 @@ class PacketModel(QAbstractTableModel):
             fold, run = self.rows.fold(row), self.rows.run_at(step)
             if fold is None:
                 self._lines[key] = step_line(
-                    self.session.trace, step, "▾" if run and run.start == step else ""
+                    self.session.analysis, step, "▾" if run and run.start == step else ""
                 )
             else:
                 self._lines[key] = self._fold_line(fold, cursor if row == self.cursor_row else None)
@@ -181,10 +183,12 @@ class PacketModel(QAbstractTableModel):
 
     def _fold_line(self, fold: Run, cursor: int | None) -> Line:
         if cursor is not None:
-            line = step_line(self.session.trace, cursor, "▸")
+            line = step_line(self.session.analysis, cursor, "▸")
             return replace(line, summary=f"{cursor - fold.start + 1} of {fold.size:,} · {line.summary}")
         name = counted(fold.size, "padding packet" if fold.kind == PADDING else "state packet")
-        return replace(step_line(self.session.trace, fold.start, "▸"), name=name, summary="", is_dimmed=True)
+        return replace(
+            step_line(self.session.analysis, fold.start, "▸"), name=name, summary="", is_dimmed=True
+        )
 
     def _read_marks(self) -> None:
         notes = self.session.debugger.notes

@@ -159,7 +159,7 @@ class PacketsPanel(Panel):
         self.session.say(f"Copied step {step}")
 
     def _row_text(self, step: int) -> str:
-        line = step_line(self.session.trace, step)
+        line = step_line(self.session.analysis, step)
         verdict = f"  [{line.verdict.word}]" if line.verdict else ""
         return (
             f"{step:>6}  {Level(line.level).label:<4}  {line.name:<20}  {line.summary}".rstrip()

@@ -8,11 +8,10 @@ from PySide6.QtGui import QFocusEvent, QKeyEvent, QResizeEvent, QTextCursor
 
 from preddbg.analysis.causes.explanation import Decider, Explanation, Reason, Role
 from preddbg.analysis.causes.why import explain_predicate, explain_step, explain_work
-from preddbg.analysis.naming.names import names_of
 from preddbg.analysis.naming.text import say
+from preddbg.analysis.run import Analysis
 from preddbg.plain_text import counted
 from preddbg.trace.decisions import Cause
-from preddbg.trace.trace import Trace
 from preddbg.trace.verdicts import DRAWN, UNREACHED
 from preddbg.ui.linked_text import link_of
 from preddbg.ui.panels.panel import Panel
@@ -70,19 +69,19 @@ class PredicationPanel(Panel):
             return
         self._shown = key
         if work is not None:
-            explanation = explain_work(trace, work)
+            explanation = explain_work(self.session.analysis, work)
             self._show(explanation, _look(explanation))
             return
-        predicate = explain_predicate(trace, step)
+        predicate = explain_predicate(self.session.analysis, step)
         is_off = predicate.verdict is DRAWN and state.cause in _OFF
         if is_off:
-            predicate = replace(predicate, chain=_next_predicate(trace, position))
+            predicate = replace(predicate, chain=_next_predicate(self.session.analysis, position))
         look = Look("○", "off", colours().muted) if is_off else _look(predicate)
         if own.runs_for_certain or (hung and own.verdict is not UNREACHED):
             self._show(predicate, look)
         else:
             # The packet's own fate comes first: under a COND_EXEC, the predicate alone would mislead.
-            explanation = explain_step(trace, step)
+            explanation = explain_step(self.session.analysis, step)
             self._show(
                 explanation,
                 _look(explanation),
@@ -164,13 +163,16 @@ class PredicationPanel(Panel):
         self.deciders.setGeometry(margin, room - rows * row, width, rows * row)
 
 
-def _next_predicate(trace: Trace, position: int) -> tuple[Reason, ...]:
+def _next_predicate(analysis: Analysis, position: int) -> tuple[Reason, ...]:
     """Where to go from a stretch with no predicate."""
-    states = (trace.decisions[index] for index in trace.predicate_indices[position : position + _MAX_AHEAD])
+    states = (
+        analysis.trace.decisions[index]
+        for index in analysis.trace.predicate_indices[position : position + _MAX_AHEAD]
+    )
     step = next((state.step for state in states if state.cause is Cause.PREDICATE), None)
     if step is None:
         return ()
-    return (Reason(Role.NOTE, say("The next predicate is set by ", names_of(trace).actor(step))),)
+    return (Reason(Role.NOTE, say("The next predicate is set by ", analysis.names.actor(step))),)
 
 
 def _look(explanation: Explanation) -> Look:

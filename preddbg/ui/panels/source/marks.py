@@ -22,7 +22,9 @@ class Marks:
     """For one run. Lines are those on screen, which differ from the run's while typed text has not run."""
 
     def __init__(self, session: Session, work: LineWork, typed: str | None) -> None:
-        self._session, self._trace, self._typed = session, session.trace, typed
+        self._session = session
+        self._analysis = session.analysis
+        self._typed = typed
         self.work = work
 
     def shown_line(self, line: int | None) -> int | None:
@@ -64,7 +66,7 @@ class Marks:
         ran = self._run_line(line)
         indices = self.work.indices(ran).tolist() if ran else []
         tip: list[Piece] = [
-            say(self._session.names.work(index), " · ", sentence_for(self._trace, index)).capitalised()
+            say(self._session.names.work(index), " · ", sentence_for(self._analysis, index)).capitalised()
             for index in indices[:_MOST_IN_A_TIP]
         ]
         if len(indices) > _MOST_IN_A_TIP:
@@ -81,14 +83,14 @@ class Marks:
         if (
             ran
             and self.shown_line(ran) != self.current_line()
-            and len(steps := steps_on_line(self._trace, ran))
+            and len(steps := steps_on_line(self._analysis, ran))
         ):
             nearest = steps[abs(steps - self._session.cursor).argmin()]
             self._session.debugger.go_to_step(int(nearest), jump=False)
 
     def select_next_run(self, line: int) -> None:
         ran = self._run_line(line)
-        if ran and len(steps_on_line(self._trace, ran)):
+        if ran and len(steps_on_line(self._analysis, ran)):
             self._session.debugger.go_to_line(ran)
 
     def toggle_breakpoint(self, line: int) -> None:
@@ -96,21 +98,21 @@ class Marks:
         if present := self.breakpoints(line) or self.breakpoints(self.shown_line(ran) or line):
             for point in present:
                 breakpoints.remove(point)
-        elif ran and len(steps_on_line(self._trace, ran)):
+        elif ran and len(steps_on_line(self._analysis, ran)):
             breakpoints.toggle_line(ran)
         else:
             raise PreddbgError(f"No packet comes from line {line}, so a breakpoint there would never be hit.")
 
     def _call_line(self, line: int) -> int | None:
         ran = self._run_line(line)
-        return ran and first_line_of_call(self._trace, ran)
+        return ran and first_line_of_call(self._analysis.trace, ran)
 
     def _run_line(self, line: int) -> int | None:
         return line if self._typed is None else self._moved_from.get(line)
 
     @cached_property
     def _moved(self) -> dict[int, int]:
-        source = self._trace.capture.source
+        source = self._analysis.trace.capture.source
         return match_lines(source.text if source else "", self._typed or "")
 
     @cached_property
