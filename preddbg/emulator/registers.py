@@ -4,11 +4,12 @@ from collections.abc import Sequence
 
 from preddbg.emulator.machine import Dwords, Machine
 from preddbg.pm4.chips import Generation
-from preddbg.pm4.enums import CONTEXT_BASE, DB_COUNT_CONTROL
+from preddbg.pm4.enums import CONTEXT_BASE
 from preddbg.trace.counters import CountControl
 from preddbg.trace.decisions import Decision
 from preddbg.trace.steps import UNKNOWN_DWORD
 
+DB_COUNT_CONTROL = 0x28004
 _OFFSET = (DB_COUNT_CONTROL - CONTEXT_BASE) // 4
 
 

@@ -5,6 +5,8 @@ from enum import IntEnum
 
 
 class Generation(IntEnum):
+    """A generation of the graphics block. gfx11.5 differs from gfx11 in nothing that the model uses."""
+
     GFX6 = 60
     GFX7 = 70
     GFX8 = 80
@@ -12,14 +14,27 @@ class Generation(IntEnum):
     GFX10 = 100
     GFX10_3 = 103
     GFX11 = 110
+    GFX12 = 120
 
     @property
     def label(self) -> str:
         return self.name.lower().replace("_", ".")
 
+    @property
+    def count_control_register(self) -> int:
+        """The byte address of DB_COUNT_CONTROL. On gfx12 the old one is DB_DEPTH_VIEW (Mesa's gfx12.json)."""
+        return 0x28060 if self >= Generation.GFX12 else 0x28004
+
+    @property
+    def cp_bypasses_l2(self) -> bool:
+        """Whether the command processor's own reads miss what is still in L2 (Mesa's ac_gpu_info.c)."""
+        return self < Generation.GFX9 or self >= Generation.GFX12
+
 
 @dataclass(frozen=True, slots=True)
 class Chip:
+    """A GPU, with what is only guessed about it marked so."""
+
     name: str
     generation: Generation
     db_count: int  # disabled depth blocks included: they keep their place in a slot
@@ -30,6 +45,8 @@ class Chip:
     pfp_feature: int | None = None
     me_feature: int | None = None
     has_bool32: bool | None = None  # as the device information states it
+    mask_guessed: bool = False  # the count is known, but a cut-down card disables some of those DBs
+    is_newer: bool = False  # than `generation`, the last that has tables. They only lend it names
 
     @property
     def enabled_dbs(self) -> tuple[int, ...]:

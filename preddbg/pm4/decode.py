@@ -7,13 +7,12 @@ from functools import cached_property
 from preddbg.pm4.chips import Generation
 from preddbg.pm4.fields import Bits, Layout, Style, Tail
 from preddbg.pm4.header import is_predicated, opcode_of, packet_type, size_dwords
-from preddbg.pm4.layouts import LAYOUTS
+from preddbg.pm4.layouts import layout_for
 from preddbg.pm4.opcodes import opcode_name
 from preddbg.pm4.registers import event_name, register_at, register_name
 
 UNKNOWN_TEXT = "unknown"
 
-_TYPE0 = Layout(1, (Bits("register", 0, 15, style=Style.REGISTER),), tail=Tail.REGISTERS)
 _NO_LAYOUT = Layout(1)
 
 
@@ -103,10 +102,9 @@ def decode(dwords: Sequence[int | None], generation: Generation, first_register:
     opcode = opcode_of(header)
     if opcode is None:
         name = f"TYPE{packet_type(header)}"
-        layout = _TYPE0 if packet_type(header) == 0 else _NO_LAYOUT
     else:
         name = opcode_name(opcode, generation) or f"UNKNOWN_{opcode:02X}"
-        layout = _choose_layout(LAYOUTS.get(name, ()), size, generation)
+    layout = layout_for(name, generation, size) or _NO_LAYOUT
     values: dict[str, int | None] = {}
     for bits in layout.fields:
         if bits.applies(generation, values):
@@ -114,19 +112,6 @@ def decode(dwords: Sequence[int | None], generation: Generation, first_register:
     if layout.tail is Tail.REGISTERS and values["register"] is None:
         values["register"] = first_register
     return Packet(name, opcode, is_predicated(header), size, own, generation, layout, values)
-
-
-def _choose_layout(layouts: Sequence[Layout], size: int, generation: Generation) -> Layout:
-    """Go by length, since a guessed generation may be wrong, and then by the nearest form in use."""
-    return min(
-        layouts,
-        key=lambda each: (
-            each.size_dwords != size,
-            not each.used_on(generation),
-            abs(each.size_dwords - size),
-        ),
-        default=_NO_LAYOUT,
-    )
 
 
 def _read(bits: Bits, dwords: Sequence[int | None]) -> int | None:
@@ -150,7 +135,7 @@ def _register_writes(packet: Packet) -> Iterator[RegisterWrite]:
                 for place, value in enumerate(dwords[index + 1 : index + 1 + per_group]):
                     address = layout.base + 4 * (offsets >> 16 * place & 0xFFFF)
                     yield RegisterWrite(index + 1 + place, address, value)
-    elif register is not None and layout.tail:
+    elif register is not None and layout.tail in (Tail.REGISTERS, Tail.DATA):
         step = 0 if packet.get("no_increment") else 4
         for place, value in enumerate(packet.data):
             yield RegisterWrite(start + place, register + step * place, value)

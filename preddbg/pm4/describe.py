@@ -5,7 +5,7 @@ from collections.abc import Callable
 from preddbg.plain_text import counted
 from preddbg.pm4.chips import Generation
 from preddbg.pm4.decode import Packet, RegisterWrite
-from preddbg.pm4.enums import DB_COUNT_CONTROL, STREAMOUT_EVENTS, Compare, Event, PredicateOp
+from preddbg.pm4.enums import Compare, Event, PredicateOp, sampled_stream
 from preddbg.pm4.fields import Tail
 from preddbg.pm4.markers import MarkerKind, read_marker
 from preddbg.pm4.opcodes import is_known
@@ -77,7 +77,7 @@ def _number(value: int) -> str:
 
 def _registers(packet: Packet) -> str:
     writes = packet.register_writes
-    counting = [write for write in writes if write.address == DB_COUNT_CONTROL]
+    counting = [write for write in writes if write.address == packet.generation.count_control_register]
     if counting:
         first = "DB_COUNT_CONTROL" + _counting(counting[-1], packet.generation)
     else:
@@ -188,8 +188,8 @@ def _event(words: _Words) -> str:
         return _EVENT_WORDS.get(event, name)
     if name in ("ZPASS_DONE", "PIXEL_PIPE_STAT_DUMP"):
         return _counts(words)
-    if event in STREAMOUT_EVENTS:
-        return f"stream {STREAMOUT_EVENTS.index(Event(event))} statistics → {words.at()}"
+    if (stream := sampled_stream(event, words["index"], words.packet.generation)) is not None:
+        return f"stream {stream} statistics → {words.at()}"
     return f"{'pipeline statistics' if event == Event.SAMPLE_PIPELINESTAT else name} → {words.at()}"
 
 
@@ -278,7 +278,7 @@ def _arguments(words: _Words) -> str:
 
 def _multi_draw(words: _Words) -> str:
     draws = words.count("count", "draw")
-    if words["count_indirect"]:
+    if words.has("count_indirect") and words["count_indirect"]:
         return f"up to {draws}, count at {words.at('count_address')}"
     return f"{draws}, {_arguments(words)}"
 
@@ -293,6 +293,22 @@ def _set_base(words: _Words) -> str:
     )
 
 
+def _load_registers(words: _Words) -> str:
+    if words.has("data_format") and words["data_format"]:
+        what = words.count("count", "register")
+    else:
+        more = words["count"] - 1 + sum(count or 0 for count in words.packet.data[1::2])
+        what = words.label("register") + (f" (+{more} more)" if more > 0 else "")
+    return f"load {what} from {words.place('address', selector='index')}"
+
+
+_CLEAR_STATE_WORDS = {
+    0: "reset the context registers",
+    1: "save the context registers",
+    2: "restore the context registers",
+    3: "save and reset the context registers",
+}
+
 _SENTENCES: dict[str, str | Callable[[_Words], str]] = {
     "UNKNOWN": "not captured",
     "TYPE1": "not a valid packet header",
@@ -304,6 +320,7 @@ _SENTENCES: dict[str, str | Callable[[_Words], str]] = {
     "COND_WRITE": _cond_write,
     "INDIRECT_BUFFER": _indirect_buffer,
     "INDIRECT_BUFFER_CONST": _indirect_buffer,
+    "INDIRECT_BUFFER_PRIV": _indirect_buffer,
     "WAIT_REG_MEM": _wait,
     "WAIT_REG_MEM64": _wait,
     "PFP_SYNC_ME": "PFP waits for ME",
@@ -321,7 +338,11 @@ _SENTENCES: dict[str, str | Callable[[_Words], str]] = {
     "SURFACE_SYNC": _cache_sync,
     "ACQUIRE_MEM": _cache_sync,
     "SET_BASE": _set_base,
-    "CLEAR_STATE": "reset the context registers",
+    "CLEAR_STATE": lambda w: _CLEAR_STATE_WORDS.get(w["command"], ""),
+    "FRAME_CONTROL": lambda w: f"{w.label('command')} of the job",
+    "LOAD_CONTEXT_REG": _load_registers,
+    "LOAD_CONTEXT_REG_INDEX": _load_registers,
+    "STREAMOUT_STATS_QUERY": lambda w: f"stream {w['stream']} statistics → {w.at()}",
     "CONTEXT_CONTROL": "choose which state is loaded and shadowed",
     "STRMOUT_BUFFER_UPDATE": "set or save a stream-out offset",
     "DRAW_INDEX_AUTO": _draw_auto,
@@ -333,7 +354,12 @@ _SENTENCES: dict[str, str | Callable[[_Words], str]] = {
     "DRAW_INDEX_INDIRECT": _arguments,
     "DRAW_INDIRECT_MULTI": _multi_draw,
     "DRAW_INDEX_INDIRECT_MULTI": _multi_draw,
+    "DRAW_INDIRECT_COUNT_MULTI": _multi_draw,
+    "DRAW_INDEX_INDIRECT_COUNT_MULTI": _multi_draw,
+    "DISPATCH_MESH_INDIRECT_MULTI": _multi_draw,
     "DISPATCH_DIRECT": _groups,
+    "DISPATCH_DIRECT_INTERLEAVED": _groups,
+    "DISPATCH_INDIRECT_INTERLEAVED": _arguments,
     "DISPATCH_INDIRECT": _arguments,
     "DISPATCH_MESH_DIRECT": _groups,
     "DISPATCH_TASKMESH_DIRECT_ACE": _groups,

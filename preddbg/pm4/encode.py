@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 
 from preddbg.pm4.chips import Generation
 from preddbg.pm4.enums import STREAMOUT_EVENTS, Event
-from preddbg.pm4.fields import Bits, Layout, Style
+from preddbg.pm4.fields import Layout
 from preddbg.pm4.header import make_header
 from preddbg.pm4.layouts import LAYOUTS
 from preddbg.pm4.opcodes import DISPATCH_OPS, Op, opcode_name
@@ -41,7 +41,7 @@ def encode(
     joined = 0
     for bits in layout.fields:
         if bits.applies(generation, values):
-            joined |= _raw(bits, values[bits.name]) << 32 * bits.dword + bits.low
+            joined |= bits.raw(values[bits.name]) << 32 * bits.dword + bits.low
     if any(dword >> 32 for dword in data):
         raise ValueError(f"the data of {name} must be 32-bit words")
     header = make_header(
@@ -56,10 +56,3 @@ def _values(layout: Layout, generation: Generation, given: Mapping[str, int]) ->
         if bits.applies(generation, values):
             values[bits.name] = int(given.get(bits.name, bits.base + bits.default))
     return values
-
-
-def _raw(bits: Bits, value: int) -> int:
-    raw, rest = divmod(value - bits.base, 4) if bits.style is Style.REGISTER else (value, 0)
-    if rest or not 0 <= raw <= bits.mask:
-        raise ValueError(f"{bits.name} cannot hold {value:#x}")
-    return raw

@@ -2,6 +2,7 @@
 
 from enum import IntEnum
 
+from preddbg.pm4.chips import Generation
 from preddbg.pm4.opcodes import Op
 
 # Byte addresses. A SET_*_REG packet writes at its base + 4 x its offset.
@@ -9,7 +10,6 @@ CONFIG_BASE = 0x8000
 SH_BASE = 0xB000
 CONTEXT_BASE = 0x28000
 UCONFIG_BASE = 0x30000
-DB_COUNT_CONTROL = 0x28004
 
 # The packets that write consecutive registers from an offset in DW1. On gfx6, 0x7A is ME_WRITE.
 REGISTER_BASES: dict[int, int] = {
@@ -59,6 +59,20 @@ STREAMOUT_EVENTS = (
     Event.SAMPLE_STREAMOUTSTATS2,
     Event.SAMPLE_STREAMOUTSTATS3,
 )
+
+
+_FIRST_STREAM_INDEX = 8
+
+
+def sampled_stream(event: int, index: int, generation: Generation) -> int | None:
+    """The stream whose statistics an EVENT_WRITE with an address writes, or None if it is another event.
+
+    On gfx11 PAL names the stream by the index, and sends a wait's event type
+    (gfx9StreamoutStatsQueryPool.cpp).
+    """
+    if generation is Generation.GFX11 and 0 <= index - _FIRST_STREAM_INDEX < len(STREAMOUT_EVENTS):
+        return index - _FIRST_STREAM_INDEX
+    return STREAMOUT_EVENTS.index(event) if event in STREAMOUT_EVENTS else None
 
 
 class Compare(IntEnum):

@@ -49,6 +49,13 @@ class Bits:
     def dwords(self) -> range:
         return range(self.dword, self.dword + self.high // 32 + 1)
 
+    def raw(self, value: int) -> int:
+        """The bits that stand for a value. Raise ValueError if the field cannot hold it."""
+        raw, rest = divmod(value - self.base, 4) if self.style is Style.REGISTER else (value, 0)
+        if rest or not 0 <= raw <= self.mask:
+            raise ValueError(f"{self.name} cannot hold {value:#x}")
+        return raw
+
     def applies(self, generation: Generation, earlier: Mapping[str, int | None]) -> bool:
         if not self.on[0] <= generation <= self.on[1]:
             return False
@@ -65,6 +72,7 @@ class Tail(Enum):
     REGISTERS = auto()  # values for consecutive registers
     PAIRS = auto()  # offset, value
     PACKED_PAIRS = auto()  # two 16-bit offsets with the first low, value, value
+    RANGES = auto()  # more of the two dwords that end the fixed part: first register, count
 
 
 @dataclass(frozen=True, slots=True)

@@ -17,8 +17,7 @@ from preddbg.pm4.enums import (
 )
 from preddbg.pm4.fields import ALL, Bits, Layout, Span, Style, Tail, since, until
 
-GFX6, GFX7, GFX8, GFX9, GFX10, GFX10_3, GFX11 = Generation
-
+_G = Generation
 _hex = partial(Bits, style=Style.HEX)
 _address = partial(Bits, high=47, style=Style.ADDRESS)
 _register = partial(Bits, high=17, style=Style.REGISTER)
@@ -83,7 +82,7 @@ def _wait(value_dwords: int) -> Layout:
         (
             Bits("function", 1, 2, 0, COMPARISONS),
             Bits("space", 1, 5, 4, _SPACES),
-            Bits("operation", 1, 7, 6, {0: "wait", 1: "write, then wait"}),
+            Bits("operation", 1, 7, 6, {0: "wait", 1: "write, then wait", 3: "preemptable wait"}),
             Bits("engine", 1, 9, 8, _ENGINES),
             _address("address", 2, when=("space", _all_but(0))),
             _register("register", 2, when=("space", {0})),
@@ -105,15 +104,15 @@ def _dma(source: int, destination: int, command: int, control: int) -> tuple[Bit
         _hex("fill_value", source, when=("src_sel", {2})),
         _address("destination", destination, when=("dst_sel", {0, 3})),
         _hex("destination_offset", destination, when=("dst_sel", {1})),
-        Bits("size_bytes", command, 20, on=until(GFX8)),
-        Bits("size_bytes", command, 25, on=since(GFX9)),
-        _flag("no_wr_confirm", command, 21, on=until(GFX8)),
+        Bits("size_bytes", command, 20, on=until(_G.GFX8)),
+        Bits("size_bytes", command, 25, on=since(_G.GFX9)),
+        _flag("no_wr_confirm", command, 21, on=until(_G.GFX8)),
         _flag("source_is_register", command, 26),
         _flag("destination_is_register", command, 27),
         _flag("source_no_increment", command, 28),
         _flag("destination_no_increment", command, 29),
         _flag("raw_wait", command, 30),
-        _flag("no_wr_confirm", command, 31, on=since(GFX9)),
+        _flag("no_wr_confirm", command, 31, on=since(_G.GFX9)),
     )
 
 
@@ -142,6 +141,13 @@ def _draw_multi(source: int) -> Layout:
     )
 
 
+def _console_draw_multi(source: int) -> Layout:
+    """The PS4's form, which has no count in memory (shadPS4's pm4_cmds.h)."""
+    return Layout(
+        7, (*_ARGUMENTS, Bits("count", 4), Bits("stride_bytes", 5), *_initiator(6, source)), until(_G.GFX7)
+    )
+
+
 def _set_registers(base: int) -> Layout:
     return Layout(
         2, (_register("register", 1, high=15, base=base), Bits("index", 1, 31, 28)), tail=Tail.REGISTERS
@@ -166,12 +172,12 @@ _CALL = Layout(
         _address("address", 1),
         Bits("size_dwords", 3, 19),
         _flag("chain", 3, 20),
-        _flag("pre_ena", 3, 21, on=since(GFX8)),
-        _flag("valid", 3, 23, on=since(GFX7)),
-        Bits("vmid", 3, 31, 24, on=until(GFX6)),
-        Bits("vmid", 3, 27, 24, on=since(GFX7)),
-        Bits("cache_policy", 3, 29, 28, on=since(GFX7)),
-        _flag("pre_resume", 3, 30, on=since(GFX8)),
+        _flag("pre_ena", 3, 21, on=since(_G.GFX8)),
+        _flag("valid", 3, 23, on=since(_G.GFX7)),
+        Bits("vmid", 3, 31, 24, on=until(_G.GFX6)),
+        Bits("vmid", 3, 27, 24, on=since(_G.GFX7)),
+        Bits("cache_policy", 3, 29, 28, on=since(_G.GFX7)),
+        _flag("pre_resume", 3, 30, on=since(_G.GFX8)),
     ),
 )
 _BRANCH = Layout(
@@ -192,15 +198,16 @@ _BRANCH = Layout(
 _EVENT = (Bits("event", 1, 5, style=Style.EVENT), Bits("index", 1, 11, 8))
 _CONTROL = ("event", {Event.PIXEL_PIPE_STAT_CONTROL})
 _EVENT_CACHES = (
-    _flag("tc_wb", 1, 15, on=(GFX7, GFX9)),
-    _flag("tcl1", 1, 16, on=(GFX7, GFX9)),
-    _flag("tc", 1, 17, on=(GFX7, GFX9)),
-    _flag("gl2_inv", 1, 20, on=since(GFX10)),
-    _flag("gl2_wb", 1, 21, on=since(GFX10)),
+    _flag("tc_wb", 1, 15, on=(_G.GFX7, _G.GFX9)),
+    _flag("tcl1", 1, 16, on=(_G.GFX7, _G.GFX9)),
+    _flag("tc", 1, 17, on=(_G.GFX7, _G.GFX9)),
+    _flag("gl2_inv", 1, 20, on=since(_G.GFX10)),
+    _flag("gl2_wb", 1, 21, on=since(_G.GFX10)),
 )
 _RELEASE = (
     *_EVENT,
     *_EVENT_CACHES,
+    _flag("pws_enable", 1, 31, on=since(_G.GFX11)),
     Bits("dst_sel", 2, 17, 16, {0: "memory", 1: "L2"}),
     Bits("int_sel", 2, 26, 24),
     Bits("data_sel", 2, 31, 29, _DATA_SELECTS),
@@ -210,14 +217,14 @@ _RELEASE = (
 
 # From gfx10 on, GCR_CNTL takes over most of coher_cntl, and gfx11 reuses its bits for a wait.
 _COHERENCE = (
-    _flag("tc_nc", 1, 3, on=(GFX8, GFX9)),
-    _flag("tc_wb", 1, 18, on=until(GFX9)),
-    _flag("tcl1", 1, 22, on=until(GFX9)),
-    _flag("tc", 1, 23, on=until(GFX9)),
+    _flag("tc_nc", 1, 3, on=(_G.GFX8, _G.GFX9)),
+    _flag("tc_wb", 1, 18, on=until(_G.GFX9)),
+    _flag("tcl1", 1, 22, on=until(_G.GFX9)),
+    _flag("tc", 1, 23, on=until(_G.GFX9)),
     _flag("cb", 1, 25),
     _flag("db", 1, 26),
-    _flag("kcache", 1, 27, on=until(GFX9)),
-    _flag("icache", 1, 29, on=until(GFX9)),
+    _flag("kcache", 1, 27, on=until(_G.GFX9)),
+    _flag("icache", 1, 29, on=until(_G.GFX9)),
     _flag("engine", 1, 31, {0: "PFP", 1: "ME"}),
 )
 _ACQUIRE = (*_COHERENCE, _hex("coher_size", 2, 63), _hex("coher_base", 4, 63), Bits("poll_interval", 6, 15))
@@ -232,24 +239,40 @@ _GCR = (
     _flag("gl2_wb", 7, 15),
 )
 _PIXEL_WAIT = (
-    _flag("pws_ena", 6, 31, on=since(GFX11)),
+    _flag("pws_ena", 6, 31, on=since(_G.GFX11)),
     Bits("stage", 1, 13, 11, {4: "PFP", 5: "ME"}, when=("pws_ena", {1})),
+    Bits("counter", 1, 15, 14, {0: "timestamps", 1: "PS_DONE", 2: "CS_DONE"}, when=("pws_ena", {1})),
+    Bits("events_back", 1, 23, 18, when=("pws_ena", {1})),
 )
+_SHADOWED = {
+    "global_config": 0,
+    "per_context_state": 1,
+    "global_uconfig": 15,
+    "gfx_sh_regs": 16,
+    "cs_sh_regs": 24,
+    "ce_ram": 28,
+    "enables": 31,
+}
+_LOADED_RANGE = (_register("register", 3, high=15, base=CONTEXT_BASE), Bits("count", 4, 13))
+_DISPATCH_DIRECT = Layout(5, (*_GROUPS, _dispatch_initiator(4)))
+_DISPATCH_INDIRECT = Layout(3, (Bits("offset_bytes", 1), _dispatch_initiator(2)))
 
 # By the name that `opcode_name` gives. A name with several forms has a row for each.
 # fmt: off
 _ROWS: tuple[tuple[str, Layout], ...] = (
+    ("TYPE0", Layout(1, (_register("register", 0, high=15),), tail=Tail.REGISTERS)),
     ("NOP", Layout(1, tail=Tail.DATA)),
     # Predication and control flow
-    ("SET_PREDICATION", Layout(3, (_address("address", 1, high=39), *_predication(2)), until(GFX8))),
-    ("SET_PREDICATION", Layout(4, (*_predication(1), _address("address", 2)), since(GFX9))),
-    ("COND_EXEC", Layout(4, (_address("address", 1), Bits("exec_count", 3, 13)), until(GFX6))),
-    ("COND_EXEC", Layout(5, (_address("address", 1), Bits("exec_count", 4, 13)), since(GFX7))),
+    ("SET_PREDICATION", Layout(3, (_address("address", 1, high=39), *_predication(2)), until(_G.GFX8))),
+    ("SET_PREDICATION", Layout(4, (*_predication(1), _address("address", 2)), since(_G.GFX9))),
+    ("COND_EXEC", Layout(4, (_address("address", 1), Bits("exec_count", 3, 13)), until(_G.GFX6))),
+    ("COND_EXEC", Layout(5, (_address("address", 1), Bits("exec_count", 4, 13)), since(_G.GFX7))),
     ("PRED_EXEC", Layout(2, (Bits("exec_count", 1, 13), _hex("device_select", 1, 31, 24)))),
     ("COND_WRITE", Layout(9, (
         Bits("function", 1, 2, 0, COMPARISONS),
         _flag("poll_space", 1, 4, _SPACES),
         Bits("write_space", 1, 9, 8, _SPACES),
+        _flag("wr_confirm", 1, 20, on=since(_G.GFX11)),
         _address("poll_address", 2, when=("poll_space", {1})),
         _register("poll_register", 2, when=("poll_space", {0})),
         _hex("reference", 4),
@@ -261,9 +284,11 @@ _ROWS: tuple[tuple[str, Layout], ...] = (
     ("INDIRECT_BUFFER", _CALL),
     ("INDIRECT_BUFFER", _BRANCH),
     ("INDIRECT_BUFFER_CONST", _CALL),
+    ("INDIRECT_BUFFER_PRIV", _CALL),
     ("WAIT_REG_MEM", _wait(1)),
     ("WAIT_REG_MEM64", _wait(2)),
     ("PFP_SYNC_ME", Layout(2)),
+    ("FRAME_CONTROL", Layout(2, (_flag("tmz", 1, 0), Bits("command", 1, 31, 28, {0: "begin", 1: "end"})))),
     # Events
     ("EVENT_WRITE", Layout(2, _EVENT)),
     ("EVENT_WRITE", Layout(4, (
@@ -271,8 +296,8 @@ _ROWS: tuple[tuple[str, Layout], ...] = (
         _address("address", 2, when=("event", _all_but(Event.PIXEL_PIPE_STAT_CONTROL))),
         Bits("counter_id", 2, 8, 3, when=_CONTROL),
         Bits("stride", 2, 10, 9, {code: f"{4 << code} bytes" for code in range(4)}, when=_CONTROL),
-        _hex("db_mask", 2, 26, 11, on=until(GFX10_3), when=_CONTROL),
-        _hex("db_mask", 2, 34, 11, on=since(GFX11), when=_CONTROL),
+        _hex("db_mask", 2, 26, 11, on=until(_G.GFX10_3), when=_CONTROL),
+        _hex("db_mask", 2, 34, 11, on=since(_G.GFX11), when=_CONTROL),
     ))),
     ("EVENT_WRITE_ZPASS", Layout(3, (_address("address", 1),))),
     ("EVENT_WRITE_EOP", Layout(6, (
@@ -289,9 +314,26 @@ _ROWS: tuple[tuple[str, Layout], ...] = (
         Bits("command", 3, 31, 29, {0: "append count", 1: "GDS", 2: "data"}),
         _hex("value", 4),
     ))),
-    ("RELEASE_MEM", Layout(7, _RELEASE, until(GFX8))),
-    ("RELEASE_MEM", Layout(8, (*_RELEASE, _hex("context_id", 7)), since(GFX9))),
+    ("RELEASE_MEM", Layout(7, _RELEASE, until(_G.GFX8))),
+    ("RELEASE_MEM", Layout(8, (*_RELEASE, _hex("context_id", 7)), since(_G.GFX9))),
     ("OCCLUSION_QUERY", Layout(5, (_address("address", 1), _address("destination", 3)))),
+    ("STREAMOUT_STATS_QUERY", Layout(6, (
+        _address("control_address", 1), Bits("stream", 3, 1), _address("address", 4),
+    ))),
+    ("STRMOUT_BUFFER_UPDATE", Layout(6, (
+        _flag("update_memory", 1, 0),
+        Bits("source_select", 1, 2, 1, {0: "packet", 1: "filled size", 2: "memory", 3: "none"}),
+        Bits("buffer", 1, 9, 8),
+        _address("destination", 2, when=("update_memory", {1})),
+        _hex("offset", 4, when=("source_select", {0})),
+        _address("source", 4, when=("source_select", {2})),
+    ))),
+    ("TIMESTAMP", Layout(6, (
+        _flag("enable_bottom", 1, 0),
+        _flag("enable_top", 1, 1),
+        _address("bottom_address", 2, when=("enable_bottom", {1})),
+        _address("top_address", 4, when=("enable_top", {1})),
+    ))),
     # Memory and caches
     ("WRITE_DATA", Layout(4, (
         Bits("dst_sel", 1, 11, 8, _DESTINATIONS),
@@ -318,6 +360,28 @@ _ROWS: tuple[tuple[str, Layout], ...] = (
     ))),
     ("DMA_DATA", Layout(7, (_flag("engine", 1, 0, _ENGINES), *_dma(2, 4, command=6, control=1)))),
     ("CP_DMA", Layout(6, (_flag("engine", 2, 27, _ENGINES), *_dma(1, 3, command=5, control=2)))),
+    ("DMA_DATA_FILL_MULTI", Layout(7, (
+        _flag("engine", 1, 0, _ENGINES),
+        _flag("cp_sync", 1, 31),
+        Bits("stride_bytes", 2),
+        Bits("count", 3),
+        _address("destination", 4),
+        Bits("size_bytes", 6, 25),
+    ))),
+    ("COPY_DW", Layout(6, (
+        _flag("source_space", 1, 0, _SPACES),
+        _flag("destination_space", 1, 1, _SPACES),
+        _address("source", 2, when=("source_space", {1})),
+        _register("source_register", 2, when=("source_space", {0})),
+        _address("destination", 4, when=("destination_space", {1})),
+        _register("destination_register", 4, when=("destination_space", {0})),
+    ))),
+    ("MEM_WRITE", Layout(5, (
+        _address("address", 1, high=39), _flag("is_32_bit", 2, 18), _hex("value", 3, 63),
+    ))),
+    ("MEM_SEMAPHORE", Layout(3, (_address("address", 1, high=39),), until(_G.GFX8))),
+    ("MEM_SEMAPHORE", Layout(4, (_address("address", 1),), since(_G.GFX9))),
+    ("DUMP_CONST_RAM", Layout(5, (_hex("offset", 1, 15), Bits("count", 2, 14), _address("address", 3)))),
     ("ATOMIC_MEM", Layout(9, (
         Bits("op", 1, 6, 0, _ATOMICS),
         Bits("command", 1, 11, 8, {0: "once", 1: "loop until the compare passes"}),
@@ -330,8 +394,8 @@ _ROWS: tuple[tuple[str, Layout], ...] = (
     ("SURFACE_SYNC", Layout(5, (
         *_COHERENCE, _hex("coher_size", 2), _hex("coher_base", 3), Bits("poll_interval", 4),
     ))),
-    ("ACQUIRE_MEM", Layout(7, _ACQUIRE, until(GFX9))),
-    ("ACQUIRE_MEM", Layout(8, (*_ACQUIRE, *_PIXEL_WAIT, *_GCR), since(GFX10))),
+    ("ACQUIRE_MEM", Layout(7, _ACQUIRE, until(_G.GFX9))),
+    ("ACQUIRE_MEM", Layout(8, (*_ACQUIRE, *_PIXEL_WAIT, *_GCR), since(_G.GFX10))),
     # Registers
     ("SET_CONFIG_REG", _set_registers(CONFIG_BASE)),
     ("SET_CONTEXT_REG", _set_registers(CONTEXT_BASE)),
@@ -342,11 +406,26 @@ _ROWS: tuple[tuple[str, Layout], ...] = (
     ("SET_UCONFIG_REG_INDEX", _set_registers(UCONFIG_BASE)),
     ("SET_CONTEXT_REG_PAIRS", Layout(1, tail=Tail.PAIRS, base=CONTEXT_BASE)),
     ("SET_SH_REG_PAIRS", Layout(1, tail=Tail.PAIRS, base=SH_BASE)),
+    ("SET_UCONFIG_REG_PAIRS", Layout(1, tail=Tail.PAIRS, base=UCONFIG_BASE)),
     ("SET_CONTEXT_REG_PAIRS_PACKED", _packed_pairs(CONTEXT_BASE)),
     ("SET_SH_REG_PAIRS_PACKED", _packed_pairs(SH_BASE)),
     ("SET_SH_REG_PAIRS_PACKED_N", _packed_pairs(SH_BASE)),
     ("CONTEXT_REG_RMW", Layout(4, (
         _register("register", 1, high=15, base=CONTEXT_BASE), _hex("mask", 2), _hex("value", 3),
+    ))),
+    ("LOAD_CONTEXT_REG", Layout(5, (_address("address", 1), *_LOADED_RANGE), tail=Tail.RANGES)),
+    ("LOAD_CONTEXT_REG_INDEX", Layout(5, (
+        _flag("index", 1, 0, {0: "address", 1: "offset"}),
+        _address("address", 1, when=("index", {0})),
+        _flag("data_format", 3, 31, {0: "consecutive values", 1: "offset and value pairs"}),
+        *_LOADED_RANGE,
+    ))),
+    ("CLEAR_STATE", Layout(2, (
+        Bits("command", 1, 3, 0, {0: "clear", 1: "push", 2: "pop", 3: "push and clear"}),
+    ))),
+    ("CONTEXT_CONTROL", Layout(3, (
+        *(_flag(f"load_{name}", 1, bit) for name, bit in _SHADOWED.items()),
+        *(_flag(f"shadow_{name}", 2, bit) for name, bit in _SHADOWED.items()),
     ))),
     ("SET_BASE", Layout(4, (Bits("index", 1, 3, 0, {1: "indirect arguments"}), _address("address", 2)))),
     # Draws and dispatches
@@ -369,11 +448,24 @@ _ROWS: tuple[tuple[str, Layout], ...] = (
     ("DRAW_INDEX_INDIRECT", _draw_indirect(source=0)),
     ("DRAW_INDIRECT_MULTI", _draw_multi(source=2)),
     ("DRAW_INDEX_INDIRECT_MULTI", _draw_multi(source=0)),
-    ("DISPATCH_DIRECT", Layout(5, (*_GROUPS, _dispatch_initiator(4)))),
-    ("DISPATCH_INDIRECT", Layout(3, (Bits("offset_bytes", 1), _dispatch_initiator(2)))),
+    ("DRAW_INDIRECT_MULTI", _console_draw_multi(source=2)),
+    ("DRAW_INDEX_INDIRECT_MULTI", _console_draw_multi(source=0)),
+    ("DRAW_INDIRECT_COUNT_MULTI", _draw_multi(source=2)),
+    ("DRAW_INDEX_INDIRECT_COUNT_MULTI", _draw_multi(source=0)),
+    ("DISPATCH_DIRECT", _DISPATCH_DIRECT),
+    ("DISPATCH_DIRECT_INTERLEAVED", _DISPATCH_DIRECT),
+    ("DISPATCH_INDIRECT_INTERLEAVED", _DISPATCH_INDIRECT),
+    ("DISPATCH_INDIRECT", _DISPATCH_INDIRECT),
     ("DISPATCH_INDIRECT", Layout(4, (_address("address", 1), _dispatch_initiator(3)))),
     ("DISPATCH_MESH_DIRECT", Layout(5, (*_GROUPS, *_initiator(4, source=2)))),
-    ("DISPATCH_MESH_INDIRECT_MULTI", Layout(9)),
+    ("DISPATCH_MESH_INDIRECT_MULTI", Layout(9, (
+        Bits("offset_bytes", 1),
+        _flag("count_indirect", 3, 30),
+        Bits("count", 4),
+        _address("count_address", 5),
+        Bits("stride_bytes", 7),
+        *_initiator(8, source=2),
+    ))),
     ("DISPATCH_TASKMESH_GFX", Layout(4)),
     ("DISPATCH_TASKMESH_DIRECT_ACE", Layout(6, _GROUPS)),
     ("DISPATCH_TASKMESH_INDIRECT_MULTI_ACE", Layout(11)),
@@ -385,3 +477,16 @@ _ROWS: tuple[tuple[str, Layout], ...] = (
 # fmt: on
 
 LAYOUTS = {name: tuple(layout for each, layout in _ROWS if each == name) for name, _ in _ROWS}
+
+
+def layout_for(name: str, generation: Generation, size_dwords: int) -> Layout | None:
+    """Go by length, since a guessed generation may be wrong, and then by the nearest form in use."""
+    return min(
+        LAYOUTS.get(name, ()),
+        key=lambda each: (
+            each.size_dwords != size_dwords,
+            not each.used_on(generation),
+            abs(each.size_dwords - size_dwords),
+        ),
+        default=None,
+    )

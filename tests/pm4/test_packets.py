@@ -9,13 +9,14 @@ from preddbg.pm4.chips import Generation
 from preddbg.pm4.decode import decode
 from preddbg.pm4.describe import describe
 from preddbg.pm4.encode import encode
-from preddbg.pm4.enums import DB_COUNT_CONTROL, Event, PredicateOp
+from preddbg.pm4.enums import Event, PredicateOp
 from preddbg.pm4.header import size_dwords
 from preddbg.pm4.layouts import LAYOUTS
 from preddbg.pm4.markers import Marker, MarkerKind, read_marker
 from preddbg.pm4.opcodes import Op
 
-GFX6, GFX7, GFX8, GFX9, GFX10, GFX10_3, GFX11 = Generation
+GFX6, GFX7, GFX8, GFX9, GFX10, GFX10_3, GFX11, GFX12 = Generation
+DB_COUNT_CONTROL = 0x28004
 
 
 def words(text):
@@ -195,7 +196,7 @@ def test_markers(payload, marker):
 DWORDS = st.none() | st.integers(0, 0xFFFFFFFF) | st.integers(0, 0x7FF)
 
 
-@pytest.mark.parametrize("name", [*LAYOUTS, "MARKER"])
+@pytest.mark.parametrize("name", [*(name for name in LAYOUTS if name != "TYPE0"), "MARKER"])
 @settings(max_examples=15)
 @given(generation=st.sampled_from(Generation), extra=st.sampled_from([0, 0, 0, -1, 1, 4]), data=st.data())
 def test_any_body_decodes_and_every_dword_is_shown(name, generation, extra, data):

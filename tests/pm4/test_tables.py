@@ -3,14 +3,14 @@ import pytest
 from preddbg.errors import PreddbgError
 from preddbg.pm4.chip_table import CHIP_NAMES, chip_title, find_chip
 from preddbg.pm4.chips import Chip, Generation
-from preddbg.pm4.enums import DB_COUNT_CONTROL, Event
+from preddbg.pm4.enums import Event
 from preddbg.pm4.header import ONE_DWORD_NOP, is_padding, is_predicated, make_header, opcode_of, size_dwords
 from preddbg.pm4.layouts import LAYOUTS
 from preddbg.pm4.opcodes import Op, opcode_name
 from preddbg.pm4.registers import all_registers, event_name, register_at, register_named
 from tests.cases import load_case
 
-GFX6, GFX7, GFX8, GFX9, GFX10, GFX10_3, GFX11 = Generation
+GFX6, GFX7, GFX8, GFX9, GFX10, GFX10_3, GFX11, GFX12 = Generation
 
 
 @pytest.mark.parametrize(
@@ -56,17 +56,18 @@ def test_only_a_nop_can_be_one_dword():
 
 def test_every_layout_names_an_opcode_and_lies_inside_its_packet():
     for name, layouts in LAYOUTS.items():
-        assert name in Op.__members__
+        assert name in Op.__members__ or name == "TYPE0"
         assert all(bits.dwords[-1] < layout.size_dwords for layout in layouts for bits in layout.fields)
 
 
 @pytest.mark.parametrize("generation", Generation)
 def test_registers_by_address_and_name(generation):
-    register = register_at(DB_COUNT_CONTROL, generation)
+    register = register_at(generation.count_control_register, generation)
     assert register is register_named("db_count_control", generation)
     assert register in all_registers(generation)
     fields = {field.name: field.extract(0x11000132) for field in register.fields}
-    assert (fields["PERFECT_ZPASS_COUNTS"], fields["SAMPLE_RATE"]) == (1, 3)
+    assert (fields["PERFECT_ZPASS_COUNTS"], fields["ZPASS_ENABLE"]) == (1, 1)
+    assert fields.get("SAMPLE_RATE") == (None if generation is GFX12 else 3)
 
 
 def test_events_agree_with_the_register_tables():

@@ -7,7 +7,7 @@ from typing import TypeAlias
 from preddbg.d3d11x.operations import Counting, Words
 from preddbg.pm4.chips import Generation
 from preddbg.pm4.encode import encode
-from preddbg.pm4.enums import DB_COUNT_CONTROL, Compare, Engine, Event, PredicateOp
+from preddbg.pm4.enums import Compare, Engine, Event, PredicateOp
 from preddbg.pm4.opcodes import Op
 
 Packet: TypeAlias = Sequence[int | None]  # None is an unknown dword
@@ -60,7 +60,7 @@ def count_control(counting: Counting) -> Packet:
         | counting.even << 24
         | counting.odd << 28
     )
-    return _packet(Op.SET_CONTEXT_REG, register=DB_COUNT_CONTROL, data=(value,))
+    return _packet(Op.SET_CONTEXT_REG, register=Generation.GFX7.count_control_register, data=(value,))
 
 
 def event(number: int) -> Packet:

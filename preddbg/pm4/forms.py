@@ -1,0 +1,107 @@
+"""A packet's fields by name, built once from the layout table, for code that reads many packets.
+
+    form = form_of("COPY_DATA", generation)
+    if form.count_sel.read(packet): ...
+
+`decode` suits one packet that is to be shown. A form only extracts bits: its caller sees to it that the
+packet is long enough, that the dwords are known, and that a selector such as `src_sel` makes the field apply.
+"""
+
+from collections.abc import Callable, Iterator, Sequence
+from functools import cache
+from typing import TYPE_CHECKING, Any
+
+from preddbg.pm4.chips import Generation
+from preddbg.pm4.fields import Bits, Layout, Style, Tail
+from preddbg.pm4.layouts import LAYOUTS, layout_for
+
+_DWORD = 0xFFFF_FFFF
+
+
+class FormField:
+    """One field of one form. A register reads as its byte address.
+
+    `read` takes a packet's dwords, header first. Given 64-bit numpy columns in their place, it returns a
+    column. A field that only another form or generation of the packet has reads as 0, and lies in no dword.
+    """
+
+    __slots__ = ("_bits", "dwords", "read")
+
+    def __init__(self, bits: Bits | None) -> None:
+        self._bits = bits
+        self.dwords = bits.dwords if bits else range(0)
+        self.read: Callable[[Any], int] = _reader(bits) if bits else lambda packet: 0
+
+    def changed(self, packet: Sequence[int], value: int) -> list[int]:
+        """Copy a packet with this field set and the other bits kept. Raise ValueError if it does not fit."""
+        if (bits := self._bits) is None:
+            raise ValueError("this form of the packet lacks the field")
+        dwords = list(packet)
+        mask, raw = bits.mask << bits.low, bits.raw(value) << bits.low
+        for place, index in enumerate(bits.dwords):
+            shift = 32 * place
+            dwords[index] = (dwords[index] & ~(mask >> shift) | raw >> shift) & _DWORD
+        return dwords
+
+
+def _reader(bits: Bits) -> Callable[[Any], int]:
+    dword, low, mask, base = bits.dword, bits.low, bits.mask, bits.base
+    if bits.style is Style.REGISTER:
+        return lambda packet: base + 4 * (packet[dword] >> low & mask)
+    if len(bits.dwords) == 1:
+        return lambda packet: packet[dword] >> low & mask
+    following, high_shift = dword + 1, 32 - low
+    high_mask = mask >> high_shift
+    if not low:
+        return lambda packet: (packet[following] & high_mask) << 32 | packet[dword]
+    return lambda packet: (packet[following] & high_mask) << high_shift | packet[dword] >> low
+
+
+class Form:
+    """One layout of a packet on one generation, with a FormField under each field's name."""
+
+    def __init__(self, layout: Layout, generation: Generation, other_layouts: Sequence[Layout] = ()) -> None:
+        self.layout = layout
+        present = {bits.name: bits for bits in layout.fields if bits.on[0] <= generation <= bits.on[1]}
+        self.fields = {
+            bits.name: FormField(present.get(bits.name))
+            for each in (layout, *other_layouts)
+            for bits in each.fields
+        }
+        for name, field in self.fields.items():
+            setattr(self, name, field)
+
+    if TYPE_CHECKING:
+
+        def __getattr__(self, name: str) -> FormField: ...
+
+    def tail(self, packet: Sequence[int]) -> Sequence[int]:
+        """The dwords after the fixed part: register values or data."""
+        return packet[self.layout.size_dwords :]
+
+    def register_pairs(self, packet: Sequence[int]) -> Iterator[tuple[int, int]]:
+        """Yield each register's byte address and value, for a packet whose tail is pairs."""
+        tail, base = self.tail(packet), self.layout.base
+        per_group = 2 if self.layout.tail is Tail.PACKED_PAIRS else 1
+        for start in range(0, len(tail), per_group + 1):
+            for place, value in enumerate(tail[start + 1 : start + 1 + per_group]):
+                yield base + 4 * (tail[start] >> 16 * place & 0xFFFF), value
+
+    def register_ranges(self, packet: Sequence[int]) -> Iterator[tuple[int, int]]:
+        """Yield the first register's byte address and the count, for each range that a packet loads."""
+        fixed = self.layout.size_dwords
+        for start in range(fixed - 2, len(packet) - 1, 2):
+            moved = [*packet[: fixed - 2], *packet[start : start + 2]]
+            yield self.register.read(moved), self.count.read(moved)
+
+
+def form_of(name: str, generation: Generation, size_dwords: int = 0) -> Form:
+    """The named packet's form of this length, or else the nearest one that the generation uses."""
+    layout = layout_for(name, generation, size_dwords)
+    return _form(name, generation, layout.size_dwords if layout else 1)
+
+
+@cache
+def _form(name: str, generation: Generation, size_dwords: int) -> Form:
+    layout = layout_for(name, generation, size_dwords)
+    return Form(layout or Layout(1), generation, LAYOUTS.get(name, ()))
