@@ -9,7 +9,6 @@ from preddbg.trace.counters import CounterDump, DumpKind
 from preddbg.trace.decisions import Decision
 from preddbg.trace.incidents import IncidentKind
 from preddbg.trace.journal import Writer
-from preddbg.trace.locations import during
 from preddbg.trace.memory import ME
 from preddbg.trace.slots import NEEDED, WRITTEN
 
@@ -65,6 +64,7 @@ def event_write_zpass(m: Machine, packet: Dwords, ran: Decision) -> None:
 
 
 def _dump_occlusion(m: Machine, location: int, control: StatControl, ran: Decision) -> None:
+    m.trace.slot_log.dumps.extend((m.step, location, False))
     if m.on_compute_queue:
         m.hang_compute_queue(ran)
         return
@@ -90,6 +90,7 @@ def _dump_occlusion(m: Machine, location: int, control: StatControl, ran: Decisi
 
 
 def _dump_streamout(m: Machine, location: int, stream: int, ran: Decision) -> None:
+    m.trace.slot_log.dumps.extend((m.step, location, True))
     if location & 7:
         m.write(location & ~3, 4, Writer.COUNTERS, (None,), ran)
         return
@@ -107,7 +108,7 @@ def _store(m: Machine, dump: CounterDump, journaled: tuple[int, ...], ran: Decis
 
 def occlusion_query(m: Machine, packet: Dwords, ran: Decision) -> None:
     """Wait for a slot, then add its samples to a 64-bit destination."""
-    result = m.trace.slots.occlusion(m.location(packet[1], packet[2]), during(m.step))
+    result = m.read_slot(m.location(packet[1], packet[2]), is_streamout=False)
     if result.ready is False and not m.chip.dbs_guessed and ran.may_run:
         m.note(IncidentKind.WAIT_FAILS, result.location)
         m.hang(ran, assumes=result.assumes)

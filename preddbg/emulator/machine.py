@@ -16,6 +16,7 @@ from preddbg.trace.decisions import ALWAYS, FALSE, UNSURE, Cause, Comparison, De
 from preddbg.trace.incidents import Incident, IncidentKind
 from preddbg.trace.journal import SMALL_DWORDS, Content, Write, Writer
 from preddbg.trace.memory import PFP, Word
+from preddbg.trace.slots import QueryResult
 from preddbg.trace.sync import Reader
 from preddbg.trace.trace import COUNTING_UNSEEN, Trace
 from preddbg.trace.verdicts import DRAWN, NO_ASSUMPTIONS, SKIPPED, UNKNOWN, UNREACHED, Assumption
@@ -48,6 +49,8 @@ class Machine:
         self.chip = trace.chip
         self.memory = trace.memory
         self.sync = trace.memory.sync
+        self._log_read_step = trace.read_log.dword_steps.append
+        self._log_read_location = trace.read_log.dword_locations.append
         self.logic = Logic(trace)
         self.fetcher = Fetcher(trace.memory)
         self.stated = Stated(trace.capture)
@@ -93,7 +96,14 @@ class Machine:
         return self.space | (high << 32 | low) & ADDRESS_MASK & ~3
 
     def read(self, location: int, reader: Reader) -> Word:
+        self._log_read_step(self.step)
+        self._log_read_location(location)
         return self.memory.read(location, 2 * self.step + 1, reader)
+
+    def read_slot(self, location: int, *, is_streamout: bool) -> QueryResult:
+        self.trace.slot_log.reads.extend((self.step, location, is_streamout))
+        slots = self.trace.slots
+        return (slots.streamout if is_streamout else slots.occlusion)(location, 2 * self.step + 1)
 
     def write(
         self,

@@ -42,6 +42,7 @@ def set_predication(m: Machine, packet: Dwords, ran: Decision) -> None:
     waits = op == PRIMCOUNT or (op == ZPASS and not control >> 12 & 1)
     asked = Predicate(op, bool(control >> 8 & 1), waits, bool(control >> 31), m.space | address, UNSURE)
     if flaw is not None:
+        m.trace.read_log.add_range(m.step, asked.location, 4)  # it names this dword, whatever it makes of it
         found, assumes = replace(asked, flaw=flaw), NO_ASSUMPTIONS
     elif op >= BOOL64:
         found, assumes = _read_bool(m, asked)
@@ -99,7 +100,7 @@ def _result_at(m: Machine, asked: Predicate, step: int) -> QueryResult:
 def _read_query(
     m: Machine, asked: Predicate, arrived: bool | None, ran: Decision
 ) -> tuple[Predicate, frozenset[Assumption]]:
-    result = _result_at(m, asked, m.step)
+    result = m.read_slot(asked.location, is_streamout=asked.op == PRIMCOUNT)
     if result.ready is False and asked.op == ZPASS and m.chip.dbs_guessed:
         result = replace(result, ready=None)  # the DB that is not valid may be disabled, or not exist
     truth, stale = result.truth, _stale_result(m, asked, result)

@@ -7,6 +7,7 @@ from preddbg.pm4.chips import Generation
 from preddbg.pm4.enums import CONTEXT_BASE
 from preddbg.trace.counters import CountControl
 from preddbg.trace.decisions import Decision
+from preddbg.trace.logs import ALL_BITS
 from preddbg.trace.steps import UNKNOWN_DWORD
 
 DB_COUNT_CONTROL = 0x28004
@@ -14,6 +15,12 @@ _OFFSET = (DB_COUNT_CONTROL - CONTEXT_BASE) // 4
 
 
 def write(m: Machine, first_register: int, values: Sequence[int | None], ran: Decision) -> None:
+    """Write consecutive registers, for any packet but SET_*_REG."""
+    m.trace.register_log.add(m.step, first_register, values, mask=ALL_BITS, decision_index=ran.index)
+    _follow(m, first_register, values, ran)
+
+
+def _follow(m: Machine, first_register: int, values: Sequence[int | None], ran: Decision) -> None:
     index = (DB_COUNT_CONTROL - first_register) // 4
     if 0 <= index < len(values):
         _set(m, values[index], ran)
@@ -53,9 +60,9 @@ def set_context_reg(m: Machine, packet: Dwords, ran: Decision) -> None:
         if hint is None:
             _set(m, None, ran)
         else:
-            write(m, hint, packet[2:], ran)
+            _follow(m, hint, packet[2:], ran)
     elif offset & 0xFFFF <= _OFFSET:
-        write(m, CONTEXT_BASE + 4 * (offset & 0xFFFF), packet[2:], ran)
+        _follow(m, CONTEXT_BASE + 4 * (offset & 0xFFFF), packet[2:], ran)
 
 
 def set_context_reg_pairs(m: Machine, packet: Dwords, ran: Decision) -> None:
@@ -72,6 +79,8 @@ def set_context_reg_pairs_packed(m: Machine, packet: Dwords, ran: Decision) -> N
 
 
 def context_reg_rmw(m: Machine, packet: Dwords, ran: Decision) -> None:
+    register = CONTEXT_BASE + 4 * (packet[1] & 0xFFFF)
+    m.trace.register_log.add(m.step, register, packet[3:4], mask=packet[2], decision_index=ran.index)
     if packet[1] & 0xFFFF == _OFFSET:
         old, mask = m.trace.count_controls[-1].value, packet[2]
         _set(m, None if old is None else old & ~mask | packet[3] & mask, ran)

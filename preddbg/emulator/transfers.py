@@ -66,6 +66,7 @@ def copy_data(m: Machine, packet: Dwords, ran: Decision) -> None:
 
 def _copy_of(m: Machine, source: int, size_dwords: int, reader: Reader) -> Copy | BulkCopy:
     if size_dwords > SMALL_DWORDS // 4:
+        m.trace.read_log.add_range(m.step, source, 4 * size_dwords)
         return BulkCopy(source, reader)
     return Copy(tuple(map(m.read, range(source, source + 4 * size_dwords, 4), repeat(reader))))
 

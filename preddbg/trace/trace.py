@@ -14,6 +14,7 @@ from preddbg.capture.source import WorkKind
 from preddbg.trace.counters import CountControl, CounterDump, DumpKind
 from preddbg.trace.decisions import ALWAYS, Decision
 from preddbg.trace.incidents import Incident, IncidentKind
+from preddbg.trace.logs import ReadLog, RegisterLog, SlotLog
 from preddbg.trace.memory import Memory
 from preddbg.trace.shares import NOTHING, Share, occlusion_share, streamout_share
 from preddbg.trace.slots import Slots
@@ -34,6 +35,9 @@ class Trace:
         self.slots = Slots(memory, self.chip, bool(capture.saved.edits))
         self.decisions: list[Decision] = [ALWAYS]
         self.dumps: list[CounterDump] = []  # those that ran or may have
+        self.read_log = ReadLog()
+        self.slot_log = SlotLog()
+        self.register_log = RegisterLog()
         self.incidents: list[Incident] = []
         self.blind_spots: list[int] = []  # steps that may hide draws: gaps, missing IBs, unknown opcodes
         self.submit_starts: list[int] = []
