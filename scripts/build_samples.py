@@ -3,6 +3,7 @@
 from dataclasses import replace
 from pathlib import Path
 
+from preddbg.capture.foreign import Foreign
 from preddbg.formats.native import read_native, write_pdcap
 
 ROOT = Path(__file__).resolve().parents[1]
@@ -46,4 +47,6 @@ SAMPLES = {
 if __name__ == "__main__":
     for name, (case, about) in SAMPLES.items():
         capture = read_native(ROOT / "tests" / "data" / f"{case}.pdcap")
-        write_pdcap(replace(capture, about=about), ROOT / "sample_captures" / f"{name}.pdcap")
+        write_pdcap(
+            replace(capture, about=about, foreign=Foreign()), ROOT / "sample_captures" / f"{name}.pdcap"
+        )

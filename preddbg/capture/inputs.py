@@ -5,7 +5,7 @@ packet runs several times in a submit, `run` picks one of them, counted from 0; 
 """
 
 from collections.abc import Hashable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import TypeVar, get_args
 
 from msgspec import Struct
@@ -93,6 +93,11 @@ class Inputs:
     complete: bool = False  # work with no entry adds nothing and stores nothing
     draws: tuple[DrawInput, ...] = ()
     shader_writes: tuple[ShaderWrite, ...] = ()
+    is_distrusted: bool = False  # the file says that they are complete, but it has a slip
+
+    def distrusted(self) -> "Inputs":
+        """The same inputs, no longer taken to be complete. They are still saved as they were stated."""
+        return replace(self, complete=False, is_distrusted=True) if self.complete else self
 
 
 # The kinds of edit, in the order in which they are listed. Each has a `subject`: what it gives a value to.

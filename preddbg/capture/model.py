@@ -3,6 +3,7 @@
 from dataclasses import dataclass, field
 from enum import IntEnum, StrEnum
 
+from preddbg.capture.foreign import Foreign
 from preddbg.capture.inputs import Inputs
 from preddbg.capture.memory import Region
 from preddbg.capture.saved import Saved
@@ -108,6 +109,7 @@ class Capture:
     assumes: tuple[str, ...] = ()  # sentences for every conditional verdict
     report: Report = field(default_factory=Report)
     saved: Saved = field(default_factory=Saved)
+    foreign: Foreign = field(default_factory=Foreign)
 
     @property
     def is_script(self) -> bool:

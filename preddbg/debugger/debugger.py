@@ -200,7 +200,9 @@ class Debugger(Navigator):
 
         def run() -> Task:
             new = yield from rerun.compiling(text, old.name, (yield from self._document.chosen_chip()))
-            yield from rerun.with_capture(self._state, rerun.with_attached(new, old))
+            yield from rerun.with_capture(
+                self._state, rerun.with_attached(replace(new, foreign=old.foreign), old)
+            )
             if new.source and self.text is typed:  # and not typed over while it ran
                 self._document.text = new.source.text
 

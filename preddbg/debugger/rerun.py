@@ -59,7 +59,7 @@ def for_chip(capture: Capture, chip: Chip) -> Generator[float, None, Capture]:
     if not capture.source or not capture.source.is_script:
         return capture
     compiled = yield from compiling(capture.source.text, capture.name, chip)
-    return with_attached(replace(compiled, chip=capture.chip), capture)
+    return with_attached(replace(compiled, chip=capture.chip, foreign=capture.foreign), capture)
 
 
 def with_attached(new: Capture, old: Capture) -> Capture:

@@ -18,6 +18,7 @@ from preddbg.trace.journal import Write, Writer
 from preddbg.trace.locations import location_of
 from preddbg.trace.memory import ME, PFP, Memory
 from preddbg.trace.steps import Entry, Filler
+from preddbg.trace.stray_inputs import stray_inputs
 from preddbg.trace.trace import Trace
 from preddbg.trace.verdicts import Assumption
 
@@ -63,6 +64,11 @@ class Run:
             self._pass = _Pass(self._capture, self.trace.memory)
             yield from self._pass.slices()
         self.trace.memory.is_finished = True
+        inputs = self._capture.inputs
+        if inputs.complete and stray_inputs(self.trace):
+            again = Run(replace(self._capture, inputs=inputs.distrusted()))
+            yield from again
+            self._pass = again._pass
 
 
 def _regions(capture: Capture) -> list[Region]:

@@ -12,6 +12,7 @@ MAX_REGIONS = 250_000  # of dumps, and of a version 1 capture that we write: eac
 MAX_CAPTURE_REGIONS = 2_000_000
 MAX_STORE_BYTES = 64 * MIB  # one shader write with a stated value
 MAX_DBS = 32
+MAX_FOREIGN_BYTES = 256 * MIB  # the other files in a .pdcap, which are held until it is saved
 
 # An archive may unpack to this many times its size, or to the allowance if that is more. Our own files
 # always pass: at the level that we write, deflate packs zeros about 230 to 1.

@@ -112,7 +112,7 @@ def _on_chip(capture: Capture, chip: Chip, progress: Progress) -> Capture:
     if capture.saved.edits and (moved or lowered.symbols != capture.symbols):
         cause = "its what-if edits belong to another chip's packets. Change the chip in the window instead"
         raise PreddbgError(cause, file=capture.name)
-    return replace(lowered, attached=capture.attached, saved=capture.saved)
+    return replace(lowered, attached=capture.attached, saved=capture.saved, foreign=capture.foreign)
 
 
 def _check(options: ReadOptions) -> None:

@@ -11,6 +11,7 @@ from zipfile import ZipFile
 import pytest
 
 from preddbg.capture.figure import Anchor, Figure, Mark, On, Part, Pin, Shape, Theme
+from preddbg.capture.foreign import Foreign
 from preddbg.capture.inputs import (
     Arrival,
     ChipEdit,
@@ -104,6 +105,9 @@ UNFINISHED = replace(SUBMIT, unfinished=True)
 EVERYTHING_2 = replace(EVERYTHING, submits=(UNFINISHED, Submit((), (LATE, Region(0x3000, b"")))))
 
 
+HAVE_NO_KEY = ("foreign", "is_distrusted")  # see test_native_foreign.py
+
+
 def manifest_of(path):
     with ZipFile(path) as archive:
         return json.loads(archive.read("capture.json"))
@@ -191,7 +195,7 @@ def test_records_that_are_saved_key_by_key_have_no_field_left_out(record):
     """A field that is added to one of these needs a key in the manifest, and a value in EVERYTHING."""
     for field in fields(record):
         default = field.default_factory() if callable(field.default_factory) else field.default
-        assert getattr(record, field.name) != default, field.name
+        assert field.name in HAVE_NO_KEY or getattr(record, field.name) != default, field.name
 
 
 @pytest.mark.parametrize("name", CASE_NAMES + DISPUTED_NAMES)
@@ -232,9 +236,9 @@ def test_a_folder_its_manifest_and_a_zip_of_the_folder_are_the_same(tmp_path):
         archive.writestr("__MACOSX/frame/._capture.json", b"junk")
         for path in folder.iterdir():
             archive.write(path, f"frame/{path.name}")
-    expected = replace(load_case("bonaire-vk-shader"), name="frame")
+    expected = replace(load_case("bonaire-vk-shader"), name="frame", foreign=Foreign())
     assert read_native(folder) == read_native(folder / "capture.json") == expected
-    assert read_native(tmp_path / "frame.zip") == replace(expected, name="frame.zip")
+    assert read_native(tmp_path / "frame.zip") == replace(load_case("bonaire-vk-shader"), name="frame.zip")
 
 
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])

@@ -320,6 +320,24 @@ FAMILIES: dict[str, tuple[Rule, ...]] = {
             "A buffer with no declared size.",
         ),
     ),
+    "The capture file": (
+        Rule(
+            "INPUT-STRAY",
+            "Input names no work",
+            "warning",
+            "An entry of `inputs` names a packet, element or run that is not work, or gives samples to a "
+            "dispatch. Some other work lacks that entry, so `complete` is not trusted.",
+            "Work on a way that a conditional IB did not take, and elements past a count in memory.",
+        ),
+        Rule(
+            "CAPTURE-KEY",
+            "Key is nearly one of the format's",
+            "warning",
+            "A key of capture.json looks like a misspelt or misplaced one, such as `sample` for `samples`. "
+            "It is ignored, and `complete` is not trusted.",
+            "Keys of your own that resemble none of the format's.",
+        ),
+    ),
     "What could not be checked": (
         Rule(
             "PKT-UNKNOWN",

@@ -3,14 +3,21 @@
 import stat
 import zlib
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from io import BytesIO
 from pathlib import Path, PureWindowsPath
 from typing import IO, Protocol
 from zipfile import ZIP_DEFLATED, ZIP_STORED, BadZipFile, ZipFile, ZipInfo
 
+from preddbg.capture.foreign import Foreign
 from preddbg.errors import PreddbgError
-from preddbg.formats.limits import MAX_FILE_BYTES, MAX_UNPACK_RATIO, MIB, UNPACK_ALLOWANCE_BYTES
+from preddbg.formats.limits import (
+    MAX_FILE_BYTES,
+    MAX_FOREIGN_BYTES,
+    MAX_UNPACK_RATIO,
+    MIB,
+    UNPACK_ALLOWANCE_BYTES,
+)
 from preddbg.formats.native.manifest import MANIFEST_NAME
 from preddbg.progress import Progress
 
@@ -18,11 +25,16 @@ _ZIP_ERRORS = (BadZipFile, zlib.error, EOFError, NotImplementedError, ValueError
 
 
 class Files(Protocol):
+    """The manifest and the files beside it, by the names that the manifest uses."""
+
     manifest_name: str
 
     def size_bytes(self, name: str) -> int: ...
 
     def read(self, name: str, progress: Progress) -> bytes: ...
+
+    def unread(self, progress: Progress) -> Foreign:
+        """The other files that belong to the capture, once all that its manifest lists have been read."""
 
 
 @contextmanager
@@ -84,6 +96,10 @@ class _Folder:
         with self._find(name).open("rb") as file:
             return _read(file, self.size_bytes(name), progress)
 
+    def unread(self, progress: Progress) -> Foreign:
+        """None. A folder may hold anything private, and saving never changes it, so nothing is lost."""
+        return Foreign()
+
     def _find(self, name: str) -> Path:
         path = self._root.joinpath(*_parts(name))
         if not path.is_file():
@@ -106,12 +122,39 @@ class _Archive:
             )
         self._members = {PureWindowsPath(member.filename).parts: member for member in archive.infolist()}
         self._root = self._find_root()
+        self._used: set[ZipInfo] = set()
 
     def size_bytes(self, name: str) -> int:
         return self._find(name).file_size
 
     def read(self, name: str, progress: Progress) -> bytes:
         member = self._find(name)
+        self._used.add(member)
+        return self._unpack(member, name, progress)
+
+    def unread(self, progress: Progress) -> Foreign:
+        files: dict[str, bytes] = {}
+        left_behind = []
+        room_bytes = MAX_FOREIGN_BYTES
+        for parts, member in self._members.items():
+            # macOS adds its own folder to every zip, with an entry for each of the other files.
+            if member in self._used or member.is_dir() or parts[:1] == ("__MACOSX",):
+                continue
+            name = "/".join(parts[len(self._root) :] if parts[: len(self._root)] == self._root else parts)
+            data = None
+            if name not in files and member.file_size <= room_bytes:
+                with suppress(PreddbgError):
+                    _parts(name)
+                    data = self._unpack(member, name, progress)
+            if data is None:
+                left_behind.append(member.filename)
+            else:
+                files[name] = data
+                room_bytes -= len(data)
+        return Foreign(files=tuple(files.items()), left_behind=tuple(left_behind))
+
+    def _unpack(self, member: ZipInfo, name: str, progress: Progress) -> bytes:
+        _check_readable(member, name)
         with _zip_errors(), self._archive.open(member) as file:
             # Asking for the stated size bounds the work on a member that lies about it.
             data = _read(file, member.file_size, progress)
@@ -133,11 +176,14 @@ class _Archive:
         member = self._members.get(self._root + _parts(name))
         if member is None or member.is_dir():
             raise _missing(name)
-        if stat.S_ISLNK(member.external_attr >> 16):
-            raise _linked(name)
-        if member.flag_bits & 1:
-            raise PreddbgError(f"{name!r} is encrypted. Unpack the zip and open the folder")
-        # zipfile cannot bound the output of the other methods.
-        if member.compress_type not in (ZIP_STORED, ZIP_DEFLATED):
-            raise PreddbgError(f"{name!r} is not packed with deflate. Unpack the zip and open the folder")
         return member
+
+
+def _check_readable(member: ZipInfo, name: str) -> None:
+    if stat.S_ISLNK(member.external_attr >> 16):
+        raise _linked(name)
+    if member.flag_bits & 1:
+        raise PreddbgError(f"{name!r} is encrypted. Unpack the zip and open the folder")
+    # zipfile cannot bound the output of the other methods.
+    if member.compress_type not in (ZIP_STORED, ZIP_DEFLATED):
+        raise PreddbgError(f"{name!r} is not packed with deflate. Unpack the zip and open the folder")

@@ -1,4 +1,4 @@
-"""The shape of capture.json, which docs/capture-format.md describes. Unknown keys are ignored."""
+"""The shape of capture.json, which docs/capture-format.md describes."""
 
 import json
 import re
@@ -142,10 +142,16 @@ class _Version(Struct):
     format: Annotated[int, Meta(ge=1)] = 1
 
 
+def as_utf8(data: bytes) -> bytes:
+    return data.decode(json.detect_encoding(data), "replace").encode(errors="replace")
+
+
+def encode(value: object) -> bytes:
+    return msgspec.json.encode(value, enc_hook=hex)
+
+
 def decode_manifest(data: bytes, progress: Progress) -> Manifest:
     record_count = _count_records(data, part(progress, 0, 0.1))
-    if (encoding := json.detect_encoding(data)) != "utf-8" or not data.isascii():
-        data = data.decode(encoding, "replace").encode(errors="replace")
     hook = _reporting_hook(record_count, part(progress, 0.1, 1))
     try:
         manifest = _decode(data, Manifest, hook)

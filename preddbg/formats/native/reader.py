@@ -33,6 +33,7 @@ from preddbg.formats.limits import (
 )
 from preddbg.formats.native.entries import R, reporting, to_record
 from preddbg.formats.native.files import Files, open_files
+from preddbg.formats.native.foreign import foreign_keys
 from preddbg.formats.native.manifest import (
     ChipEntry,
     DrawEntry,
@@ -41,6 +42,7 @@ from preddbg.formats.native.manifest import (
     Manifest,
     RegionEntry,
     SubmitEntry,
+    as_utf8,
     decode_manifest,
 )
 from preddbg.pm4.chip_table import find_chip, known_chip
@@ -53,19 +55,29 @@ def read_native(path: Path | str, progress: Progress = unwatched) -> Capture:
     path = Path(path)
     try:
         with open_files(path) as files:
-            if files.size_bytes(files.manifest_name) > MAX_MANIFEST_BYTES:
-                raise PreddbgError(f"the manifest is larger than the limit of {MAX_MANIFEST_BYTES // MIB} MB")
-            text = files.read(files.manifest_name, part(progress, 0, 0.1))
-            manifest = decode_manifest(text, part(progress, 0.1, 0.4))
             named = path.absolute().parent if path.name == files.manifest_name else path.absolute()
-            contents = _Contents(manifest, files, part(progress, 0.4, 0.4))
-            return _capture(manifest, contents, named.name, part(progress, 0.4, 1))
+            return _read(files, named.name, progress)
     except PreddbgError as error:
         raise PreddbgError(error.cause, file=str(path)) from error
     except MemoryError as error:
         raise PreddbgError("there is not enough memory to open it", file=str(path)) from error
     except OSError as error:
         raise PreddbgError(f"cannot be read: {error.strerror or error}", file=str(path)) from error
+
+
+def _read(files: Files, name: str, progress: Progress) -> Capture:
+    if files.size_bytes(files.manifest_name) > MAX_MANIFEST_BYTES:
+        raise PreddbgError(f"the manifest is larger than the limit of {MAX_MANIFEST_BYTES // MIB} MB")
+    text = as_utf8(files.read(files.manifest_name, part(progress, 0, 0.1)))
+    manifest = decode_manifest(text, part(progress, 0.1, 0.4))
+    halfway = part(progress, 0.4, 0.4)  # for work of unknown length, which can still be cancelled
+    found = foreign_keys(text, manifest, halfway)
+    capture = _capture(manifest, _Contents(manifest, files, halfway), name, part(progress, 0.4, 1))
+    return replace(
+        capture,
+        inputs=capture.inputs.distrusted() if found.near_misses else capture.inputs,
+        foreign=replace(files.unread(part(progress, 1, 1)), keys=found.keys, near_misses=found.near_misses),
+    )
 
 
 class _Contents:

@@ -4,18 +4,21 @@ from collections.abc import Iterable, Mapping
 from io import BytesIO
 from pathlib import Path
 from typing import Any
-from zipfile import ZIP_DEFLATED, ZipFile
+from zipfile import ZIP_DEFLATED, ZipFile, is_zipfile
 
 import msgspec
 
+from preddbg.capture.foreign import Foreign
 from preddbg.capture.inputs import Arrival, DrawInput, Edits, ShaderWrite, WordEdit
 from preddbg.capture.memory import Moment, Region
 from preddbg.capture.model import Capture, Submit
 from preddbg.capture.source import Source
+from preddbg.errors import PreddbgError
 from preddbg.formats.atomic import write_atomically
 from preddbg.formats.limits import MAX_REGIONS, MIB
 from preddbg.formats.native import manifest as schema
 from preddbg.formats.native.entries import Address, Hex, reporting, to_entry
+from preddbg.formats.native.foreign import encode_with
 from preddbg.formats.native.reader import read_native
 from preddbg.pm4.chips import Chip
 from preddbg.progress import Progress, part, unwatched
@@ -26,11 +29,22 @@ _PIECE_BYTES = MIB // 4
 
 def write_pdcap(capture: Capture, path: Path | str, progress: Progress = unwatched) -> None:
     """Save a capture. An older file is replaced only once the new one is whole and has been read back."""
-    store = _Store(_version_needed(capture))
+    _refuse_loss(capture.foreign, Path(path))
+    store = _Store(_version_needed(capture), capture.foreign)
     manifest = _manifest(capture, store, part(progress, 0, 0.3))
-    members = {schema.MANIFEST_NAME: msgspec.json.encode(manifest, enc_hook=hex), **store.files}
+    members = {schema.MANIFEST_NAME: encode_with(manifest, capture.foreign.keys), **store.files}
     data = _zipped(members, part(progress, 0.3, 0.6))
     write_atomically(Path(path), data, check=lambda new: read_native(new, part(progress, 0.6, 1)))
+
+
+def _refuse_loss(foreign: Foreign, path: Path) -> None:
+    if not foreign.left_behind or not is_zipfile(path):
+        return
+    with ZipFile(path) as old:
+        lost = set(old.namelist()).intersection(foreign.left_behind)
+    if lost:
+        cause = f"saving over it would lose {min(lost)!r}, which cannot be copied. Save under another name"
+        raise PreddbgError(cause, file=str(path))
 
 
 def _version_needed(capture: Capture) -> int:
@@ -47,16 +61,17 @@ def _version_needed(capture: Capture) -> int:
 class _Store:
     """The files beside the manifest. Equal bytes are stored once, such as an IB that many submits list."""
 
-    def __init__(self, version: int) -> None:
+    def __init__(self, version: int, foreign: Foreign) -> None:
         self.version = version
-        self.files: dict[str, bytes | bytearray] = {}
+        self.files: dict[str, bytes | bytearray] = dict(foreign.files)
         self._names: dict[bytes, str] = {}
         self._offsets: dict[bytes, int] = {}
         self._pack = bytearray()
+        self._pack_name = self._unused("memory.bin")
 
     def add_file(self, data: bytes, name: str) -> str:
         """Store a whole file, and return its name."""
-        name = self._names.setdefault(data, name)
+        name = self._names.setdefault(data, self._unused(name))
         self.files[name] = data
         return name
 
@@ -67,8 +82,13 @@ class _Store:
         if region.data not in self._offsets:
             self._offsets[region.data] = len(self._pack)
             self._pack += region.data
-            self.files["memory.bin"] = self._pack
-        return "memory.bin", self._offsets[region.data]
+            self.files[self._pack_name] = self._pack
+        return self._pack_name, self._offsets[region.data]
+
+    def _unused(self, name: str) -> str:
+        while name in self.files:  # a foreign file keeps its name
+            name = f"_{name}"
+        return name
 
 
 def _zipped(members: Mapping[str, bytes | bytearray], progress: Progress) -> bytes:
@@ -99,7 +119,7 @@ def _manifest(capture: Capture, store: _Store, progress: Progress) -> schema.Man
         reader=capture.format,
         submits=tuple(_submit(submit, store) for submit in submits),
         inputs=schema.InputsEntry(
-            inputs.complete,
+            inputs.complete or inputs.is_distrusted,
             tuple(map(_draw, reporting(inputs.draws, part(progress, 0.5, 1)))),
             _entries(schema.ShaderWriteEntry, inputs.shader_writes),
         ),
