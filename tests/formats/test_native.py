@@ -102,7 +102,10 @@ EVERYTHING = Capture(
 
 LATE = Region(0x2000, b"late", moment=Moment.AFTER_SUBMIT)
 UNFINISHED = replace(SUBMIT, unfinished=True)
-EVERYTHING_2 = replace(EVERYTHING, submits=(UNFINISHED, Submit((), (LATE, Region(0x3000, b"")))))
+NEWER_CHIP = replace(EVERYTHING.chip, mask_guessed=True, is_newer=True)
+EVERYTHING_2 = replace(
+    EVERYTHING, chip=NEWER_CHIP, submits=(UNFINISHED, Submit((), (LATE, Region(0x3000, b""))))
+)
 
 
 HAVE_NO_KEY = ("foreign", "is_distrusted")  # see test_native_foreign.py
@@ -187,7 +190,7 @@ def test_a_version_1_file_with_every_key_still_opens():
 @pytest.mark.parametrize(
     "record",
     [
-        *(EVERYTHING, EVERYTHING.chip, EVERYTHING.inputs, EVERYTHING.source, UNFINISHED, REGION),
+        *(EVERYTHING, NEWER_CHIP, EVERYTHING.inputs, EVERYTHING.source, UNFINISHED, REGION),
         *(EVERYTHING.saved, EVERYTHING.saved.edits, PLACE, POINT, FIGURE, MARK, PIN, PIN.anchor),
     ],
 )

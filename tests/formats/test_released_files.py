@@ -42,7 +42,8 @@ def test_the_rest_of_the_users_work(path, draw, unused):
     assert {point.trigger for point in debugger.breakpoints} == {
         Trigger[name] for name in names.split()
     } - unused
-    point = debugger.breakpoints.at(debugger.draw(draw).step)
+    (point,) = (each for each in debugger.breakpoints if each.trigger is Trigger.PACKET)
+    assert debugger.places.cursor(point.place).step == debugger.draw(draw).step
     assert (point.enabled, point.condition, point.hit_count) == (False, "draw", 2)
     assert debugger.notes.by_step == {debugger.draw(draw).step: "Hidden by the wall — why?"}
     assert debugger.notes.bookmarks == [debugger.draw(1).step]

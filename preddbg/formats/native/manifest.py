@@ -101,6 +101,8 @@ class ChipEntry(Entry):
     pfp_feature: Count | None = None
     me_feature: Count | None = None
     has_bool32: bool | None = None
+    rb_mask_guessed: bool = False
+    gfx_level_newer: bool = False
 
 
 class EditsEntry(Entry):

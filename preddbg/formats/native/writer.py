@@ -159,6 +159,8 @@ def _chip(chip: Chip) -> schema.ChipEntry:
         pfp_feature=chip.pfp_feature,
         me_feature=chip.me_feature,
         has_bool32=chip.has_bool32,
+        rb_mask_guessed=chip.mask_guessed,
+        gfx_level_newer=chip.is_newer,
     )
 
 
