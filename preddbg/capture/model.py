@@ -7,6 +7,7 @@ from preddbg.capture.foreign import Foreign
 from preddbg.capture.inputs import Inputs
 from preddbg.capture.memory import Region
 from preddbg.capture.saved import Saved
+from preddbg.capture.script import Script
 from preddbg.capture.source import Call, Label, Source, Symbol, WorkKind
 from preddbg.pm4.chips import Chip
 
@@ -103,6 +104,7 @@ class Capture:
     stopped_at: PacketAddress | None = None  # the last packet that the GPU is known to have reached
     source: Source | None = None
     calls: tuple[Call, ...] = ()
+    script: Script = field(default_factory=Script)
     symbols: tuple[Symbol, ...] = ()
     labels: tuple[Label, ...] = ()
     register_hints: tuple[RegisterHint, ...] = ()
