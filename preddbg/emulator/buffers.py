@@ -3,10 +3,11 @@
 from preddbg.capture.model import Level
 from preddbg.emulator.compare import assumptions_of, make_test, truth_of
 from preddbg.emulator.frame import Frame, Round, Target
-from preddbg.emulator.joins import BRANCH_DWORDS, CHAIN_BIT, find_join, has_else, target_at
+from preddbg.emulator.joins import arms_of, find_join, is_branch, target_of
 from preddbg.emulator.limits import MAX_FORK_DEPTH, MAX_LOOP_ROUNDS
 from preddbg.emulator.machine import Dwords, Machine
 from preddbg.emulator.ranges import in_ranges
+from preddbg.pm4.forms import Form
 from preddbg.pm4.header import is_predicated, opcode_of, packet_type, size_dwords
 from preddbg.pm4.opcodes import Op
 from preddbg.trace.decisions import ALWAYS, Cause, Decision
@@ -14,33 +15,36 @@ from preddbg.trace.incidents import IncidentKind
 from preddbg.trace.locations import address_of, location_of
 from preddbg.trace.steps import UNKNOWN_DWORD, Entry
 
+_VMID_COUNT = 16
 
-def indirect_buffer(m: Machine, packet: Dwords, ran: Decision) -> None:
+
+def indirect_buffer(m: Machine, form: Form, packet: Dwords, ran: Decision) -> None:
     frame = m.frames[-1]
     m.interrupted = True
-    if len(packet) == BRANCH_DWORDS:
-        _branch(m, frame, packet)
-    elif not packet[3] & CHAIN_BIT or frame.level is Level.RING:
-        _call(m, frame, packet, ran)
+    if is_branch(form):
+        _branch(m, form, packet)
+    elif not form.chain.read(packet) or frame.level is Level.RING:
+        _call(m, form, packet, ran)
     elif (taken := _within_buffer(m, frame, packet[0])) is not ALWAYS:
-        _fork(m, frame, [(target_at(m, packet, 1), taken), (_rest_of(frame), m.logic.negate(taken))])
+        _fork(m, frame, [(target_of(m, form, packet), taken), (_rest_of(frame), m.logic.negate(taken))])
     else:
         _note_unreached_packets(m, frame)
         leave(m)
-        _chain(m, _frame_for(m, frame, target_at(m, packet, 1), frame.scope))
+        _chain(m, _frame_for(m, frame, target_of(m, form, packet), frame.scope))
 
 
-def constant_buffer(m: Machine, packet: Dwords, ran: Decision) -> None:
+def constant_buffer(m: Machine, form: Form, packet: Dwords, ran: Decision) -> None:
     caller = m.frames[-1]
-    indirect_buffer(m, packet, ran)
+    indirect_buffer(m, form, packet, ran)
     if m.frames and m.frames[-1] is not caller:
         m.frames[-1].harmless = True
 
 
-def _call(m: Machine, frame: Frame, packet: Dwords, ran: Decision) -> None:
-    location, size, _ = target_at(m, packet, 1)
+def _call(m: Machine, form: Form, packet: Dwords, ran: Decision) -> None:
+    frame = m.frames[-1]
+    location, size, _ = target_of(m, form, packet)
     if frame.level is Level.RING:  # the only level that picks an address space
-        location = location_of(packet[3] >> 24 & 0xF, address_of(location))
+        location = location_of(form.vmid.read(packet) % _VMID_COUNT, address_of(location))
     if frame.level is Level.IB2:
         if ran.may_run:
             m.note(IncidentKind.IB_DEPTH, location, size)
@@ -125,18 +129,20 @@ def _chain(m: Machine, frame: Frame) -> None:
         m.stop()
 
 
-def _branch(m: Machine, frame: Frame, packet: Dwords) -> None:
-    location = m.location(packet[2], packet[3])
+def _branch(m: Machine, form: Form, packet: Dwords) -> None:
+    frame = m.frames[-1]
+    location = m.location(form.compare_address.read(packet))
     words = m.read(location, m.fetch_reader), m.read(location + 4, m.fetch_reader)
-    test = make_test(words, packet[1] >> 8 & 7, packet[7] << 32 | packet[6], packet[5] << 32 | packet[4])
+    test = make_test(words, form, packet)
+    targets = arms_of(m, form, packet)
     passed = m.logic.when(Cause.BRANCH, truth_of(test), True, assumptions_of(test), test)
     reached = _within_buffer(m, frame, packet[0])
     taken = m.logic.both(reached, passed)
-    arms = [(target_at(m, packet, 8), taken)]
-    if not has_else(packet):
+    arms = [(targets.passed, taken)]
+    if targets.failed is None:
         arms.append((_rest_of(frame), m.logic.negate(taken)))
     else:
-        arms.append((target_at(m, packet, 11), m.logic.both(reached, m.logic.negate(passed))))
+        arms.append((targets.failed, m.logic.both(reached, m.logic.negate(passed))))
         if reached is not ALWAYS:
             arms.append((_rest_of(frame), m.logic.negate(reached)))
     _fork(m, frame, arms)

@@ -5,6 +5,7 @@ from collections.abc import Callable, Sequence
 from itertools import product
 
 from preddbg.pm4.enums import Compare
+from preddbg.pm4.forms import Form
 from preddbg.trace.decisions import FALSE, TRUE, UNSURE, Comparison, Truth
 from preddbg.trace.memory import Word
 from preddbg.trace.verdicts import NO_ASSUMPTIONS, Assumption
@@ -21,9 +22,12 @@ _OPERATORS: dict[Compare, Callable[[int, int], bool]] = {
 }
 
 
-def make_test(words: tuple[Word, ...], function: int, reference: int, mask: int) -> Comparison | None:
-    """None if the function's number is undefined."""
-    return Comparison(words, Compare(function), reference, mask) if function <= Compare.GREATER else None
+def make_test(words: tuple[Word, ...], form: Form, packet: Sequence[int]) -> Comparison | None:
+    """The test of a wait, a COND_WRITE or a conditional IB. None if its function is undefined."""
+    function = form.function.read(packet)
+    if function > Compare.GREATER:
+        return None
+    return Comparison(words, Compare(function), form.reference.read(packet), form.mask.read(packet))
 
 
 def nonzero_test(word: Word) -> Comparison:

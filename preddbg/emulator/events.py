@@ -1,10 +1,10 @@
 """EVENT_WRITE: counter dumps and shader waits. OCCLUSION_QUERY sums a slot."""
 
-from preddbg.capture.memory import ADDRESS_MASK
 from preddbg.emulator.machine import Dwords, Machine, StatControl
 from preddbg.emulator.transfers import computed
 from preddbg.pm4.chips import Generation
-from preddbg.pm4.enums import STREAMOUT_EVENTS, Event
+from preddbg.pm4.enums import Event, sampled_stream
+from preddbg.pm4.forms import Form
 from preddbg.trace.counters import CounterDump, DumpKind
 from preddbg.trace.decisions import Decision
 from preddbg.trace.incidents import IncidentKind
@@ -18,38 +18,37 @@ _SHADER_WAITS: dict[int, Writer] = {
     Event.VS_PARTIAL_FLUSH: Writer.DRAW,
     Event.PS_PARTIAL_FLUSH: Writer.DRAW,
 }
-_STREAMS: dict[int, int] = {event: stream for stream, event in enumerate(STREAMOUT_EVENTS)}
-_GFX11_STREAM_INDEX = 8  # PAL names the stream by the event's index, from here up
 
 
-def event_write(m: Machine, packet: Dwords, ran: Decision) -> None:
-    event = packet[1] & 0x3F
-    if event in _SHADER_WAITS:
-        if ran.runs_for_certain:
-            m.sync.waits[_SHADER_WAITS[event]].add(m.step, m.step)
-    elif event == Event.PIXEL_PIPE_STAT_RESET:
-        if ran.may_run:
-            m.tallies.reset_occlusion(ran.runs_for_certain)
-    elif len(packet) >= 4:
-        _event_with_body(m, event, packet, ran)
+def event_write(m: Machine, form: Form, packet: Dwords, ran: Decision) -> None:
+    event = form.event.read(packet)
+    # The length comes first, since PAL's stream-out sample on gfx11 has the event type of a wait.
+    if form.has("address") and _event_with_body(m, form, packet, ran):
+        return
+    if event in _SHADER_WAITS and ran.runs_for_certain:
+        m.sync.waits[_SHADER_WAITS[event]].add(m.step, m.step)
+    elif event == Event.PIXEL_PIPE_STAT_RESET and ran.may_run:
+        m.tallies.reset_occlusion(ran.runs_for_certain)
 
 
-def _event_with_body(m: Machine, event: int, packet: Dwords, ran: Decision) -> None:
-    is_gfx11 = m.chip.generation >= Generation.GFX11
-    location, index = m.space | (packet[3] << 32 | packet[2]) & ADDRESS_MASK, packet[1] >> 8 & 0xF
+def _event_with_body(m: Machine, form: Form, packet: Dwords, ran: Decision) -> bool:
+    """Run an event that has a use for its last two dwords. Return False for any other."""
+    event, location = form.event.read(packet), m.space | form.address.read(packet)
     if event == Event.ZPASS_DONE:
         _dump_occlusion(m, location, _ZPASS_DONE, ran)
     elif event == Event.PIXEL_PIPE_STAT_DUMP:
         _dump_occlusion(m, location, m.stat_control, ran)
     elif event == Event.PIXEL_PIPE_STAT_CONTROL:
-        mask = (packet[3] << 32 | packet[2]) >> 11 & (0xFFFFFF if is_gfx11 else 0xFFFF)
-        _control(m, StatControl(packet[2] >> 3 & 0x3F, 4 << (packet[2] >> 9 & 3), mask), ran)
-    elif is_gfx11 and 0 <= index - _GFX11_STREAM_INDEX < 4:
-        _dump_streamout(m, location, index - _GFX11_STREAM_INDEX, ran)
-    elif event in _STREAMS:
-        _dump_streamout(m, location, _STREAMS[event], ran)
+        stride_bytes = 4 << form.stride.read(packet)
+        _control(m, StatControl(form.counter_id.read(packet), stride_bytes, form.db_mask.read(packet)), ran)
+    elif (stream := sampled_stream(event, form.index.read(packet), m.chip.generation)) is not None:
+        _dump_streamout(m, location, stream, ran)
     elif event == Event.SAMPLE_PIPELINESTAT:
-        m.write(location & ~3, 28 if is_gfx11 else 22, Writer.COUNTERS, (None,), ran)
+        counters = 14 if m.chip.generation >= Generation.GFX11 else 11  # gfx11 adds three for mesh shaders
+        m.write(location & ~3, 2 * counters, Writer.COUNTERS, (None,), ran)
+    else:
+        return False
+    return True
 
 
 def _control(m: Machine, control: StatControl, ran: Decision) -> None:
@@ -59,8 +58,12 @@ def _control(m: Machine, control: StatControl, ran: Decision) -> None:
         m.stat_control = StatControl(-1, control.stride_bytes, control.db_mask | m.stat_control.db_mask)
 
 
-def event_write_zpass(m: Machine, packet: Dwords, ran: Decision) -> None:
-    _dump_occlusion(m, m.space | (packet[2] << 32 | packet[1]) & ADDRESS_MASK, m.stat_control, ran)
+def event_write_zpass(m: Machine, form: Form, packet: Dwords, ran: Decision) -> None:
+    _dump_occlusion(m, m.space | form.address.read(packet), m.stat_control, ran)
+
+
+def streamout_stats_query(m: Machine, form: Form, packet: Dwords, ran: Decision) -> None:
+    _dump_streamout(m, m.space | form.address.read(packet), form.stream.read(packet), ran)
 
 
 def _dump_occlusion(m: Machine, location: int, control: StatControl, ran: Decision) -> None:
@@ -106,15 +109,15 @@ def _store(m: Machine, dump: CounterDump, journaled: tuple[int, ...], ran: Decis
     m.write(location, (stride * dump.lanes[-1] + 8) // 4, Writer.COUNTERS, dump, ran, only=only)
 
 
-def occlusion_query(m: Machine, packet: Dwords, ran: Decision) -> None:
+def occlusion_query(m: Machine, form: Form, packet: Dwords, ran: Decision) -> None:
     """Wait for a slot, then add its samples to a 64-bit destination."""
-    result = m.read_slot(m.location(packet[1], packet[2]), is_streamout=False)
+    result = m.read_slot(m.location(form.address.read(packet)), is_streamout=False)
     if result.ready is False and not m.chip.dbs_guessed and ran.may_run:
         m.note(IncidentKind.WAIT_FAILS, result.location)
         m.hang(ran, assumes=result.assumes)
     if result.end and ran.runs_for_certain:
         m.sync.waits[Writer.COUNTERS].add(m.step, result.end.step)
-    destination = m.location(packet[3], packet[4])
+    destination = m.location(form.destination.read(packet))
     old = m.read(destination, ME), m.read(destination + 4, ME)
     samples = result.known if result.exact and (result.counted or not m.chip.dbs_guessed) else None
     content = computed(

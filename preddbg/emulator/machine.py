@@ -1,17 +1,18 @@
 """The state of the GPU between packets, and the few operations that every handler shares."""
 
+from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
 
 from msgspec.structs import replace
 
-from preddbg.capture.memory import ADDRESS_MASK
 from preddbg.capture.model import Queue
 from preddbg.emulator.fetch import Fetcher
 from preddbg.emulator.frame import Frame, Target
 from preddbg.emulator.inputs import Stated
 from preddbg.emulator.logic import Logic
 from preddbg.emulator.tally import Tallies
+from preddbg.trace.counters import CountControl
 from preddbg.trace.decisions import ALWAYS, FALSE, UNSURE, Cause, Comparison, Decision, Predicate, Truth
 from preddbg.trace.incidents import Incident, IncidentKind
 from preddbg.trace.journal import SMALL_DWORDS, Content, Write, Writer
@@ -44,9 +45,12 @@ class StatControl:
 
 
 class Machine:
+    """The command processor as it runs one capture. Handlers read and change it, and it fills the Trace."""
+
     def __init__(self, trace: Trace) -> None:
         self.trace = trace
         self.chip = trace.chip
+        self.count_control_register = self.chip.generation.count_control_register
         self.memory = trace.memory
         self.sync = trace.memory.sync
         self._log_read_step = trace.read_log.dword_steps.append
@@ -78,7 +82,9 @@ class Machine:
         self.dispatch_steps: list[int] = []
         self.unknown_opcode_step = -1  # the last that may have run
         self.landed_step = -1  # PFP has seen a result that was dumped at this step
-        self.end_of_pipe: tuple[int, Writer] | None = None  # the last such event's step and kind
+        # The steps of the events that a pixel wait can name, by the kind of event.
+        self.awaitable_events: defaultdict[Writer, list[int]] = defaultdict(list)
+        self.pushed_count_controls: list[CountControl] = []  # by CLEAR_STATE
         self.flushing_steps: list[int] = []  # end-of-pipe events that write L2 back
         self.forks = 0
         self.successors: dict[Target, Target | None] = {}
@@ -91,9 +97,9 @@ class Machine:
             return self.logic.make(Cause.UNSEEN, UNKNOWN)
         return self.logic.make(Cause.NEVER_SET, DRAWN, assumes=frozenset({Assumption.STARTS_OFF}))
 
-    def location(self, low: int, high: int) -> int:
+    def location(self, address: int) -> int:
         """The dword that a packet's address names. The low two bits are never part of it."""
-        return self.space | (high << 32 | low) & ADDRESS_MASK & ~3
+        return self.space | address & ~3
 
     def read(self, location: int, reader: Reader) -> Word:
         self._log_read_step(self.step)

@@ -2,11 +2,11 @@
 
 from msgspec.structs import replace
 
-from preddbg.capture.memory import ADDRESS_MASK
 from preddbg.capture.model import Queue
 from preddbg.emulator.compare import nonzero
 from preddbg.emulator.machine import Dwords, Machine, Predication
 from preddbg.pm4.enums import PredicateOp
+from preddbg.pm4.forms import Form
 from preddbg.pm4.header import opcode_of
 from preddbg.pm4.opcodes import Op
 from preddbg.trace.counters import CounterDump
@@ -25,22 +25,19 @@ _SCRATCH_READER = Reader(on_pfp=True, doubts_dispatches=False, doubts_gaps=False
 _SCRATCH_ASSUMPTION = frozenset({Assumption.SCRATCH_IS_ZERO})
 
 
-def set_predication(m: Machine, packet: Dwords, ran: Decision) -> None:
+def set_predication(m: Machine, form: Form, packet: Dwords, ran: Decision) -> None:
     arrived = _arrival(m) if m.stated.packets else None
     if not ran.may_run:
         return
-    if len(packet) == 3:
-        control, address = packet[2], (packet[2] & 0xFF) << 32 | packet[1]
-    else:
-        control, address = packet[1], (packet[3] << 32 | packet[2]) & ADDRESS_MASK
-    op = control >> 16 & 7
+    op, address = form.op.read(packet), form.address.read(packet)
     flaw = _flaw(m, len(packet), op, address)
     if op == CLEAR and flaw is None:
         m.set_predication(Predication(m.logic.make(_CLEARED, DRAWN, None, None, ran.assumes)), ran)
         return
     # PRIMCOUNT needs its valid bits whatever the hint says, and a BOOL has none to wait for.
-    waits = op == PRIMCOUNT or (op == ZPASS and not control >> 12 & 1)
-    asked = Predicate(op, bool(control >> 8 & 1), waits, bool(control >> 31), m.space | address, UNSURE)
+    waits = op == PRIMCOUNT or (op == ZPASS and not form.hint.read(packet))
+    action, continues = bool(form.action.read(packet)), bool(form.continued.read(packet))
+    asked = Predicate(op, action, waits, continues, location=m.space | address, condition=UNSURE)
     if flaw is not None:
         m.trace.read_log.add_range(m.step, asked.location, 4)  # it names this dword, whatever it makes of it
         found, assumes = replace(asked, flaw=flaw), NO_ASSUMPTIONS

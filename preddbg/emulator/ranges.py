@@ -5,17 +5,17 @@ from preddbg.emulator.compare import nonzero, nonzero_test
 from preddbg.emulator.frame import Frame, Range
 from preddbg.emulator.limits import MAX_OPEN_RANGES
 from preddbg.emulator.machine import Dwords, Machine
+from preddbg.pm4.forms import Form
 from preddbg.trace.decisions import ALWAYS, Cause, Decision
 from preddbg.trace.incidents import Incident, IncidentKind
-from preddbg.trace.steps import UNKNOWN_DWORD
 from preddbg.trace.verdicts import DRAWN, SKIPPED, UNKNOWN, Assumption
 
 
-def cond_exec(m: Machine, packet: Dwords, ran: Decision) -> None:
+def cond_exec(m: Machine, form: Form, packet: Dwords, ran: Decision) -> None:
     if not ran.may_run:
         return
-    readable = UNKNOWN_DWORD not in (packet[1], packet[2])
-    word = m.read(m.location(packet[1], packet[2]), m.fetch_reader) if readable else None
+    readable = form.address.is_known(packet)
+    word = m.read(m.location(form.address.read(packet)), m.fetch_reader) if readable else None
     if m.frames[-1].level is Level.RING and (word is None or word.value is None):
         # The kernel wraps each job in one, on a word that is 1 unless the job was preempted.
         m.note(IncidentKind.RING_COND_EXEC)
@@ -24,14 +24,14 @@ def cond_exec(m: Machine, packet: Dwords, ran: Decision) -> None:
         decision = m.logic.make(Cause.COND_EXEC, UNKNOWN)
     else:
         decision = m.logic.when(Cause.COND_EXEC, nonzero(word), True, word.assumes, nonzero_test(word))
-    _open(m, packet[-1] & 0x3FFF, decision, ran)
+    _open(m, form.exec_count.read(packet), decision, ran)
 
 
-def pred_exec(m: Machine, packet: Dwords, ran: Decision) -> None:
+def pred_exec(m: Machine, form: Form, packet: Dwords, ran: Decision) -> None:
     if ran.may_run:
-        verdict = DRAWN if packet[1] >> 24 & 1 else SKIPPED
+        verdict = DRAWN if form.device_select.read(packet) & 1 else SKIPPED
         decision = m.logic.make(Cause.PRED_EXEC, verdict, assumes=frozenset({Assumption.DEVICE_ZERO}))
-        _open(m, packet[1] & 0x3FFF, decision, ran)
+        _open(m, form.exec_count.read(packet), decision, ran)
 
 
 def _open(m: Machine, size_dwords: int, decision: Decision, ran: Decision) -> None:

@@ -2,16 +2,17 @@
 
 from collections.abc import Sequence
 
+from msgspec.structs import replace
+
 from preddbg.emulator.machine import Dwords, Machine
 from preddbg.pm4.chips import Generation
-from preddbg.pm4.enums import CONTEXT_BASE
+from preddbg.pm4.forms import Form
 from preddbg.trace.counters import CountControl
 from preddbg.trace.decisions import Decision
 from preddbg.trace.logs import ALL_BITS
 from preddbg.trace.steps import UNKNOWN_DWORD
 
-DB_COUNT_CONTROL = 0x28004
-_OFFSET = (DB_COUNT_CONTROL - CONTEXT_BASE) // 4
+_CLEAR, _PUSH, _POP, _PUSH_AND_CLEAR = range(4)  # CLEAR_STATE's commands
 
 
 def write(m: Machine, first_register: int, values: Sequence[int | None], ran: Decision) -> None:
@@ -21,7 +22,7 @@ def write(m: Machine, first_register: int, values: Sequence[int | None], ran: De
 
 
 def _follow(m: Machine, first_register: int, values: Sequence[int | None], ran: Decision) -> None:
-    index = (DB_COUNT_CONTROL - first_register) // 4
+    index = (m.count_control_register - first_register) // 4
     if 0 <= index < len(values):
         _set(m, values[index], ran)
 
@@ -53,46 +54,47 @@ def _parse(m: Machine, value: int) -> CountControl:
     return CountControl(m.step, passes, others, exact, value=value, on_for_gfx6=on_for_gfx6)
 
 
-def set_context_reg(m: Machine, packet: Dwords, ran: Decision) -> None:
-    offset = packet[1]
-    if offset == UNKNOWN_DWORD:
-        hint = m.stated.register_hints.get((m.submit, m.packet_address))
-        if hint is None:
-            _set(m, None, ran)
-        else:
-            _follow(m, hint, packet[2:], ran)
-    elif offset & 0xFFFF <= _OFFSET:
-        _follow(m, CONTEXT_BASE + 4 * (offset & 0xFFFF), packet[2:], ran)
+def set_context_reg(m: Machine, form: Form, packet: Dwords, ran: Decision) -> None:
+    if form.register.is_known(packet):
+        _follow(m, form.register.read(packet), form.tail(packet), ran)
+    elif (hint := m.stated.register_hints.get((m.submit, m.packet_address))) is not None:
+        _follow(m, hint, form.tail(packet), ran)
+    else:
+        _set(m, None, ran)
 
 
-def set_context_reg_pairs(m: Machine, packet: Dwords, ran: Decision) -> None:
-    for offset, value in zip(packet[1::2], packet[2::2], strict=False):
-        if offset & 0xFFFF == _OFFSET:
+def set_context_reg_pairs(m: Machine, form: Form, packet: Dwords, ran: Decision) -> None:
+    for register, value in form.register_pairs(packet):
+        if register == m.count_control_register:
             _set(m, value, ran)
 
 
-def set_context_reg_pairs_packed(m: Machine, packet: Dwords, ran: Decision) -> None:
-    for offsets, first, second in zip(packet[2::3], packet[3::3], packet[4::3], strict=False):
-        for offset, value in ((offsets & 0xFFFF, first), (offsets >> 16, second)):
-            if offset == _OFFSET:
-                _set(m, value, ran)
+def context_reg_rmw(m: Machine, form: Form, packet: Dwords, ran: Decision) -> None:
+    register, mask, value = form.register.read(packet), form.mask.read(packet), form.value.read(packet)
+    m.trace.register_log.add(m.step, register, (value,), mask=mask, decision_index=ran.index)
+    if register == m.count_control_register:
+        old = m.trace.count_controls[-1].value
+        _set(m, None if old is None else old & ~mask | value & mask, ran)
 
 
-def context_reg_rmw(m: Machine, packet: Dwords, ran: Decision) -> None:
-    register = CONTEXT_BASE + 4 * (packet[1] & 0xFFFF)
-    m.trace.register_log.add(m.step, register, packet[3:4], mask=packet[2], decision_index=ran.index)
-    if packet[1] & 0xFFFF == _OFFSET:
-        old, mask = m.trace.count_controls[-1].value, packet[2]
-        _set(m, None if old is None else old & ~mask | packet[3] & mask, ran)
+def load_context_reg(m: Machine, form: Form, packet: Dwords, ran: Decision) -> None:
+    """Both forms load ranges from memory. The indexed one can also take the registers' offsets from there."""
+    may_load_any = form.has("data_format") and form.data_format.read(packet)
+    ranges = form.register_ranges(packet)
+    if may_load_any or any(first <= m.count_control_register < first + 4 * count for first, count in ranges):
+        _set(m, None, ran)
 
 
-def load_context_reg(m: Machine, packet: Dwords, ran: Decision) -> None:
-    """Both forms: an address, then (offset, count) ranges, or for the indexed one a list of pairs."""
-    for offset, count in zip(packet[3::2], packet[4::2], strict=False):
-        if offset >> 31 or offset & 0xFFFF <= _OFFSET < (offset & 0xFFFF) + (count & 0x3FFF):
-            _set(m, None, ran)
-
-
-def clear_state(m: Machine, packet: Dwords, ran: Decision) -> None:
-    """The values that it loads are the kernel's, and are not in the capture."""
-    _set(m, None, ran)
+def clear_state(m: Machine, form: Form, packet: Dwords, ran: Decision) -> None:
+    """A clear leaves DB_COUNT_CONTROL at 0 (Linux's clearstate_*.h). A console's values are not known."""
+    command = form.command.read(packet)
+    if not ran.runs_for_certain and ran.may_run and command != _CLEAR:
+        m.pushed_count_controls.clear()  # what a later pop brings back is not known
+    elif ran.runs_for_certain and command in (_PUSH, _PUSH_AND_CLEAR):
+        m.pushed_count_controls.append(m.trace.count_controls[-1])
+    if command in (_CLEAR, _PUSH_AND_CLEAR):
+        _set(m, None if m.chip.console else 0, ran)
+    elif command == _POP and ran.runs_for_certain and m.pushed_count_controls:
+        m.trace.count_controls.append(replace(m.pushed_count_controls.pop(), step=m.step))
+    elif command != _PUSH:
+        _set(m, None, ran)

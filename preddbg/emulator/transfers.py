@@ -7,7 +7,8 @@ from preddbg.capture.memory import ADDRESS_MASK
 from preddbg.emulator import registers, work
 from preddbg.emulator.compare import DWORD, assumptions_of, make_test, truth_of
 from preddbg.emulator.machine import Dwords, Machine
-from preddbg.pm4.chips import Generation
+from preddbg.pm4.enums import CopySource, Destination, DmaPlace, Engine
+from preddbg.pm4.forms import Form, FormField
 from preddbg.trace.decisions import Cause, Decision
 from preddbg.trace.journal import SMALL_DWORDS, BulkCopy, Content, Copy, Writer
 from preddbg.trace.memory import ME, Origin, Word
@@ -16,10 +17,13 @@ from preddbg.trace.sync import Reader
 from preddbg.trace.verdicts import NO_ASSUMPTIONS, Assumption, Race
 
 UNKNOWN_CONTENT = (None,)
-_REGISTER, _MEMORY_SYNC, _L2, _MEMORY = 0, 1, 2, 5  # dst_sel, and the first three as src_sel
-_IMMEDIATE = 5
-_BY_PFP, _BY_ME = Writer.PFP, Writer.ME
-_DMA_ADDRESS, _DMA_FILL, _DMA_L2 = 0, 2, 3
+_TO_MEMORY = frozenset({Destination.MEMORY_SYNCHRONOUS, Destination.L2, Destination.MEMORY})
+_FROM_MEMORY = frozenset({CopySource.MEMORY, CopySource.L2})
+_DMA_IN_MEMORY = frozenset({DmaPlace.ADDRESS, DmaPlace.ADDRESS_VIA_L2})
+_MEMORY_SPACE, _REGISTER_SPACE = 1, 0
+_SWAP, _COMPARE_SWAP, _ADD, _SUBTRACT = 0x07, 0x08, 0x0F, 0x10  # ATOMIC_MEM's operations
+_ATOMIC_KIND, _ATOMIC_IS_WIDE = 0x1F, 0x20
+_LOOPS = 1  # ATOMIC_MEM's command
 _COPY_READERS = {
     (pfp, l2): Reader(on_pfp=pfp, through_l2=l2) for pfp in (False, True) for l2 in (False, True)
 }
@@ -29,39 +33,50 @@ def values_of(dwords: Dwords) -> tuple[int | None, ...]:
     return tuple([None if dword == UNKNOWN_DWORD else dword for dword in dwords])
 
 
-def _cp_writer(control: int) -> Writer:
+def values_in(field: FormField, packet: Dwords) -> tuple[int | None, ...]:
+    """A field that is whole dwords, low dword first."""
+    return values_of(packet[field.dwords.start : field.dwords.stop])
+
+
+def _cp_writer(form: Form, packet: Dwords) -> Writer:
     """Who makes a WRITE_DATA's or COPY_DATA's write."""
-    if control >> 30 == 1:
-        return _BY_PFP
-    return _BY_ME if control >> 20 & 1 or control >> 8 & 0xF == _MEMORY_SYNC else Writer.ME_UNCONFIRMED
+    if form.engine.read(packet) == Engine.PFP:
+        return Writer.PFP
+    if form.wr_confirm.read(packet) or form.dst_sel.read(packet) == Destination.MEMORY_SYNCHRONOUS:
+        return Writer.ME
+    return Writer.ME_UNCONFIRMED
 
 
-def write_data(m: Machine, packet: Dwords, ran: Decision) -> None:
-    control = packet[1]
-    values, destination = values_of(packet[-1:] if control >> 16 & 1 else packet[4:]), control >> 8 & 0xF
-    if len(packet) == 4:
-        return
-    if destination == _REGISTER:
-        registers.write(m, 4 * packet[2], values, ran)
-    elif destination in (_MEMORY_SYNC, _L2, _MEMORY):
-        m.write(m.location(packet[2], packet[3]), len(values), _cp_writer(control), values, ran)
+def write_data(m: Machine, form: Form, packet: Dwords, ran: Decision) -> None:
+    values, destination = values_of(form.tail(packet)), form.dst_sel.read(packet)
+    if form.no_increment.read(packet):
+        values = values[-1:]
+    if destination == Destination.REGISTER:
+        registers.write(m, form.register.read(packet), values, ran)
+    elif destination in _TO_MEMORY and values:
+        m.write(m.location(form.address.read(packet)), len(values), _cp_writer(form, packet), values, ran)
 
 
-def copy_data(m: Machine, packet: Dwords, ran: Decision) -> None:
-    control = packet[1]
-    source, destination, size_dwords = control & 0xF, control >> 8 & 0xF, 1 + (control >> 16 & 1)
+def copy_data(m: Machine, form: Form, packet: Dwords, ran: Decision) -> None:
+    source, destination = form.src_sel.read(packet), form.dst_sel.read(packet)
+    size_dwords = 1 + form.count_sel.read(packet)
     content: Content = UNKNOWN_CONTENT
-    if source == _IMMEDIATE:
-        content = values_of(packet[2 : 2 + size_dwords])
-    elif source in (_MEMORY_SYNC, _L2):
-        reader = _COPY_READERS[control >> 30 == 1, source == _L2]
-        content = _copy_of(m, m.location(packet[2], packet[3]), size_dwords, reader)
-    if destination == _REGISTER:
-        registers.write(
-            m, 4 * packet[4], content if isinstance(content, tuple) else (None,) * size_dwords, ran
+    if source == CopySource.IMMEDIATE:
+        content = values_in(form.value, packet)[:size_dwords]
+    elif source in _FROM_MEMORY:
+        reader = _COPY_READERS[form.engine.read(packet) == Engine.PFP, source == CopySource.L2]
+        content = _copy_of(m, m.location(form.source.read(packet)), size_dwords, reader)
+    if destination == Destination.REGISTER:
+        values = (
+            content
+            if source == CopySource.IMMEDIATE and isinstance(content, tuple)
+            else (None,) * size_dwords
         )
-    elif destination in (_MEMORY_SYNC, _L2, _MEMORY):
-        m.write(m.location(packet[4], packet[5]), size_dwords, _cp_writer(control), content, ran)
+        registers.write(m, form.destination_register.read(packet), values, ran)
+    elif destination in _TO_MEMORY:
+        m.write(
+            m.location(form.destination.read(packet)), size_dwords, _cp_writer(form, packet), content, ran
+        )
 
 
 def _copy_of(m: Machine, source: int, size_dwords: int, reader: Reader) -> Copy | BulkCopy:
@@ -71,52 +86,51 @@ def _copy_of(m: Machine, source: int, size_dwords: int, reader: Reader) -> Copy 
     return Copy(tuple(map(m.read, range(source, source + 4 * size_dwords, 4), repeat(reader))))
 
 
-def dma_data(m: Machine, packet: Dwords, ran: Decision) -> None:
-    _dma(
-        m,
-        packet[1],
-        bool(packet[1] & 1),
-        packet[3] << 32 | packet[2],
-        packet[5] << 32 | packet[4],
-        packet[6],
-        ran,
-    )
-
-
-def cp_dma(m: Machine, packet: Dwords, ran: Decision) -> None:
-    source = (packet[2] & 0xFFFF) << 32 | packet[1]
-    _dma(m, packet[2], bool(packet[2] >> 27 & 1), source, packet[4] << 32 | packet[3], packet[5], ran)
-
-
-def _dma(
-    m: Machine, control: int, on_pfp: bool, source: int, destination: int, command: int, ran: Decision
-) -> None:
-    source_select, is_synchronous = control >> 29 & 3, control >> 31
-    writer = Writer.PFP if on_pfp else Writer.ME if is_synchronous else Writer.DMA
-    if is_synchronous and ran.runs_for_certain:
-        m.sync.waits[Writer.DMA].add(m.step, m.step)
-    size_bytes = command & (0x3FFFFFF if m.chip.generation >= Generation.GFX9 else 0x1FFFFF)
-    source, destination = source & ADDRESS_MASK, destination & ADDRESS_MASK
-    from_memory = source_select in (_DMA_ADDRESS, _DMA_L2) and not command >> 26 & 1
-    to_memory = control >> 20 & 3 in (_DMA_ADDRESS, _DMA_L2) and not command >> 27 & 1
-    # A copy onto itself is how drivers prefetch into L2.
-    if size_bytes and to_memory and not (from_memory and source == destination):
-        if command >> 29 & 1:
+def dma(m: Machine, form: Form, packet: Dwords, ran: Decision) -> None:
+    """DMA_DATA, and gfx6's CP_DMA."""
+    writer = _dma_writer(m, form, packet, ran)
+    size_bytes, destination = form.size_bytes.read(packet), form.destination.read(packet)
+    from_memory = form.src_sel.read(packet) in _DMA_IN_MEMORY and not form.source_is_register.read(packet)
+    to_memory = form.dst_sel.read(packet) in _DMA_IN_MEMORY and not form.destination_is_register.read(packet)
+    is_prefetch = from_memory and form.source.read(packet) == destination  # a copy onto itself, to fill L2
+    if size_bytes and to_memory and not is_prefetch:
+        if form.destination_no_increment.read(packet):
             size_bytes = min(size_bytes, 4)
-        whole_dwords = 0 if destination & 3 else size_bytes // 4
-        content: Content = UNKNOWN_CONTENT
-        if source_select == _DMA_FILL:
-            content = (source & DWORD,)
-        elif from_memory and not source & 3 and not command >> 28 & 3:
-            reader = Reader(on_pfp=on_pfp, through_l2=source_select == _DMA_L2, is_dma=True)
-            content = _copy_of(m, m.space | source, whole_dwords, reader)
-        start = m.space | destination & ~3
+        start = m.location(destination)
+        whole_dwords = 0 if destination % 4 else size_bytes // 4
         if whole_dwords:
+            content = _dma_copy(m, form, packet, whole_dwords) if from_memory else _dma_fill(form, packet)
             m.write(start, whole_dwords, writer, content, ran)
         # Memory is kept by the dword, so one that is partly written is not known.
         if ragged_dwords := (destination % 4 + size_bytes + 3) // 4 - whole_dwords:
             m.write(start + 4 * whole_dwords, ragged_dwords, writer, UNKNOWN_CONTENT, ran)
     work.transfer(m, writer, ran)
+
+
+def _dma_writer(m: Machine, form: Form, packet: Dwords, ran: Decision) -> Writer:
+    """Who makes a DMA's write. With cp_sync the packet also waits for every DMA before it."""
+    is_synchronous = form.cp_sync.read(packet)
+    if is_synchronous and ran.runs_for_certain:
+        m.sync.waits[Writer.DMA].add(m.step, m.step)
+    if form.engine.read(packet) == Engine.PFP:
+        return Writer.PFP
+    return Writer.ME if is_synchronous else Writer.DMA
+
+
+def _dma_fill(form: Form, packet: Dwords) -> Content:
+    return (form.fill_value.read(packet),) if form.src_sel.read(packet) == DmaPlace.FILL else UNKNOWN_CONTENT
+
+
+def _dma_copy(m: Machine, form: Form, packet: Dwords, size_dwords: int) -> Content:
+    source = form.source.read(packet)
+    if source % 4 or form.source_no_increment.read(packet) or form.destination_no_increment.read(packet):
+        return UNKNOWN_CONTENT
+    reader = Reader(
+        on_pfp=form.engine.read(packet) == Engine.PFP,
+        through_l2=form.src_sel.read(packet) == DmaPlace.ADDRESS_VIA_L2,
+        is_dma=True,
+    )
+    return _copy_of(m, m.location(source), size_dwords, reader)
 
 
 def computed(
@@ -157,65 +171,80 @@ def computed(
     return Copy(tuple(words), computed=True)
 
 
-def atomic_mem(m: Machine, packet: Dwords, ran: Decision) -> None:
-    operation, size_dwords = packet[1] & 0x1F, 2 if packet[1] & 0x20 else 1
-    location, mask = m.location(packet[2], packet[3]), (1 << 32 * size_dwords) - 1
-    operand, expected = (packet[5] << 32 | packet[4]) & mask, (packet[7] << 32 | packet[6]) & mask
-    loops = packet[1] >> 8 & 0xF == 1
+def atomic_mem(m: Machine, form: Form, packet: Dwords, ran: Decision) -> None:
+    operation = form.op.read(packet) & _ATOMIC_KIND
+    size_dwords = 2 if form.op.read(packet) & _ATOMIC_IS_WIDE else 1
+    location, mask = m.location(form.address.read(packet)), (1 << 32 * size_dwords) - 1
+    operand, expected = form.value.read(packet) & mask, form.compare.read(packet) & mask
     functions: dict[int, Callable[[int], int | None]] = {
-        0x08: lambda value: operand if value == expected else value,
-        0x0F: lambda value: value + operand,
-        0x10: lambda value: value - operand,
+        _COMPARE_SWAP: lambda value: operand if value == expected else value,
+        _ADD: lambda value: value + operand,
+        _SUBTRACT: lambda value: value - operand,
     }
     content: Content
-    if operation == 0x07 or (operation == 0x08 and loops):  # a swap, or a compare-swap that is taken to end
-        content = tuple(packet[4 : 4 + size_dwords])
+    # A compare-swap that loops until it passes is taken to end.
+    if operation == _SWAP or (operation == _COMPARE_SWAP and form.command.read(packet) == _LOOPS):
+        content = values_in(form.value, packet)[:size_dwords]
     else:
         old = [m.read(location + 4 * index, Reader(through_l2=True)) for index in range(size_dwords)]
         content = computed(old, functions.get(operation, lambda value: None))
-    m.write(location, size_dwords, Writer.PFP if packet[1] >> 30 == 1 else Writer.ME, content, ran)
+    writer = Writer.PFP if form.engine.read(packet) == Engine.PFP else Writer.ME
+    m.write(location, size_dwords, writer, content, ran)
 
 
-def cond_write(m: Machine, packet: Dwords, ran: Decision) -> None:
-    words = (m.read(m.location(packet[2], packet[3]), ME),) if packet[1] >> 4 & 1 else ()
-    test = make_test(words, packet[1] & 7, packet[4], packet[5])
+def cond_write(m: Machine, form: Form, packet: Dwords, ran: Decision) -> None:
+    polls_memory = form.poll_space.read(packet) == _MEMORY_SPACE
+    words = (m.read(m.location(form.poll_address.read(packet)), ME),) if polls_memory else ()
+    test = make_test(words, form, packet)
     ran = m.logic.both(ran, m.logic.when(Cause.BRANCH, truth_of(test), True, assumptions_of(test), test))
-    if packet[1] >> 8 & 3 == 1:
-        m.write(m.location(packet[6], packet[7]), 1, Writer.ME, (packet[8],), ran)
-    elif packet[1] >> 8 & 3 == 0:
-        registers.write(m, 4 * packet[6], (packet[8],), ran)
+    values, space = values_in(form.value, packet), form.write_space.read(packet)
+    if space == _MEMORY_SPACE:
+        is_unconfirmed = form.has("wr_confirm") and not form.wr_confirm.read(packet)
+        writer = Writer.ME_UNCONFIRMED if is_unconfirmed else Writer.ME
+        m.write(m.location(form.address.read(packet)), 1, writer, values, ran)
+    elif space == _REGISTER_SPACE:
+        registers.write(m, form.register.read(packet), values, ran)
 
 
-# For the packets below only the place that each writes is modelled, from the drivers' use of them.
-# The value is unknown.
+# For the packets below only the place that each writes is modelled. The value is unknown.
 
 
-def strmout_buffer_update(m: Machine, packet: Dwords, ran: Decision) -> None:
-    if packet[1] & 1:
-        m.write(m.location(packet[2], packet[3]), 1, Writer.ME, UNKNOWN_CONTENT, ran)
+def strmout_buffer_update(m: Machine, form: Form, packet: Dwords, ran: Decision) -> None:
+    if form.update_memory.read(packet):
+        m.write(m.location(form.destination.read(packet)), 1, Writer.ME, UNKNOWN_CONTENT, ran)
 
 
-def dump_const_ram(m: Machine, packet: Dwords, ran: Decision) -> None:
-    m.write(m.location(packet[3], packet[4]), packet[2] & 0x7FFF, Writer.ME, UNKNOWN_CONTENT, ran)
+def dump_const_ram(m: Machine, form: Form, packet: Dwords, ran: Decision) -> None:
+    m.write(m.location(form.address.read(packet)), form.count.read(packet), Writer.ME, UNKNOWN_CONTENT, ran)
 
 
-def mem_semaphore(m: Machine, packet: Dwords, ran: Decision) -> None:
-    high_mask = 0xFF if len(packet) == 3 else 0xFFFF
-    m.write(m.location(packet[1], packet[2] & high_mask), 2, Writer.ME, UNKNOWN_CONTENT, ran)
+def mem_semaphore(m: Machine, form: Form, packet: Dwords, ran: Decision) -> None:
+    m.write(m.location(form.address.read(packet)), 2, Writer.ME, UNKNOWN_CONTENT, ran)
 
 
-def mem_write(m: Machine, packet: Dwords, ran: Decision) -> None:
-    m.write(
-        m.location(packet[1], packet[2] & 0xFF),
-        1 if packet[2] >> 18 & 1 else 2,
-        Writer.ME,
-        UNKNOWN_CONTENT,
-        ran,
-    )
+def mem_write(m: Machine, form: Form, packet: Dwords, ran: Decision) -> None:
+    size_dwords = 1 if form.is_32_bit.read(packet) else 2
+    m.write(m.location(form.address.read(packet)), size_dwords, Writer.ME, UNKNOWN_CONTENT, ran)
 
 
-def copy_dw(m: Machine, packet: Dwords, ran: Decision) -> None:
-    if packet[1] & 2:
-        m.write(m.location(packet[4], packet[5]), 1, Writer.ME, UNKNOWN_CONTENT, ran)
+def copy_dw(m: Machine, form: Form, packet: Dwords, ran: Decision) -> None:
+    if form.destination_space.read(packet) == _MEMORY_SPACE:
+        m.write(m.location(form.destination.read(packet)), 1, Writer.ME, UNKNOWN_CONTENT, ran)
     else:
-        registers.write(m, 4 * packet[4], UNKNOWN_CONTENT, ran)
+        registers.write(m, form.destination_register.read(packet), UNKNOWN_CONTENT, ran)
+
+
+def timestamp(m: Machine, form: Form, packet: Dwords, ran: Decision) -> None:
+    if form.enable_top.read(packet):
+        m.write(m.location(form.top_address.read(packet)), 2, Writer.ME, UNKNOWN_CONTENT, ran)
+    if form.enable_bottom.read(packet):
+        m.write(m.location(form.bottom_address.read(packet)), 2, Writer.END_OF_PIPE, UNKNOWN_CONTENT, ran)
+
+
+def dma_data_fill_multi(m: Machine, form: Form, packet: Dwords, ran: Decision) -> None:
+    """Several fills, a stride apart. All that lies between the first and the last becomes unknown."""
+    writer, destination = _dma_writer(m, form, packet, ran), form.destination.read(packet)
+    if count := form.count.read(packet):
+        size_bytes = (count - 1) * form.stride_bytes.read(packet) + form.size_bytes.read(packet)
+        size_bytes = min(size_bytes + destination % 4, ADDRESS_MASK - destination)
+        m.write(m.location(destination), (size_bytes + 3) // 4, writer, UNKNOWN_CONTENT, ran)

@@ -6,8 +6,9 @@ from itertools import product, takewhile
 from preddbg.capture.model import Level
 from preddbg.emulator.compare import DWORD, assumptions_of, make_test, passes, truth_of
 from preddbg.emulator.machine import Dwords, Machine
-from preddbg.emulator.transfers import UNKNOWN_CONTENT, values_of
-from preddbg.pm4.enums import Compare, Event
+from preddbg.emulator.transfers import UNKNOWN_CONTENT, values_in
+from preddbg.pm4.enums import Compare, Engine, Event
+from preddbg.pm4.forms import Form
 from preddbg.trace.counters import CounterDump, DumpKind
 from preddbg.trace.decisions import Comparison, Decision
 from preddbg.trace.incidents import IncidentKind
@@ -16,10 +17,11 @@ from preddbg.trace.memory import ME, POLL, Word
 from preddbg.trace.sync import SLOW_WRITERS, WriteBack
 from preddbg.trace.verdicts import Assumption
 
-_EOP_WRITES_BACK_L2 = 1 << 15 | 1 << 17  # tc_wb, tc
-_COHER_WRITES_BACK_L2 = 1 << 18 | 1 << 23  # TC_WB, TC
 _MOST_DBS = 24
 _PWS_STAGE_PFP, _PWS_STAGE_ME = 4, 5
+_PWS_COUNTERS = {0: Writer.END_OF_PIPE, 1: Writer.PS_DONE, 2: Writer.CS_DONE}
+_EOS_GDS, _EOS_DATA = 1, 2  # EVENT_WRITE_EOS's commands
+_MEMORY_SPACE = 1
 _EVENT_WRITERS: dict[int, Writer] = {Event.CS_DONE: Writer.CS_DONE, Event.PS_DONE: Writer.PS_DONE}
 
 # What is known to have finished once a write of each kind has been seen.
@@ -31,68 +33,57 @@ _FINISHED_BEFORE = {
 }
 
 
-def event_write_eop(m: Machine, packet: Dwords, ran: Decision) -> None:
-    _end_of_pipe(m, packet[1], packet[3] >> 29, m.location(packet[2], packet[3] & 0xFFFF), packet[4:6], ran)
-
-
-def release_mem(m: Machine, packet: Dwords, ran: Decision) -> None:
-    _end_of_pipe(m, packet[1], packet[2] >> 29, m.location(packet[3], packet[4]), packet[5:7], ran)
-
-
-def event_write_eos(m: Machine, packet: Dwords, ran: Decision) -> None:
-    location, command = m.location(packet[2], packet[3] & 0xFFFF), packet[3] >> 29
-    writer = _EVENT_WRITERS.get(packet[1] & 0x3F, Writer.END_OF_PIPE)
-    if command == 2:
-        m.write(location, 1, writer, (packet[4],), ran)
-    else:
-        m.write(location, packet[4] >> 16 if command == 1 else 1, writer, UNKNOWN_CONTENT, ran)
-
-
-def _end_of_pipe(
-    m: Machine, event: int, data_select: int, location: int, data: Dwords, ran: Decision
-) -> None:
-    writer = _EVENT_WRITERS.get(event & 0x3F, Writer.END_OF_PIPE)
+def end_of_pipe(m: Machine, form: Form, packet: Dwords, ran: Decision) -> None:
+    """EVENT_WRITE_EOP and RELEASE_MEM: a write that is made once the work before it is done."""
+    writer = _EVENT_WRITERS.get(form.event.read(packet), Writer.END_OF_PIPE)
     if ran.runs_for_certain:
-        m.end_of_pipe = m.step, writer
-        if event & _EOP_WRITES_BACK_L2:
+        if form.has("pws_enable") and form.pws_enable.read(packet):
+            m.awaitable_events[writer].append(m.step)
+        if form.tc_wb.read(packet) or form.tc.read(packet) or form.gl2_wb.read(packet):
             m.flushing_steps.append(m.step)
-    if data_select in (1, 2):
-        m.write(location, data_select, writer, values_of(data[:data_select]), ran)
-    elif data_select:
+    location, select = m.location(form.address.read(packet)), form.data_sel.read(packet)
+    if select in (1, 2):  # the number of dwords
+        m.write(location, select, writer, values_in(form.value, packet)[:select], ran)
+    elif select:
         m.write(location, 2, writer, UNKNOWN_CONTENT, ran)  # a clock
 
 
-def wait_reg_mem(m: Machine, packet: Dwords, ran: Decision) -> None:
-    _wait(m, packet, 1, packet[4], packet[5], ran)
+def event_write_eos(m: Machine, form: Form, packet: Dwords, ran: Decision) -> None:
+    location, command = m.location(form.address.read(packet)), form.command.read(packet)
+    writer = _EVENT_WRITERS.get(form.event.read(packet), Writer.END_OF_PIPE)
+    if command == _EOS_DATA:
+        m.write(location, 1, writer, values_in(form.value, packet), ran)
+    elif command == _EOS_GDS:
+        m.write(location, form.gds_dwords.read(packet), writer, UNKNOWN_CONTENT, ran)
+    else:
+        m.write(location, 1, writer, UNKNOWN_CONTENT, ran)
 
 
-def wait_reg_mem64(m: Machine, packet: Dwords, ran: Decision) -> None:
-    _wait(m, packet, 2, packet[5] << 32 | packet[4], packet[7] << 32 | packet[6], ran)
-
-
-def _wait(m: Machine, packet: Dwords, size_dwords: int, reference: int, mask: int, ran: Decision) -> None:
-    control = packet[1]
+def wait_reg_mem(m: Machine, form: Form, packet: Dwords, ran: Decision) -> None:
+    """Both widths."""
     if not ran.may_run:
         return
-    if control >> 4 & 3 == 1:
-        location = m.location(packet[2], packet[3])
-        words = tuple(m.read(location + 4 * index, POLL) for index in range(size_dwords))
-        test = make_test(words, control & 7, reference, mask)
-        truth = truth_of(test)
-        fails = truth.value is False and truth.race is None
-        if test is None:
-            pass
-        elif fails and (dump := _dump_that_may_cover(m, words[0])):
-            _finished(m, dump.step, Writer.COUNTERS)
-        elif fails and m.frames[-1].level is not Level.RING:  # the ring waits for what we cannot see
-            m.note(IncidentKind.WAIT_FAILS, location, evidence=test)
-            if not _may_end(m, test):
-                assumes = assumptions_of(test) - {Assumption.DRAWS_WRITE_NOTHING}
-                m.hang(ran, test, assumes | {Assumption.NO_OUTSIDE_WRITE})
-        elif ran.runs_for_certain:
-            _learn_from(m, test)
-    if control >> 8 & 3 == 1 and ran.runs_for_certain:
+    if form.space.read(packet) == _MEMORY_SPACE:
+        location = m.location(form.address.read(packet))
+        words = tuple(m.read(location + 4 * index, POLL) for index in range(len(form.reference.dwords)))
+        if test := make_test(words, form, packet):
+            _wait_for(m, test, ran)
+    if form.engine.read(packet) == Engine.PFP and ran.runs_for_certain:
         m.sync.pfp_syncs.append(m.step)
+
+
+def _wait_for(m: Machine, test: Comparison, ran: Decision) -> None:
+    truth = truth_of(test)
+    fails = truth.value is False and truth.race is None
+    if fails and (dump := _dump_that_may_cover(m, test.words[0])):
+        _finished(m, dump.step, Writer.COUNTERS)
+    elif fails and m.frames[-1].level is not Level.RING:  # the ring waits for what we cannot see
+        m.note(IncidentKind.WAIT_FAILS, test.words[0].location, evidence=test)
+        if not _may_end(m, test):
+            assumes = assumptions_of(test) - {Assumption.DRAWS_WRITE_NOTHING}
+            m.hang(ran, test, assumes | {Assumption.NO_OUTSIDE_WRITE})
+    elif ran.runs_for_certain:
+        _learn_from(m, test)
 
 
 def _may_end(m: Machine, test: Comparison) -> bool:
@@ -137,35 +128,34 @@ def _finished(m: Machine, step: int, writer: Writer) -> None:
         m.sync.write_backs.append(WriteBack(m.step, m.flushing_steps[flushes - 1]))
 
 
-def pfp_sync_me(m: Machine, packet: Dwords, ran: Decision) -> None:
+def pfp_sync_me(m: Machine, form: Form, packet: Dwords, ran: Decision) -> None:
     if m.on_compute_queue:
         m.hang_compute_queue(ran)
     elif ran.runs_for_certain:
         m.sync.pfp_syncs.append(m.step)
 
 
-def surface_sync(m: Machine, packet: Dwords, ran: Decision) -> None:
-    _cache_sync(m, packet[1], packet[2], packet[3], ran)
-
-
-def acquire_mem(m: Machine, packet: Dwords, ran: Decision) -> None:
-    if len(packet) < 8 or not packet[6] >> 31:
-        _cache_sync(m, packet[1], packet[3] << 32 | packet[2], packet[5] << 32 | packet[4], ran)
-        return
-    # gfx11 can wait for a RELEASE_MEM with no fence in memory.
-    stage = packet[1] >> 11 & 7
-    if ran.runs_for_certain and m.end_of_pipe and stage in (_PWS_STAGE_PFP, _PWS_STAGE_ME):
-        _finished(m, *m.end_of_pipe)
-        if stage == _PWS_STAGE_PFP:
-            m.sync.pfp_syncs.append(m.step)
-
-
-def _cache_sync(m: Machine, control: int, size: int, base: int, ran: Decision) -> None:
-    """`size` and `base` are in units of 256 bytes."""
+def cache_sync(m: Machine, form: Form, packet: Dwords, ran: Decision) -> None:
+    """SURFACE_SYNC and ACQUIRE_MEM."""
     if not ran.runs_for_certain:
         return
-    if control & _COHER_WRITES_BACK_L2:
+    if form.has("pws_ena") and form.pws_ena.read(packet):
+        _pixel_wait(m, form, packet)
+    elif not form.engine.read(packet):  # here 0 is PFP
+        m.sync.pfp_syncs.append(m.step)
+    if form.tc_wb.read(packet) or form.tc.read(packet) or (form.has("gl2_wb") and form.gl2_wb.read(packet)):
+        base, size = form.coher_base.read(packet), form.coher_size.read(packet)  # in units of 256 bytes
         limits = () if size & DWORD == DWORD else (base << 8, base + size << 8)
         m.sync.write_backs.append(WriteBack(m.step, m.step, *limits))
-    if not control >> 31:
+
+
+def _pixel_wait(m: Machine, form: Form, packet: Dwords) -> None:
+    """From gfx11 on, ACQUIRE_MEM can wait for an earlier RELEASE_MEM of one kind, with no fence in memory."""
+    stage = form.stage.read(packet)
+    if stage not in (_PWS_STAGE_PFP, _PWS_STAGE_ME):
+        return  # it holds a later part of the pipeline, and not the command processor
+    writer, events_back = _PWS_COUNTERS.get(form.counter.read(packet)), form.events_back.read(packet)
+    if writer is not None and events_back < len(m.awaitable_events[writer]):
+        _finished(m, m.awaitable_events[writer][-1 - events_back], writer)
+    if stage == _PWS_STAGE_PFP:
         m.sync.pfp_syncs.append(m.step)

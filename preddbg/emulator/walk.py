@@ -5,8 +5,9 @@ from collections.abc import Sequence
 from preddbg.emulator import buffers, ranges, registers
 from preddbg.emulator.frame import Frame
 from preddbg.emulator.machine import Dwords, Machine
-from preddbg.emulator.table import UNKNOWN_OPCODE, Handler, handlers_for
-from preddbg.pm4.header import ONE_DWORD_NOP, is_predicated, packet_type, size_dwords
+from preddbg.emulator.table import UNKNOWN_OPCODE, Run, handler_for
+from preddbg.pm4.forms import Form, form_of
+from preddbg.pm4.header import is_predicated, opcode_of, packet_type, size_dwords
 from preddbg.trace.decisions import Cause, Decision
 from preddbg.trace.incidents import IncidentKind
 from preddbg.trace.locations import address_of, during
@@ -15,14 +16,24 @@ from preddbg.trace.verdicts import UNKNOWN
 
 _DEBUG_HEAP_FILL = 0xCDCDCDCD
 _UNUSED_FILLS = (0, _DEBUG_HEAP_FILL)
+_NEVER_FITS = 1 << 32
+
+# What a header says, worked out once: the packet's size in dwords, whether it obeys the predicate, what runs
+# it and its form. A plain tuple, since the hot loop unpacks one for each packet.
+Plan = tuple[int, bool, Run | None, Form]
 
 
 class Walker:
+    """Steps through the buffer on top of the Machine's stack, and hands each packet to its handler."""
+
     def __init__(self, machine: Machine) -> None:
         self._m = machine
         self._steps = machine.trace.steps
-        chip = machine.chip
-        self._handlers = handlers_for(chip.generation, chip.generation_guessed, chip.console)
+        # By whether the buffer has unknown dwords, and then by header.
+        self._plans: dict[bool, dict[int, Plan]] = {False: {}, True: {}}
+        self._is_unknown = [
+            handler_for(opcode, 2, machine.chip)[0] is UNKNOWN_OPCODE for opcode in range(256)
+        ]
 
     def walk(self, budget_dwords: int) -> None:
         """Run the top frame until it ends, something changes the flow, or the budget is spent."""
@@ -71,48 +82,41 @@ class Walker:
 
     def _ordinary_packets(self, frame: Frame, dwords: Dwords, end: int, pause: int) -> bool:
         """The hot loop. Return False on coming to a packet that needs more care."""
-        m, handlers, steps = self._m, self._handlers, self._steps
-        headers = steps.headers
-        add_header, add_offset, add_decision = (
-            headers.append,
-            steps.offsets_dwords.append,
-            steps.decision_indices.append,
-        )
-        plain, has_holes, position, base = m.plain, frame.has_holes, frame.position, frame.location - m.space
+        m, plans, headers = self._m, self._plans[frame.has_holes], self._steps.headers
+        offsets, decisions = self._steps.offsets_dwords, self._steps.decision_indices
+        plain, position, base = m.plain, frame.position, frame.location - m.space
         while position < pause:
             header = dwords[position]
-            following = position + (header >> 16 & 0x3FFF) + 2
-            # One test passes nearly all: a type-3 header with a count below 0xDCD, that fits.
-            if not 0xC000_0000 <= header < _DEBUG_HEAP_FILL or following > end:
-                if header != ONE_DWORD_NOP:
-                    break
-                following = position + 1
-            decision = (m.predicated or m.predicated_decision()) if header & 1 else plain
-            add_header(header)
-            add_offset(position)
-            add_decision(decision.index)
-            handler = handlers[header >> 8 & 0xFF]
-            if handler is not None:
-                m.step, m.packet_address, frame.position = len(headers) - 1, base + 4 * position, following
-                if has_holes or following - position < handler.min_dwords:
-                    self._run_damaged(handler, dwords[position:following], decision)
-                else:
-                    handler.run(m, dwords[position:following], decision)
+            size, obeys, run, form = plans.get(header) or self._plan(header, frame.has_holes)
+            following = position + size
+            if following > end:
+                break
+            decision = (m.predicated or m.predicated_decision()) if obeys else plain
+            headers.append(header)
+            offsets.append(position)
+            decisions.append(decision.index)
+            if run is not None:
+                m.step = len(headers) - 1
+                m.packet_address = base + 4 * position
+                frame.position = following
+                run(m, form, dwords[position:following], decision)
                 if m.interrupted:
                     return True
             position = following
-        m.step, frame.position = len(headers) - 1, position
+        m.step = len(headers) - 1
+        frame.position = position
         return position >= pause
 
-    def _run_damaged(self, handler: Handler, packet: Dwords, decision: Decision) -> None:
-        if len(packet) >= handler.min_dwords:
-            needed = packet if handler.needs is None else [packet[index] for index in handler.needs]
-            if UNKNOWN_DWORD not in needed:
-                handler.run(self._m, packet, decision)
-                return
-        self._m.note(IncidentKind.UNREADABLE)
-        if decision.may_run:
-            handler.unreadable(self._m, decision)
+    def _plan(self, header: int, has_holes: bool) -> Plan:
+        opcode, size = opcode_of(header), size_dwords(header)
+        if opcode is None or header in (UNKNOWN_DWORD, _DEBUG_HEAP_FILL):
+            return _NEVER_FITS, False, None, form_of("", self._m.chip.generation)
+        handler, form = handler_for(opcode, size, self._m.chip)
+        run = None
+        if handler:
+            run = handler.run_checked if has_holes or size < form.layout.size_dwords else handler.run
+        plan = self._plans[has_holes][header] = size, is_predicated(header), run, form
+        return plan
 
     def record(self, header: int, position: int, decision: Decision) -> None:
         self._steps.headers.append(header)
@@ -140,7 +144,7 @@ class Walker:
             self._rare_packet(frame, dwords, header)
 
     def _rare_packet(self, frame: Frame, dwords: Dwords, header: int) -> None:
-        """A packet of type 0 or 2, a very long one, or one that runs past the end of its buffer."""
+        """A packet of type 0 or 2, or one that runs past the end of its buffer."""
         m, position, size = self._m, frame.position, size_dwords(header)
         remaining = len(dwords) - position
         is_faulty = size > remaining and frame.size_stated
@@ -156,9 +160,12 @@ class Walker:
         packet: Sequence[int] = [*dwords[position : position + size], *[UNKNOWN_DWORD] * (size - remaining)]
         m.fetcher.effort += 8 + size // 16
         if packet_type(header) == 0:
-            registers.write(m, 4 * (header & 0xFFFF), packet[1:], decision)
-        elif packet_type(header) == 3 and (handler := self._handlers[header >> 8 & 0xFF]):
-            self._run_damaged(handler, packet, decision)
+            form = form_of("TYPE0", m.chip.generation)
+            registers.write(m, form.register.read(packet), form.tail(packet), decision)
+        elif packet_type(header) == 3:
+            _, _, run, form = self._plans[True].get(header) or self._plan(header, has_holes=True)
+            if run is not None:
+                run(m, form, packet, decision)
         if is_faulty:
             m.lose_track(m.plain)
 
@@ -181,7 +188,7 @@ class Walker:
 
     def _is_header(self, dwords: Dwords, index: int) -> bool:
         header = dwords[index]
-        if header < 0xC000_0000 or header & 0xF8 or self._handlers[header >> 8 & 0xFF] is UNKNOWN_OPCODE:
+        if header < 0xC000_0000 or header & 0xF8 or self._is_unknown[header >> 8 & 0xFF]:
             return False
         following = index + size_dwords(header)
         if following >= len(dwords):

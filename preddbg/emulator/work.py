@@ -8,23 +8,22 @@ from preddbg.emulator.inputs import Statements
 from preddbg.emulator.limits import MAX_ELEMENTS, MAX_UNKNOWN_ELEMENTS
 from preddbg.emulator.machine import Dwords, Machine
 from preddbg.pm4.enums import Compare
+from preddbg.pm4.forms import Form
 from preddbg.trace.decisions import ALWAYS, Cause, Comparison, Decision, Truth
 from preddbg.trace.incidents import IncidentKind
 from preddbg.trace.journal import Writer
-from preddbg.trace.steps import UNKNOWN_DWORD
 from preddbg.trace.verdicts import UNKNOWN
 from preddbg.trace.work import KINDS
 
 _DRAW, _DISPATCH = KINDS.index(WorkKind.DRAW), KINDS.index(WorkKind.DISPATCH)
 _BY_DRAW = Writer.DRAW
-_MULTI_DWORDS = 10
 
 
-def draw(m: Machine, packet: Dwords, ran: Decision) -> None:
+def draw(m: Machine, form: Form, packet: Dwords, ran: Decision) -> None:
     _work(m, _DRAW, _BY_DRAW, ran, (ran,))
 
 
-def dispatch(m: Machine, packet: Dwords, ran: Decision) -> None:
+def dispatch(m: Machine, form: Form, packet: Dwords, ran: Decision) -> None:
     if ran.may_run:
         m.dispatch_steps.append(m.step)
     _work(m, _DISPATCH, Writer.DISPATCH, ran, (ran,))
@@ -36,16 +35,18 @@ def transfer(m: Machine, writer: Writer, ran: Decision) -> None:
         _work(m, KINDS.index(kind), writer, ran, (ran,))
 
 
-def multi_draw(m: Machine, packet: Dwords, ran: Decision) -> None:
-    readable = len(packet) >= _MULTI_DWORDS and UNKNOWN_DWORD not in packet[4:6]
-    counted = readable and packet[4] >> 30 & 1
-    if not readable or (counted and UNKNOWN_DWORD in packet[6:8]):
+def multi_draw(m: Machine, form: Form, packet: Dwords, ran: Decision) -> None:
+    readable = form.count.is_known(packet) and form.count_indirect.is_known(packet)
+    counted = readable and form.count_indirect.read(packet)
+    if not readable or (counted and not form.count_address.is_known(packet)):
         m.note(IncidentKind.UNREADABLE)
         elements, more = [m.logic.both(ran, m.logic.make(Cause.DRAW_COUNT, UNKNOWN))], True
     elif counted:
-        elements, more = _counted_elements(m, m.location(packet[6], packet[7]), packet[5], ran)
+        location = m.location(form.count_address.read(packet))
+        elements, more = _counted_elements(m, location, form.count.read(packet), ran)
     else:
-        elements, more = [ran] * min(packet[5], MAX_ELEMENTS), packet[5] > MAX_ELEMENTS
+        count = form.count.read(packet)
+        elements, more = [ran] * min(count, MAX_ELEMENTS), count > MAX_ELEMENTS
     _work(m, _DRAW, Writer.DRAW, ran, tuple(elements))
     m.interrupted = True  # so that the limit on the run is checked
     if more and readable:

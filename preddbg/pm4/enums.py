@@ -93,3 +93,28 @@ class Engine(IntEnum):
     ME = 0
     PFP = 1
     CE = 2
+
+
+class Destination(IntEnum):
+    """`dst_sel` of WRITE_DATA and COPY_DATA."""
+
+    REGISTER = 0
+    MEMORY_SYNCHRONOUS = 1
+    L2 = 2
+    MEMORY = 5
+
+
+class CopySource(IntEnum):
+    """`src_sel` of COPY_DATA."""
+
+    MEMORY = 1
+    L2 = 2
+    IMMEDIATE = 5
+
+
+class DmaPlace(IntEnum):
+    """`src_sel` and `dst_sel` of a DMA. Only a source can be a fill value."""
+
+    ADDRESS = 0
+    FILL = 2
+    ADDRESS_VIA_L2 = 3

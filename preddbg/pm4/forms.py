@@ -32,6 +32,10 @@ class FormField:
         self.dwords = bits.dwords if bits else range(0)
         self.read: Callable[[Any], int] = _reader(bits) if bits else lambda packet: 0
 
+    def is_known(self, packet: Sequence[int]) -> bool:
+        """Whether the packet holds the field's dwords. An unknown dword is negative."""
+        return all(index < len(packet) and packet[index] >= 0 for index in self.dwords)
+
     def changed(self, packet: Sequence[int], value: int) -> list[int]:
         """Copy a packet with this field set and the other bits kept. Raise ValueError if it does not fit."""
         if (bits := self._bits) is None:
@@ -74,6 +78,10 @@ class Form:
     if TYPE_CHECKING:
 
         def __getattr__(self, name: str) -> FormField: ...
+
+    def has(self, name: str) -> bool:
+        """Whether this very form has a field, on this generation."""
+        return name in self.fields and bool(self.fields[name].dwords)
 
     def tail(self, packet: Sequence[int]) -> Sequence[int]:
         """The dwords after the fixed part: register values or data."""

@@ -313,6 +313,7 @@ _ROWS: tuple[tuple[str, Layout], ...] = (
         _address("address", 2),
         Bits("command", 3, 31, 29, {0: "append count", 1: "GDS", 2: "data"}),
         _hex("value", 4),
+        Bits("gds_dwords", 4, 30, 16, when=("command", {1})),
     ))),
     ("RELEASE_MEM", Layout(7, _RELEASE, until(_G.GFX8))),
     ("RELEASE_MEM", Layout(8, (*_RELEASE, _hex("context_id", 7)), since(_G.GFX9))),
