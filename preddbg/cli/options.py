@@ -1,8 +1,9 @@
 """The options of every command that reads a file, and opening a file with them."""
 
 import functools
-import re
-from collections.abc import Callable, Sequence
+import os
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -10,18 +11,18 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from preddbg.analysis.run import Analysis
-from preddbg.capture.inputs import DrawInput, EditRecord, Edits, WordEdit
+from preddbg.capture.inputs import EditRecord
 from preddbg.capture.memory import ADDRESS_MASK, Moment
 from preddbg.capture.model import Capture
-from preddbg.capture.source import WorkKind
 from preddbg.cli.progress import terminal_progress
-from preddbg.debugger.lookup import work_index
+from preddbg.debugger.edits import samples_edit, word_edit
+from preddbg.debugger.lookup import dword_aligned
 from preddbg.emulator.run import emulate
 from preddbg.errors import PreddbgError
 from preddbg.formats.load import FORMAT_NAMES, ReadOptions, read_files, read_memory
+from preddbg.numerals import parse_counts, parse_hex, parse_number
 from preddbg.pm4.chip_table import find_chip
 from preddbg.progress import Progress, part
-from preddbg.trace.trace import Trace
 
 if TYPE_CHECKING:
     from preddbg.debugger.debugger import Debugger
@@ -35,7 +36,7 @@ json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON."
 class Opening:
     read: ReadOptions
     memory: tuple[tuple[int, Path, Moment], ...]
-    samples: tuple[tuple[int, tuple[int, ...]], ...]  # a work number, and a total or a count per DB
+    samples: tuple[tuple[int, str], ...]  # a work number, and its counts as typed
     words: tuple[tuple[str, int], ...]
 
     def capture(self, paths: Sequence[Path], progress: Progress) -> Capture:
@@ -45,14 +46,16 @@ class Opening:
             region for address, path, moment in self.memory for region in read_memory(path, address, moment)
         ]
         capture = replace(capture, attached=(*capture.attached, *regions))
-        words = (_word_edit(capture, place, value) for place, value in self.words)
-        capture = _edited(capture, *words)
-        if not self.samples:
-            return capture
-        # Work is numbered by a run, and an edit is keyed by its packet.
-        trace = emulate(capture, progress)
-        draws = (_samples_edit(trace, number, counts) for number, counts in self.samples)
-        return _edited(capture, *draws)
+        for place, value in self.words:
+            with _blamed_on("--word", capture):
+                capture = _edited(capture, word_edit(capture, place, value))
+        if self.samples:
+            trace = emulate(capture, progress)  # work is numbered by a run
+            for number, text in self.samples:
+                with _blamed_on(f"--samples {number}", capture):
+                    counts = parse_counts(text, trace.chip.db_count)
+                    capture = _edited(capture, samples_edit(trace, number, counts))
+        return capture
 
     def debugger(self, paths: Sequence[Path], progress: Progress) -> "Debugger":
         from preddbg.debugger.debugger import Debugger
@@ -68,54 +71,36 @@ class Opening:
             return Analysis(emulate(capture, progress))
 
 
-def _edited(capture: Capture, *records: EditRecord) -> Capture:
-    return replace(capture, saved=replace(capture.saved, edits=Edits((*capture.saved.edits, *records))))
+def _edited(capture: Capture, record: EditRecord) -> Capture:
+    return replace(capture, saved=replace(capture.saved, edits=capture.saved.edits.with_record(record)))
 
 
-def _word_edit(capture: Capture, place: str, value: int) -> WordEdit:
-    """`place` is an address, or a script's buffer with an offset."""
-    name, _, offset = (part.strip() for part in place.partition("+"))
-    symbol = next((symbol for symbol in capture.symbols if symbol.name == name), None)
+@contextmanager
+def _blamed_on(option: str, capture: Capture) -> Iterator[None]:
     try:
-        address = _address(place if symbol is None else f"{symbol.address + _number(offset or '0', 32):x}")
-    except click.BadParameter as error:
-        raise PreddbgError(f"--word: {error.message}", file=capture.name) from None
-    return WordEdit(address, value)
+        yield
+    except PreddbgError as error:
+        raise PreddbgError(f"{option}: {error.cause}", file=capture.name) from None
 
 
-def _samples_edit(trace: Trace, number: int, counts: tuple[int, ...]) -> DrawInput:
-    index, chip, name = work_index(trace, number), trace.chip, trace.capture.name
-    if (kind := trace.work.kind(index)) is not WorkKind.DRAW:
-        raise PreddbgError(f"--samples {number}: that is a {kind}, and only draws pass samples", file=name)
-    per_db = counts if len(counts) > 1 else None
-    if per_db and (
-        len(per_db) != chip.db_count
-        or any(per_db[db] for db in range(chip.db_count) if db not in chip.enabled_dbs)
-    ):
-        cause = f"give one total, or {chip.db_count} counts with 0 for each disabled DB"
-        raise PreddbgError(f"--samples {number}: {cause}", file=name)
-    submit, packet, run = trace.input_key(trace.work.steps[index])
-    return DrawInput(submit, packet, trace.work.elements[index], run, sum(counts), per_db)
-
-
-def _number(text: str, bits: int) -> int:
-    if not re.fullmatch(r"0[xX][0-9a-fA-F]{1,16}|[0-9]{1,20}", text := text.strip()):
-        raise click.BadParameter(f"{text!r} is not a whole number; write it in decimal, or in hex with 0x")
-    value = int(text, 16 if text[:2].lower() == "0x" else 10)
-    if value >> bits:
-        raise click.BadParameter(f"{text} does not fit in {bits} bits")
-    return value
+def whole_number(text: str) -> int:
+    """Be the click type of a count or of a step's or draw's number."""
+    try:
+        return parse_number(text)
+    except PreddbgError as error:
+        raise click.BadParameter(error.cause) from None
 
 
 def _address(text: str) -> int:
-    """Addresses are hex, as every dump prints them, with or without 0x."""
-    found = re.fullmatch(r"(?:0[xX])?([0-9a-fA-F]{1,16})", re.sub("[`_]", "", text.strip()))
-    if not found:
-        raise click.BadParameter(f"{text!r} is not an address in hex")
-    address = int(found[1], 16) & ADDRESS_MASK
-    if address % 4:
-        raise click.BadParameter(f"the address {text} is not a multiple of 4")
-    return address
+    try:
+        return dword_aligned(parse_hex(text) & ADDRESS_MASK)
+    except PreddbgError as error:
+        raise click.BadParameter(error.cause) from None
+
+
+def _file(text: str) -> Path:
+    """A shell leaves the ~ after an equals sign as it is. Path.expanduser raises on an unknown user."""
+    return Path(os.path.expanduser(text))  # noqa: PTH111
 
 
 def _pairs(
@@ -150,28 +135,25 @@ _OPTIONS = (
     _pairs(
         "--memory",
         "ADDRESS=FILE",
-        lambda at, file: (_address(at), Path(file).expanduser(), Moment.AFTER),
+        lambda at, file: (_address(at), _file(file), Moment.AFTER),
         "Memory dumped after the run, binary or hex.",
     ),
     _pairs(
         "--memory-before",
         "ADDRESS=FILE",
-        lambda at, file: (_address(at), Path(file).expanduser(), Moment.BEFORE),
+        lambda at, file: (_address(at), _file(file), Moment.BEFORE),
         "Starting contents of memory.",
     ),
     _pairs(
         "--samples",
         "NUMBER=COUNT",
-        lambda number, counts: (
-            _number(number, 32),
-            tuple(_number(count, 56) for count in counts.split(",")),
-        ),
+        lambda number, counts: (whole_number(number), counts),
         "What if this draw passes so many samples, in total or per DB with commas?",
     ),
     _pairs(
         "--word",
         "ADDRESS=VALUE",
-        lambda at, value: (at, _number(value, 32)),
+        lambda at, value: (at, whole_number(value)),
         "What if reads find this 32-bit word, unless a packet has written it? pBuffer+4 is an address too.",
     ),
 )

@@ -8,7 +8,7 @@ import click
 from preddbg.analysis.summaries.story import Subject, subject_at
 from preddbg.capture import figure as limits
 from preddbg.capture.figure import Part, Theme
-from preddbg.cli.options import FILE, Opening, files_argument, json_option, opening_options
+from preddbg.cli.options import FILE, Opening, files_argument, json_option, opening_options, whole_number
 from preddbg.cli.output import print_json, warn_if_partial
 from preddbg.cli.progress import terminal_progress
 from preddbg.debugger.debugger import Debugger
@@ -51,8 +51,10 @@ def _scale(_context: click.Context, _parameter: click.Parameter, text: str) -> f
 @click.option(
     "-o", "--output", metavar="OUT", type=FILE, required=True, help="A .png, .svg or .pdf to write."
 )
-@click.option("--draw", type=int, metavar="NUMBER", help="The work to explain, as `draws` numbers it.")
-@click.option("--step", type=int, metavar="STEP", help="The finding, work or packet at this step.")
+@click.option(
+    "--draw", type=whole_number, metavar="NUMBER", help="The work to explain, as `draws` numbers it."
+)
+@click.option("--step", type=whole_number, metavar="STEP", help="The finding, work or packet at this step.")
 @click.option(
     "--note", "notes", metavar="TEXT", multiple=True, callback=_notes, help="Text under the title. Repeats."
 )

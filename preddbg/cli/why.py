@@ -10,7 +10,7 @@ from preddbg.analysis.causes.why import explain_work
 from preddbg.analysis.run import Analysis
 from preddbg.analysis.summaries.rows import work_row
 from preddbg.capture.memory import Moment
-from preddbg.cli.options import Opening, files_argument, json_option, opening_options
+from preddbg.cli.options import Opening, files_argument, json_option, opening_options, whole_number
 from preddbg.cli.output import coloured, print_json, print_wrapped, warn_if_partial
 from preddbg.debugger.lookup import work_index
 from preddbg.trace.locations import address_of
@@ -21,7 +21,7 @@ _HEADING_WIDTH = max(len(role.value) for role in Role) + 2
 
 @click.command("why")
 @files_argument
-@click.argument("number", type=int)
+@click.argument("number", type=whole_number)
 @json_option
 @opening_options
 def command(files: tuple[Path, ...], number: int, as_json: bool, opening: Opening) -> None:

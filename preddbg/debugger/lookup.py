@@ -8,13 +8,14 @@ from numpy.typing import NDArray
 
 from preddbg.analysis.run import Analysis
 from preddbg.capture.memory import ADDRESS_MASK
+from preddbg.capture.model import Capture
 from preddbg.debugger.stepping import face_of_call
 from preddbg.errors import PreddbgError
+from preddbg.numerals import parse_hex, parse_number, quoted
 from preddbg.plain_text import counted, printable
 from preddbg.pm4.registers import all_registers, register_named
 from preddbg.trace.trace import Trace
 
-_NAME_AND_OFFSET = re.compile(r"(.*?)\s*\+\s*(\w+)")
 _NOT_CODE = re.compile(r'//[^\n]*|/\*.*?\*/|"[^"\n]*"', re.DOTALL)
 
 
@@ -33,18 +34,28 @@ def work_index(trace: Trace, number: int) -> int:
 
 
 def address_named(trace: Trace, address: int | str) -> int:
-    """A number, or text as the window shows it: "0x1000", "pQuery" or "pQuery+8"."""
+    return address_in(trace.capture, address)
+
+
+def address_in(capture: Capture, address: int | str) -> int:
+    """A number, or text as the window shows it: "0x1000", "pQuery" or "pQuery+8". It is cut to 48 bits."""
     if not isinstance(address, str):
         return int(address) & ADDRESS_MASK
-    text, symbols = address.strip(), {symbol.name: symbol.address for symbol in trace.capture.symbols}
-    parts = None if text in symbols else _NAME_AND_OFFSET.fullmatch(text)
-    name, offset = parts.groups() if parts else (text, "0")
+    symbols = {symbol.name: symbol.address for symbol in capture.symbols}
+    name, offset = address.strip(), "0"
+    if name not in symbols and "+" in name:
+        name, offset = map(str.strip, name.rsplit("+", 1))
     try:
-        return (symbols[name] if name in symbols else int(name.replace("`", ""), 16)) + int(
-            offset, 0
-        ) & ADDRESS_MASK
-    except ValueError:
-        raise PreddbgError(f"'{printable(text[:80])}' is not a hex address or a buffer's name") from None
+        start = symbols[name] if name in symbols else parse_hex(name)
+        return (start + parse_number(offset)) & ADDRESS_MASK
+    except PreddbgError:
+        raise PreddbgError(f"{quoted(address)} is not a hex address or a buffer's name") from None
+
+
+def dword_aligned(address: int) -> int:
+    if address % 4:
+        raise PreddbgError(f"the address {address:#x} is not a multiple of 4")
+    return address
 
 
 def register_address(trace: Trace, name: str) -> int:

@@ -1,36 +1,23 @@
 """What-ifs as people type them: the text for a Decider's value, and the edit that a text asks for."""
 
-import re
-
 from preddbg.analysis.causes.explanation import Decider, InputKind
 from preddbg.analysis.naming.text import say
 from preddbg.capture.inputs import Arrival, DrawInput, EditRecord, OnPacket, ShaderWrite, WordEdit
 from preddbg.debugger.debugger import Debugger
+from preddbg.debugger.edits import streams_of
 from preddbg.debugger.what_if import Edit
 from preddbg.errors import PreddbgError
+from preddbg.numerals import parse_counts, parse_number
 from preddbg.trace.locations import address_of
 from preddbg.trace.trace import Trace
-
-_NUMBER = re.compile(r"0x[\da-f]{1,16}|\d{1,20}", re.ASCII | re.IGNORECASE)
-_THOUSANDS = re.compile(r"[1-9]\d{0,2}(,\d{3})+", re.ASCII)
-
-
-def parse_number(text: str) -> int:
-    """Read "120", "1,200" or "0x78"."""
-    text = text.strip()
-    digits = text.replace(",", "") if _THOUSANDS.fullmatch(text) else text
-    if not _NUMBER.fullmatch(digits):
-        raise PreddbgError(f"“{text}” is not a whole number from 0 up, such as 120 or 0x78")
-    return int(digits, 16 if "x" in digits.lower() else 10)
 
 
 def text_of(trace: Trace, decider: Decider) -> str:
     """The value as it stands, in a form that `enter` reads. Empty if it is not known."""
     if decider.value is None:
         return ""
-    stated = None if decider.work is None else trace.work.inputs.get(decider.work)
     if decider.kind is InputKind.STREAMOUT:
-        streams = (stated.streamout or ()) if stated else ()
+        streams = streams_of(trace, decider.work or 0)
         written = sum(each.written for each in streams if each.stream == decider.stream)
         return f"{written}/{written + decider.value}"
     if decider.kind is InputKind.SAMPLES:
@@ -41,7 +28,6 @@ def text_of(trace: Trace, decider: Decider) -> str:
 def enter(debugger: Debugger, decider: Decider, text: str) -> None:
     """Make the edit that a text asks for. An empty text takes the edit back."""
     what_if, number, text = debugger.what_if, (decider.work or 0) + 1, text.strip()
-    parts = re.split(r"\s*[,/]\s*|\s+", text)
     if not text:
         if entry := edit_of(debugger.trace, decider):
             what_if.remove(Edit(say(), entry))
@@ -50,14 +36,10 @@ def enter(debugger: Debugger, decider: Decider, text: str) -> None:
         if not slash:
             raise PreddbgError("give the primitives as written/needed, such as 80/100")
         what_if.streamout(number, parse_number(written), parse_number(needed), decider.stream)
-    elif decider.kind is InputKind.SAMPLES and _is_per_db(text, len(parts), debugger.trace.chip.db_count):
-        what_if.samples(number, [parse_number(part) for part in parts])
+    elif decider.kind is InputKind.SAMPLES:
+        what_if.samples(number, parse_counts(text, debugger.trace.chip.db_count))
     else:
         what_if.decide(decider, parse_number(text))
-
-
-def _is_per_db(text: str, count: int, db_count: int) -> bool:
-    return count > 1 and (count == db_count or not _THOUSANDS.fullmatch(text))
 
 
 def edit_of(trace: Trace, decider: Decider) -> EditRecord | None:

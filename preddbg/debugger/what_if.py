@@ -20,22 +20,22 @@ from preddbg.capture.inputs import (
     StreamOut,
     WordEdit,
 )
-from preddbg.capture.memory import ADDRESS_MASK
-from preddbg.capture.source import WorkKind
 from preddbg.debugger import rerun
-from preddbg.debugger.lookup import address_named, checked_step, work_index
+from preddbg.debugger.edits import (
+    arrival_edit,
+    samples_edit,
+    shader_write_edit,
+    streamout_edit,
+    streams_of,
+    word_edit,
+)
 from preddbg.debugger.state import Event, State, Task
 from preddbg.errors import PreddbgError
 from preddbg.plain_text import counted, printable
 from preddbg.pm4.chip_table import chip_title, find_chip
 from preddbg.pm4.chips import Chip
-from preddbg.pm4.header import opcode_of
-from preddbg.pm4.opcodes import Op
 from preddbg.trace.locations import address_of
 from preddbg.trace.trace import Trace
-
-MAX_COUNT = (1 << 48) - 1
-MAX_WORD = 0xFFFF_FFFF
 
 
 @dataclass(frozen=True, slots=True)
@@ -50,7 +50,7 @@ class Edit:
 
 
 class WhatIf:
-    """The edits of one Debugger, with their undo history. Every value is checked here."""
+    """The edits of one Debugger, with their undo history."""
 
     def __init__(self, state: State) -> None:
         self._state = state
@@ -59,45 +59,24 @@ class WhatIf:
 
     def samples(self, number: int, count: int | Sequence[int]) -> None:
         """Say how many samples of a draw pass: in total, or for each DB."""
-        entry, chip = self._draw(number), self._state.trace.chip
-        per_db = tuple(count) if isinstance(count, Sequence) else None
-        if per_db is not None:
-            if len(per_db) != chip.db_count:
-                raise PreddbgError(f"{chip.name} has {chip.db_count} DBs, so give {chip.db_count} counts")
-            for db, each in enumerate(per_db):
-                if _checked(each, "a sample count") and db not in chip.enabled_dbs:
-                    raise PreddbgError(f"DB {db} is disabled, so its count must be 0")
-        total = _checked(sum(count) if isinstance(count, Sequence) else count, "a sample count")
-        self._put(msgspec.structs.replace(entry, samples=total, samples_per_db=per_db))
+        self._put(samples_edit(self._state.trace, number, count))
 
     def streamout(self, number: int, written: int, needed: int, stream: int = 0) -> None:
         """Say how many primitives a draw wrote to a stream, and how many it needed room for."""
-        entry = self._draw(number)
-        new = StreamOut(_checked(stream, "a stream", 3), *(_checked(n, "a count") for n in (written, needed)))
-        if written > needed:
-            raise PreddbgError("a draw cannot write more primitives than it needs room for")
-        others = [each for each in self._streams(number - 1) if each.stream != stream]
-        streams = tuple(sorted([*others, new], key=lambda each: each.stream))
-        self._put(msgspec.structs.replace(entry, streamout=streams))
+        self._put(streamout_edit(self._state.trace, number, StreamOut(stream, written, needed)))
 
     def word(self, address: int | str, value: int) -> None:
         """Set the 32-bit word that reads find at an address unless a packet has written it."""
-        self._put(WordEdit(self._aligned(address), _checked(value, "a word", MAX_WORD)))
+        self._put(word_edit(self._state.trace.capture, address, value))
 
     def shader_write(self, number: int, address: int | str, value: int) -> None:
         """Say that a dispatch or draw stores a 32-bit word, if it runs."""
         trace = self._state.trace
-        submit, packet, run = trace.input_key(trace.work.steps[work_index(trace, number)])
-        word = _checked(value, "a word", MAX_WORD)
-        self._put(ShaderWrite(submit, packet, self._aligned(address), size_bytes=4, value=word, run=run))
+        self._put(shader_write_edit(trace, number, word_edit(trace.capture, address, value)))
 
     def arrival(self, step: int, arrived: bool) -> None:
         """Say whether the result had landed when the no-wait SET_PREDICATION at a step read it."""
-        trace = self._state.trace
-        if opcode_of(trace.steps.headers[checked_step(trace, step)]) != Op.SET_PREDICATION:
-            raise PreddbgError(f"step {step} is not a SET_PREDICATION")
-        submit, packet, run = trace.input_key(step)
-        self._put(Arrival(submit, packet, arrived=arrived, run=run))
+        self._put(arrival_edit(self._state.trace, step, arrived))
 
     def chip(self, chip: Chip | str) -> None:
         """Run on another chip. A script is lowered again for it."""
@@ -114,8 +93,9 @@ class WhatIf:
             case InputKind.SAMPLES:
                 self.samples(index + 1, value)
             case InputKind.STREAMOUT:
-                written = sum(each.written for each in self._streams(index) if each.stream == decider.stream)
-                self.streamout(index + 1, written, written + _checked(value, "a count"), decider.stream)
+                streams = streams_of(self._state.trace, index)
+                written = sum(each.written for each in streams if each.stream == decider.stream)
+                self.streamout(index + 1, written, written + value, decider.stream)
             case InputKind.WORD:
                 self.word(address, value)
             case InputKind.SHADER_WRITE:
@@ -221,31 +201,8 @@ class WhatIf:
 
         self._state.start(task())
 
-    def _draw(self, number: int) -> DrawInput:
-        """The edit that a draw has so far, which may be empty."""
-        trace = self._state.trace
-        index = work_index(trace, number)
-        if trace.work.kind(index) is not WorkKind.DRAW:
-            raise PreddbgError(
-                f"{self._state.analysis.names.work(index).words} is not a draw, so it adds to no counter"
-            )
-        submit, packet, run = trace.input_key(trace.work.steps[index])
-        blank = DrawInput(submit, packet, trace.work.elements[index], run)
-        earlier = (each for each in reversed(self.edits.of(DrawInput)) if each.subject == blank.subject)
-        return next(earlier, blank)
-
     def _put(self, record: EditRecord) -> None:
         self.set(self.edits.with_record(record))
-
-    def _streams(self, index: int) -> tuple[StreamOut, ...]:
-        stated = self._state.trace.work.inputs.get(index)
-        return (stated.streamout or ()) if stated else ()
-
-    def _aligned(self, address: int | str) -> int:
-        found = address_named(self._state.trace, address) & ADDRESS_MASK
-        if found % 4:
-            raise PreddbgError(f"the address {found:#x} is not a multiple of 4")
-        return found
 
 
 def _for_any_dbs(record: EditRecord) -> EditRecord:
@@ -253,12 +210,6 @@ def _for_any_dbs(record: EditRecord) -> EditRecord:
     if isinstance(record, DrawInput) and record.samples_per_db is not None:
         return msgspec.structs.replace(record, samples=sum(record.samples_per_db), samples_per_db=None)
     return record
-
-
-def _checked(value: int, what: str, most: int = MAX_COUNT) -> int:
-    if not 0 <= value <= most:
-        raise PreddbgError(f"{what} must be from 0 to {most:,}")
-    return int(value)
 
 
 def _number(value: int) -> str:

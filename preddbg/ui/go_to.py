@@ -7,6 +7,7 @@ from PySide6.QtWidgets import QWidget
 
 from preddbg.debugger.debugger import Debugger
 from preddbg.errors import PreddbgError
+from preddbg.numerals import parse_number
 from preddbg.ui.dialogs import LineDialog
 
 _HINT = "A step (120), a draw (draw 3 or d3), a line (line 14) or an address (0x1000, pQuery+8)"
@@ -22,6 +23,6 @@ def _go(debugger: Debugger, text: str) -> None:
         raise PreddbgError("type where to go")
     if numbered := _NUMBERED.fullmatch(text):
         ways: dict[str, Callable[[int], None]] = {"d": debugger.go_to_draw, "l": debugger.go_to_line}
-        ways.get(numbered[1][:1].lower(), debugger.go_to_step)(int(numbered[2].replace(",", "")))
+        ways.get(numbered[1][:1].lower(), debugger.go_to_step)(parse_number(numbered[2]))
     else:
         debugger.go_to_address(text)

@@ -3,7 +3,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from PySide6.QtCore import QPoint
 
-from preddbg.debugger.typed import parse_number
+from preddbg.numerals import parse_number
 from preddbg.ui.panels.db_memory.panel import DbMemoryPanel
 from preddbg.ui.panels.levels.lanes import PREDICATE
 from preddbg.ui.panels.levels.panel import LevelsPanel

@@ -18,6 +18,8 @@ from preddbg.analysis.registers import registers_of
 from preddbg.analysis.run import Analysis
 from preddbg.analysis.writes import write_steps
 from preddbg.capture.memory import ADDRESS_MASK
+from preddbg.errors import PreddbgError
+from preddbg.numerals import parse_number
 
 if TYPE_CHECKING:
     from lark import Token, Tree
@@ -170,8 +172,8 @@ def _sum(tokens: Iterable[Any], mask: int = -1) -> int:
     total = 0
     for token in tokens:
         try:
-            total += int(token, 10 if token.isdecimal() else 0) & mask
-        except ValueError:
+            total += parse_number(token) & mask
+        except PreddbgError:
             raise error_at(token, f"`{token}` is not a number. Hex starts with 0x") from None
         if total > _LARGEST:
             raise error_at(token, "this number is too large")

@@ -12,7 +12,9 @@ import msgspec
 from msgspec import NODEFAULT, Meta, Struct
 
 from preddbg.capture.memory import ADDRESS_MASK, UNPLACED
+from preddbg.errors import PreddbgError
 from preddbg.formats.limits import MAX_MEMORY_BYTES
+from preddbg.numerals import parse_hex, parse_number
 from preddbg.progress import Progress
 
 R = TypeVar("R")
@@ -41,11 +43,14 @@ _LARGEST = {
 
 def decode_hex(kind: type, given: object) -> Hex:
     """Be msgspec's `dec_hook`. It adds the place in the manifest to a ValueError."""
+    number = given
     # Only an address may leave out 0x: a value of "10" could as well be decimal.
     try:
-        is_hex = isinstance(given, str) and (kind is Address or given.lower().startswith("0x"))
-        number = int(str(given), 16) if is_hex else given
-    except ValueError:
+        if isinstance(given, str) and kind is Address:
+            number = parse_hex(given)
+        elif isinstance(given, str) and given.lower().startswith("0x"):
+            number = parse_number(given)
+    except PreddbgError:
         number = None
     if type(number) is not int or number < 0:
         raise ValueError(f'Expected a hex string such as "0x1000", got {given!r:.40}')

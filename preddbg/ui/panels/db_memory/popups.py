@@ -10,7 +10,7 @@ from preddbg.analysis.causes.why import explain_memory
 from preddbg.analysis.naming.text import Piece, say
 from preddbg.analysis.slots.cells import ASSUMED, CellView
 from preddbg.analysis.slots.view import DrawShare, SlotView
-from preddbg.debugger.typed import parse_number
+from preddbg.numerals import parse_number
 from preddbg.ui.linked_text import LinkedText
 from preddbg.ui.panels.predication.deciders import ValueEdit
 from preddbg.ui.panels.predication.rich_text import RichText, chain_html

@@ -16,6 +16,7 @@ from preddbg.capture.memory import ADDRESS_MASK, is_placed
 from preddbg.capture.saved import Breakpoint, Trigger
 from preddbg.debugger.lookup import address_named
 from preddbg.errors import PreddbgError
+from preddbg.numerals import parse_hex
 from preddbg.trace.decisions import Decision
 from preddbg.trace.locations import address_of, after, during, location_of, vmid_of
 from preddbg.trace.memory import Origin, Word
@@ -241,7 +242,7 @@ class MemoryPanel(Panel):
         self.session.say("Type the word in hex. Enter runs the capture with it, and Escape cancels")
 
     def _value_typed(self) -> None:
-        session, location, value = self.session, self.location or 0, int(self.editor.text(), 16)
+        session, location, value = self.session, self.location or 0, parse_hex(self.editor.text())
         self.following.setChecked(False)
         self.table.setFocus()
 
