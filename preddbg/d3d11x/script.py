@@ -9,7 +9,9 @@ from preddbg.capture.source import Source
 from preddbg.d3d11x.limits import MAX_CHARACTERS
 from preddbg.d3d11x.places import Lines, ScriptError, one_line
 from preddbg.d3d11x.progress import pulse, watched
+from preddbg.decorations import unquoted
 from preddbg.errors import PreddbgError
+from preddbg.plain_text import with_line_feeds
 from preddbg.pm4.chips import Chip, Generation
 from preddbg.progress import part
 
@@ -51,7 +53,8 @@ def compile_script(
     if len(text) > MAX_CHARACTERS:
         cause = f"The script is longer than {MAX_CHARACTERS:,} characters. Keep the calls that matter."
         raise PreddbgError(cause, file=name)
-    lines = Lines(text.removeprefix("\ufeff").replace("\r\n", "\n").replace("\r", "\n"))
+    text = with_line_feeds(text.removeprefix("\ufeff"))
+    lines = Lines(unquoted(text))
     try:
         with watched(progress):
             program, inputs = run_script(lines)
@@ -63,7 +66,7 @@ def compile_script(
     except RecursionError:
         raise PreddbgError(TOO_DEEP.replace(" here", ""), file=name) from None
     about = re.match(r"\s*//+ *([^@\n]+)\n", lines.text)
-    source = Source(lines.text, is_script=True)
+    source = Source(text, is_script=True)
     return replace(
         capture, name=name, format="script", about=one_line(about[1]) if about else "", source=source
     )

@@ -1,6 +1,5 @@
 """The Debugger: one capture, its run and a cursor. Steps count from 0, and work and lines from 1."""
 
-import re
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
 from functools import partial
@@ -28,6 +27,7 @@ from preddbg.debugger.what_if import WhatIf
 from preddbg.emulator.run import emulate
 from preddbg.errors import PreddbgError
 from preddbg.formats.load import DEFAULTS, ReadOptions, read_files, read_memory, read_text
+from preddbg.plain_text import with_line_feeds
 from preddbg.progress import Progress, part, unwatched
 from preddbg.trace.locations import after, location_of, vmid_of
 from preddbg.trace.trace import Trace
@@ -190,7 +190,7 @@ class Debugger(Navigator):
     def text(self, text: str) -> None:
         self._require_script()
         text = text.removeprefix("\ufeff").encode(errors="replace").decode()
-        self._document.text = re.sub(r"\r\n?", "\n", text)
+        self._document.text = with_line_feeds(text)
         self._state.notify(Event.SAVED)
 
     def replace_text(self, text: str) -> None:

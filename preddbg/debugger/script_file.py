@@ -1,40 +1,40 @@
 """Writes a script's text back in the form that its file had."""
 
-import re
-from codecs import BOM_UTF8, BOM_UTF16_BE, BOM_UTF16_LE
 from collections import Counter
+from difflib import SequenceMatcher
 from os import linesep
 from pathlib import Path
 
-from preddbg.analysis.comparison.matching import match_lines
 from preddbg.errors import PreddbgError
 from preddbg.formats.atomic import write_atomically
-from preddbg.formats.text import clean
-
-_CODECS = {BOM_UTF8: "utf-8", BOM_UTF16_LE: "utf-16-le", BOM_UTF16_BE: "utf-16-be", b"": "utf-8"}
-_LINE_END = re.compile(r"(\r\r\n|\r\n|\r|\n)")
+from preddbg.formats.text import decode_blocks, encode
+from preddbg.plain_text import LINE_END
 
 
 def encoded_like(text: str, original: bytes) -> bytes:
-    """Encode a text with the encoding and line ends of the file that it was read from.
+    """Encode a text with the byte-order mark, encoding and line ends of the file that it was read from."""
+    pieces, codec = decode_blocks([original])
+    old = "".join(pieces).removeprefix("\ufeff")
+    mark = original.removesuffix(encode(old, codec))
+    lines = text.split("\n")
+    return mark + encode("".join(map(str.__add__, lines, _line_ends(lines, old))), codec)
 
-    Reading tidies a text: home folders are blanked, and bytes that are not UTF-8 are replaced. So a line that
-    was not edited is taken from the file.
-    """
-    mark, codec = next(pair for pair in _CODECS.items() if original.startswith(pair[0]))
-    errors = "surrogateescape" if codec == "utf-8" else "replace"
-    parts = _LINE_END.split(original[len(mark) :].decode(codec, errors))
-    old, old_ends = parts[::2], parts[1::2]
-    as_read = clean(["\n".join(old).encode(codec, errors).decode(codec, "replace")])
-    lines, read_lines = text.split("\n"), as_read.split("\n")
-    usual_end = Counter(old_ends or [linesep]).most_common(1)[0][0]
-    ends = [usual_end] * (len(lines) - 1) + [""]
-    for before, after in match_lines(as_read, text).items():
-        if read_lines[before - 1] == lines[after - 1]:
-            lines[after - 1] = old[before - 1]
-        if before <= len(old_ends) and after < len(lines):
-            ends[after - 1] = old_ends[before - 1]
-    return mark + "".join(map(str.__add__, lines, ends)).encode(codec, errors)
+
+def _line_ends(lines: list[str], old: str) -> list[str]:
+    """An editor knows one line end. Where a file mixes them, each line gets back its own."""
+    old_ends = LINE_END.findall(old)
+    counts = Counter(old_ends or [linesep])
+    ends = [counts.most_common(1)[0][0] for _ in lines[:-1]]
+    if len(counts) > 1:
+        matcher = SequenceMatcher(None, LINE_END.split(old)[:-1], lines[:-1])
+        for _, old_start, old_stop, start, stop in matcher.get_opcodes():
+            count = min(old_stop - old_start, stop - start)
+            ends[start : start + count] = old_ends[old_start : old_start + count]
+    # A lone CR and the LF of an empty line after it would read back as one line end.
+    for index in range(1, len(ends)):
+        if ends[index - 1] == "\r" and not lines[index] and ends[index] != "\r\r\n":
+            ends[index] = "\r"
+    return [*ends, ""]
 
 
 def write_script(text: str, path: Path, origin: Path | None) -> None:

@@ -5,9 +5,9 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from preddbg.capture.memory import ADDRESS_MASK
+from preddbg.formats.builder import CaptureBuilder
 from preddbg.formats.device import Device
 from preddbg.formats.dump import Dump
-from preddbg.formats.frame import Frame
 from preddbg.formats.ring import IbPool, add_pending, add_uncalled, is_ring_size, ring_queue
 from preddbg.formats.text import GAP
 from preddbg.formats.words import Words
@@ -50,14 +50,14 @@ def detects(dump: Dump) -> bool:
     return "AMDGPU Device Coredump" in dump.text or ("RB mask:" in dump.text and "ring name:" in dump.text)
 
 
-def read(dumps: Sequence[Dump], frame: Frame) -> None:
+def read(dumps: Sequence[Dump], builder: CaptureBuilder) -> None:
     for dump in dumps:
-        _read(frame.quote(dump), frame)
+        _read(builder.quote(dump), builder)
 
 
-def _read(dump: Dump, frame: Frame) -> None:
-    rings, ibs = _parse(dump, frame)
-    _read_device(dump.text, frame.device)
+def _read(dump: Dump, builder: CaptureBuilder) -> None:
+    rings, ibs = _parse(dump, builder)
+    _read_device(dump.text, builder.device)
     timed_out = match[1] if (match := _TIMED_OUT.search(dump.text)) else None
     usable = [ring for ring in rings if ring_queue(ring.name) and any(ring.words.values)]
     ring = min(usable, key=lambda each: (each.name != timed_out, each.rptr == each.wptr), default=None)
@@ -66,25 +66,27 @@ def _read(dump: Dump, frame: Frame) -> None:
             raise dump.error(
                 f"the ring that timed out, {timed_out}, does not run PM4, and no other is listed"
             )
-        frame.missing.append(f"The ring that timed out, {timed_out}, does not run PM4, so it is not shown.")
+        builder.missing.append(f"The ring that timed out, {timed_out}, does not run PM4, so it is not shown.")
         ibs = []
-    before = len(frame.submits)
+    before = len(builder.submits)
     pool = IbPool(ibs)
     if ring:
         which = "timed out" if ring.name == timed_out else "is shown"
-        frame.read.append(f"An amdgpu devcoredump with {counted(len(ibs), 'IB')}. Ring {ring.name} {which}.")
-        frame.grow(ring.words, ring.size_dwords)
-        add_pending(frame, ring.words.region(0), ring.rptr, ring.wptr, ring_queue(ring.name), pool)
-        frame.guessed.append("Some kernels copy the ring when the file is read, so it may show later work.")
-    add_uncalled(frame, pool, ring_queue(timed_out or ""))
-    if len(frame.submits) == before:
+        builder.read.append(
+            f"An amdgpu devcoredump with {counted(len(ibs), 'IB')}. Ring {ring.name} {which}."
+        )
+        builder.grow(ring.words, ring.size_dwords)
+        add_pending(builder, ring.words.region(0), ring.rptr, ring.wptr, ring_queue(ring.name), pool)
+        builder.guessed.append("Some kernels copy the ring when the file is read, so it may show later work.")
+    add_uncalled(builder, pool, ring_queue(timed_out or ""))
+    if len(builder.submits) == before:
         raise dump.error("this devcoredump holds no commands. Newer kernels add the rings to it")
     if (fault := _FAULT.search(dump.text)) and int(fault[1], 16):
-        frame.read.append(f"The kernel saw a page fault at {int(fault[1], 16) & ADDRESS_MASK:#x}.")
-    frame.driver = "amdgpu"
+        builder.read.append(f"The kernel saw a page fault at {int(fault[1], 16) & ADDRESS_MASK:#x}.")
+    builder.driver = "amdgpu"
 
 
-def _parse(dump: Dump, frame: Frame) -> tuple[list[_Ring], list[Words]]:
+def _parse(dump: Dump, builder: CaptureBuilder) -> tuple[list[_Ring], list[Words]]:
     rings: list[_Ring] = []
     ibs: dict[Words, int] = {}  # to the stated size
     ib = None
@@ -94,15 +96,15 @@ def _parse(dump: Dump, frame: Frame) -> tuple[list[_Ring], list[Words]]:
             if index == len(ring.words) < ring.size_dwords:
                 ring.words.append(int(match[2], 16), number)
             elif index < ring.size_dwords:
-                frame.grow(ring.words, index + 1)
+                builder.grow(ring.words, index + 1)
                 ring.words.put(index, int(match[2], 16), number)
         elif (match := _IB_DWORD.match(line)) and ib is not None:
             ib.append(int(match[1], 16), number)
         elif match := _IB.match(line):
-            ib = frame.new_words(int(match[1], 16) & ADDRESS_MASK & ~3)
+            ib = builder.new_words(int(match[1], 16) & ADDRESS_MASK & ~3)
             ibs[ib] = int(match[2])
         elif match := _RING_NAME.match(line):
-            rings.append(_Ring(match[1], frame.new_words()))
+            rings.append(_Ring(match[1], builder.new_words()))
         elif (match := _POINTERS.search(line)) and rings and not rings[-1].size_dwords:
             rptr, wptr, mask = (int(group, 16) for group in match.groups())
             if is_ring_size(mask + 1):
@@ -111,7 +113,7 @@ def _parse(dump: Dump, frame: Frame) -> tuple[list[_Ring], list[Words]]:
             ib = None  # the lines of an IB have no offsets, so those after a gap cannot be placed
     printed = [ib for ib in ibs if len(ib)]
     for ib in printed:
-        frame.grow(ib, ibs[ib])
+        builder.grow(ib, ibs[ib])
     return rings, printed
 
 

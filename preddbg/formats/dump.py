@@ -5,15 +5,17 @@ from dataclasses import dataclass
 from itertools import chain
 from operator import itemgetter
 
-import webencodings
-
+from preddbg.d3d11x.limits import MAX_CHARACTERS
+from preddbg.decorations import clean, is_text, without_line_numbers
 from preddbg.errors import PreddbgError
 from preddbg.formats.limits import MAX_TEXT_BYTES, MAX_TEXT_LINES, MIB
-from preddbg.formats.text import clean, is_text, without_grep_numbers
+from preddbg.formats.text import decode, decode_blocks
 from preddbg.formats.unpack import File
+from preddbg.plain_text import with_line_feeds
 from preddbg.progress import Progress, unwatched
 
 _BLOCK = 1 << 18  # small enough that a cancel is seen at once
+_ORIGINAL_CHARACTERS = 3 * MAX_CHARACTERS  # more than any script, whatever its line ends
 
 Line = tuple[int, str]
 
@@ -24,10 +26,11 @@ class Dump:
 
     name: str
     data: bytes = b""
-    text: str = ""  # cleaned
+    text: str = ""  # cleaned, as a log
+    original: str = ""  # the start of the text as it was decoded, which holds the whole of a script
     is_member: bool = False
     is_forced: bool = False  # the user named its format, so it need not look right
-    jumps: frozenset[int] = frozenset()  # lines before which grep left some out
+    jumps: frozenset[int] = frozenset()  # lines before which their numbers show that some are left out
     lines_before: int = 0  # in the Source, which holds the texts of all files
     progress: Progress = unwatched
 
@@ -56,8 +59,16 @@ class Dump:
 
 
 def text_dump(name: str, pieces: Iterable[str], is_member: bool = False) -> Dump:
-    text, jumps = without_grep_numbers(clean(_within_limits(pieces, name)))
-    return Dump(name, text=text, is_member=is_member, jumps=jumps)
+    pieces = _within_limits(pieces, name)
+    start = ""
+    for piece in pieces:
+        start += piece
+        if len(start) > _ORIGINAL_CHARACTERS:
+            break
+    blocks = (start[at : at + _BLOCK] for at in range(0, len(start), _BLOCK))
+    text, jumps = without_line_numbers(clean(chain(blocks, pieces)))
+    original = with_line_feeds(start).removeprefix("\ufeff")
+    return Dump(name, text=text, original=original, is_member=is_member, jumps=jumps)
 
 
 def _within_limits(pieces: Iterable[str], name: str) -> Iterator[str]:
@@ -74,9 +85,9 @@ def _within_limits(pieces: Iterable[str], name: str) -> Iterator[str]:
 
 def file_dump(file: File, progress: Progress) -> Dump:
     """Take the contents of a file, and close it."""
-    if not is_text(webencodings.decode(file.data.read(4096), "utf-8")[0]):
+    if not is_text(decode(file.data.read(4096))):
         return Dump(file.name, data=file.data.getvalue(), is_member=file.is_member)
-    pieces, _ = webencodings.iter_decode(_drain(file, progress), "utf-8")
+    pieces, _ = decode_blocks(_drain(file, progress))
     return text_dump(file.name, pieces, file.is_member)
 
 
@@ -84,6 +95,6 @@ def _drain(file: File, progress: Progress) -> Iterator[bytes]:
     with file.data as data:
         size_bytes = data.seek(0, 2)
         data.seek(0)
-        while block := data.read(_BLOCK):
+        while block := data.read(_BLOCK) + data.readline(_BLOCK):
             progress(data.tell() / size_bytes)
             yield block

@@ -13,8 +13,8 @@ from preddbg.capture.model import Capture
 from preddbg.capture.source import Source
 from preddbg.d3d11x.limits import MAX_CHARACTERS
 from preddbg.errors import PreddbgError
+from preddbg.formats.builder import CaptureBuilder
 from preddbg.formats.dump import Dump, file_dump, text_dump
-from preddbg.formats.frame import Frame
 from preddbg.formats.memory_dump import memory_regions
 from preddbg.formats.mesa.side_files import SIDE_FILES, TRACE_LOG, UMR_LOG
 from preddbg.formats.native import read_native
@@ -31,6 +31,7 @@ _BY_NAME = {reader.name: reader for reader in READERS}
 _BINARY_NAMES = {reader.name for reader in READERS if reader.is_binary}
 _PIECE_CHARACTERS = 1 << 18
 _ARROW_CALL = re.compile(r"\w->\w{1,80}\(")
+_COMMENT_OR_STRING = re.compile(r'//[^\n]*|/\*(?s:.*?)(?:\*/|\Z)|"[^"\n]*"')
 FORMAT_NAMES = (_NATIVE, _SCRIPT, *_BY_NAME)
 
 
@@ -192,7 +193,7 @@ def _dumps(files: list[File], options: ReadOptions, progress: Progress) -> list[
 
 
 def _read(dumps: list[Dump], name: str, options: ReadOptions, progress: Progress) -> Capture:
-    frame = Frame(None if options.base is None else options.base & ADDRESS_MASK)
+    builder = CaptureBuilder(None if options.base is None else options.base & ADDRESS_MASK)
     groups: dict[Reader, list[Dump]] = {reader: [] for reader in (*READERS, SIDE_FILE_READER)}
     for dump in dumps:
         progress(0)
@@ -208,7 +209,7 @@ def _read(dumps: list[Dump], name: str, options: ReadOptions, progress: Progress
         elif not dump.is_member and dump.name not in SIDE_FILES:
             raise dump.error(known_other(dump) or f"this is not text, as the format {options.format} is")
         if dump.name not in SIDE_FILES:
-            frame.missing.append(f"{dump.name} holds no packets that can be read, and is left out.")
+            builder.missing.append(f"{dump.name} holds no packets that can be read, and is left out.")
     ordered = [(reader, group) for reader, group in groups.items() if group]
     if not ordered or (len(dumps) > 1 and ordered[0][0] is SIDE_FILE_READER):
         raise PreddbgError("none of the files in it holds PM4 packets in a known format")
@@ -216,23 +217,25 @@ def _read(dumps: list[Dump], name: str, options: ReadOptions, progress: Progress
     for reader, group in ordered:
         shares = (part(progress, at / len(dumps), (at + 1) / len(dumps)) for at in range(done, len(dumps)))
         reader.read(
-            [replace(dump, progress=share) for dump, share in zip(group, shares, strict=False)], frame
+            [replace(dump, progress=share) for dump, share in zip(group, shares, strict=False)], builder
         )
         done += len(group)
-    if frame.base is not None:
-        frame.guessed.append("The base address is not used, since every buffer is a ring or has an address.")
-    return frame.capture(name, ordered[0][0].name, options.chip)
+    if builder.base is not None:
+        builder.guessed.append(
+            "The base address is not used, since every buffer is a ring or has an address."
+        )
+    return builder.capture(name, ordered[0][0].name, options.chip)
 
 
 def _script(dump: Dump, options: ReadOptions, progress: Progress) -> Capture:
     from preddbg.d3d11x.script import compile_script
 
     try:
-        return compile_script(dump.text, dump.name, options.chip, progress)
+        return compile_script(dump.original, dump.name, options.chip, progress)
     except PreddbgError:
-        if not options.drafts or len(dump.text) > MAX_CHARACTERS:
+        if not options.drafts or len(dump.original) > MAX_CHARACTERS:
             raise
-    return replace(compile_script("", dump.name, options.chip), source=Source("", True, draft=dump.text))
+    return replace(compile_script("", dump.name, options.chip), source=Source("", True, draft=dump.original))
 
 
 def _reader_for(dump: Dump, format_name: str | None) -> Reader | None:
@@ -250,11 +253,18 @@ def _reader_for(dump: Dump, format_name: str | None) -> Reader | None:
 
 
 def _is_script(dump: Dump, reader: Reader | None, format_name: str | None) -> bool:
-    if format_name is not None or not (dump.text and reader and reader.is_fallback):
+    if format_name is not None or not (dump.text and reader):
         return format_name == _SCRIPT and not dump.data
     from preddbg.d3d11x.script import looks_like_script
 
-    return looks_like_script(dump.text)
+    if not reader.is_fallback and (len(dump.original) > MAX_CHARACTERS or not _is_only_quoted(dump, reader)):
+        return False
+    return looks_like_script(dump.original) or (reader.is_fallback and looks_like_script(dump.text))
+
+
+def _is_only_quoted(dump: Dump, reader: Reader) -> bool:
+    """Tell whether all that looks like the reader's format lies in C++ comments and strings."""
+    return not reader.detects(replace(dump, text=_COMMENT_OR_STRING.sub("", dump.text)))
 
 
 def _is_broken_script(dump: Dump, reader: Reader | None) -> bool:
@@ -266,7 +276,7 @@ def _is_broken_script(dump: Dump, reader: Reader | None) -> bool:
 
 def _fails(reader: Reader, dump: Dump) -> bool:
     try:
-        reader.read([dump], Frame())
+        reader.read([dump], CaptureBuilder())
     except PreddbgError:
         return True
     return False

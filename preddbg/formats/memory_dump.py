@@ -8,8 +8,8 @@ import numpy as np
 
 from preddbg.capture.memory import ADDRESS_MASK, Moment, Region
 from preddbg.errors import PreddbgError
+from preddbg.formats.builder import CaptureBuilder
 from preddbg.formats.dump import Dump, file_dump
-from preddbg.formats.frame import Frame
 from preddbg.formats.hex.reader import read_hex, starts_packets
 from preddbg.formats.hex.runs import HexText, Run
 from preddbg.formats.refusals import UNMARKED_UTF16, is_unmarked_utf16
@@ -31,7 +31,7 @@ def memory_regions(path: Path, address: int | None, moment: Moment, progress: Pr
         raise dump.error("the file is empty")
     if address is not None and address % 4:
         raise dump.error(f"the address {address:#x} is not a multiple of 4")
-    text = None if _is_one_word(data) else read_hex(dump, Frame())
+    text = None if _is_one_word(data) else read_hex(dump, CaptureBuilder())
     if text:
         regions = _hex_regions(dump, text, address)
     elif is_unmarked_utf16(data) and _NUMBER.search(data[:4096].replace(b"\0", b"").decode("latin-1")):

@@ -6,8 +6,8 @@ from dataclasses import dataclass, replace
 
 from preddbg.capture.memory import ADDRESS_MASK, Region
 from preddbg.capture.model import Buffer, Queue, Submit
+from preddbg.formats.builder import CaptureBuilder
 from preddbg.formats.dump import Dump
-from preddbg.formats.frame import Frame
 from preddbg.formats.streams import Stream, lay_out
 from preddbg.formats.text import GAP
 from preddbg.formats.words import Words
@@ -35,23 +35,23 @@ def detects(dump: Dump) -> bool:
     return bool(_SECTION.search(dump.text) or _IB2.search(dump.text))
 
 
-def read(dumps: Sequence[Dump], frame: Frame) -> None:
-    before = len(frame.submits)
+def read(dumps: Sequence[Dump], builder: CaptureBuilder) -> None:
+    before = len(builder.submits)
     has_sdma = False
     for dump in dumps:
-        sections = _sections(frame.quote(dump), frame)
+        sections = _sections(builder.quote(dump), builder)
         has_sdma |= any(section.queue is None for section in sections)
-        _add(frame, [section for section in sections if section.queue and any(map(len, section.pieces))])
-    if len(frame.submits) == before:
+        _add(builder, [section for section in sections if section.queue and any(map(len, section.pieces))])
+    if len(builder.submits) == before:
         cause = "only DMA queue commands, which are SDMA and not PM4" if has_sdma else "no packets"
         raise dumps[0].error(f"this PAL dump holds {cause}")
-    frame.driver = "PAL"
-    frame.read.append(f"PAL text: {counted(len(frame.submits) - before, 'submit')}.")
+    builder.driver = "PAL"
+    builder.read.append(f"PAL text: {counted(len(builder.submits) - before, 'submit')}.")
     if has_sdma:
-        frame.missing.append("The DMA queue's commands are not PM4, and are left out.")
+        builder.missing.append("The DMA queue's commands are not PM4, and are left out.")
 
 
-def _sections(dump: Dump, frame: Frame) -> list[_Section]:
+def _sections(dump: Dump, builder: CaptureBuilder) -> list[_Section]:
     sections: list[_Section] = []
     for number, line in dump.lines():
         if (dword := _DWORD.match(line)) and sections:
@@ -61,17 +61,17 @@ def _sections(dump: Dump, frame: Frame) -> list[_Section]:
             engine = match[2] or ""
             queue = queue and {"CE": Queue.CONSTANT, "ACE": Queue.COMPUTE}.get(engine, queue)
             sections.append(
-                _Section(f"{match[1]} {engine}".strip(), queue, int(match[3]), [frame.new_words()])
+                _Section(f"{match[1]} {engine}".strip(), queue, int(match[3]), [builder.new_words()])
             )
         elif match := _IB2.search(line):
-            words = frame.new_words(int(match[2], 16) & ADDRESS_MASK & ~3)
+            words = builder.new_words(int(match[2], 16) & ADDRESS_MASK & ~3)
             sections.append(_Section("IB2", Queue.GFX, int(match[1]), [words], is_ib2=True))
         elif sections and GAP.match(line) and not sections[-1].is_whole:
-            sections[-1].pieces.append(frame.new_words())
+            sections[-1].pieces.append(builder.new_words())
     return sections
 
 
-def _add(frame: Frame, sections: list[_Section]) -> None:
+def _add(builder: CaptureBuilder, sections: list[_Section]) -> None:
     """Add one submit for each queue of a file."""
     ib2s = [section for section in sections if section.is_ib2 and len(section.pieces[0])]
     streams = [section for section in sections if not section.is_ib2]
@@ -87,12 +87,12 @@ def _add(frame: Frame, sections: list[_Section]) -> None:
                 after_gap |= number > 0
                 stream = Stream(words.region(0), section.name, words.address, section.is_whole, after_gap)
                 if len(words):
-                    buffer, memory = lay_out(frame, stream, start=0 if number == 0 else None)
+                    buffer, memory = lay_out(builder, stream, start=0 if number == 0 else None)
                     buffers += [replace(each, level_known=not section.is_ib2) for each in buffer]
                     regions += memory
             after_gap = not section.is_whole
         if buffers:
-            regions += (frame.place(section.pieces[0]) for section in ib2s)
+            regions += (builder.place(section.pieces[0]) for section in ib2s)
             # Only a dump made at submit time has the queue's preamble, and so the start of the submit.
             fragment = not own[0].name.endswith("QueueContext")
-            frame.submits.append(Submit(tuple(buffers), tuple(regions), queue, fragment=fragment))
+            builder.submits.append(Submit(tuple(buffers), tuple(regions), queue, fragment=fragment))

@@ -4,8 +4,8 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 from preddbg.formats import devcoredump, pal, raw, ring_file, shadps4
+from preddbg.formats.builder import CaptureBuilder
 from preddbg.formats.dump import Dump
-from preddbg.formats.frame import Frame
 from preddbg.formats.hex import reader as hex_text
 from preddbg.formats.mesa import reader as mesa
 from preddbg.formats.mesa import side_files
@@ -16,7 +16,7 @@ from preddbg.formats.umr import classic, stream
 class Reader:
     name: str  # as `--format` takes it
     detects: Callable[[Dump], bool]
-    read: Callable[[Sequence[Dump], Frame], None]  # gets all files of its format together
+    read: Callable[[Sequence[Dump], CaptureBuilder], None]  # gets all files of its format together
     is_binary: bool = False
     is_fallback: bool = False  # takes any file that no other reader knows
 

@@ -7,7 +7,7 @@ from itertools import pairwise
 
 from preddbg.capture.memory import Region
 from preddbg.capture.model import Buffer, Level, PacketAddress, Queue, Ring, Submit
-from preddbg.formats.frame import Frame
+from preddbg.formats.builder import CaptureBuilder
 from preddbg.formats.walk import IbCall, call_at, calls, dwords_of, first_packet, packets
 from preddbg.formats.words import Words
 from preddbg.plain_text import counted
@@ -73,19 +73,21 @@ def ring_queue(name: str) -> Queue | None:
     return Queue.COMPUTE if name.startswith(("comp", "kiq", "mes_kiq")) else None
 
 
-def place_ring(frame: Frame, once: Region, rptr: int | None, wptr: int | None) -> Region:
+def place_ring(builder: CaptureBuilder, once: Region, rptr: int | None, wptr: int | None) -> Region:
     """Lay a ring out twice in a row. The first ring of a frame is the one that is drawn."""
     size = once.size_dwords
     unknown = [*once.unknown, *((start + size, end + size) for start, end in once.unknown)]
-    ring = Region(frame.unplaced(2 * size), once.data * 2, unknown=tuple(unknown), lines=once.lines * 2)
-    frame.ring = frame.ring or Ring(ring.address, size, rptr, wptr)
+    ring = Region(builder.unplaced(2 * size), once.data * 2, unknown=tuple(unknown), lines=once.lines * 2)
+    builder.ring = builder.ring or Ring(ring.address, size, rptr, wptr)
     return ring
 
 
-def add_pending(frame: Frame, once: Region, rptr: int, wptr: int, queue: Queue | None, ibs: IbPool) -> None:
+def add_pending(
+    builder: CaptureBuilder, once: Region, rptr: int, wptr: int, queue: Queue | None, ibs: IbPool
+) -> None:
     """Add the jobs from the read pointer to the write pointer, or the history of an idle ring."""
     size = once.size_dwords
-    ring = place_ring(frame, once, rptr, wptr)
+    ring = place_ring(builder, once, rptr, wptr)
     words = dwords_of(ring.data)
     # In time order, the ring runs from the write pointer once around.
     end = wptr + size
@@ -100,13 +102,15 @@ def add_pending(frame: Frame, once: Region, rptr: int, wptr: int, queue: Queue |
     if len(shown) > 1 and shown[0].end <= read and all(map(is_padding, words[shown[0].start : shown[0].end])):
         shown = shown[1:]
     if rptr == wptr:
-        frame.read.append(f"The ring is idle at dword {rptr:#x}, so work that it has already read is shown.")
+        builder.read.append(
+            f"The ring is idle at dword {rptr:#x}, so work that it has already read is shown."
+        )
     else:
         pending = counted((wptr - rptr) % size, "dword")
-        frame.read.append(f"The ring has {pending} pending, from dword {rptr:#x} to {wptr:#x}.")
+        builder.read.append(f"The ring has {pending} pending, from dword {rptr:#x} to {wptr:#x}.")
     if shown and shown[0].start >= size:
         shown, read = [Span(job.start - size, job.end - size) for job in shown], read - size
-    add_jobs(frame, ring, shown, ibs, queue, read=read if rptr != wptr else None)
+    add_jobs(builder, ring, shown, ibs, queue, read=read if rptr != wptr else None)
 
 
 def jobs(words: Sequence[int], span: Span, read: int | None = None) -> list[Span]:
@@ -131,7 +135,7 @@ def jobs(words: Sequence[int], span: Span, read: int | None = None) -> list[Span
 
 
 def add_jobs(
-    frame: Frame,
+    builder: CaptureBuilder,
     ring: Region,
     spans: Sequence[Span],
     ibs: IbPool,
@@ -144,29 +148,33 @@ def add_jobs(
     """Add a submit for each job. `read` is the index that the CP has read up to."""
     words = dwords_of(ring.data)
     for number, job in enumerate(spans):
-        frame.count_piece()
+        builder.count_piece()
         if read is not None and job.start <= read < job.end:
             reached = (at for at in packets(words, job.start, job.end) if at + size_dwords(words[at]) > read)
-            frame.stopped_at = PacketAddress(len(frame.submits), ring.address + 4 * next(reached, job.start))
-        called = [frame.place(ib) for ib in ibs.take(_calls(words, job))]
+            builder.stopped_at = PacketAddress(
+                len(builder.submits), ring.address + 4 * next(reached, job.start)
+            )
+        called = [builder.place(ib) for ib in ibs.take(_calls(words, job))]
         buffer = Buffer(
             ring.address + 4 * job.start, job.end - job.start, Level.RING, size_stated=size_stated
         )
         submit = Submit((buffer,), tuple(called), queue or Queue.GFX, queue_known=queue is not None)
         if number == 0:
             submit = replace(submit, memory=(ring, *called))
-        frame.submits.append(replace(submit, fragment=number == 0 or not in_time_order))
+        builder.submits.append(replace(submit, fragment=number == 0 or not in_time_order))
 
 
-def add_uncalled(frame: Frame, ibs: IbPool, queue: Queue | None, cut: frozenset[Words] = frozenset()) -> None:
+def add_uncalled(
+    builder: CaptureBuilder, ibs: IbPool, queue: Queue | None, cut: frozenset[Words] = frozenset()
+) -> None:
     """Add each IB that no packet in the dump calls as a fragment of its own. The `cut` may end anywhere."""
     for ib in ibs.uncalled():
-        region = frame.place(ib)
-        called = [frame.place(each) for each in ibs.take(calls(ib.values), ib.vmid or 0)]
+        region = builder.place(ib)
+        called = [builder.place(each) for each in ibs.take(calls(ib.values), ib.vmid or 0)]
         buffer = Buffer(
             region.address, len(ib), vmid=ib.vmid or 0, level_known=False, size_stated=ib not in cut
         )
-        frame.submits.append(
+        builder.submits.append(
             Submit((buffer,), (region, *called), queue or Queue.GFX, queue is not None, fragment=True)
         )
 

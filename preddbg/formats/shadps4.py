@@ -7,8 +7,8 @@ from itertools import groupby
 
 from preddbg.capture.memory import Region
 from preddbg.capture.model import Buffer, Queue, Submit
+from preddbg.formats.builder import CaptureBuilder
 from preddbg.formats.dump import Dump
-from preddbg.formats.frame import Frame
 from preddbg.formats.raw import stream_of
 from preddbg.formats.streams import lay_out
 from preddbg.plain_text import counted
@@ -31,7 +31,7 @@ def detects(dump: Dump) -> bool:
     return not dump.text and bool(_NAME.search(dump.name) or _MARKER.search(dump.data, 0, _SAMPLE_BYTES))
 
 
-def read(dumps: Sequence[Dump], frame: Frame) -> None:
+def read(dumps: Sequence[Dump], builder: CaptureBuilder) -> None:
     files = [_file(dump, number) for number, dump in enumerate(dumps) if dump.data]
     if not files:
         raise dumps[0].error("the file is empty")
@@ -40,14 +40,14 @@ def read(dumps: Sequence[Dump], frame: Frame) -> None:
     for (submit, queue, _), group in groupby(files, key=_submit_key):
         own = list(group)
         follows = last_submit.get(queue) == submit - 1 and own[0].number == 0 and queue is not Queue.COMPUTE
-        _add(frame, own, fragment=not follows)
+        _add(builder, own, fragment=not follows)
         last_submit[queue] = submit
-    frame.device.name = frame.device.name or "ps4"
-    frame.driver = "shadPS4"
-    frame.read.append(f"shadPS4: {counted(len(files), 'command buffer')}.")
+    builder.device.name = builder.device.name or "ps4"
+    builder.driver = "shadPS4"
+    builder.read.append(f"shadPS4: {counted(len(files), 'command buffer')}.")
     if len(files) > 1:
-        frame.guessed.append("Files with consecutive numbers are taken to run with nothing between them.")
-    frame.guessed.append("In Pro mode there are 16 DBs: choose the chip ps4-pro.")
+        builder.guessed.append("Files with consecutive numbers are taken to run with nothing between them.")
+    builder.guessed.append("In Pro mode there are 16 DBs: choose the chip ps4-pro.")
 
 
 def _file(dump: Dump, number: int) -> _File:
@@ -60,14 +60,14 @@ def _submit_key(file: _File) -> tuple[int, Queue, int]:
     return file.submit, file.queue, file.number if file.queue is Queue.COMPUTE else 0
 
 
-def _add(frame: Frame, files: list[_File], fragment: bool) -> None:
+def _add(builder: CaptureBuilder, files: list[_File], fragment: bool) -> None:
     buffers: list[Buffer] = []
     regions: list[Region] = []
     for index, file in enumerate(files):
         after_gap = index > 0 and file.number != files[index - 1].number + 1
-        stream = replace(stream_of(file.dump, frame), after_gap=after_gap)
-        own, memory = lay_out(frame, stream, stream.start)
+        stream = replace(stream_of(file.dump, builder), after_gap=after_gap)
+        own, memory = lay_out(builder, stream, stream.start)
         buffers += (replace(buffer, level_known=True) for buffer in own)
         regions += memory
     named = bool(_NAME.search(files[0].dump.name))
-    frame.submits.append(Submit(tuple(buffers), tuple(regions), files[0].queue, named, fragment))
+    builder.submits.append(Submit(tuple(buffers), tuple(regions), files[0].queue, named, fragment))

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 
 from preddbg.capture.memory import ADDRESS_MASK, Region
 from preddbg.capture.model import Buffer, Submit
-from preddbg.formats.frame import Frame
+from preddbg.formats.builder import CaptureBuilder
 from preddbg.formats.walk import call_at, calls, dwords_of, first_packet, is_known_header, packets
 from preddbg.plain_text import counted
 
@@ -27,59 +27,59 @@ def addresses_in(file_name: str) -> tuple[int, ...]:
     return tuple(int(digits, 16) & ADDRESS_MASK for digits in found)
 
 
-def add_streams(frame: Frame, streams: Sequence[Stream]) -> None:
+def add_streams(builder: CaptureBuilder, streams: Sequence[Stream]) -> None:
     """Add streams as one fragment. One that a packet calls by its address is run by that packet."""
-    called = _called(frame, streams)
+    called = _called(builder, streams)
     buffers: list[Buffer] = []
     regions = [replace(streams[number].region, address=address) for number, address in called.items()]
     for number, stream in enumerate(streams):
         if number in called:
-            frame.read.append(f"{stream.name} is placed at {called[number]:#x}, where a packet calls it.")
+            builder.read.append(f"{stream.name} is placed at {called[number]:#x}, where a packet calls it.")
             continue
         if stream.start:
             skipped = counted(stream.start, "dword")
-            frame.missing.append(f"Left out: {skipped} before the first whole packet of {stream.name}.")
+            builder.missing.append(f"Left out: {skipped} before the first whole packet of {stream.name}.")
         own, memory = lay_out(
-            frame, replace(stream, after_gap=stream.after_gap and bool(buffers)), stream.start
+            builder, replace(stream, after_gap=stream.after_gap and bool(buffers)), stream.start
         )
         buffers += own
         regions += memory
     if buffers:
-        frame.submits.append(Submit(tuple(buffers), tuple(regions), queue_known=False, fragment=True))
+        builder.submits.append(Submit(tuple(buffers), tuple(regions), queue_known=False, fragment=True))
     else:
-        frame.submits[0] = replace(frame.submits[0], memory=(*frame.submits[0].memory, *regions))
+        builder.submits[0] = replace(builder.submits[0], memory=(*builder.submits[0].memory, *regions))
 
 
-def _called(frame: Frame, streams: Sequence[Stream]) -> dict[int, int]:
+def _called(builder: CaptureBuilder, streams: Sequence[Stream]) -> dict[int, int]:
     """Give the address of each stream that something else calls, by its number."""
-    if not any(stream.maybe_at for stream in streams) or len(streams) + len(frame.submits) == 1:
+    if not any(stream.maybe_at for stream in streams) or len(streams) + len(builder.submits) == 1:
         return {}
-    regions = [region for submit in frame.submits for region in submit.memory]
+    regions = [region for submit in builder.submits for region in submit.memory]
     targets = {call.address for region in regions for call in calls(dwords_of(region.data))}
     for stream in streams:
         targets |= {call.address for call in calls(dwords_of(stream.region.data))} - set(stream.maybe_at)
     called = {number: at for number, each in enumerate(streams) for at in each.maybe_at if at in targets}
-    if len(called) == len(streams) and not frame.submits:  # they call each other in a circle
+    if len(called) == len(streams) and not builder.submits:  # they call each other in a circle
         del called[0]
     return called
 
 
-def lay_out(frame: Frame, stream: Stream, start: int | None) -> tuple[list[Buffer], list[Region]]:
+def lay_out(builder: CaptureBuilder, stream: Stream, start: int | None) -> tuple[list[Buffer], list[Region]]:
     """Give a stream an address, and a buffer from `start`. With None, its first packet is looked for."""
     region = stream.region
     words = dwords_of(region.data)
     start = first_packet(words) if start is None else start
     if start is None:
         return [], []
-    frame.count_piece()
-    address = frame.take_base() if stream.address is None else stream.address
+    builder.count_piece()
+    address = builder.take_base() if stream.address is None else stream.address
     if address is None:
-        address = frame.unplaced(len(words))
+        address = builder.unplaced(len(words))
     cuts = _chained_chunks(words, start) if not region.unknown else []
     bounds = [0, *(index for index, _ in cuts), len(words)]
     regions = []
     for first, end, at in zip(bounds, bounds[1:], [address, *(target for _, target in cuts)], strict=False):
-        frame.count_piece()
+        builder.count_piece()
         part = slice(4 * first, 4 * end)
         regions.append(replace(region, address=at, data=region.data[part], lines=region.lines[part]))
     buffer = Buffer(

@@ -219,6 +219,20 @@ def test_saving_keeps_the_encoding_and_the_breakpoints(qtbot, window, path):
     assert not window.notice.isVisible()
 
 
+@pytest.mark.parametrize(
+    "comment", ["描画可能".encode("cp932"), "a\xa0b\u2028c\u2029d \U0001f600".encode(), b"\xe9\xa0\x81"[:2]]
+)
+def test_the_editor_changes_only_what_is_typed(window, path, pause, comment):
+    before = b"// " + comment + b"\r\npCtx->Draw(3, 0);\n\n// end\r\n"
+    path.write_bytes(before)
+    debugger = edit(window, path)
+    press(window, "Ctrl+End")
+    type_text(window, ";")
+    pause()
+    press(window, "Ctrl+S")
+    assert path.read_bytes() == before + b";" and len(debugger.draws()) == 1
+
+
 @pytest.mark.parametrize("typed", ["(", ";"])
 @pytest.mark.parametrize("way", ["editor", "packets", "closing", "api"])
 def test_every_way_of_saving_writes_the_typed_text_in_the_files_form(window, path, way, typed):

@@ -27,8 +27,8 @@ _DIRECTIVE = re.compile(r"^[ \t]*+#[ \t]*+(\w*)((?:\\\n|[^\n])*+)", re.MULTILINE
 _DEFINE = re.compile(r"\s*([^\W\d]\w*)(?:\(([^)]*)\))?(.*)", re.DOTALL)
 _OPENING = re.compile(r"\s*\(")
 _ARGUMENT_END = re.compile(r"\s*[,)>]")
-# What a web page or a chat adds to a paste, code fences included.
-_ODD_SPACE = re.compile(r"[^\S\n ]|[\u200b-\u200d\u2060\ufeff\x1a]|^```[\w+]*$", re.MULTILINE)
+# What a web page or a chat adds to a paste, code fences included. U+10FEA0 is the undecoded byte 0xA0.
+_ODD_SPACE = re.compile(r"[^\S\n ]|[\u200b-\u200d\u2060\ufeff\x1a\U0010fea0]|^```[\w+]*$", re.MULTILINE)
 _SAL = re.compile(r"_(?:In|Out|Inout|Outptr|COM_Outptr|Use_decl)_(?:[a-z_]*_)?")
 # Macros that only decorate a declaration, and whose definitions nobody pastes.
 _DECORATION = re.compile(

@@ -5,8 +5,8 @@ import operator
 import re
 from collections.abc import Callable
 
+from preddbg.formats.builder import CaptureBuilder
 from preddbg.formats.dump import Dump
-from preddbg.formats.frame import Frame
 from preddbg.formats.hex.runs import HexText, Run
 from preddbg.formats.text import GAP
 from preddbg.pm4.opcodes import Op
@@ -42,7 +42,7 @@ class _NoValueError(Exception):
     """Its text is the part of an element that cannot be evaluated."""
 
 
-def read_arrays(dump: Dump, frame: Frame) -> HexText | None:
+def read_arrays(dump: Dump, builder: CaptureBuilder) -> HexText | None:
     """Read every list of numbers in braces, or give None if the text has none."""
     # The text column of a row of hex can hold braces too.
     if "{" not in dump.text or "{" not in _ROW.sub("", dump.text):
@@ -63,12 +63,12 @@ def read_arrays(dump: Dump, frame: Frame) -> HexText | None:
         counted = array.start(1)
         declaration = re.split(r"[;}]|\n\s*\n", code[max(array.start() - 200, 0) : array.start(1)])[-1]
         if "RINGDATA" in declaration:  # umr's test log; its other lists are physical memory
-            return HexText(_runs(array[1], 4, line, names, dump, frame), "umr's test log")
+            return HexText(_runs(array[1], 4, line, names, dump, builder), "umr's test log")
         types = (width for width, words in _WIDTHS.items() if re.search(rf"\b(?:{words})\b", declaration))
         width_bytes = next(types, 8 if re.search(r"0x[0-9a-fA-F]{9,}", array[1]) else 4)
         if not re.search(r"\b(?:V|SYS)RAM@", declaration):
             dump.progress(array.start() / len(code))
-            runs += _runs(array[1], width_bytes, line, names, dump, frame)
+            runs += _runs(array[1], width_bytes, line, names, dump, builder)
     return HexText(runs, "a C array") if runs else None
 
 
@@ -81,9 +81,9 @@ def _is_bare_hex(body: str) -> bool:
 
 
 def _runs(
-    body: str, width_bytes: int, line: int, names: dict[str, int], dump: Dump, frame: Frame
+    body: str, width_bytes: int, line: int, names: dict[str, int], dump: Dump, builder: CaptureBuilder
 ) -> list[Run]:
-    frame.count_piece()
+    builder.count_piece()
     runs = [Run()]
     parts: list[str] = []
     depth = 0
@@ -99,24 +99,24 @@ def _runs(
         if text := element.strip():
             first_line = line + element.count("\n", 0, len(element) - len(element.lstrip()))
             try:
-                runs[-1].add(_element_bytes(text, width_bytes, names, frame), first_line)
+                runs[-1].add(_element_bytes(text, width_bytes, names, builder), first_line)
             except _NoValueError as error:
                 cause = f"cannot evaluate {str(error)[:60]!r} in this array. Replace it with its value"
                 raise dump.error(cause, first_line) from error
         line += element.count("\n")
         if token[0] == "...":
-            frame.count_piece()
+            builder.count_piece()
             runs.append(Run())
     if depth > 0:
         raise dump.error("a bracket in this array is never closed", line)
     return [run for run in runs if run.data]
 
 
-def _element_bytes(text: str, width_bytes: int, names: dict[str, int], frame: Frame) -> bytes:
+def _element_bytes(text: str, width_bytes: int, names: dict[str, int], builder: CaptureBuilder) -> bytes:
     times = 1
     if repeat := _REPEAT.fullmatch(text):
         text, times = repeat[1], int(repeat[2])
-        frame.imply(times * width_bytes // 4)
+        builder.imply(times * width_bytes // 4)
     value, bits = _evaluate(text, names), 8 * width_bytes
     if _NUMBER.fullmatch(text) and value >> bits:
         raise _NoValueError(f"{text} as {bits} bits")

@@ -4,8 +4,8 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from preddbg.capture.memory import ADDRESS_MASK
+from preddbg.formats.builder import CaptureBuilder
 from preddbg.formats.dump import Dump
-from preddbg.formats.frame import Frame
 from preddbg.formats.hex.c_array import read_arrays
 from preddbg.formats.hex.rows import read_rows
 from preddbg.formats.hex.runs import HexText, Run
@@ -20,14 +20,14 @@ def detects(dump: Dump) -> bool:
     return bool(dump.text)
 
 
-def read(dumps: Sequence[Dump], frame: Frame) -> None:
-    streams = [stream for dump in dumps for stream in _streams(frame.quote(dump), frame)]
+def read(dumps: Sequence[Dump], builder: CaptureBuilder) -> None:
+    streams = [stream for dump in dumps for stream in _streams(builder.quote(dump), builder)]
     if streams:
-        add_streams(frame, streams)
+        add_streams(builder, streams)
 
 
-def read_hex(dump: Dump, frame: Frame) -> HexText | None:
-    return read_arrays(dump, frame) or read_rows(dump, frame)
+def read_hex(dump: Dump, builder: CaptureBuilder) -> HexText | None:
+    return read_arrays(dump, builder) or read_rows(dump, builder)
 
 
 def starts_packets(run: Run) -> bool:
@@ -39,21 +39,21 @@ def _first_packet(run: Run) -> int | None:
     return first_packet(dwords_of(bytes(run.data)))
 
 
-def _streams(dump: Dump, frame: Frame) -> list[Stream]:
-    text = read_hex(dump, frame)
+def _streams(dump: Dump, builder: CaptureBuilder) -> list[Stream]:
+    text = read_hex(dump, builder)
     if text is None or not text.runs:
         raise dump.error("this text holds no hex dwords, no dump of a known kind and no D3D11.X calls")
-    runs = _in_packet_order(text, frame)
-    frame.read.append(f"{counted(sum(len(run.data) // 4 for run in runs), 'dword')}, read as {text.form}.")
+    runs = _in_packet_order(text, builder)
+    builder.read.append(f"{counted(sum(len(run.data) // 4 for run in runs), 'dword')}, read as {text.form}.")
     if text.ignored_lines:
-        frame.read.append(f"Passed over: {counted(text.ignored_lines, 'line')} with no dwords.")
+        builder.read.append(f"Passed over: {counted(text.ignored_lines, 'line')} with no dwords.")
     if len(runs) == 1 and is_ring_file(bytes(runs[0].data)):
-        add_ring_file(frame, dump, runs[0].region())
+        add_ring_file(builder, dump, runs[0].region())
         return []
     first_address = runs[0].address
-    base = frame.take_base()
+    base = builder.take_base()
     if base is None and text.has_memory_addresses and first_address is not None:
-        frame.guessed.append(
+        builder.guessed.append(
             f"The rows start at {first_address:#x}, which may be a CPU address. "
             "If it is the GPU's, give it as the base address."
         )
@@ -61,10 +61,10 @@ def _streams(dump: Dump, frame: Frame) -> list[Stream]:
     for number, run in enumerate(runs):
         start = 0 if dump.is_forced and number == 0 and len(run.data) >= 4 else _first_packet(run)
         if start is None:
-            frame.missing.append(f"Left out: {counted(len(run.data), 'byte')} of hex that hold no packets.")
+            builder.missing.append(f"Left out: {counted(len(run.data), 'byte')} of hex that hold no packets.")
             continue
         if spare := len(run.data) % 4:
-            frame.missing.append(f"Left out: {counted(spare, 'byte')} after the last whole dword.")
+            builder.missing.append(f"Left out: {counted(spare, 'byte')} after the last whole dword.")
         address = base if number == 0 else None
         if base is not None and run.address is not None and first_address is not None:
             address = (base + run.address - first_address) & ADDRESS_MASK & ~3
@@ -80,7 +80,7 @@ def _streams(dump: Dump, frame: Frame) -> list[Stream]:
     return streams
 
 
-def _in_packet_order(text: HexText, frame: Frame) -> list[Run]:
+def _in_packet_order(text: HexText, builder: CaptureBuilder) -> list[Run]:
     """Where groups may be numbers or bytes, choose the reading that walks as packets."""
     if not text.doubtful_width_bytes or starts_packets(text.runs[0]):
         return text.runs
@@ -90,5 +90,5 @@ def _in_packet_order(text: HexText, frame: Frame) -> list[Run]:
     )
     if not is_packets:
         return text.runs
-    frame.guessed.append("The groups are taken as bytes in memory order, since only that gives packets.")
+    builder.guessed.append("The groups are taken as bytes in memory order, since only that gives packets.")
     return swapped

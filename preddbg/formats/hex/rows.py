@@ -7,8 +7,8 @@ from dataclasses import dataclass
 from itertools import islice, pairwise
 from string import hexdigits
 
+from preddbg.formats.builder import CaptureBuilder
 from preddbg.formats.dump import Dump, Line
-from preddbg.formats.frame import Frame
 from preddbg.formats.hex.runs import HexText, Run
 from preddbg.formats.text import GAP
 
@@ -53,7 +53,7 @@ class _Layout:
     in_memory_order: bool = False  # a group is bytes, and not a number
 
 
-def read_rows(dump: Dump, frame: Frame) -> HexText | None:
+def read_rows(dump: Dump, builder: CaptureBuilder) -> HexText | None:
     """Read the lines of hex in a text, or give None if it has none."""
     # With code fences, what lies outside them is prose, however it starts.
     fenced = bool(_FENCE.search(dump.text)) and any(isinstance(row, _Row) for row in _rows(dump, True))
@@ -63,18 +63,18 @@ def read_rows(dump: Dump, frame: Frame) -> HexText | None:
     if decimal := next((row for row in sample if _is_gdb_decimal(row)), None):
         raise dump.error("these numbers look decimal. Print them in hex, as with x/wx", decimal.line)
     layout = _layout(sample)
-    builder = _Builder(dump, frame, layout)
+    joiner = _RunJoiner(dump, builder, layout)
     # Beside addresses, dots are a text column.
     for row in _rows(dump, fenced, inline_gaps=not layout.radix):
-        builder.add(row)
-    runs = [run for run in builder.runs if run.data]
+        joiner.add(row)
+    runs = [run for run in joiner.runs if run.data]
     if not runs:
         return None
     return HexText(
         runs,
         "rows of hex with addresses" if layout.radix else "plain hex",
         _doubtful_width(sample, layout),
-        dump.text.count("\n") + (not dump.text.endswith("\n")) - builder.used_lines,
+        dump.text.count("\n") + (not dump.text.endswith("\n")) - joiner.used_lines,
         layout.scale_bytes == 1 and not layout.is_xxd and (runs[0].address or 0) >= _FIRST_MEMORY_ADDRESS,
     )
 
@@ -259,11 +259,11 @@ def _xxd_is_numbers(sample: list[_Row]) -> bool | None:
     return None
 
 
-class _Builder:
-    def __init__(self, dump: Dump, frame: Frame, layout: _Layout) -> None:
+class _RunJoiner:
+    def __init__(self, dump: Dump, builder: CaptureBuilder, layout: _Layout) -> None:
         self.runs = [Run()]
         self.used_lines = 0
-        self._dump, self._frame, self._layout = dump, frame, layout
+        self._dump, self._builder, self._layout = dump, builder, layout
         self._last = b""
         self._repeats = False
         self._in_memory_order = False
@@ -291,7 +291,7 @@ class _Builder:
 
     def _start(self, address: int | None) -> None:
         if self.runs[-1].data:
-            self._frame.count_piece()
+            self._builder.count_piece()
             self.runs.append(Run())
         self.runs[-1].address = address
 
@@ -299,7 +299,7 @@ class _Builder:
         run = self.runs[-1]
         missing_bytes = None if run.address is None else address - run.address - len(run.data)
         if self._repeats and self._last and missing_bytes and missing_bytes > 0:
-            self._frame.imply(missing_bytes // 4)
+            self._builder.imply(missing_bytes // 4)
             times = -(-missing_bytes // len(self._last))
             run.add((self._last * times)[:missing_bytes], run.lines[-1])
         elif missing_bytes != 0:

@@ -5,8 +5,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 from preddbg.capture.model import Buffer, Queue, Submit
+from preddbg.formats.builder import CaptureBuilder
 from preddbg.formats.dump import Dump
-from preddbg.formats.frame import Frame
 from preddbg.formats.mesa.sections import BANNER, HEADER_TEXT, Piece, Section, SectionReader
 from preddbg.formats.mesa.side_files import read_device
 from preddbg.formats.words import Words
@@ -37,11 +37,11 @@ def detects(dump: Dump) -> bool:
     return has_banner or bool(_HEADER_LINE.search(start) or _OLD_HEADER_LINE.search(start))
 
 
-def read(dumps: Sequence[Dump], frame: Frame) -> None:
-    reader = SectionReader(frame)
+def read(dumps: Sequence[Dump], builder: CaptureBuilder) -> None:
+    reader = SectionReader(builder)
     for dump in dumps:
-        reader.read(frame.quote(dump))
-        read_device(dump.text[:_SAMPLE_CHARS], frame.device)
+        reader.read(builder.quote(dump))
+        read_device(dump.text[:_SAMPLE_CHARS], builder.device)
     sections = [section for section in reader.sections if section.pieces]
     others = sorted({section.engine or section.name for section in reader.sections if not section.is_pm4})
     if not sections:
@@ -50,19 +50,21 @@ def read(dumps: Sequence[Dump], frame: Frame) -> None:
     submissions = _submissions(_without_inlined_preambles(sections), is_hang)
     size_dwords = sum(len(piece.words) for each in submissions for piece in each.pieces)
     for submission in submissions:
-        _add(frame, submission)
-    frame.driver = _driver(sections[0], is_hang)
-    frame.read.append(
+        _add(builder, submission)
+    builder.driver = _driver(sections[0], is_hang)
+    builder.read.append(
         f"Mesa IB text: {counted(size_dwords, 'dword')} in {counted(len(submissions), 'submit')}."
     )
-    if frame.stopped_at:
-        frame.read.append("It opens at the last trace point reached. A hang lies between that and the next.")
+    if builder.stopped_at:
+        builder.read.append(
+            "It opens at the last trace point reached. A hang lies between that and the next."
+        )
     elif any(section.trace_points for section in sections):
-        frame.read.append("None of its trace points is marked as the last one reached.")
+        builder.read.append("None of its trace points is marked as the last one reached.")
     if others:
-        frame.missing.append(f"The {', '.join(others[:4])} buffers are not PM4, and are left out.")
+        builder.missing.append(f"The {', '.join(others[:4])} buffers are not PM4, and are left out.")
     if reader.stray_lines:
-        frame.missing.append(
+        builder.missing.append(
             f"Left out: {counted(reader.stray_lines, 'dword')} whose packet header is missing."
         )
 
@@ -182,7 +184,7 @@ def _queue(section: Section) -> Queue | None:
     return {"GFX": Queue.GFX, "COMPUTE": Queue.COMPUTE}.get(section.engine or section.name)
 
 
-def _add(frame: Frame, submission: _Submission) -> None:
+def _add(builder: CaptureBuilder, submission: _Submission) -> None:
     buffers: list[Buffer] = []
     regions = []
     first = submission.first
@@ -190,8 +192,8 @@ def _add(frame: Frame, submission: _Submission) -> None:
     is_submitted = _driver(first, is_hang=False) != "Mesa" or _is_slice(first)
     for piece in submission.pieces:
         if piece.call:
-            frame.grow(piece.words, piece.call.size_dwords if piece.is_cut else 0)
-        regions.append(frame.place(piece.words))
+            builder.grow(piece.words, piece.call.size_dwords if piece.is_cut else 0)
+        regions.append(builder.place(piece.words))
         if piece.call is None:
             buffers.append(
                 Buffer(
@@ -206,7 +208,7 @@ def _add(frame: Frame, submission: _Submission) -> None:
             )
     queue = _queue(first) or _queue(submission.last)
     mapped = submission.last.mapped
-    frame.submits.append(
+    builder.submits.append(
         Submit(
             tuple(buffers),
             tuple(regions),

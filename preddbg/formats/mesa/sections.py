@@ -6,8 +6,8 @@ from dataclasses import dataclass, field
 from preddbg.capture.memory import ADDRESS_MASK
 from preddbg.capture.model import Level
 from preddbg.capture.source import LabelKind
+from preddbg.formats.builder import CaptureBuilder
 from preddbg.formats.dump import Dump
-from preddbg.formats.frame import Frame
 from preddbg.formats.text import GAP
 from preddbg.formats.walk import IbCall, call_at, is_known_header
 from preddbg.formats.words import Words
@@ -83,10 +83,10 @@ class _Level:
 class SectionReader:
     """Follows the packets as Mesa saw them. That is how dropped lines show."""
 
-    def __init__(self, frame: Frame) -> None:
+    def __init__(self, builder: CaptureBuilder) -> None:
         self.sections: list[Section] = []
         self.stray_lines = 0  # of dwords that belong to no packet
-        self._frame = frame
+        self._builder = builder
         self._section: Section | None = None
         self._levels = [_Level()]
         self._in_ddebug = False
@@ -127,7 +127,7 @@ class SectionReader:
             return
         level = self._levels[-1]
         if level.piece is None:
-            words = self._frame.new_words(level.call.address if level.call else None)
+            words = self._builder.new_words(level.call.address if level.call else None)
             depth = Level.IB1 if len(self._levels) == 1 else Level.IB2
             level.piece = Piece(words, depth, level.after_gap, call=level.call)
             self._section.pieces.append(level.piece)
@@ -186,7 +186,7 @@ class SectionReader:
         words = self._words
         known = [(index, words.values[start + at], words.lines[start + at]) for index, at in placed.items()]
         words.resize(start + 1)
-        self._frame.grow(words, start + size)
+        self._builder.grow(words, start + size)
         for index, value, line in known:
             words.put(start + index, value, line)
 
@@ -286,7 +286,7 @@ class SectionReader:
             self._close_section(ended=True)
 
     def _open_section(self, section: Section) -> None:
-        self._frame.count_piece()
+        self._builder.count_piece()
         section.in_ddebug, section.after_gap = self._in_ddebug, self._gap_outside
         self._gap_outside = False
         self.sections.append(section)

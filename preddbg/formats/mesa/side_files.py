@@ -5,9 +5,9 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from preddbg.capture.memory import ADDRESS_MASK
+from preddbg.formats.builder import CaptureBuilder
 from preddbg.formats.device import Device
 from preddbg.formats.dump import Dump
-from preddbg.formats.frame import Frame
 from preddbg.formats.limits import MAX_DBS
 from preddbg.plain_text import counted
 from preddbg.pm4.chip_table import known_chip
@@ -28,22 +28,22 @@ def detects(dump: Dump) -> bool:
     return any(mark in dump.text for mark in ("_render_backends = ", ", handle=", "Failing VM page:"))
 
 
-def read(dumps: Sequence[Dump], frame: Frame) -> None:
+def read(dumps: Sequence[Dump], builder: CaptureBuilder) -> None:
     """Add to the submits that are already read. These files stay out of the Source."""
-    if not frame.submits:
+    if not builder.submits:
         raise dumps[0].error("this is a side file of a RADV hang report. Open its folder, or trace.log")
     for dump in dumps:
-        if read_device(dump.text, frame.device):
-            frame.read.append(f"The chip is taken from {dump.name}.")
+        if read_device(dump.text, builder.device):
+            builder.read.append(f"The chip is taken from {dump.name}.")
         ranges = [(int(start, 16), int(end, 16)) for start, end in _RANGE.findall(dump.text)]
         if ranges:
             mapped = tuple((start & ADDRESS_MASK, end - start & ADDRESS_MASK) for start, end in ranges)
-            frame.submits[:] = [replace(submit, mapped=mapped) for submit in frame.submits]
-            frame.read.append(
+            builder.submits[:] = [replace(submit, mapped=mapped) for submit in builder.submits]
+            builder.read.append(
                 f"The addresses of {counted(len(mapped), 'buffer')} are taken from {dump.name}."
             )
         if fault := _FAULT.search(dump.text):
-            frame.read.append(f"The driver saw a page fault at {fault[1]}.")
+            builder.read.append(f"The driver saw a page fault at {fault[1]}.")
 
 
 def read_device(text: str, device: Device) -> bool:

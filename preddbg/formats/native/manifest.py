@@ -1,6 +1,5 @@
 """The shape of capture.json, which docs/capture-format.md describes."""
 
-import json
 import re
 from collections.abc import Callable
 from functools import lru_cache
@@ -19,6 +18,7 @@ from preddbg.capture.source import Call, Label, Symbol
 from preddbg.errors import PreddbgError
 from preddbg.formats.limits import MAX_DBS, MAX_MANIFEST_RECORDS, MAX_MANIFEST_VALUES, MAX_SUBMITS, MIB
 from preddbg.formats.native.entries import Address, Count, Hex, R, decode_hex, entry_type, plain_entry_type
+from preddbg.formats.text import decode
 from preddbg.progress import Progress, part
 
 MANIFEST_NAME = "capture.json"
@@ -145,7 +145,7 @@ class _Version(Struct):
 
 
 def as_utf8(data: bytes) -> bytes:
-    return data.decode(json.detect_encoding(data), "replace").encode(errors="replace")
+    return decode(data).encode()
 
 
 def encode(value: object) -> bytes:

@@ -45,6 +45,7 @@ from preddbg.formats.native.manifest import (
     as_utf8,
     decode_manifest,
 )
+from preddbg.formats.text import decode
 from preddbg.pm4.chip_table import find_chip, known_chip
 from preddbg.pm4.chips import Chip, Generation
 from preddbg.progress import Progress, part, unwatched
@@ -126,7 +127,7 @@ class _Contents:
 def _capture(manifest: Manifest, contents: _Contents, name: str, progress: Progress) -> Capture:
     source = None
     if manifest.source:
-        text = contents.read(manifest.source.file).decode("utf-8-sig", "replace")
+        text = decode(contents.read(manifest.source.file))
         source = Source(text, manifest.source.is_script, manifest.source.draft)
     submits = reporting(manifest.submits, part(progress, 0, 0.5), every=1)
     capture = Capture(

@@ -5,8 +5,8 @@ from collections.abc import Sequence
 
 from preddbg.capture.memory import ADDRESS_MASK
 from preddbg.capture.model import Queue
+from preddbg.formats.builder import CaptureBuilder
 from preddbg.formats.dump import Dump
-from preddbg.formats.frame import Frame
 from preddbg.formats.ring import (
     IbPool,
     Span,
@@ -38,12 +38,12 @@ def detects(dump: Dump) -> bool:
     )
 
 
-def read(dumps: Sequence[Dump], frame: Frame) -> None:
+def read(dumps: Sequence[Dump], builder: CaptureBuilder) -> None:
     for dump in dumps:
-        _read(frame.quote(dump), frame)
+        _read(builder.quote(dump), builder)
 
 
-def _read(dump: Dump, frame: Frame) -> None:
+def _read(dump: Dump, builder: CaptureBuilder) -> None:
     listed: list[tuple[int, int, int]] = []  # index, value, line
     pointers: dict[str, int] = {}
     sizes: dict[Words, int | None] = {}
@@ -52,20 +52,20 @@ def _read(dump: Dump, frame: Frame) -> None:
         if match := _IB_LINE.match(line):
             place = int(match[1]) & 0xF, _address(match[2])
             if ib is None or (ib.vmid, ib.address) != place:
-                ib = frame.new_words(place[1], place[0])
+                ib = builder.new_words(place[1], place[0])
                 sizes[ib] = None
             index = int(match[3], 16) // 4
-            frame.grow(ib, index)
+            builder.grow(ib, index)
             if index == len(ib):
                 ib.append(0, 0)
             ib.put(index, int(match[4], 16), number)
         elif match := _RING_LINE.match(line):
             if not listed and known_chip(match[1]):
-                frame.device.name = match[1]
+                builder.device.name = match[1]
             ring_name = match[2]
             listed.append((int(match[3]), int(match[4], 16), number))
         elif match := _IB.match(line):
-            ib = frame.new_words(_address(match[2]), int(match[1]) & 0xF)
+            ib = builder.new_words(_address(match[2]), int(match[1]) & 0xF)
             sizes[ib] = int(match[3])
         elif match := _POINTER.match(line):
             pointers[match[1]] = int(match[2])
@@ -74,16 +74,16 @@ def _read(dump: Dump, frame: Frame) -> None:
         raise dump.error(f"the ring {ring_name} does not run PM4")
     ibs = [ib for ib in sizes if len(ib)]
     for ib in ibs:
-        frame.grow(ib, sizes[ib] or 0)
+        builder.grow(ib, sizes[ib] or 0)
     pool = IbPool(ibs)
-    before = len(frame.submits)
-    frame.read.append(
+    before = len(builder.submits)
+    builder.read.append(
         f"umr classic text: {counted(len(listed), 'ring dword')} and {counted(len(ibs), 'IB')}."
     )
     if listed:
-        _add_ring(frame, listed, pointers, pool, queue)
-    add_uncalled(frame, pool, queue if listed else None, frozenset(ib for ib in ibs if sizes[ib] is None))
-    if len(frame.submits) == before:
+        _add_ring(builder, listed, pointers, pool, queue)
+    add_uncalled(builder, pool, queue if listed else None, frozenset(ib for ib in ibs if sizes[ib] is None))
+    if len(builder.submits) == before:
         raise dump.error("this umr text holds no packets")
 
 
@@ -92,7 +92,11 @@ def _address(digits: str) -> int:
 
 
 def _add_ring(
-    frame: Frame, listed: list[tuple[int, int, int]], pointers: dict[str, int], pool: IbPool, queue: Queue
+    builder: CaptureBuilder,
+    listed: list[tuple[int, int, int]],
+    pointers: dict[str, int],
+    pool: IbPool,
+    queue: Queue,
 ) -> None:
     first, last = listed[0][0], listed[-1][0]
     highest = max(index for index, _, _ in listed)
@@ -100,15 +104,15 @@ def _add_ring(
     is_whole = len(listed) >= size
     if not is_whole and last >= first and size <= _USUAL_RING_DWORDS:
         size = _USUAL_RING_DWORDS
-        frame.guessed.append(f"The ring's size is not stated. It is taken to be {size:,} dwords.")
+        builder.guessed.append(f"The ring's size is not stated. It is taken to be {size:,} dwords.")
     if not is_ring_size(size):
         pointers, size = {}, 1 << highest.bit_length()
-    words = frame.new_words()
-    frame.grow(words, size)
+    words = builder.new_words()
+    builder.grow(words, size)
     for dword in listed:
         words.put(*dword)
     rptr, wptr = pointers.get("rptr"), pointers.get("wptr")
-    ring = place_ring(frame, words.region(0), rptr, wptr)
+    ring = place_ring(builder, words.region(0), rptr, wptr)
     start = wptr if is_whole and wptr is not None else first
     end = start + (size if is_whole else (last - first) % size + 1)
     read = None if rptr is None or rptr == wptr else start + (rptr - start) % size
@@ -116,4 +120,4 @@ def _add_ring(
     if first_packet(values, start, end) is None and read is not None:
         start = read
     spans = jobs(values, Span(start, end), read)
-    add_jobs(frame, ring, spans, pool, queue, read=read, size_stated=False)
+    add_jobs(builder, ring, spans, pool, queue, read=read, size_stated=False)

@@ -6,8 +6,8 @@ from dataclasses import dataclass, field
 
 from preddbg.capture.memory import ADDRESS_MASK
 from preddbg.capture.model import Buffer, Submit
+from preddbg.formats.builder import CaptureBuilder
 from preddbg.formats.dump import Dump
-from preddbg.formats.frame import Frame
 from preddbg.formats.ring import FENCES, IbPool, Span, add_jobs, add_uncalled, is_ring_size, jobs, place_ring
 from preddbg.formats.text import GAP
 from preddbg.formats.walk import calls, dwords_of, packets
@@ -41,7 +41,7 @@ class _Block:
 
 @dataclass(slots=True)
 class _Parser:
-    frame: Frame
+    builder: CaptureBuilder
     blocks: list[_Block] = field(default_factory=list)
     columnless: list[Words] = field(default_factory=list)  # pasted without the addresses; a gap parts them
     register_names: list[tuple[Words, int, int, str]] = field(default_factory=list)
@@ -86,7 +86,7 @@ class _Parser:
 
     def _start_block(self, place: tuple[int, int], size: int | None, is_root: bool, skipped: int = 0) -> None:
         vmid, address = self._place = place
-        self._block = _Block(self.frame.new_words(address + 4 * skipped, vmid), size, is_root, skipped)
+        self._block = _Block(self.builder.new_words(address + 4 * skipped, vmid), size, is_root, skipped)
         self._header = None
         self.blocks.append(self._block)
 
@@ -102,7 +102,7 @@ class _Parser:
         if index < 0 or not digits:
             return
         if index > len(words):
-            self.frame.grow(words, index)
+            self.builder.grow(words, index)
         # The high dword of a 64-bit value is printed first.
         for at, dword in enumerate((digits[8:], digits[:8]) if len(digits) == 16 else (digits,), index):
             if at == len(words):
@@ -122,11 +122,11 @@ class _Parser:
             return
         self._finish_columnless(whole=True)
         if self._gap:
-            self.columnless.append(self.frame.new_words())
+            self.columnless.append(self.builder.new_words())
         words = self.columnless[-1]
         self._header, self._gap = len(words), False
         words.append(int(match[5], 16), number)
-        self.frame.grow(words, self._header + size_dwords(words.values[-1]))
+        self.builder.grow(words, self._header + size_dwords(words.values[-1]))
 
     def _finish_columnless(self, *, whole: bool) -> None:
         """Place the body lines of a packet, if their count shows that umr left out none that matters."""
@@ -153,56 +153,56 @@ def detects(dump: Dump) -> bool:
     return "Decoding IB at " in dump.text or (" [PKT3_" in dump.text and "hdr: 0x" in dump.text)
 
 
-def read(dumps: Sequence[Dump], frame: Frame) -> None:
-    parser = _Parser(frame)
+def read(dumps: Sequence[Dump], builder: CaptureBuilder) -> None:
+    parser = _Parser(builder)
     for dump in dumps:
-        parser.read(frame.quote(dump))
+        parser.read(builder.quote(dump))
         if version := _VERSION.search(dump.text):
-            frame.device.set_version(int(version[1]), int(version[2]))
+            builder.device.set_version(int(version[1]), int(version[2]))
     blocks = [block for block in parser.blocks if len(block.words)]
     if not blocks and not parser.columnless:
         other = "only streams for other engines, such as SDMA, which are not PM4"
         raise dumps[0].error(f"this umr text holds {other if parser.other_engines else 'no packets'}")
-    _name_registers(parser, frame)
+    _name_registers(parser, builder)
     for block in blocks:
-        _fill(frame, block)
+        _fill(builder, block)
     rings = {block.words: block for block in blocks if _is_ring(block)}
     for block in blocks:
         if block.words.address == 4 * block.skipped_dwords and block.words not in rings:
             block.words.address = block.words.vmid = None  # --dump-ib-file
     pool = IbPool(block.words for block in blocks if block.words not in rings)
-    frame.read.append(
+    builder.read.append(
         f"umr stream text: {'a ring and ' if rings else ''}"
         f"{counted(len(blocks) - len(rings) + len(parser.columnless), 'IB')}."
     )
     for block in rings.values():
-        _add_ring(frame, block, pool)
-    add_uncalled(frame, pool, None, frozenset(block.words for block in blocks if block.size_dwords is None))
-    _add_columnless(frame, parser.columnless)
-    frame.missing.append("umr prints no NOP payloads, and not the values that WRITE_DATA stores in memory.")
+        _add_ring(builder, block, pool)
+    add_uncalled(builder, pool, None, frozenset(block.words for block in blocks if block.size_dwords is None))
+    _add_columnless(builder, parser.columnless)
+    builder.missing.append("umr prints no NOP payloads, and not the values that WRITE_DATA stores in memory.")
     if parser.other_engines:
-        frame.missing.append(
+        builder.missing.append(
             f"Left out: {counted(parser.other_engines, 'buffer')} for engines that run no PM4."
         )
 
 
-def _name_registers(parser: _Parser, frame: Frame) -> None:
+def _name_registers(parser: _Parser, builder: CaptureBuilder) -> None:
     """Work out the first register of each SET_*_REG from any one that umr names in it."""
     for words, header, index, name in parser.register_names:
         base = REGISTER_BASES.get(opcode_of(words.values[header]) or 0)
         inside = header + 2 <= index < header + size_dwords(words.values[header])
         if base is None or not inside or header in words.registers or words.lines[header + 1]:
             continue
-        register = register_named(name, frame.device.generation or Generation.GFX9)
+        register = register_named(name, builder.device.generation or Generation.GFX9)
         if register and 0 <= (first := register.address - 4 * (index - header - 2)) - base < 0x40000:
             words.registers[header] = first
 
 
-def _fill(frame: Frame, block: _Block) -> None:
+def _fill(builder: CaptureBuilder, block: _Block) -> None:
     """Add the dwords after the last that is printed."""
     words = block.words
     last = max(packets(words.values, 0, len(words)), default=0)
-    frame.grow(words, block.size_dwords or last + size_dwords(words.values[last]))
+    builder.grow(words, block.size_dwords or last + size_dwords(words.values[last]))
 
 
 def _is_ring(block: _Block) -> bool:
@@ -218,28 +218,28 @@ def _is_ring(block: _Block) -> bool:
     return has_offset or fenced or any(call.vmid for call in calls(words.values))
 
 
-def _add_ring(frame: Frame, block: _Block, pool: IbPool) -> None:
+def _add_ring(builder: CaptureBuilder, block: _Block, pool: IbPool) -> None:
     words = block.words
     is_whole = words.address == 0 and len(words) >= 1024 and is_ring_size(len(words))
     if is_whole:
-        ring = place_ring(frame, words.region(0), None, None)
-        frame.guessed.append(
+        ring = place_ring(builder, words.region(0), None, None)
+        builder.guessed.append(
             "The whole ring is listed with no pointers. Its jobs are shown by offset, which is not the order "
             "in time, and the IBs of finished jobs may have been overwritten."
         )
     else:
-        ring = words.region(frame.unplaced(len(words)))
+        ring = words.region(builder.unplaced(len(words)))
     spans = jobs(dwords_of(ring.data), Span(0, len(words))) or [Span(0, len(words))]
-    add_jobs(frame, ring, spans, pool, None, in_time_order=not is_whole, size_stated=False)
+    add_jobs(builder, ring, spans, pool, None, in_time_order=not is_whole, size_stated=False)
 
 
-def _add_columnless(frame: Frame, pieces: list[Words]) -> None:
+def _add_columnless(builder: CaptureBuilder, pieces: list[Words]) -> None:
     if not pieces:
         return
-    regions = [frame.place(words) for words in pieces]
+    regions = [builder.place(words) for words in pieces]
     buffers = [
         Buffer(region.address, region.size_dwords, level_known=False, size_stated=False, after_gap=number > 0)
         for number, region in enumerate(regions)
     ]
-    frame.submits.append(Submit(tuple(buffers), tuple(regions), queue_known=False, fragment=True))
-    frame.missing.append("The paste has lost umr's address column, so many packet bodies are unknown.")
+    builder.submits.append(Submit(tuple(buffers), tuple(regions), queue_known=False, fragment=True))
+    builder.missing.append("The paste has lost umr's address column, so many packet bodies are unknown.")

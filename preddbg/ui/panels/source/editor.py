@@ -26,6 +26,8 @@ from preddbg.ui.theme import colours, mono_font
 _INDENT = "    "
 _REDO = QKeySequence("Ctrl+Y")  # the window's key for redo, which not every platform gives to text
 _WORD = re.compile(r"@?\w+|.?")
+# Qt would start a new line at each of these, so private-use characters stand in for them.
+_TO_QT = {0x2029: "\U0010fd00", 0xFDD0: "\U0010fd01", 0xFDD1: "\U0010fd02"}
 
 
 class Editor(QPlainTextEdit):
@@ -83,13 +85,16 @@ class Editor(QPlainTextEdit):
             self.setTextCursor(found)
         return not found.isNull()
 
+    def setPlainText(self, text: str) -> None:
+        super().setPlainText(text.translate(_TO_QT))
+
     def replace_all(self, text: str) -> None:
         """Take another text as one edit that can be undone, and keep the place."""
         line, column = self.caret_line, self.textCursor().positionInBlock() + 1
         top = self.verticalScrollBar().value()
         whole = QTextCursor(self.document())
         whole.select(QTextCursor.SelectionType.Document)
-        whole.insertText(text)
+        whole.insertText(text.translate(_TO_QT))
         self.setTextCursor(self._cursor_at(line, column))
         self.verticalScrollBar().setValue(top)
 
@@ -142,9 +147,16 @@ class Editor(QPlainTextEdit):
             self.line_chosen.emit(self.caret_line)
 
     def _text_changed(self) -> None:
-        if (text := self.toPlainText()) != self.text:
+        if (text := self._exact_text()) != self.text:
             self.text = text
             self.edited.emit()
+
+    def _exact_text(self) -> str:
+        """Unlike toPlainText, keep no-break spaces and line separators."""
+        text = self.document().toRawText().replace("\u2029", "\n")
+        for code, stand_in in _TO_QT.items():
+            text = text.replace(stand_in, chr(code))
+        return text
 
     def _update_margins(self) -> None:
         self.margins.update()

@@ -1,4 +1,4 @@
-"""The Capture in the making. The readers of all files that are opened together add to one Frame."""
+"""The Capture in the making. The readers of all files that are opened together add to one."""
 
 from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
@@ -18,7 +18,9 @@ _MAX_SENTENCES = 12  # of each kind: the report is read at a glance
 
 
 @dataclass(slots=True)
-class Frame:
+class CaptureBuilder:
+    """Collects the submits, marks, source lines and report that readers find, and makes the Capture."""
+
     base: int | None = None  # the user's address for the first buffer that has none
     submits: list[Submit] = field(default_factory=list)
     device: Device = field(default_factory=Device)
