@@ -129,7 +129,7 @@ def _place(analysis: Analysis, step: int) -> str:
     trace = analysis.trace
     names = analysis.names
     line, address = names.line(step), trace.steps.gpu_address(step)
-    if trace.capture.calls and line:
+    if trace.capture.is_script and line:
         return f"line {line}"
     details = [trace.steps.visit(step).level.label, address and f"{address:#x}", line and f"line {line}"]
     return f"step {step} ({', '.join(each for each in details if each)})"

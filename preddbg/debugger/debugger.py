@@ -10,7 +10,6 @@ import numpy as np
 from preddbg.analysis.causes.explanation import Explanation
 from preddbg.analysis.comparison.changes import Changes, changes
 from preddbg.analysis.filter import match
-from preddbg.analysis.registers import RegisterValue, registers_of
 from preddbg.analysis.rules.findings import Finding
 from preddbg.analysis.summaries.totals import Totals, totals
 from preddbg.capture.memory import Moment, Region
@@ -30,6 +29,7 @@ from preddbg.formats.load import DEFAULTS, ReadOptions, read_files, read_memory,
 from preddbg.plain_text import with_line_feeds
 from preddbg.progress import Progress, part, unwatched
 from preddbg.trace.locations import after, location_of, vmid_of
+from preddbg.trace.registers import RegisterValue
 from preddbg.trace.trace import Trace
 
 __all__ = ["Debugger", "Stop"]
@@ -151,7 +151,7 @@ class Debugger(Navigator):
 
     def registers(self) -> dict[str, RegisterValue]:
         """Each register that has been written up to the cursor, by name."""
-        return {register.name: register for register in registers_of(self.trace).at(self.step)}
+        return {register.name: register for register in self.trace.registers.at(self.step)}
 
     def read(self, address: int | str) -> int | None:
         """The 32-bit word at an address after the packet at the cursor, or None if it is not known."""

@@ -4,9 +4,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from preddbg.analysis.filter import match
-from preddbg.analysis.registers import registers_of
 from preddbg.analysis.rules.table import RULES
-from preddbg.analysis.writes import write_steps
 from preddbg.capture.saved import Breakpoint, Trigger
 from preddbg.debugger.lookup import register_address, steps_on_line
 from preddbg.debugger.places import Cursor
@@ -20,7 +18,6 @@ from preddbg.trace.verdicts import SKIPPED
 Keys = NDArray[np.int64]
 
 _STEP_SHIFT = 32
-_OFF = (Cause.ALWAYS, Cause.CLEARED, Cause.NEVER_SET)
 
 
 def key_of(cursor: Cursor) -> int:
@@ -52,9 +49,9 @@ def _triggered(state: State, point: Breakpoint) -> Keys:
         case Trigger.LINE:
             steps = steps_on_line(state.analysis, point.line)
         case Trigger.MEMORY:
-            steps = write_steps(trace, point.address, point.size_bytes)
+            steps = trace.accesses.writes(point.address, point.size_bytes)
         case Trigger.REGISTER:
-            steps = registers_of(trace).write_steps(register_address(trace, point.text))
+            steps = trace.registers.write_steps(register_address(trace, point.text))
         case Trigger.FILTER:
             if not point.text.strip():
                 raise PreddbgError("the filter is empty")
@@ -73,7 +70,7 @@ def _predicate_changes(trace: Trace) -> NDArray[np.intp]:
     steps, was_off = [], True
     for step, index in zip(trace.predicate_steps, trace.predicate_indices, strict=True):
         decision = trace.decisions[index]
-        is_off = decision.cause in _OFF
+        is_off = decision.is_off
         if decision.step == step and decision.cause is not Cause.CARRIED and not (is_off and was_off):
             steps.append(step)
         was_off = is_off

@@ -91,7 +91,7 @@ def steps_on_line(analysis: Analysis, line: int) -> NDArray[np.intp]:
     """One step for each run of what a source line holds: a script's calls, or a dump's packets."""
     trace = analysis.trace
     capture = trace.capture
-    if capture.calls:
+    if capture.is_script:
         starts = [call.address for call in capture.calls if call.line == line]
         marked = np.flatnonzero(np.isin(trace.steps.address_column, starts))
         return np.array([face_of_call(analysis, step).step for step in marked.tolist()], np.intp)

@@ -9,7 +9,6 @@ from preddbg.analysis.filter import match
 from preddbg.analysis.filter.words import mask_of
 from preddbg.analysis.naming.text import Link, Target
 from preddbg.analysis.run import Analysis
-from preddbg.analysis.writes import next_write, previous_write, write_steps
 from preddbg.capture.model import Level
 from preddbg.capture.saved import Breakpoint, Trigger
 from preddbg.debugger import lookup, stepping
@@ -105,9 +104,9 @@ class Navigator:
     def step_write(self, address: int | str, size_bytes: int = 4, backwards: bool = False) -> Stop:
         """Go to the next packet that writes any of these bytes, or may."""
         start = lookup.address_named(self.trace, address)
-        step = (previous_write if backwards else next_write)(self.trace, self.step, start, size_bytes)
+        writes = mask_of(self.trace, self.trace.accesses.writes(start, size_bytes))
         otherwise = f"No {'earlier' if backwards else 'later'} write to {self.analysis.names.address(start)}"
-        return self._leap(None if step is None else Cursor(step), otherwise)
+        return self._leap(stepping.nearest(writes, self.cursor, backwards), otherwise)
 
     def step_bookmark(self, backwards: bool = False) -> Stop:
         target = stepping.nearest(mask_of(self.trace, self.notes.bookmarks), self.cursor, backwards)
@@ -130,7 +129,7 @@ class Navigator:
         found = lookup.address_named(self.trace, address)
         steps = lookup.steps_at_address(self.trace, found)
         self._cycle(
-            steps if len(steps) else write_steps(self.trace, found, 4),
+            steps if len(steps) else self.trace.accesses.writes(found, 4),
             f"no packet lies at {found:#x} or writes there",
         )
 

@@ -64,7 +64,7 @@ class Places:
         same = runs[callers == (_NO_CALLER if place.caller is None else place.caller)]
         # A script's command list changes level when it starts or stops using SetPredicationBuffer.
         changed_level = (
-            self._trace.capture.calls and ((callers == _NO_CALLER) != (place.caller is None)).all()
+            self._trace.capture.is_script and ((callers == _NO_CALLER) != (place.caller is None)).all()
         )
         runs = runs if changed_level else same
         if place.run >= len(runs):

@@ -13,7 +13,6 @@ from preddbg.capture.model import Capture
 from preddbg.capture.saved import Saved
 from preddbg.debugger.places import Cursor, Places, clamped
 from preddbg.errors import PreddbgError
-from preddbg.trace.caches import empty_run_caches
 from preddbg.trace.trace import Trace
 
 MAX_HISTORY = 50
@@ -98,7 +97,6 @@ class State:
         self.analysis = Analysis(trace)
         self.places, self.unedited, self.saved = places, unedited, saved
         self._findings = self.flipped = None
-        empty_run_caches()
 
     def start(self, task: Task) -> None:
         """Run a task now, or hand it to `sliced`."""

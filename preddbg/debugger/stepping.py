@@ -53,7 +53,7 @@ def draw(trace: Trace, cursor: Cursor, backwards: bool) -> Cursor | None:
 def call(analysis: Analysis, cursor: Cursor, backwards: bool) -> Cursor | None:
     """The next call of a script. Other captures have no calls, and step over."""
     trace = analysis.trace
-    if not trace.capture.calls:
+    if not trace.capture.is_script:
         return over(trace, cursor, backwards)
     names, direction = analysis.names, -1 if backwards else 1
     step = cursor.step

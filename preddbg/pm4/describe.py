@@ -19,8 +19,9 @@ class _UnknownFieldError(Exception):
 class _Words:
     """A packet's fields as parts of a sentence."""
 
-    def __init__(self, packet: Packet, name_address: Callable[[int], str]) -> None:
+    def __init__(self, packet: Packet, name_address: Callable[[int], str], is_end: bool | None) -> None:
         self.packet = packet
+        self.is_end = is_end
         self._name_address = name_address
 
     def __getitem__(self, name: str) -> int:
@@ -52,8 +53,11 @@ class _Words:
         return counted(self[name], one, many)
 
 
-def describe(packet: Packet, name_address: Callable[[int], str]) -> str:
-    """Summarise a packet, or return "" if its name says it all. `name_address` words each address."""
+def describe(packet: Packet, name_address: Callable[[int], str], *, is_end: bool | None = None) -> str:
+    """Summarise a packet, or return "" if its name says it all.
+
+    `name_address` words each address. `is_end` tells whether a counter dump ends its query, if that is known.
+    """
     if len(packet.dwords) < packet.size_dwords:
         return f"cut off after {len(packet.dwords)} of {packet.size_dwords} dwords"
     if packet.opcode is not None and not is_known(packet.opcode, packet.generation):
@@ -66,7 +70,7 @@ def describe(packet: Packet, name_address: Callable[[int], str]) -> str:
         return "unknown registers" if None in packet.dwords else "no registers"
     sentence = _SENTENCES.get(packet.name, "")
     try:
-        return sentence if isinstance(sentence, str) else sentence(_Words(packet, name_address))
+        return sentence if isinstance(sentence, str) else sentence(_Words(packet, name_address, is_end))
     except _UnknownFieldError:
         return f"{packet.dwords.count(None)} of {packet.size_dwords} dwords not captured"
 
@@ -194,8 +198,10 @@ def _event(words: _Words) -> str:
 
 
 def _counts(words: _Words) -> str:
-    # A slot is aligned to 16 bytes, with each DB's begin count at +0 and its end count at +8.
-    return f"{'end' if words['address'] & 8 else 'begin'} counts → {words.at()}"
+    # With no run to go by, take the slot to be aligned to 16 bytes,
+    # with each DB's begin count at +0 and its end count at +8.
+    is_end = words["address"] & 8 if words.is_end is None else words.is_end
+    return f"{'end' if is_end else 'begin'} counts → {words.at()}"
 
 
 def _release(words: _Words) -> str:

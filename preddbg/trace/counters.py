@@ -22,6 +22,12 @@ class CountControl(Struct, frozen=True, gc=False):
     value: int | None = None
     on_for_gfx6: bool = False  # it is off only if the guess at the generation is right
 
+    def counts_passes(self, counter: int) -> bool:
+        return bool(self.passes >> counter & 1)
+
+    def counts_others(self, counter: int) -> bool:
+        return bool(self.others >> counter & 1)
+
     def may_count(self, counter: int) -> bool:
         return bool((self.passes | self.others) >> counter & 1) or self.on_for_gfx6
 

@@ -38,6 +38,9 @@ class Cause(Enum):
     EITHER = auto()  # this step may not have run; parts: (whether it ran, the state if so, the state if not)
 
 
+OFF_CAUSES = (Cause.ALWAYS, Cause.NEVER_SET, Cause.CLEARED)
+
+
 class Truth(Struct, frozen=True, gc=False):
     """A condition in the in-order run."""
 
@@ -115,6 +118,11 @@ class Decision(Struct, frozen=True, eq=False):
     def may_run(self) -> bool:
         verdict = self.verdict
         return verdict is DRAWN or verdict is UNKNOWN or (verdict is SKIPPED and self.race is not None)
+
+    @property
+    def is_off(self) -> bool:
+        """Of a predication state: whether no predicate is in force."""
+        return self.cause in OFF_CAUSES
 
     def conditions(self) -> Iterator[Decision]:
         """Yield, outermost first, each condition that has to hold for the packet to run."""

@@ -26,6 +26,10 @@ def during(step: int) -> int:
     return 2 * step + 1
 
 
+def step_of(tick: int) -> int:
+    return tick >> 1
+
+
 def after(step: int) -> int:
     """The tick at which a panel looks, with the cursor on this step."""
     return 2 * step + 2

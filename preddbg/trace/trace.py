@@ -11,11 +11,16 @@ from numpy.typing import NDArray
 
 from preddbg.capture.model import Capture
 from preddbg.capture.source import WorkKind
+from preddbg.trace.accesses import Accesses
+from preddbg.trace.columns import Columns
 from preddbg.trace.counters import CountControl, CounterDump, DumpKind
 from preddbg.trace.decisions import ALWAYS, Decision
 from preddbg.trace.incidents import Incident, IncidentKind
 from preddbg.trace.logs import ReadLog, RegisterLog, SlotLog
 from preddbg.trace.memory import Memory
+from preddbg.trace.queries import Queries
+from preddbg.trace.register_writes import RegisterWrites
+from preddbg.trace.registers import Registers
 from preddbg.trace.shares import NOTHING, Share, occlusion_share, streamout_share
 from preddbg.trace.slots import Slots
 from preddbg.trace.steps import Steps
@@ -103,6 +108,34 @@ class Trace:
     def input_key(self, step: int) -> tuple[int, int, int]:
         """The submit, packet and run by which an input or edit names this step."""
         return self.steps.visit(step).submit, self.steps.address(step), self.run_of(step)
+
+    # The indexes below are for a finished run. None refers back to the Trace, so dropping it frees them all.
+
+    @cached_property
+    def columns(self) -> Columns:
+        return Columns(self.steps, self.chip.generation, self.decision_verdicts, self.decision_races)
+
+    @cached_property
+    def queries(self) -> Queries:
+        return Queries(self.slot_log, stored=self.dumps, columns=self.columns, work=self.work, chip=self.chip)
+
+    @cached_property
+    def accesses(self) -> Accesses:
+        journal = self.memory.journal
+        return Accesses(
+            self.read_log, journal=journal, queries=self.queries, columns=self.columns, chip=self.chip
+        )
+
+    @cached_property
+    def registers(self) -> Registers:
+        writes = RegisterWrites(
+            self.register_log,
+            steps=self.steps,
+            columns=self.columns,
+            capture=self.capture,
+            incidents=self.incidents,
+        )
+        return Registers(writes, columns=self.columns, capture=self.capture, submit_starts=self.submit_starts)
 
     @cached_property
     def is_cut_short(self) -> bool:

@@ -22,7 +22,6 @@ from preddbg.debugger.rerun import indexing
 from preddbg.debugger.state import Event
 from preddbg.errors import PreddbgError
 from preddbg.progress import Progress
-from preddbg.trace.caches import empty_run_caches
 from preddbg.trace.trace import Trace
 from preddbg.ui.tasks import PATIENCE_SECONDS, SLICE_SECONDS, Slicer
 
@@ -225,7 +224,6 @@ class Session(QObject):
         """Replace the open capture, without asking."""
         self._drop_changes()
         self._unsubscribe()
-        empty_run_caches()
         self._debugger, self._unsubscribe = debugger, debugger.subscribe(self._on_event)
         self.filter_text, self.filter_mask = "", None
         self.findings, self.findings_ready = (), False

@@ -125,7 +125,7 @@ def test_an_address_that_is_misaligned_is_found_at_its_packet(name, seed):
         [
             each.step
             for each in trace.dumps
-            if each.location % 16 == 0 and not Analysis(trace).names.is_workaround_dump(each.step)
+            if each.location % 16 == 0 and not trace.queries.is_dummy(each.step)
         ]
     )
     dwords = trace.steps.dwords(step)

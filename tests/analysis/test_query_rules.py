@@ -2,7 +2,6 @@ from dataclasses import replace
 
 import pytest
 
-from preddbg.analysis.run import Analysis
 from preddbg.capture.model import PacketAddress
 from preddbg.pm4.chips import Generation
 from tests import streams as s
@@ -112,7 +111,7 @@ def test_dead_block():
 
 def test_an_end_before_a_timestamp_is_no_dummy_where_block_0_is_disabled():
     trace = s.run([*query(), s.release(FENCE, 1)], chip=replace(s.GFX9, db_mask=0b1110))
-    assert not Analysis(trace).names.is_workaround_dump(2)
+    assert not trace.queries.is_dummy(2)
 
 
 def test_stale():

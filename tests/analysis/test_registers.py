@@ -2,7 +2,6 @@ from dataclasses import replace
 
 import pytest
 
-from preddbg.analysis.registers import registers_of
 from preddbg.analysis.run import Analysis
 from preddbg.capture.model import Queue
 from preddbg.emulator.run import emulate
@@ -15,7 +14,7 @@ COUNT_CONTROL = 0x28004
 
 def after_last(stream, *memory, **options):
     trace = s.run(stream, *memory, **options)
-    return {each.address: each for each in registers_of(trace).at(len(trace.steps) - 1)}
+    return {each.address: each for each in trace.registers.at(len(trace.steps) - 1)}
 
 
 @pytest.mark.parametrize(
@@ -55,7 +54,7 @@ def test_pairs():
 
 
 def test_changes():
-    registers = registers_of(s.run([s.count_control(5), s.count_control(5), s.count_control(6)]))
+    registers = s.run([s.count_control(5), s.count_control(5), s.count_control(6)]).registers
     assert registers.at(0) == []
     assert [registers.at(step)[0].previous for step in (1, 2, 3)] == [None, 5, 5]
 
@@ -63,7 +62,7 @@ def test_changes():
 def test_each_queue_has_its_own():
     compute = s.submit([s.packet(0x76, 0x200, 2)], address=s.IB2, queue=Queue.COMPUTE)
     submits = (s.submit([s.packet(0x76, 0x200, 1)]), compute, s.submit([s.draw()]))
-    registers = registers_of(emulate(replace(s.capture([]), submits=submits)))
+    registers = emulate(replace(s.capture([]), submits=submits)).registers
     assert registers.values(0xB800).tolist() == [-1, 1, -1, 2, 1, 1]
 
 
@@ -74,6 +73,6 @@ def test_agrees_with_the_decoder_on_a_recorded_stream():
         packet = Analysis(trace).names.packet(step)
         if packet and trace.decision(step).may_run:
             expected |= {write.address: (write.value, step) for write in packet.register_writes}
-    found = registers_of(trace).at(len(trace.steps) - 1)
+    found = trace.registers.at(len(trace.steps) - 1)
     assert len(expected) > 50
     assert {each.address: (each.written, each.writer) for each in found} == expected

@@ -79,7 +79,7 @@ def test_a_write_that_may_not_have_run_leaves_it_unknown(window):
 
 
 def test_a_run_with_too_many_writes_says_so(window, monkeypatch):
-    monkeypatch.setattr("preddbg.analysis.register_writes.MAX_WRITES", 2)
+    monkeypatch.setattr("preddbg.trace.register_writes.MAX_REGISTER_WRITES", 2)
     load(window, s.capture(STREAM))
     press(window, "Alt+R", "F11")
     table = window.panel(RegistersPanel).table

@@ -14,6 +14,7 @@ from preddbg.pm4.enums import PredicateOp
 from preddbg.trace.counters import CounterDump
 from preddbg.trace.decisions import Cause, Comparison, Decision, Predicate
 from preddbg.trace.journal import Copy, Write, Writer
+from preddbg.trace.locations import step_of
 from preddbg.trace.memory import Origin, Word
 from preddbg.trace.sync import Hazard, Need
 from preddbg.trace.verdicts import DRAWN, SKIPPED, UNKNOWN
@@ -161,7 +162,7 @@ class ChainBuilder:
             if value is not None and any(word.race for word in words):
                 found += ", unless it loses a race"
             text = say(prefix or "", self._names.memory(words[0].location), f" ({size} bits) is {found}")
-            steps = tuple(dict.fromkeys(each[0].tick >> 1 for each in (evidence.words, words)))
+            steps = tuple(dict.fromkeys(step_of(each[0].tick) for each in (evidence.words, words)))
             self.add(Role.READ, text, steps, depth, words[0].location)
             self.word(words[0], depth)
             upper = words[1] if len(words) > 1 else None
@@ -174,7 +175,7 @@ class ChainBuilder:
 
     def _as_the_user_sees(self, words: tuple[Word, ...]) -> tuple[Word, ...]:
         """The copy to scratch inside a script's SetPredicationBuffer is our reconstruction, not a cause."""
-        low, call = words[0], self._names.call(words[0].tick >> 1)
+        low, call = words[0], self._names.call(step_of(words[0].tick))
         is_own_copy = call is not None and low.write is not None and self._names.call(low.write.step) is call
         return (low.source,) if is_own_copy and low.source else words
 

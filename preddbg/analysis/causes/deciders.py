@@ -13,15 +13,14 @@ from preddbg.analysis.causes.evidence import (
     words_of,
 )
 from preddbg.analysis.causes.explanation import Decider, InputKind, Source
-from preddbg.analysis.reads import predicate_bytes
 from preddbg.analysis.run import Analysis
 from preddbg.capture.memory import Moment
 from preddbg.capture.source import WorkKind
-from preddbg.pm4.enums import PredicateOp
 from preddbg.trace.counters import DumpKind
 from preddbg.trace.decisions import Cause, Comparison, Decision, Predicate
 from preddbg.trace.journal import Writer
 from preddbg.trace.memory import Origin, Word
+from preddbg.trace.queries import kind_read_by, slot_bytes
 from preddbg.trace.steps import Filler
 from preddbg.trace.trace import Trace
 from preddbg.trace.verdicts import SKIPPED, UNKNOWN
@@ -50,7 +49,7 @@ def sources_of(decision: Decision) -> tuple[Source, ...]:
             sources.append(Source(leaf.step, leaf.evidence.words[0].location, None, len(leaf.evidence.words)))
         for step, link in _links(leaf):
             if link.query is not None:
-                kind = DumpKind.OCCLUSION if link.op == PredicateOp.ZPASS else DumpKind.STREAMOUT
+                kind = kind_read_by(link.op)
                 sources.append(Source(step, link.location, kind))
             elif link.words:
                 sources.append(Source(step, link.location, None, len(link.words)))
@@ -84,7 +83,10 @@ def _merged(dumps: list[Decider]) -> list[Decider]:
 
 
 def _rank(decider: Decider) -> int:
-    return 0 if decider.value is None else 1 if decider.value else 2
+    """Unknown values come first, then those that are not zero."""
+    if decider.value is None:
+        return 0
+    return 1 if decider.value else 2
 
 
 def _deciders(analysis: Analysis, decision: Decision, depth: int) -> Iterator[Decider]:
@@ -148,13 +150,13 @@ def _of_query(analysis: Analysis, step: int, link: Predicate, depth: int) -> Ite
                 yield Decider(
                     InputKind.STREAMOUT, label, draw.index, stream=result.begin.counter, value=value
                 )
-            elif control.passes >> result.begin.counter & 1:
+            elif control.counts_passes(result.begin.counter):
                 yield Decider(InputKind.SAMPLES, f"Samples of {work}", draw.index, value=value)
             if draw.decision.verdict in (SKIPPED, UNKNOWN) and followed < 2:
                 followed += 1
                 yield from _deciders(analysis, draw.decision, depth + 2)
     if result.truth.value is None and not trace.capture.is_script:
-        size_bytes = predicate_bytes(trace.chip)[link.op]
+        size_bytes = slot_bytes(kind_read_by(link.op), trace.chip)
         label = f"The query at {names.address(link.location)}"
         yield from _dump_of(trace, label, step, link.location, size_bytes, result.tick)
         yield from _missing_ibs(analysis, blind_spots(trace, result))

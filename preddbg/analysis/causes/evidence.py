@@ -48,7 +48,7 @@ def chain_of(decision: Decision) -> Chain:
             link = link.evidence.previous
         else:
             break
-    is_off = link is None or link.cause in (Cause.CLEARED, Cause.NEVER_SET)
+    is_off = link is None or link.is_off
     return Chain(tuple(reversed(links)), None if is_off else link)
 
 

@@ -24,7 +24,8 @@ from preddbg.pm4.enums import PredicateOp
 from preddbg.trace.counters import CounterDump, DumpKind
 from preddbg.trace.decisions import Predicate
 from preddbg.trace.journal import Write, Writer
-from preddbg.trace.slots import END_OFFSET_BYTES, STREAMOUT_END_OFFSET_BYTES, Pair, QueryResult
+from preddbg.trace.queries import END_OFFSETS_BYTES
+from preddbg.trace.slots import Pair, QueryResult
 from preddbg.trace.verdicts import SKIPPED, UNKNOWN
 
 if TYPE_CHECKING:
@@ -143,9 +144,9 @@ class QueryReasons:
                 if share.exact
                 else "its stream-out counts are not stated"
             )
-        elif not (control.passes | control.others) >> begin.counter & 1:
+        elif not (control.counts_passes(begin.counter) or control.counts_others(begin.counter)):
             return say("not counted, since ", self._names.actor(control.step), " turned counting off")
-        elif control.others >> begin.counter & 1:
+        elif control.counts_others(begin.counter):
             return say(
                 "an unknown amount, since ",
                 self._names.actor(control.step),
@@ -166,8 +167,7 @@ def _how_foreign(write: Write, slot: int) -> str:
     dump = write.content
     if not isinstance(dump, CounterDump):
         return ", not a counter"
-    end_offset = END_OFFSET_BYTES if dump.kind is DumpKind.OCCLUSION else STREAMOUT_END_OFFSET_BYTES
-    return "" if 0 <= dump.location - slot <= end_offset else ", by another query's dump"
+    return "" if 0 <= dump.location - slot <= END_OFFSETS_BYTES[dump.kind] else ", by another query's dump"
 
 
 def _state(op: int, result: QueryResult) -> str:

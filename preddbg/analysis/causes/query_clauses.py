@@ -13,11 +13,11 @@ from preddbg.analysis.causes.evidence import (
 )
 from preddbg.analysis.causes.wording import Outcomes
 from preddbg.analysis.naming.text import Piece, Text, listing, say
-from preddbg.analysis.reads import predicate_bytes
 from preddbg.analysis.run import Analysis
 from preddbg.plain_text import counted
 from preddbg.pm4.enums import PredicateOp
 from preddbg.trace.decisions import Decision, Predicate
+from preddbg.trace.queries import kind_read_by, slot_bytes
 from preddbg.trace.slots import QueryResult
 from preddbg.trace.verdicts import SKIPPED, UNKNOWN, Race
 
@@ -94,7 +94,7 @@ class QueryClauses:
         controls = (self._trace.count_control(self._trace.work.steps[draw.index]) for draw in draws)
         counter = result.begin.counter if result.begin else 0
         return say(
-            "" if any(control.passes >> counter & 1 for control in controls) else " (counting was off)"
+            "" if any(control.counts_passes(counter) for control in controls) else " (counting was off)"
         )
 
     def ways_to_be_true(self, chain: Chain) -> tuple[list[Piece], list[Text]]:
@@ -124,7 +124,7 @@ class QueryClauses:
                     is_cut_short = True
                     break
                 control = self._trace.count_control(self._trace.work.steps[draw.index])
-                if is_occlusion and result.begin and control.others >> result.begin.counter & 1:
+                if is_occlusion and result.begin and control.counts_others(result.begin.counter):
                     odd_controls.add(control.step)
                 else:
                     (unsure if draw.share.known else unstated)[draw.index] = None
@@ -201,7 +201,7 @@ class QueryClauses:
             return say(
                 f"this capture writes only the {'begin' if result.begin else 'end'} counters at ", place
             )
-        size_bytes = predicate_bytes(chip)[link.op]
+        size_bytes = slot_bytes(kind_read_by(link.op), chip)
         if any(cell.valid is False for cell in cells):
             return say("the counters at ", place, " are not marked valid")
         return say(f"the {size_bytes} bytes at ", place, " were not captured, and nothing here writes them")

@@ -18,12 +18,12 @@ from preddbg.capture.model import Level
 from preddbg.capture.source import WorkKind
 from preddbg.plain_text import printable
 from preddbg.trace.decisions import ALWAYS, Cause, Decision
+from preddbg.trace.journal import Writer
 from preddbg.trace.locations import after
 from preddbg.trace.trace import Trace
 from preddbg.trace.verdicts import DRAWN, SKIPPED, UNKNOWN, UNREACHED, Assumption
 
 _DRAW_OUTCOMES, _PACKET_OUTCOMES = Outcomes("drawn"), Outcomes("run")
-_OFF = (Cause.ALWAYS, Cause.CLEARED, Cause.NEVER_SET)
 _MAX_ALSO_SKIPPED = 40
 
 
@@ -74,9 +74,9 @@ def explain_predicate(analysis: Analysis, step: int) -> Explanation:
     trace = analysis.trace
     hang = trace.hang
     state = hang if hang is not None and hang.step <= step else trace.predicate(step)
-    if state.cause in _OFF:
+    if state.is_off:
         since = say("It was turned off at ", analysis.names.step(state.step), ".")
-        never = "No call has set a predicate" if trace.capture.calls else "No SET_PREDICATION has run"
+        never = "No call has set a predicate" if trace.capture.is_script else "No SET_PREDICATION has run"
         sentence = since if state.cause is Cause.CLEARED else say(never, " so far.")
         return Explanation("Predication is off", DRAWN, None, None, sentence, ())
     titles = {
@@ -112,7 +112,7 @@ def assumptions(analysis: Analysis, decision: Decision) -> tuple[str, ...]:
         else []
     )
     capture = analysis.trace.capture
-    if decision.cause not in _OFF and (capture.assumes or capture.calls):
+    if not decision.is_off and (capture.assumes or capture.is_script):
         calls = (analysis.names.call(each.step) for each in decision.conditions() if each.step >= 0)
         found += [sentence for call in calls if call for sentence in call.assumes] + list(capture.assumes)
     return tuple(dict.fromkeys(map(printable, found)))
@@ -149,7 +149,7 @@ def _clause(analysis: Analysis, step: int | None, decision: Decision, outcomes: 
     if decision is not ALWAYS or step is None:
         return _because(analysis, decision, outcomes)
     state, names = analysis.trace.predicate(step), analysis.names
-    if names.call(step) and state.cause in _OFF:
+    if names.call(step) and state.is_off:
         return say("predication is off")
     if state.cause is Cause.CARRIED:
         state = state.parts[0]
@@ -195,7 +195,11 @@ def _add_late_writes(analysis: Analysis, builder: ChainBuilder, decision: Decisi
     for condition in decision.conditions():
         for word in hops(words_of(condition)[0]) if words_of(condition) else ():
             index = journal.latest(word.location, journal.count_before(2 * step))
-            if index >= 0 and (write := journal.writes[index]).tick > word.tick and write.tick & 1:
+            if (
+                index >= 0
+                and (write := journal.writes[index]).tick > word.tick
+                and write.writer is not Writer.CPU
+            ):
                 held = "" if word.value is None else f" was {wording.number(word.value)} when it"
                 text = say(
                     names.memory(word.location),
@@ -214,7 +218,7 @@ def _add_also_skipped(analysis: Analysis, builder: ChainBuilder, decision: Decis
         return
     following = bisect_right(trace.predicate_steps, step)
     end = trace.predicate_steps[following] if following < len(trace.predicate_steps) else len(trace.steps)
-    indices = np.frombuffer(trace.steps.decision_indices, np.uint32)[decision.step : end]
+    indices = trace.columns.decision_indices[decision.step : end]
     skipped = np.flatnonzero(indices == decision.index) + decision.step
     others, total = skipped[skipped != step][:_MAX_ALSO_SKIPPED].tolist(), len(skipped) - 1
     pieces: list[Piece] = [analysis.names.actor(each) for each in others]

@@ -121,8 +121,7 @@ class WordClauses:
         if root.origin is Origin.AFTER_RUN:
             return say("the starting contents and the dump after the run disagree on ", place)
         if root.write is None or root.origin is Origin.ABSENT:
-            source = self._trace.capture.source
-            absent = " are not declared" if source and source.is_script else " were not captured"
+            absent = " are not declared" if self._trace.capture.is_script else " were not captured"
             if self._trace.memory.dumped_after_run(root.location) is not None:
                 absent = " are written again later, so the dump after the run cannot speak for them"
             return say(

@@ -8,6 +8,8 @@ from preddbg.analysis.naming.text import Link, Piece, Target, Text, listing, say
 from preddbg.analysis.run import Analysis
 from preddbg.plain_text import counted
 from preddbg.pm4.enums import Compare, PredicateOp
+from preddbg.pm4.header import opcode_of
+from preddbg.pm4.opcodes import is_known
 from preddbg.trace.decisions import Comparison, Decision, Predicate
 from preddbg.trace.journal import Write
 from preddbg.trace.memory import Word
@@ -75,8 +77,7 @@ def some_work(names: Names, indices: Sequence[int], conjunction: str, total: int
     if conjunction == "and" and len(indices) == 2:
         return say(first, " and ", names.work(indices[1]))
     if conjunction == "and" and len(indices) > 2:
-        kind, numeral = first.words.split()
-        first = Link(f"{kind}{'es' if kind == 'dispatch' else 's'} {numeral}", Target.WORK, indices[0])
+        first = names.work(indices[0], plural=True)
     pieces: list[Piece] = [first]
     pieces += [Link(str(index + 1), Target.WORK, index) for index in indices[1:MAX_NAMED]]
     if (more := (total or len(indices)) - len(pieces)) > 0:
@@ -98,7 +99,8 @@ def unseen(analysis: Analysis, step: int) -> Text:
         )
     if filler is not None:
         return say("the gap at ", names.step(step))
-    if names.packet_name(step).startswith("UNKNOWN"):
+    opcode = opcode_of(analysis.trace.steps.headers[step])
+    if opcode is not None and not is_known(opcode, analysis.trace.chip.generation):
         return say("the unknown packet at ", names.step(step))
     return say("the unseen part of ", names.actor(step))
 

@@ -6,7 +6,6 @@ from zlib import crc32
 
 import numpy as np
 
-from preddbg.analysis.columns import columns_of
 from preddbg.analysis.comparison.alignment import Keys, Pairs, align, mixed
 from preddbg.analysis.naming.markers import Markers
 from preddbg.pm4.opcodes import Op
@@ -54,14 +53,14 @@ def _by_place(trace: Trace) -> list[Keys]:
 
 def _by_content(trace: Trace) -> list[Keys]:
     """Keys that hold no address, and not the predicate bit, whose change is what a diff is to show."""
-    steps, columns, markers = trace.work.step_column, columns_of(trace), Markers(trace)
+    steps, columns, markers = trace.work.step_column, trace.columns, Markers(trace)
     elements = np.frombuffer(trace.work.elements, np.uint32)
     packet = mixed(
         trace.steps.opcode_column[steps],
         trace.work.kind_column,
         elements,
-        columns.vertices(),
-        columns.groups(),
+        columns.vertices(steps),
+        columns.groups(steps),
     )
     marker = _hashed([*(region.text for region in markers.regions), ""])[markers.innermost(steps)]
     texts = {call.work_address: call.text for call in trace.capture.calls}

@@ -12,14 +12,12 @@ import numpy as np
 
 from preddbg.analysis.filter.syntax import MAX_DEPTH, FilterError, error_at, parse
 from preddbg.analysis.filter.vocabulary import vocabulary_of
-from preddbg.analysis.filter.words import QUANTITIES, Mask, Quantity, mask_of, with_work
-from preddbg.analysis.reads import read_steps
-from preddbg.analysis.registers import registers_of
+from preddbg.analysis.filter.words import QUANTITIES, Quantity, mask_of, with_work
 from preddbg.analysis.run import Analysis
-from preddbg.analysis.writes import write_steps
 from preddbg.capture.memory import ADDRESS_MASK
 from preddbg.errors import PreddbgError
 from preddbg.numerals import parse_number
+from preddbg.trace.columns import Mask
 
 if TYPE_CHECKING:
     from lark import Token, Tree
@@ -90,10 +88,10 @@ class _Evaluator:
     def _access(self, verb: Token, span: Node) -> Mask:
         trace, name = self._trace, _lone_name(span)
         if verb.type == "READS":
-            return mask_of(trace, read_steps(trace, *self._range(span)))
+            return mask_of(trace, trace.accesses.reads(*self._range(span)))
         if name and not self._words.symbol(name) and (register := self._words.register(name)) is not None:
-            return mask_of(trace, registers_of(trace).write_steps(register))
-        return mask_of(trace, write_steps(trace, *self._range(span)))
+            return mask_of(trace, trace.registers.write_steps(register))
+        return mask_of(trace, trace.accesses.writes(*self._range(span)))
 
     def _bare(self, span: Node) -> Mask:
         name, head = _lone_name(span), _head(_ends(span)[0])

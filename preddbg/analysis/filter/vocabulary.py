@@ -5,16 +5,13 @@ from functools import cached_property
 
 import numpy as np
 
-from preddbg.analysis.columns import ABSENT, Values, columns_of, has_opcode, opcodes_named
-from preddbg.analysis.filter.words import FLAGS, QUANTITIES, Mask, Quantity, call_indices, mask_of
+from preddbg.analysis.filter.words import FLAGS, QUANTITIES, Quantity, call_indices, mask_of
 from preddbg.analysis.naming.markers import Markers
-from preddbg.analysis.reads import read_steps
-from preddbg.analysis.registers import registers_of
 from preddbg.analysis.run import Analysis, kept
-from preddbg.analysis.writes import write_steps
 from preddbg.capture.source import Call, Symbol
 from preddbg.pm4.opcodes import Op
 from preddbg.pm4.registers import all_registers, event_name, register_named
+from preddbg.trace.columns import Column, Mask
 from preddbg.trace.trace import Trace
 
 _EVENT_PACKETS = (Op.EVENT_WRITE, Op.EVENT_WRITE_EOP, Op.EVENT_WRITE_EOS, Op.RELEASE_MEM)
@@ -32,7 +29,7 @@ class Vocabulary:
         self._markers = markers
         self._trace = trace
         self._generation = trace.chip.generation
-        self._opcodes = opcodes_named(trace)
+        self._opcodes = trace.columns.opcodes
 
     def flag(self, name: str) -> Mask | None:
         """The steps that a name stands for when it stands alone."""
@@ -43,17 +40,14 @@ class Vocabulary:
         if symbol:
             return self._using(symbol)
         if (opcode := self._opcodes.get(upper.removeprefix("PKT3_").removeprefix("IT_"))) is not None:
-            return has_opcode(trace, [opcode])
+            return mask_of(trace, trace.columns.packets(opcode))
         if any(call.name.lower() == lower for call in trace.capture.calls):
             return self._in_calls(lambda call: call.name.lower() == lower)
         if upper in self._events:
-            steps = np.flatnonzero(has_opcode(trace, _EVENT_PACKETS))
-            return mask_of(trace, steps[columns_of(trace).field(steps, "event") == self._events[upper]])
+            steps = trace.columns.packets(*_EVENT_PACKETS)
+            return mask_of(trace, steps[trace.columns.field(steps, "event") == self._events[upper]])
         if (address := self.register(name)) is not None:
-            registers = registers_of(trace)
-            return mask_of(
-                trace, np.r_[registers.write_steps(address), registers.write_steps(address, skipped=True)]
-            )
+            return mask_of(trace, trace.registers.write_steps(address, skipped_too=True))
         if lower not in QUANTITIES and (marked := self._marked(lower)).any():
             return marked
         return None
@@ -63,7 +57,7 @@ class Vocabulary:
         lower = text.lower()
         opcodes = [opcode for name, opcode in self._opcodes.items() if lower in name.lower()]
         in_calls = self._in_calls(lambda call: lower in call.text.lower())
-        return self._marked(lower) | in_calls | has_opcode(self._trace, opcodes)
+        return self._marked(lower) | in_calls | mask_of(self._trace, self._trace.columns.packets(*opcodes))
 
     def quantity(self, name: str) -> Quantity | None:
         """A fixed quantity, or the value of a register or of one of its fields after each step."""
@@ -76,11 +70,9 @@ class Vocabulary:
         )
         if register is None or (dot and field is None):
             return None
-        low, high = (field.low, field.high) if field else (0, 31)
 
-        def column(trace: Trace) -> Values:
-            values = registers_of(trace).values(register.address)
-            return np.where(values < 0, ABSENT, values >> low & (1 << high - low + 1) - 1)
+        def column(trace: Trace) -> Column:
+            return trace.registers.values(register.address, field)
 
         labels = field.labels if field else {}
         return Quantity(
@@ -100,9 +92,9 @@ class Vocabulary:
         """The packets that lie in a range, read it or write it."""
         trace = self._trace
         mask = (trace.steps.address_column >= address) & (trace.steps.address_column < address + size_bytes)
-        mask[read_steps(trace, address, size_bytes)] = True
-        mask[write_steps(trace, address, size_bytes)] = True
-        mask[write_steps(trace, address, size_bytes, skipped=True)] = True
+        mask[trace.accesses.reads(address, size_bytes)] = True
+        mask[trace.accesses.writes(address, size_bytes)] = True
+        mask[trace.accesses.skipped_writes(address, size_bytes)] = True
         return mask
 
     @cached_property

@@ -7,20 +7,17 @@ from functools import partial
 import numpy as np
 from numpy.typing import NDArray
 
-from preddbg.analysis.columns import ABSENT, Values, columns_of
 from preddbg.analysis.naming.lines import dump_lines
 from preddbg.capture.memory import UNPLACED
 from preddbg.capture.model import Level, Queue
 from preddbg.capture.source import WorkKind
 from preddbg.pm4.enums import PredicateOp
-from preddbg.pm4.header import ONE_DWORD_NOP
 from preddbg.pm4.opcodes import Op
+from preddbg.trace.columns import ABSENT, Column, Mask
 from preddbg.trace.steps import Filler
 from preddbg.trace.trace import Trace
 from preddbg.trace.verdicts import DRAWN, Verdict
 from preddbg.trace.work import KINDS
-
-Mask = NDArray[np.bool_]
 
 
 @dataclass(frozen=True, slots=True)
@@ -60,7 +57,7 @@ def _verdict(verdict: Verdict, trace: Trace) -> Mask:
 
 
 def _race(trace: Trace) -> Mask:
-    packets = trace.decision_races[np.frombuffer(trace.steps.decision_indices, np.uint32)]
+    packets = trace.decision_races[trace.columns.decision_indices]
     return packets | with_work(trace, trace.work_races)
 
 
@@ -73,17 +70,11 @@ def _level(level: Level, trace: Trace) -> Mask:
 
 
 def _predicate_op(op: PredicateOp, trace: Trace) -> Mask:
-    columns, steps = columns_of(trace), np.flatnonzero(trace.steps.opcode_column == Op.SET_PREDICATION)
-    control = columns.dwords(steps, np.where(columns.sizes(steps) == 3, 2, 1))
-    return mask_of(trace, steps[(control >= 0) & (control >> 16 & 7 == op)])
+    steps = trace.columns.packets(Op.SET_PREDICATION)
+    return mask_of(trace, steps[trace.columns.field(steps, "op") == op])
 
 
-def _padding(trace: Trace) -> Mask:
-    headers = trace.steps.header_column
-    return np.asarray((headers >> 30 == 2) | (headers >> 8 == ONE_DWORD_NOP >> 8))
-
-
-def _samples(trace: Trace) -> Values:
+def _samples(trace: Trace) -> Column:
     samples = np.full(len(trace.work), ABSENT, np.int64)
     if trace.capture.inputs.complete:
         samples[trace.work.kind_column == KINDS.index(WorkKind.DRAW)] = 0
@@ -93,23 +84,23 @@ def _samples(trace: Trace) -> Values:
     return samples
 
 
-def _lines(trace: Trace) -> Values:
+def _lines(trace: Trace) -> Column:
     if calls := trace.capture.calls:
         return np.array([*(call.line for call in calls), ABSENT])[call_indices(trace)]
     lines = dump_lines(trace, np.arange(len(trace.steps)))
     return np.where((lines > 0) & (trace.steps.header_column != Filler.IMPLIED_CALL), lines, ABSENT)
 
 
-def _addresses(trace: Trace) -> Values:
+def _addresses(trace: Trace) -> Column:
     return np.where(trace.steps.address_column < UNPLACED, trace.steps.address_column, ABSENT)
 
 
-def _sizes(trace: Trace) -> Values:
-    sizes = columns_of(trace).sizes(np.arange(len(trace.steps)))
-    return np.where(trace.steps.is_packet_column, np.where(_padding(trace), 1, sizes), ABSENT)
+def _sizes(trace: Trace) -> Column:
+    sizes = trace.columns.sizes_dwords(np.arange(len(trace.steps)))
+    return np.where(trace.steps.is_packet_column, np.where(trace.columns.is_padding, 1, sizes), ABSENT)
 
 
-def _queues(trace: Trace) -> Values:
+def _queues(trace: Trace) -> Column:
     queues = np.array([list(Queue).index(submit.queue) for submit in trace.capture.submits])
     return queues[trace.steps.submit_column]
 
@@ -122,10 +113,10 @@ FLAGS: dict[str, Callable[[Trace], Mask]] = {
     "ran": partial(_verdict, DRAWN),
     "race": _race,
     "edited": lambda trace: with_work(trace, list(trace.work.edited)),
-    "predicated": lambda trace: (trace.steps.opcode_column >= 0) & (trace.steps.header_column & 1 == 1),
+    "predicated": lambda trace: trace.columns.has_predicate_bit,
     **{level.label: partial(_level, level) for level in Level},
     **{op.name.lower(): partial(_predicate_op, op) for op in PredicateOp if op},
-    "padding": _padding,
+    "padding": lambda trace: trace.columns.is_padding,
     "gap": lambda trace: np.isin(trace.steps.header_column, (Filler.GAP, Filler.MISSING_IB)),
 }
 
@@ -141,7 +132,7 @@ QUANTITIES = {
     "address": Quantity(_addresses),
     "opcode": Quantity(lambda trace: trace.steps.opcode_column),
     "dwords": Quantity(_sizes),
-    "vertices": Quantity(lambda trace: columns_of(trace).vertices(), of_work=True),
-    "groups": Quantity(lambda trace: columns_of(trace).groups(), of_work=True),
+    "vertices": Quantity(lambda trace: trace.columns.vertices(trace.work.step_column), of_work=True),
+    "groups": Quantity(lambda trace: trace.columns.groups(trace.work.step_column), of_work=True),
     "samples": Quantity(_samples, of_work=True),
 }

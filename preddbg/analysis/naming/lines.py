@@ -20,7 +20,7 @@ class Outcome:
 class LineWork:
     def __init__(self, trace: Trace) -> None:
         self._trace = trace
-        lines = _call_lines(trace) if trace.capture.calls else dump_lines(trace, trace.work.step_column)
+        lines = _call_lines(trace) if trace.capture.is_script else dump_lines(trace, trace.work.step_column)
         self._order = np.argsort(lines, kind="stable")
         self._sorted = lines[self._order]
 

@@ -6,7 +6,6 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from preddbg.analysis.columns import columns_of
 from preddbg.capture.source import Label, LabelKind
 from preddbg.plain_text import printable
 from preddbg.pm4.markers import MarkerKind, read_marker
@@ -27,6 +26,8 @@ class MarkerRegion:
 
 
 class Markers:
+    """The regions of a run, nested as they were pushed and popped, and the markers that name one step."""
+
     def __init__(self, trace: Trace) -> None:
         self.regions: list[MarkerRegion] = []  # in the order of their pushes
         self.points: dict[int, str] = {}  # markers that name one step
@@ -67,11 +68,10 @@ class Markers:
 
 
 def _in_packets(trace: Trace) -> Iterator[tuple[int, str, str]]:
-    if trace.capture.calls:
+    if trace.capture.is_script:
         return  # a script's NOPs only repeat its calls
-    headers = trace.steps.header_column
-    nops = np.flatnonzero((trace.steps.opcode_column == Op.NOP) & (headers >> 16 & 0x3FFF != 0x3FFF))
-    firsts = columns_of(trace).dwords(nops, 1)
+    nops = np.flatnonzero((trace.steps.opcode_column == Op.NOP) & ~trace.columns.is_padding)
+    firsts = trace.columns.dwords(nops, 1)
     signatures = [first for first in np.unique(firsts).tolist() if read_marker((first, 0, 0))]
     for step in nops[np.isin(firsts, signatures)].tolist():
         marker = read_marker(trace.steps.dwords(step)[1:])

@@ -7,17 +7,15 @@ from preddbg.capture.memory import Region, is_placed
 from preddbg.capture.model import Level
 from preddbg.capture.source import Call, Symbol, WorkKind
 from preddbg.plain_text import counted, printable
-from preddbg.pm4.chips import Generation
 from preddbg.pm4.decode import Packet, decode
 from preddbg.pm4.describe import describe
-from preddbg.pm4.enums import Event
 from preddbg.pm4.header import opcode_of
-from preddbg.pm4.opcodes import Op, opcode_name
+from preddbg.pm4.opcodes import opcode_name
 from preddbg.trace.locations import address_of, during
-from preddbg.trace.slots import DB_STRIDE_BYTES
 from preddbg.trace.steps import Entry, Filler, Visit
 from preddbg.trace.trace import Trace
 
+_PLURALS = {WorkKind.DISPATCH: "dispatches", WorkKind.COPY: "copies"}
 _FILLER_NAMES = {
     Filler.IMPLIED_CALL: "INDIRECT_BUFFER",
     Filler.GAP: "(gap)",
@@ -28,6 +26,8 @@ _FILLER_NAMES = {
 
 
 class Names:
+    """Words for the addresses, steps, work and buffers of one run."""
+
     def __init__(self, trace: Trace) -> None:
         self._trace = trace
         capture = trace.capture
@@ -52,9 +52,11 @@ class Names:
     def memory(self, location: int) -> Link:
         return Link(self.address(location), Target.MEMORY, location)
 
-    def work(self, index: int) -> Link:
-        """As in "draw 3"."""
-        return Link(f"{self._trace.work.kind(index)} {index + 1}", Target.WORK, index)
+    def work(self, index: int, *, plural: bool = False) -> Link:
+        """As in "draw 3", or "draws 3" at the head of a list."""
+        kind = self._trace.work.kind(index)
+        noun = _PLURALS.get(kind, f"{kind}s") if plural else kind
+        return Link(f"{noun} {index + 1}", Target.WORK, index)
 
     def step(self, step: int) -> Link:
         """As in "step 11", or for a script's call "line 14"."""
@@ -125,9 +127,11 @@ class Names:
         call = self.call(step)
         if call and call.address == self._trace.steps.address(step):
             return printable(call.text) + ("" if call.modelled else "  (not modelled)")
-        if self.is_workaround_dump(step):
+        query = self._trace.queries.dumped_at(step)
+        if query and query.is_dummy:
             return "dummy counter dump that gfx9 needs before a timestamp; not a query"
-        words, work = describe(packet, self.address), self._trace.work.at(step)
+        words = describe(packet, self.address, is_end=step == query.end_step if query else None)
+        work = self._trace.work.at(step)
         if not work:
             return words
         title = self.work(work[0]).words.capitalize()
@@ -136,28 +140,6 @@ class Names:
         if call and (call.kind not in (WorkKind.DRAW, WorkKind.DISPATCH) or None in packet.dwords):
             words = call.name
         return f"{title} · {words}" if words else title
-
-    def is_workaround_dump(self, step: int) -> bool:
-        """Whether this is the counter dump that gfx9 wants just before RELEASE_MEM, and no query's end."""
-        trace, headers = self._trace, self._trace.steps.headers
-        if trace.chip.generation is not Generation.GFX9 and not trace.chip.generation_guessed:
-            return False
-        if opcode_of(headers[step]) != Op.EVENT_WRITE or step + 1 >= len(headers):
-            return False
-        packet = self.packet(step)
-        if (
-            opcode_of(headers[step + 1]) != Op.RELEASE_MEM
-            or packet is None
-            or packet.get("event") != Event.ZPASS_DONE
-        ):
-            return False
-        address = packet.get("address")
-        if address is None or address % 8:
-            return address is not None
-        begin = trace.steps.location(step) - trace.steps.address(step) + address - 8
-        first_db = next(iter(trace.slots.enabled_dbs), 0)
-        begun = trace.slots.cell(begin + DB_STRIDE_BYTES * first_db, during(step)).dump
-        return begun is None or begun.location != begin
 
     def _filler_summary(self, step: int) -> str:
         steps = self._trace.steps

@@ -7,10 +7,12 @@ import numpy as np
 from preddbg.analysis.naming.text import say
 from preddbg.analysis.rules.report import NOTE, WARNING, Report
 from preddbg.analysis.rules.skippable import UNPREDICATED, horizons, predicate_keys, skippable
-from preddbg.analysis.rules.survey import NEVER, Column, first_after
+from preddbg.analysis.rules.survey import first_after
 from preddbg.pm4.opcodes import Op
 from preddbg.pm4.registers import event_name
+from preddbg.trace.columns import NEVER, Column
 from preddbg.trace.decisions import Cause
+from preddbg.trace.journal import Writer
 from preddbg.trace.verdicts import DRAWN, SKIPPED
 
 _WRITES = (Op.WRITE_DATA, Op.COPY_DATA, Op.DMA_DATA, Op.CP_DMA, Op.ATOMIC_MEM)
@@ -30,7 +32,7 @@ def check_unset(report: Report) -> None:
             continue
         end = ends[bisect_right(trace.predicate_steps, start) - 1]
         steps = governed[governed.searchsorted(start) : governed.searchsorted(end)]
-        steps = steps[survey.may_run[steps] | (survey.decision_column[steps] == state.index)]
+        steps = steps[report.columns.may_run[steps] | (report.columns.decision_indices[steps] == state.index)]
         if not len(steps) or not survey.is_complete(start) or not survey.is_graphics(start):
             continue
         if add := report.entry("PRED-UNSET", WARNING, steps[0]):
@@ -55,9 +57,11 @@ def check_ungated(report: Report) -> None:
         return
     acts = np.zeros(len(trace.steps), np.bool_)
     acts[survey.work_steps] = True
-    writes = np.array([write.step for write in trace.memory.journal.writes if write.tick & 1], np.int64)
-    acts[writes[survey.has_opcode(writes, _WRITES)]] = True
-    steps = np.flatnonzero(acts & ~survey.has_bit & (trace.step_verdicts == DRAWN))
+    writes = np.array(
+        [write.step for write in trace.memory.journal.writes if write.writer is not Writer.CPU], np.int64
+    )
+    acts[writes[report.columns.has_opcode(writes, _WRITES)]] = True
+    steps = np.flatnonzero(acts & ~report.columns.has_predicate_bit & (trace.step_verdicts == DRAWN))
     for add in report.entries("PRED-UNGATED", NOTE, steps[is_false[survey.states(steps)]]):
         state = trace.predicate(add.step)
         add(
@@ -78,9 +82,11 @@ def check_syncs(report: Report) -> None:
     gated, operations = gated[operations != _NOT_A_SYNC], operations[operations != _NOT_A_SYNC]
     if not len(gated):
         return
-    work = survey.running(survey.work_steps)
-    users = first_after(work[predicate_keys(report)[survey.decision_column[work]] == UNPREDICATED], gated)
-    repeats = np.setdiff1d(survey.running(survey.packets(*opcodes)), gated)
+    work = report.columns.running(survey.work_steps)
+    users = first_after(
+        work[predicate_keys(report)[report.columns.decision_indices[work]] == UNPREDICATED], gated
+    )
+    repeats = np.setdiff1d(report.columns.running(report.columns.packets(*opcodes)), gated)
     repeated, limits = _operations(report, repeats), horizons(report, gated)
     for operation in np.unique(operations):
         same = operations == operation
@@ -103,12 +109,12 @@ def check_syncs(report: Report) -> None:
 
 
 def _operations(report: Report, steps: Column) -> Column:
-    survey, generation = report.survey, report.trace.chip.generation
-    operations = np.where(survey.has_opcode(steps, _FENCES), _FENCE, _CACHE_SYNC)
-    is_event = survey.has_opcode(steps, [Op.EVENT_WRITE])
+    generation = report.trace.chip.generation
+    operations = np.where(report.columns.has_opcode(steps, _FENCES), _FENCE, _CACHE_SYNC)
+    is_event = report.columns.has_opcode(steps, [Op.EVENT_WRITE])
     if is_event.any():
         named = ((event, event_name(event, generation)) for event in range(64))
         flushes = [event for event, name in named if "FLUSH" in name and "THREAD_TRACE" not in name]
-        events = survey.dwords(steps[is_event], 1) & 0x3F
+        events = report.columns.field(steps[is_event], "event")
         operations[is_event] = np.where(np.isin(events, flushes), events, _NOT_A_SYNC)
     return operations

@@ -13,7 +13,8 @@ from preddbg.trace.incidents import IncidentKind
 from preddbg.trace.journal import Writer
 from preddbg.trace.locations import address_of, during
 from preddbg.trace.memory import SLOT, Origin
-from preddbg.trace.slots import DB_STRIDE_BYTES, END_OFFSET_BYTES, STREAMOUT_END_OFFSET_BYTES
+from preddbg.trace.queries import END_OFFSETS_BYTES, kind_read_by
+from preddbg.trace.slots import DB_STRIDE_BYTES, END_OFFSET_BYTES
 from preddbg.trace.sync import any_between
 from preddbg.trace.trace import Trace
 
@@ -36,6 +37,7 @@ _WRITES = (
     Op.EVENT_WRITE_EOS,
     Op.RELEASE_MEM,
 )
+_MOST_STRAYS = 16  # dumps looked through for an end that went to the wrong address
 _SEARCHED = 500  # writes looked through for one that was skipped, or that comes too late
 
 
@@ -73,16 +75,16 @@ def check_query_ends(report: Report) -> None:
 
 
 def _no_end(report: Report, step: int, predicate: Predicate) -> bool:
-    survey, trace, names, slot = report.survey, report.trace, report.names, predicate.location
-    is_occlusion = predicate.op == PredicateOp.ZPASS
-    end_location = slot + (END_OFFSET_BYTES if is_occlusion else STREAMOUT_END_OFFSET_BYTES)
-    begin, end = survey.last_dump(slot, step), survey.last_dump(end_location, step)
+    trace, names = report.trace, report.names
+    slot = predicate.location
+    end_location = slot + END_OFFSETS_BYTES[kind_read_by(predicate.op)]
+    begin, end = report.queries.last_dump(slot, step), report.queries.last_dump(end_location, step)
     if begin is None or (end and end.step > begin.step) or any_between(trace.memory.gaps, begin.step, step):
         return False
     is_invalid = predicate.query is not None and predicate.query.ready is False
     cell = trace.slots.cell(end_location + begin.stride_bytes * begin.lanes[0], during(step))
     is_supplied = cell.origin is Origin.AFTER_RUN or (cell.write and cell.write.tick > during(begin.step))
-    if (is_supplied and cell.valid is not False and not is_invalid) or names.is_workaround_dump(begin.step):
+    if (is_supplied and cell.valid is not False and not is_invalid) or report.queries.is_dummy(begin.step):
         return False
     if add := report.entry("QUERY-NO-END", _severity(report, step) if is_invalid else WARNING, step):
         cause, fix, related = _lost_end(report, begin, end_location, step)
@@ -107,13 +109,10 @@ def _lost_end(
     report: Report, begin: CounterDump, end_location: int, step: int
 ) -> tuple[Text, Text, list[int]]:
     """What became of a query's end, what to change, and the step that shows it."""
-    survey, names = report.survey, report.names
-    steps, addresses, is_occlusion = survey.dump_packets
-    same_kind = is_occlusion == (begin.kind is DumpKind.OCCLUSION)
-    end_address = address_of(end_location)
-    ends = steps[same_kind & (addresses == end_address) & (steps > begin.step)]
-    if len(ends) and (end := ends.item(0)) < step:
-        if survey.may_run[end]:
+    names = report.names
+    end = report.queries.next_dump_step(begin.kind, end_location, begin.step)
+    if end is not None and end < step:
+        if report.columns.may_run[end]:
             return (
                 say("The end at ", names.step(end), " does not fill them."),
                 say("Dump it as the begin."),
@@ -121,16 +120,16 @@ def _lost_end(
             )
         fix = say("Keep the end dump out of the predicate, COND_EXEC or call that skips it.")
         return say("The end at ", names.step(end), " was skipped."), fix, [end]
-    if len(ends):
+    if end is not None:
         cause = say("The end comes later, at ", names.step(end), ", and cannot run until this wait is over.")
         return cause, say("End the query before the predicate reads it."), [end]
     fix = say("Dump the end counters to ", names.memory(end_location), " before this.")
-    between = same_kind & (steps > begin.step) & (steps < step)
+    steps, locations = report.queries.dump_packets(begin.kind)
+    between = range(steps.searchsorted(begin.step, "right"), steps.searchsorted(step))[:_MOST_STRAYS]
     offset = end_location - begin.location
-    for other, address in zip(steps[between][:16].tolist(), addresses[between].tolist(), strict=False):
-        location = survey.location(other, address)
-        has_partner = any(location + each in survey.dumps_by_location for each in (offset, -offset))
-        if not has_partner and not names.is_workaround_dump(other):
+    for other, location in zip(steps[between].tolist(), locations[between].tolist(), strict=True):
+        has_partner = any(location + each in report.queries.stored_by_location for each in (offset, -offset))
+        if not has_partner and not report.queries.is_dummy(other):
             return (
                 say("The dump at ", names.step(other), " goes to ", names.memory(location), " instead."),
                 fix,
@@ -162,7 +161,7 @@ def _never_valid(report: Report, step: int, slot: int, is_occlusion: bool) -> No
 
 
 def _why_unwritten(report: Report, step: int, location: int) -> tuple[Text, list[int]]:
-    trace, names, survey = report.trace, report.names, report.survey
+    trace, names = report.trace, report.names
     write = trace.memory.read(location, during(step)).write
     last = write.step if write and write.writer is not Writer.CPU else -1
     cause = say("It was last written by ", names.actor(last), ".") if last >= 0 else Text()
@@ -171,7 +170,7 @@ def _why_unwritten(report: Report, step: int, location: int) -> tuple[Text, list
         would = say(names.actor(skipped[-1].step), " would have written it, and was skipped.").capitalised()
         return say(cause, gap, would), [last, skipped[-1].step]
     # Only a certain hang keeps later packets from running, and there is at most one.
-    writes = survey.packets(*_WRITES) if _is_certain(report, step) else np.empty(0, np.int64)
+    writes = report.columns.packets(*_WRITES) if _is_certain(report, step) else np.empty(0, np.int64)
     for later in writes[writes > step][:_SEARCHED].tolist():
         packet = names.packet(later)
         if packet and address_of(location) in (packet.get("address"), packet.get("destination")):
@@ -199,7 +198,7 @@ def _never_passes(report: Report, step: int, location: int, test: Comparison) ->
         _hang(report, step),
         "this waits for ",
         report.names.memory(location),
-        f", masked with {test.mask:#x}," * is_masked,
+        f", masked with {test.mask:#x}," if is_masked else "",
         f" to {_WISHES[test.function]} {_number(test.reference)}; it is {_number(value & test.mask)}. ",
         cause,
         fix="Write the awaited value before the wait. If the CPU or another queue writes it, "
@@ -214,18 +213,19 @@ def _number(value: int) -> str:
 
 def _disabled_dbs(report: Report) -> list[int]:
     chip = report.trace.chip
-    return [] if chip.dbs_guessed else [db for db in range(chip.db_count) if not chip.db_mask >> db & 1]
+    return [] if chip.dbs_guessed else [db for db in range(chip.db_count) if db not in chip.enabled_dbs]
 
 
 def _waits_for_dead_block(report: Report, step: int, location: int) -> bool:
     chip, names = report.trace.chip, report.names
     for db in _disabled_dbs(report):
-        dump = report.survey.last_dump((location & ~4) - DB_STRIDE_BYTES * db, step)
+        dump = report.queries.last_dump((location & ~4) - DB_STRIDE_BYTES * db, step)
         if dump is None or dump.kind is not DumpKind.OCCLUSION:
             continue
         if add := report.entry("QUERY-DEAD-BLOCK", ERROR, step):
             last = dump.lanes[-1]
-            right, slot = location + DB_STRIDE_BYTES * (last - db), dump.location & ~END_OFFSET_BYTES
+            right = location + DB_STRIDE_BYTES * (last - db)
+            slot = report.queries.query_of(dump).location
             add(
                 _hang(report, step),
                 f"this waits for block {db}, which is disabled (mask {chip.db_mask:#06x}) and never writes. ",

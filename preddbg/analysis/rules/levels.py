@@ -27,7 +27,7 @@ def check_queues(report: Report) -> None:
     )
     if not is_compute.any():
         return
-    on_compute = is_compute[trace.steps.submit_column] & survey.may_run
+    on_compute = is_compute[trace.steps.submit_column] & report.columns.may_run
     to_graphics = "Move it to the graphics queue."
     for incident in survey.incidents(IncidentKind.WRONG_QUEUE):
         if add := report.entry("QUEUE-GFX-ONLY", ERROR, incident.step):
@@ -42,7 +42,7 @@ def check_queues(report: Report) -> None:
     draws = np.unique(survey.work_steps[survey.is_draw])
     for add in report.entries("QUEUE-GFX-ONLY", ERROR, draws[on_compute[draws]]):
         add(names.actor(add.step), " is on a compute queue, which cannot draw.", fix=to_graphics)
-    steps = survey.packets(Op.SET_PREDICATION)
+    steps = report.columns.packets(Op.SET_PREDICATION)
     for add in report.entries("QUEUE-GFX-ONLY", WARNING, steps[on_compute[steps]]):
         add(
             "SET_PREDICATION is on a compute queue, where it is not known to work.",
@@ -80,7 +80,7 @@ def check_nesting(report: Report) -> None:
                 fix="Chain to the buffer, or call it from IB1.",
                 related=calls,
             )
-    for step in survey.running(survey.packets(Op.OCCLUSION_QUERY)).tolist():
+    for step in report.columns.running(report.columns.packets(Op.OCCLUSION_QUERY)).tolist():
         visit = steps.visit(step)
         is_nested = visit.level is Level.IB2 and (
             visit.level_known or (visit.parent and survey.is_ib(visit.parent))
@@ -144,15 +144,16 @@ def check_mappings(report: Report) -> None:
         listed = sorted((start & ADDRESS_MASK, size) for start, size in capture.submits[submit].mapped or ())
         return [start for start, _ in listed], list(accumulate((start + size for start, size in listed), max))
 
-    steps, addresses, _ = survey.dump_packets
-    runs = survey.may_run[steps]
-    uses = list(zip(steps[runs].tolist(), addresses[runs].tolist(), strict=True))
+    steps, locations = report.queries.dump_packets()
+    runs = report.columns.may_run[steps]
+    uses = list(zip(steps[runs].tolist(), locations[runs].tolist(), strict=True))
     uses += [
-        (decision.step, address_of(predicate.location))
+        (decision.step, predicate.location)
         for decision, predicate in survey.predicates
         if predicate.flaw not in (Flaw.LAYOUT, Flaw.OPERATION) and address_of(predicate.location)
     ]
-    for step, address in sorted(uses):
+    for step, location in sorted(uses):
+        address = address_of(location)
         submit = trace.steps.visit(step).submit
         mark = marks.get((submit, trace.steps.address(step))) if marks else None
         starts, ends = buffer_list(submit)
@@ -160,7 +161,7 @@ def check_mappings(report: Report) -> None:
         is_outside = capture.submits[submit].mapped is not None and (index < 0 or address >= ends[index])
         if (is_outside or mark is not None) and (add := report.entry("MEM-UNMAPPED", ERROR, step)):
             add(
-                report.names.memory(survey.location(step, address)),
+                report.names.memory(location),
                 " is in no buffer of this submission."
                 if is_outside
                 else f" is marked by the driver: {printable(mark or 'invalid')}.",

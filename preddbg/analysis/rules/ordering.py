@@ -8,15 +8,16 @@ import numpy as np
 from preddbg.analysis.causes.evidence import hops
 from preddbg.analysis.naming.text import Text, listing, say
 from preddbg.analysis.rules.report import NOTE, WARNING, Entry, Report, Severity
-from preddbg.analysis.rules.survey import OCCLUSION_EVENTS, Column, Mask
 from preddbg.capture.model import Queue
 from preddbg.pm4.chips import Generation
 from preddbg.pm4.enums import Event
 from preddbg.pm4.opcodes import Op
+from preddbg.trace.columns import ABSENT, Column, Mask
 from preddbg.trace.decisions import Cause, Decision
 from preddbg.trace.journal import Writer
+from preddbg.trace.locations import step_of
 from preddbg.trace.memory import ME, PFP, Origin, Word
-from preddbg.trace.steps import UNKNOWN_DWORD, Filler
+from preddbg.trace.steps import Filler
 from preddbg.trace.sync import Hazard, Need, Reader, any_between
 from preddbg.trace.verdicts import UNKNOWN
 
@@ -43,7 +44,7 @@ _SCRIPT_CALLS = {
 def check_reads(report: Report) -> None:
     dispatches = report.trace.memory.dispatches
     # A barrier that may or may not run is missing data, and so no fault.
-    barriers = report.survey.packets(*_BARRIERS)
+    barriers = report.columns.packets(*_BARRIERS)
     doubtful = barriers[report.trace.step_verdicts[barriers] == UNKNOWN].tolist()
     said: set[tuple[int, int]] = set()
     for decision, words in _reads(report):
@@ -93,7 +94,8 @@ def _hazard(report: Report, severity: Severity, decision: Decision, hazard: Haza
 
 
 def _undeclared(report: Report, step: int, word: Word) -> None:
-    memory, read_step = report.trace.memory, word.tick >> 1
+    memory = report.trace.memory
+    read_step = step_of(word.tick)
     index = bisect_left(memory.dispatches, read_step) - 1
     if index < 0 or word.origin is Origin.EDITED or not memory.dispatches_reach(word.location):
         return
@@ -101,7 +103,8 @@ def _undeclared(report: Report, step: int, word: Word) -> None:
     if word.write and word.write.step > dispatch:
         return
     on_pfp = report.survey.submit(step).queue is Queue.GFX
-    reader = _COPY if read_step != step else PFP if on_pfp else ME
+    own_reader = PFP if on_pfp else ME
+    reader = own_reader if read_step == step else _COPY
     missing = memory.sync.missing(Writer.DISPATCH, word.location, dispatch, read_step, reader)
     if missing and (add := report.entry("SYNC-SHADER", NOTE, read_step)):
         _too_soon(report, add, step, dispatch, Writer.DISPATCH, word.location, missing)
@@ -155,13 +158,12 @@ def check_timestamps(report: Report) -> None:
     survey, trace = report.survey, report.trace
     if trace.chip.generation is not Generation.GFX9:
         return
-    steps = survey.running(survey.packets(Op.RELEASE_MEM))
+    steps = report.columns.running(report.columns.packets(Op.RELEASE_MEM))
     if not len(steps):
         return
     steps = steps[~_may_follow_dump(report, steps)]
-    control = survey.dwords(steps, 1)
-    is_shader_event = np.isin(control & 0x3F, (Event.CS_DONE, Event.PS_DONE))
-    steps = steps[(control != UNKNOWN_DWORD) & (control >> 8 & 0xF == _TIMESTAMP_INDEX) & ~is_shader_event]
+    is_shader_event = np.isin(report.columns.field(steps, "event"), (Event.CS_DONE, Event.PS_DONE))
+    steps = steps[(report.columns.field(steps, "index") == _TIMESTAMP_INDEX) & ~is_shader_event]
     segments = np.searchsorted(trace.steps.segment_starts, steps, "right")
     _, firsts, places = np.unique(segments, return_index=True, return_inverse=True)
     applies = [
@@ -177,15 +179,15 @@ def check_timestamps(report: Report) -> None:
 
 def _may_follow_dump(report: Report, steps: Column) -> Mask:
     """Look back over packets that send nothing down the pipe. What cannot be seen may be the dump."""
-    survey, columns = report.survey, report.trace.steps
-    is_real = ~np.isin(columns.opcode_column, (Op.NOP, Op.INDIRECT_BUFFER))
-    real = np.flatnonzero(is_real & (columns.header_column != Filler.IMPLIED_CALL))
+    all_steps = report.trace.steps
+    is_real = ~np.isin(all_steps.opcode_column, (Op.NOP, Op.INDIRECT_BUFFER))
+    real = np.flatnonzero(is_real & (all_steps.header_column != Filler.IMPLIED_CALL))
     before = np.append(-1, real)[np.searchsorted(real, steps)]
-    may_be_dump = ~columns.is_packet_column[before]
-    is_event = survey.has_opcode(before, [Op.EVENT_WRITE]) & (before >= 0)
-    events = survey.dwords(before[is_event], 1)
-    may_be_dump[is_event] = (events == UNKNOWN_DWORD) | np.isin(events & 0x3F, OCCLUSION_EVENTS)
-    submits = columns.submit_column[steps]
+    may_be_dump = ~all_steps.is_packet_column[before]
+    is_event = report.columns.has_opcode(before, [Op.EVENT_WRITE]) & (before >= 0)
+    events = report.columns.field(before[is_event], "event")
+    may_be_dump[is_event] = np.isin(events, (ABSENT, Event.ZPASS_DONE, Event.PIXEL_PIPE_STAT_DUMP))
+    submits = all_steps.submit_column[steps]
     is_fragment = np.array([submit.fragment for submit in report.trace.capture.submits])
     is_first = before < np.array(report.trace.submit_starts)[submits]
     return np.where(is_first, is_fragment[submits], may_be_dump)

@@ -7,14 +7,16 @@ import numpy as np
 from preddbg.analysis.causes.evidence import hops
 from preddbg.analysis.naming.text import Text, say
 from preddbg.analysis.rules.report import ERROR, NOTE, WARNING, Report
-from preddbg.analysis.rules.survey import Column, first_after
+from preddbg.analysis.rules.survey import first_after
 from preddbg.pm4.enums import PredicateOp
 from preddbg.pm4.opcodes import Op
+from preddbg.trace.columns import Column
+from preddbg.trace.counters import DumpKind
 from preddbg.trace.decisions import Cause, Decision, Flaw, Predicate
 from preddbg.trace.journal import Write, Writer
 from preddbg.trace.locations import address_of, during
 from preddbg.trace.memory import Word
-from preddbg.trace.slots import END_OFFSET_BYTES, STREAMOUT_END_OFFSET_BYTES
+from preddbg.trace.queries import END_OFFSETS_BYTES, kind_read_by
 from preddbg.trace.trace import Trace
 
 _CLEAR, _ZPASS, _PRIMCOUNT, _BOOL64, _BOOL32 = PredicateOp
@@ -23,10 +25,10 @@ _PAL = re.compile(r"(?i)\bpal\b|amdvlk")
 
 
 def check_layouts(report: Report) -> None:
-    survey, chip = report.survey, report.trace.chip
-    steps = survey.running(survey.packets(Op.SET_PREDICATION))
+    chip = report.trace.chip
+    steps = report.columns.running(report.columns.packets(Op.SET_PREDICATION))
     right = chip.predication_dwords
-    wrong = ~np.isin(survey.sizes_dwords(steps), [right] if right else [3, 4])
+    wrong = ~np.isin(report.columns.sizes_dwords(steps), [right] if right else [3, 4])
     forms = {
         3: "3 dwords: header, address low, then control with the address's top byte",
         4: "4 dwords: header, control, address low, address high",
@@ -81,11 +83,11 @@ def _alignment(report: Report, step: int, predicate: Predicate) -> None:
     alignment = 4 if predicate.op >= _BOOL64 else 16
     problem = say(memory(location), f" is not a multiple of {alignment}, which this predicate needs.")
     fix = say(f"Place the predicate's data at a multiple of {alignment}.")
-    is_half = predicate.op == _ZPASS and location % 16 == END_OFFSET_BYTES
+    slot = report.queries.slot_at(DumpKind.OCCLUSION, location)
     # A slot that was itself begun at this address has to move; pointing 8 lower would not mend it.
-    if is_half and not report.survey.last_dump(location + END_OFFSET_BYTES, step):
+    if predicate.op == _ZPASS and slot != location and slot % alignment == 0:
         problem = say(problem, " It is the end half of a slot.")
-        fix = say("Point at ", memory(location - END_OFFSET_BYTES), ".")
+        fix = say("Point at ", memory(slot), ".")
     add(problem, fix=fix)
 
 
@@ -235,8 +237,7 @@ def _late_write(report: Report, step: int, links: list[tuple[int, Predicate]], c
 def _sources(predicate: Predicate) -> list[int]:
     """The dwords that stand for what a predicate read, with those that they were copied from."""
     if predicate.query:
-        end = END_OFFSET_BYTES if predicate.op == _ZPASS else STREAMOUT_END_OFFSET_BYTES
-        return [predicate.location, predicate.location + end]
+        return [predicate.location, predicate.location + END_OFFSETS_BYTES[kind_read_by(predicate.op)]]
     return [each.location for word in predicate.words for each in hops(word)]
 
 

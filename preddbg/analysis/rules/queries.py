@@ -8,13 +8,13 @@ import numpy as np
 
 from preddbg.analysis.naming.text import listing, say
 from preddbg.analysis.rules.report import ERROR, NOTE, WARNING, Report
-from preddbg.analysis.rules.survey import Column, Mask
 from preddbg.plain_text import counted
 from preddbg.pm4.enums import PredicateOp
-from preddbg.pm4.opcodes import Op
+from preddbg.trace.columns import Column, Mask
 from preddbg.trace.counters import VALID, CounterDump, DumpKind
 from preddbg.trace.decisions import Decision, Predicate
 from preddbg.trace.locations import during
+from preddbg.trace.queries import slot_bytes
 from preddbg.trace.slots import DB_STRIDE_BYTES, END_OFFSET_BYTES, QueryResult
 from preddbg.trace.sync import any_between
 
@@ -23,18 +23,17 @@ def blocks(numbers: list[int]) -> str:
     """As in "block 3", "blocks 8-15" or "blocks 1, 3 and 5"."""
     if len(numbers) > 2 and numbers[-1] - numbers[0] == len(numbers) - 1:
         return f"blocks {numbers[0]}-{numbers[-1]}"
-    return f"block{'s' * (len(numbers) > 1)} {listing([str(number) for number in numbers])}"
+    return f"{'blocks' if len(numbers) > 1 else 'block'} {listing([str(number) for number in numbers])}"
 
 
 def check_alignment(report: Report) -> None:
-    survey, names = report.survey, report.names
-    steps, addresses, _ = survey.dump_packets
-    wrong = (addresses % 8 != 0) & survey.may_run[steps]
-    for step, address in zip(steps[wrong].tolist(), addresses[wrong].tolist(), strict=True):
-        if not names.is_workaround_dump(step) and (add := report.entry("QUERY-ALIGN", ERROR, step)):
+    steps, locations = report.queries.dump_packets()
+    wrong = (locations % 8 != 0) & report.columns.may_run[steps]
+    for step, location in zip(steps[wrong].tolist(), locations[wrong].tolist(), strict=True):
+        if not report.queries.is_dummy(step) and (add := report.entry("QUERY-ALIGN", ERROR, step)):
             add(
                 "Counters are 64-bit, and ",
-                names.memory(survey.location(step, address)),
+                report.names.memory(location),
                 " is not a multiple of 8.",
                 fix="Start the slot at a multiple of 16. "
                 "An occlusion query's end goes 8 bytes after its begin.",
@@ -42,10 +41,11 @@ def check_alignment(report: Report) -> None:
 
 
 def check_overlaps(report: Report) -> None:
-    survey, chip = report.survey, report.trace.chip
+    chip = report.trace.chip
     if chip.dbs_guessed:
         return
-    locations, span = sorted(survey.dumps_by_location), DB_STRIDE_BYTES * chip.db_count
+    locations = sorted(report.queries.stored_by_location)
+    span = slot_bytes(DumpKind.OCCLUSION, chip)
 
     @cache
     def is_crowded(slot: int) -> bool:
@@ -53,10 +53,14 @@ def check_overlaps(report: Report) -> None:
         return near > 2
 
     checked = set()
-    for step, slot in _slot_reads(report):
+    steps, slots = report.queries.read_packets(DumpKind.OCCLUSION)
+    for step, slot in zip(steps.tolist(), slots.tolist(), strict=True):
         if not is_crowded(slot):
             continue
-        begin, end = survey.last_dump(slot, step), survey.last_dump(slot + END_OFFSET_BYTES, step)
+        begin, end = (
+            report.queries.last_dump(slot, step),
+            report.queries.last_dump(slot + END_OFFSET_BYTES, step),
+        )
         if (
             begin
             and end
@@ -65,19 +69,6 @@ def check_overlaps(report: Report) -> None:
             and _overlap(report, begin, step)
         ):
             checked.add(begin.step)
-
-
-def _slot_reads(report: Report) -> Iterator[tuple[int, int]]:
-    """The step and the slot of each packet that reads occlusion counters."""
-    survey = report.survey
-    for decision, predicate in survey.predicates:
-        if predicate.query and predicate.op == PredicateOp.ZPASS:
-            yield decision.step, predicate.location
-    sums = survey.running(survey.packets(Op.OCCLUSION_QUERY))
-    lows, highs = survey.dwords(sums, 1), survey.dwords(sums, 2)
-    for step, low, high in zip(sums.tolist(), lows.tolist(), highs.tolist(), strict=True):
-        if low >= 0 and high >= 0:
-            yield step, survey.location(step, (high & 0xFFFF) << 32 | low)
 
 
 def _overlap(report: Report, begin: CounterDump, read_step: int) -> bool:
@@ -95,12 +86,13 @@ def _overlap(report: Report, begin: CounterDump, read_step: int) -> bool:
     if not intruders:
         return False
     first = min(intruders.values(), key=lambda dump: dump.step)
-    if names.is_workaround_dump(first.step):
+    if report.queries.is_dummy(first.step):
         return False
     if add := report.entry("QUERY-OVERLAP", ERROR, first.step):
         db_count = report.trace.chip.db_count
-        other, span = first.location & ~END_OFFSET_BYTES, DB_STRIDE_BYTES * db_count
-        hit = [db for db, dump in intruders.items() if dump.location & ~END_OFFSET_BYTES == other]
+        other = report.queries.query_of(first).location
+        span = slot_bytes(DumpKind.OCCLUSION, report.trace.chip)
+        hit = [db for db, dump in intruders.items() if report.queries.query_of(dump).location == other]
         add(
             "The query at ",
             names.memory(other),
@@ -136,7 +128,7 @@ def check_readiness(report: Report) -> None:
                 earlier,
                 ", and nothing waits for the new counters.",
                 fix="Zero the slot before the query begins, or use a fresh one."
-                + " ResetQuery does not clear memory." * report.is_script,
+                + (" ResetQuery does not clear memory." if report.is_script else ""),
                 related=[dump.step for dump in (stale.end, result.begin, result.end) if dump],
             )
         is_pending = predicate.pending and predicate.arrived is None
@@ -172,13 +164,14 @@ def check_counting(report: Report) -> None:
         return
     places = np.searchsorted([control.step for control in controls], report.survey.work_steps, "right") - 1
     is_draw = report.survey.is_draw
-    counters = [control.passes | control.others if control.known else 0xF for control in controls]
-    adding = np.array(counters)[places]
     is_inexact = np.array([control.exact is False for control in controls])[places]
 
     @cache
     def running_totals(counter: int) -> tuple[Column, Column, Column]:
-        counts = is_draw & (adding >> counter & 1 == 1)
+        adds = [
+            not each.known or each.counts_passes(counter) or each.counts_others(counter) for each in controls
+        ]
+        counts = is_draw & np.array(adds)[places]
         return _running_total(is_draw), _running_total(counts), _running_total(counts & is_inexact)
 
     for chain in _chains(report):
@@ -253,11 +246,11 @@ def check_snapshots(report: Report) -> None:
     if not trace.memory.after_run:
         return
     slots: dict[int, list[CounterDump]] = {}
-    for location, dumps in survey.dumps_by_location.items():
+    for location, dumps in report.queries.stored_by_location.items():
         dump = dumps[-1]
         reached = survey.stop_step is None or dump.step < survey.stop_step
         if dump.kind is DumpKind.OCCLUSION and reached and trace.decision(dump.step).runs_for_certain:
-            slots.setdefault(location & ~END_OFFSET_BYTES, []).append(dump)
+            slots.setdefault(report.queries.slot_at(dump.kind, location), []).append(dump)
     for slot, dumps in slots.items():
         dumps.sort(key=lambda dump: dump.step)
         problem = _contradiction(report, dumps)
@@ -281,14 +274,14 @@ def _contradiction(report: Report, dumps: list[CounterDump]) -> str | None:
     if not any(values) and list(memory.dispatches[-1:]) > [dumps[-1].step]:
         return None  # any dispatch may be a fill that reset the slot
     if not any(value & VALID for value in values):
-        if all(report.names.is_workaround_dump(dump.step) for dump in dumps):
+        if all(report.queries.is_dummy(dump.step) for dump in dumps):
             return None
         return "no block has a valid bit. Real hardware would wait here, if a predicate asked for the result."
     if report.trace.chip.dbs_guessed:
         return None
     for dump, counters in reversed(list(zip(dumps, found, strict=True))):
         if invalid := [db for db, value in counters.items() if not value & VALID]:
-            half = "end" if dump.location & END_OFFSET_BYTES else "begin"
+            half = "begin" if dump.step == report.queries.query_of(dump).begin_step else "end"
             return f"{blocks(invalid)} {'has' if len(invalid) == 1 else 'have'} no valid {half} counter."
     first, last = dumps[0], dumps[-1]
     if (first.counter, first.totals.resets) != (last.counter, last.totals.resets):

@@ -6,8 +6,9 @@ from dataclasses import dataclass, replace
 from enum import StrEnum
 
 from preddbg.analysis.naming.text import Piece, Text, say
-from preddbg.analysis.rules.survey import Column, Survey
+from preddbg.analysis.rules.survey import Survey
 from preddbg.analysis.run import Analysis
+from preddbg.trace.columns import Column
 
 MAX_LISTED = 200  # for each rule and severity; the rest are only counted
 
@@ -56,12 +57,16 @@ class Entry:
 
 
 class Report:
+    """What the rules read, and the findings that they have added so far."""
+
     def __init__(self, analysis: Analysis) -> None:
         trace = analysis.trace
         self.trace = trace
         self.names = analysis.names
+        self.columns = trace.columns
+        self.queries = trace.queries
         self.survey = Survey(trace)
-        self.is_script = bool(trace.capture.calls)
+        self.is_script = trace.capture.is_script
         self._listed: defaultdict[tuple[str, Severity], list[Finding]] = defaultdict(list)
         self._unlisted: Counter[tuple[str, Severity]] = Counter()
 

@@ -5,7 +5,8 @@ from collections.abc import Iterable
 import numpy as np
 
 from preddbg.analysis.rules.report import Report
-from preddbg.analysis.rules.survey import Column, first_after
+from preddbg.analysis.rules.survey import first_after
+from preddbg.trace.columns import Column
 from preddbg.trace.decisions import Cause, Decision, Predicate
 
 UNPREDICATED = 0
@@ -15,8 +16,8 @@ _SET = (Cause.PREDICATE, Cause.CARRIED, Cause.EITHER)
 def skippable(report: Report, opcodes: Iterable[int]) -> Column:
     """The steps with these opcodes whose own bit puts them under a false or unknown predicate that we saw."""
     survey, decisions = report.survey, report.trace.decisions
-    steps = survey.predicated_steps[survey.has_opcode(survey.predicated_steps, opcodes)]
-    indices, places = np.unique(survey.decision_column[steps], return_inverse=True)
+    steps = survey.predicated_steps[report.columns.has_opcode(survey.predicated_steps, opcodes)]
+    indices, places = np.unique(report.columns.decision_indices[steps], return_inverse=True)
     return steps[np.array([_can_skip(decisions[index]) for index in indices.tolist()], np.bool_)[places]]
 
 

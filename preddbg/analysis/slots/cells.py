@@ -7,10 +7,11 @@ from preddbg.analysis.causes.evidence import hops
 from preddbg.analysis.causes.wording import number
 from preddbg.analysis.naming.text import Text, say
 from preddbg.analysis.run import Analysis
-from preddbg.analysis.slots.focus import END_OFFSETS_BYTES, Subject
+from preddbg.analysis.slots.focus import Subject
 from preddbg.trace.counters import CounterDump, DumpKind
 from preddbg.trace.journal import Copy, Write, Writer
 from preddbg.trace.memory import Origin, Word
+from preddbg.trace.queries import END_OFFSETS_BYTES
 from preddbg.trace.slots import Cell, Pair
 from preddbg.trace.trace import Trace
 from preddbg.trace.verdicts import UNKNOWN
@@ -95,7 +96,7 @@ def _holds(subject: Subject, cell: Cell, half: Holds) -> Holds:
     if cell.dump is None:
         return Holds.UNKNOWN if cell.count is None else half if cell.valid else Holds.DATA
     assert subject.kind is not None
-    start = subject.location + (half is Holds.END) * END_OFFSETS_BYTES[subject.kind]
+    start = subject.location + (END_OFFSETS_BYTES[subject.kind] if half is Holds.END else 0)
     return half if (cell.dump.location, cell.dump.kind) == (start, subject.kind) else Holds.FOREIGN
 
 
@@ -129,7 +130,7 @@ def hop_views(analysis: Analysis, words: tuple[Word, ...], cursor: int) -> tuple
         upper = [path[depth] for path in paths[1:] if depth < len(path)]
         halves = [low, *(word for word in upper if word.location == low.location + 4)]
         origin = _origin(analysis, low)
-        is_lowered = bool(analysis.trace.capture.calls) and depth == 0 and len(paths[0]) > 1
+        is_lowered = analysis.trace.capture.is_script and depth == 0 and len(paths[0]) > 1
         if halves[1:] and not is_lowered and (other := _origin(analysis, halves[1])) != origin:
             origin = say(origin, "; upper half ", other)
         is_scratch = depth == 0 and len(paths[0]) > 1 and len(halves) == 2 and not upper[0].source
@@ -155,7 +156,7 @@ def _origin(analysis: Analysis, word: Word) -> Text:
     write, names = word.write, analysis.names
     if write is None or write.writer is Writer.CPU or word.origin is Origin.AFTER_RUN:
         # Nothing in a script is captured: what it does not declare comes from the lowering.
-        captured = "preset by the lowering" if analysis.trace.capture.calls else Origin.CAPTURED.value
+        captured = "preset by the lowering" if analysis.trace.capture.is_script else Origin.CAPTURED.value
         words = {Origin.EDITED: "set by a what-if", Origin.CAPTURED: captured}
         text = say(words.get(word.origin, word.origin.value))
     else:

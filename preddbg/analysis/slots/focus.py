@@ -8,13 +8,12 @@ from preddbg.analysis.causes.deciders import sources_of
 from preddbg.analysis.causes.evidence import deciding, hops, words_of
 from preddbg.analysis.causes.explanation import Source
 from preddbg.analysis.run import Analysis, kept
-from preddbg.trace.counters import CounterDump, DumpKind
+from preddbg.trace.counters import DumpKind
 from preddbg.trace.decisions import Comparison, Decision, Predicate
 from preddbg.trace.journal import Writer
-from preddbg.trace.slots import END_OFFSET_BYTES, STREAMOUT_END_OFFSET_BYTES
+from preddbg.trace.queries import Query
 from preddbg.trace.trace import Trace
 
-END_OFFSETS_BYTES = {DumpKind.OCCLUSION: END_OFFSET_BYTES, DumpKind.STREAMOUT: STREAMOUT_END_OFFSET_BYTES}
 _MAX_LOOK = 48  # dumps or predicates, either side of the cursor
 
 
@@ -50,26 +49,29 @@ class Focus:
 def focus_at(analysis: Analysis, step: int, work: int | None = None) -> Focus | None:
     """Choose what to show with the cursor on a step, and on one piece of its work. None if nothing."""
     trace = analysis.trace
-    dumped = bisect_right(trace.dumps, step, key=lambda dump: dump.step)
-    if dumped and trace.dumps[dumped - 1].step == step:
-        return Focus(slot_of(analysis, trace.dumps[dumped - 1]), Tie.WRITTEN)
+    queries = trace.queries
+    if trace.columns.may_run[step] and (query := queries.dumped_at(step)):
+        return Focus(_slot(query), Tie.WRITTEN)
     own = trace.decision(step) if work is None else trace.work_decision(work)
     made = [] if work is not None else [each for each in trace.made_at(step)[:8] if each.evidence]
     for decision in (*made, *deciding(own), *own.conditions()):
         if focus := _read_by(analysis, decision):
             return focus
     position = bisect_right(trace.predicate_steps, step)
+    dumped = bisect_right(trace.dumps, step, key=lambda dump: dump.step)
     recent = reversed(trace.dumps[max(dumped - _MAX_LOOK, 0) : dumped])
-    last = next((dump for dump in recent if not slot_of(analysis, dump).workaround), None)
-    if focus := _feeding(trace, step, position) or _open_query(analysis, dumped):
+    last = next((dump for dump in recent if not queries.is_dummy(dump.step)), None)
+    if focus := _feeding(trace, step, position):
         return focus
+    if query := queries.open_at(step):
+        return Focus(_slot(query), Tie.OPEN)
     for earlier in range(position - 1, max(position - _MAX_LOOK, 0) - 1, -1):
         if last and trace.predicate_steps[earlier] < last.step:
             break
         if focus := _read_by(analysis, _state(trace, earlier)):
             return focus if earlier == position - 1 else Focus(focus.subject, Tie.EARLIER)
     if last:
-        return Focus(slot_of(analysis, last), Tie.EARLIER)
+        return Focus(_slot(queries.query_of(last)), Tie.EARLIER)
     near = (use for use in _uses_near(analysis, step, 4) if not use[1].workaround)
     return next((Focus(subject, Tie.LATER if at > step else Tie.EARLIER) for at, subject in near), None)
 
@@ -88,7 +90,7 @@ def _uses_near(analysis: Analysis, step: int, most: int) -> list[tuple[int, Subj
     trace = analysis.trace
     middle = bisect_left(trace.dumps, step, key=lambda dump: dump.step)
     dumps = trace.dumps[max(middle - 2 * most, 0) : middle + 2 * most]
-    uses = [(dump.step, slot_of(analysis, dump)) for dump in dumps]
+    uses = [(dump.step, _slot(trace.queries.query_of(dump))) for dump in dumps]
     middle = bisect_left(trace.decisions, step, key=lambda decision: decision.step)
     for decision in trace.decisions[max(middle - 8 * most, 0) : middle + 8 * most]:
         if decision.evidence:
@@ -96,33 +98,12 @@ def _uses_near(analysis: Analysis, step: int, most: int) -> list[tuple[int, Subj
     return sorted(uses, key=lambda use: abs(use[0] - step))
 
 
-def slot_of(analysis: Analysis, dump: CounterDump) -> Subject:
-    """The slot that a dump is the begin or the end of."""
-    if dump.kind is DumpKind.OCCLUSION and _is_workaround(analysis, dump.step):
-        return Subject(dump.location, dump.kind, workaround=True)
-    is_end = dump.location in _ends(analysis, dump.kind)
-    return Subject(dump.location - is_end * END_OFFSETS_BYTES[dump.kind], dump.kind)
+def _slot(query: Query) -> Subject:
+    return Subject(query.location, query.kind, workaround=query.is_dummy)
 
 
 def evidence_of(trace: Trace, source: Source) -> Predicate | Comparison:
     return next(each.evidence for each in trace.made_at(source.step) if each.evidence)
-
-
-@kept(2 * _MAX_LOOK)
-def _is_workaround(analysis: Analysis, step: int) -> bool:
-    return analysis.names.is_workaround_dump(step)
-
-
-@kept(2)
-def _ends(analysis: Analysis, kind: DumpKind) -> frozenset[int]:
-    """Packets do not say which half they dump. An end lies just after a begin; failing that, by alignment."""
-    offset, ends = END_OFFSETS_BYTES[kind], set()
-    dumped = {dump.location for dump in analysis.trace.dumps if dump.kind is kind}
-    for location in sorted(dumped):
-        follows = location - offset in dumped and location - offset not in ends
-        if follows or (location & offset and location + offset not in dumped):
-            ends.add(location)
-    return frozenset(ends)
 
 
 def _state(trace: Trace, position: int) -> Decision:
@@ -157,16 +138,4 @@ def _feeding(trace: Trace, step: int, position: int) -> Focus | None:
         for hop in hops(words[0]) if words else ():
             if hop.write and hop.write.step == step and hop.write.writer is not Writer.CPU:
                 return Focus(Subject(hop.location, None, len(words) if hop is words[0] else 1), Tie.WRITTEN)
-    return None
-
-
-@kept(2)
-def _open_query(analysis: Analysis, dumped: int) -> Focus | None:
-    """The latest query that has begun and not ended, after this many dumps."""
-    ended = set()
-    for dump in reversed(analysis.trace.dumps[max(dumped - _MAX_LOOK, 0) : dumped]):
-        if dump.location in _ends(analysis, dump.kind):
-            ended.add(dump.location - END_OFFSETS_BYTES[dump.kind])
-        elif dump.location not in ended and not (subject := slot_of(analysis, dump)).workaround:
-            return Focus(subject, Tie.OPEN)
     return None

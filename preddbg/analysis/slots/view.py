@@ -10,7 +10,7 @@ from preddbg.analysis.causes.explanation import Source
 from preddbg.analysis.naming.text import Piece, Text, joined, listing, say
 from preddbg.analysis.run import Analysis, kept
 from preddbg.analysis.slots.cells import ASSUMED, Holds, HopView, PairView, hop_views, pair_view
-from preddbg.analysis.slots.focus import Focus, Subject, Tie, evidence_of, slot_of
+from preddbg.analysis.slots.focus import Focus, Subject, Tie, evidence_of
 from preddbg.plain_text import counted
 from preddbg.trace.counters import DumpKind, Totals
 from preddbg.trace.decisions import Comparison, Predicate
@@ -51,7 +51,7 @@ class SlotView:
     conclusion: str  # "2 of 8 DBs differ → visible (120 samples)"
     settled: bool  # whether the conclusion is an answer
     pairs: tuple[PairView, ...] = ()
-    headings: tuple[Text, ...] = ()  # of the begins and the ends
+    headings: tuple[Text, ...] = ()  # of the begins and the ends. The first part of each can stand alone
     hops: tuple[HopView, ...] = ()
     links: tuple[LinkView, ...] = ()  # only if there are several
     chain: str = ""  # what the links come to
@@ -102,7 +102,7 @@ def draw_shares(trace: Trace, view: SlotView, cursor: int) -> list[DrawShare]:
     for draw in sorted(counted_draws(trace, result), key=lambda draw: (not draw.is_open, -draw.share.known)):
         assert result.begin is not None
         control = trace.count_control(trace.work.steps[draw.index])
-        if draw.decision.verdict is SKIPPED or not control.passes >> result.begin.counter & 1:
+        if draw.decision.verdict is SKIPPED or not control.counts_passes(result.begin.counter):
             continue
         totals = Totals(known=draw.share.known, per_db=draw.share.per_db or ())
         per_db = tuple(totals.of_db(db, chip.enabled_dbs) for db in range(chip.db_count))
@@ -156,7 +156,7 @@ def _view(
         locations = range(subject.location, subject.location + 4 * subject.size_dwords, 4)
         words = read.words if read else tuple(trace.memory.read(each, tick) for each in locations)
         # A script's author knows the buffer, and not the 64-bit copy of it that the predicate reads.
-        if trace.capture.calls and len(words) == 2 and (copied := hops(words[0])[1:]):
+        if trace.capture.is_script and len(words) == 2 and (copied := hops(words[0])[1:]):
             subject = Subject(copied[0].location, None, 1)
         conclusion, settled = _word_conclusion(words[: subject.size_dwords], read)
         title = say(subject_name(analysis, subject), " · ", moment)
@@ -273,7 +273,7 @@ def _heading(analysis: Analysis, half: str, cells: list[Cell]) -> Text:
     steps = {cell.write.step if cell.write and cell.write.writer is not Writer.CPU else -1 for cell in cells}
     if len(steps) != 1 or -1 in steps:
         return say(half)
-    return say(f"{half} (", analysis.names.step(steps.pop()), ")")
+    return say(half, " (", analysis.names.step(steps.pop()), ")")
 
 
 def _dbs(lanes: list[int]) -> Text:
@@ -299,7 +299,7 @@ def _warnings(
     if foreign and not subject.workaround:
         lanes, dump = sorted({lane for lane, _ in foreign}), foreign[0][1]
         where = _dbs(lanes) if subject.kind is DumpKind.OCCLUSION else "this slot"
-        other = names.memory(slot_of(analysis, dump).location)
+        other = names.memory(analysis.trace.queries.query_of(dump).location)
         yield say(
             "Overlap: ", names.actor(dump.step), " put counters of the query at ", other, " in ", where, "."
         )

@@ -1,6 +1,5 @@
 """What the automatic figure holds and says: its title, the packets of the chain, and the callouts."""
 
-from bisect import bisect_left
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from itertools import pairwise
@@ -13,7 +12,7 @@ from preddbg.analysis.causes.why import explain_predicate, explain_step, explain
 from preddbg.analysis.rules.findings import Finding, Severity
 from preddbg.analysis.rules.table import RULES
 from preddbg.analysis.run import Analysis
-from preddbg.analysis.slots.focus import Focus, Tie, focus_at, slot_of, with_link
+from preddbg.analysis.slots.focus import Focus, Tie, focus_at, with_link
 from preddbg.analysis.slots.view import SlotView, slot_view
 from preddbg.capture.figure import Part
 from preddbg.capture.source import WorkKind
@@ -122,7 +121,7 @@ def story_of(analysis: Analysis, subject: Subject, findings: Sequence[Finding]) 
     ranked = sorted(callouts, key=lambda each: (callouts[each].rank, abs(each - step)))
     calls = [visit.entry_step for visit in trace.steps.stack(step)[2:] if visit.entry_step is not None]
     steps = sorted({*ranked[:_MOST_ROWS], *calls})
-    if len(steps) < 3 and not trace.capture.calls:
+    if len(steps) < 3 and not trace.capture.is_script:
         steps = sorted({*steps, *range(max(step - 2, 0), min(step + 3, len(trace.steps)))})
     is_shown = focus is not None and (
         focus.tie is Tie.WRITTEN or (focus.tie is Tie.READ and bool(explanation.sources))
@@ -152,7 +151,9 @@ def rows_of(trace: Trace, steps: Iterable[int]) -> list[int | Gap]:
     ordered = sorted(set(steps))
     rows: list[int | Gap] = [*ordered[:1]]
     for before, step in pairwise(ordered):
-        if step - before == 2 and not trace.capture.calls:  # in a script it is a call's marker or plumbing
+        if (
+            step - before == 2 and not trace.capture.is_script
+        ):  # in a script it is a call's marker or plumbing
             rows.append(before + 1)
         elif step - before > 2:
             work = trace.work.at(step).start - trace.work.at(before).stop
@@ -264,22 +265,22 @@ def _predicate_words(analysis: Analysis, reason: Reason) -> str:
     ):
         return f"{reason.text}."
     effect = "" if state.race else f" {state.title} from here on."
-    if analysis.trace.capture.calls and state.sources and state.sources[0].kind is None:
+    if analysis.trace.capture.is_script and state.sources and state.sources[0].kind is None:
         return f"{reason.text}.{effect}"  # the packet reads a scratch word that a script's author never sees
     return f"This sets the predicate: {analysis.names.summary(step)}.{effect}"
 
 
 def _dump_words(analysis: Analysis, step: int, slot: int | None, query: str) -> str:
     trace = analysis.trace
-    at = bisect_left(trace.dumps, step, key=lambda dump: dump.step)
-    dump = trace.dumps[at] if at < len(trace.dumps) else None
-    if dump is None or dump.step != step or slot_of(analysis, dump).location != slot:
+    dumped = trace.queries.dumped_at(step)
+    if dumped is None or dumped.location != slot or not trace.decision(step).may_run:
         return ""
-    place = analysis.names.address(dump.location)
+    is_end = step == dumped.end_step
+    place = analysis.names.address(dumped.end_location if is_end else dumped.location)
     maybe = "" if trace.decision(step).runs_for_certain else ", if this runs"
-    if dump.location != slot:
+    if is_end:
         return f"{query} ends{maybe}: the counts are written again, to {place}."
-    if dump.kind is DumpKind.OCCLUSION:
+    if dumped.kind is DumpKind.OCCLUSION:
         return f"{query} begins{maybe}: each depth block (DB) writes its running count of samples to {place}."
     return f"{query} begins{maybe}: the counts of primitives needed and written go to {place}."
 

@@ -5,7 +5,6 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from preddbg.analysis.columns import columns_of
 from preddbg.analysis.run import Analysis, kept
 from preddbg.plain_text import counted
 from preddbg.trace.verdicts import SKIPPED, Verdict
@@ -34,7 +33,7 @@ class Totals:
         text += "".join(f", {count:,} {word}" for word, count in counts.items() if count)
         sizes = {("vertex", "vertices"): self.vertices_saved, ("thread group",): self.groups_saved}
         saved = " and ".join(counted(size, *nouns) for nouns, size in sizes.items() if size)
-        return f"{text}; saved {'at least ' * bool(self.saved_of_unknown_size)}{saved}" if saved else text
+        return f"{text}; saved {'at least ' if self.saved_of_unknown_size else ''}{saved}" if saved else text
 
 
 def totals(analysis: Analysis, first_step: int = 0, last_step: int | None = None) -> Totals:
@@ -48,8 +47,8 @@ def totals(analysis: Analysis, first_step: int = 0, last_step: int | None = None
 @kept(1)
 def _running_sums(analysis: Analysis) -> NDArray[np.int64]:
     trace = analysis.trace
-    columns, saved = columns_of(trace), (trace.work_verdicts == SKIPPED) & ~trace.work_races
-    vertices, groups = columns.vertices(), columns.groups()
+    columns, saved = trace.columns, (trace.work_verdicts == SKIPPED) & ~trace.work_races
+    vertices, groups = columns.vertices(trace.work.step_column), columns.groups(trace.work.step_column)
     rows = [
         *((trace.work_verdicts == verdict) & ~trace.work_races for verdict in Verdict),
         trace.work_races,

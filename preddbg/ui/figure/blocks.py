@@ -180,7 +180,7 @@ def packets_block(material: Material, story: Story, width: float, others: Iterab
     block = _headed("Packets", "The commands that matter here, in the order that the GPU runs them.", width)
     rows = rows_of(trace, [*story.steps, *others])
     lines = {row: _line(material.analysis, row, story) for row in rows if isinstance(row, int)}
-    is_script, digit = bool(trace.capture.calls), face(0.95).width("0") + 0.5
+    is_script, digit = trace.capture.is_script, face(0.95).width("0") + 0.5
     verdicts = (face(bold=True).width(str(line.verdict or "")) for line in lines.values())
     widths = [
         ceil(digit * max(len(str(max(lines))), 4)) + PAD + 6,

@@ -8,10 +8,10 @@ from PySide6.QtGui import QKeyEvent
 from PySide6.QtWidgets import QLineEdit
 
 from preddbg.analysis.naming.text import Piece, say
-from preddbg.analysis.registers import RegisterValue, registers_of
 from preddbg.capture.saved import Breakpoint, Trigger
 from preddbg.errors import PreddbgError
 from preddbg.pm4.registers import RegisterField, register_at
+from preddbg.trace.registers import RegisterValue
 from preddbg.ui.cell_table import Cell, CellTable, Verb
 from preddbg.ui.panel_parts import Sentences, breakpoint_cell, side_by_side, stack, toggle_watch
 from preddbg.ui.panels.panel import Panel
@@ -68,7 +68,7 @@ class RegistersPanel(Panel):
         self._matches.clear()
         self._is_pinned, self._problem = False, ""
         try:
-            registers_of(self.session.trace)
+            self.session.trace.registers.at(self.session.cursor)
         except PreddbgError as error:
             self._problem = f"{error.cause.capitalize()}."
 
@@ -80,7 +80,7 @@ class RegistersPanel(Panel):
 
     def cursor_moved(self) -> None:
         step = self.session.cursor
-        self._registers = [] if self._problem else registers_of(self.session.trace).at(step)
+        self._registers = [] if self._problem else self.session.trace.registers.at(step)
         self._list()
         written = [row for row, (each, field) in enumerate(self._rows) if each.writer == step and not field]
         if written and not (self._is_pinned and self.table.row >= 0):
@@ -203,7 +203,7 @@ class RegistersPanel(Panel):
 
     def _step_write(self, backwards: bool) -> None:
         register, step = self._selected, self.session.cursor
-        steps = registers_of(self.session.trace).write_steps(register.address)
+        steps = self.session.trace.registers.write_steps(register.address)
         position = np.searchsorted(steps, step) - 1 if backwards else np.searchsorted(steps, step, "right")
         self._is_pinned = True
         if 0 <= position < len(steps):

@@ -241,7 +241,7 @@ class SlotPicture:
             zip(headings, (c.muted, c.muted, c.begin, c.end, c.muted), strict=True)
         ):
             fits = small.width(str(heading)) < widths[index] or index not in (2, 3)
-            text = heading if fits else str(heading).partition(" ")[0]
+            text = heading if fits else heading.parts[0]
             canvas.paragraph(lefts[index] + 3 * (index == 4), area.top(), area.width(), text, small, colour)
         wordy = all(
             small.width(_VALID_MARKS[cell.valid][1]) + self._mono.width(cell.text) + 16 < width

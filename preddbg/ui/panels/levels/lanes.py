@@ -10,7 +10,7 @@ from PySide6.QtGui import QColor
 from preddbg.analysis.run import Analysis
 from preddbg.capture.model import Level
 from preddbg.pm4.enums import PredicateOp
-from preddbg.trace.decisions import Cause, Decision, Predicate
+from preddbg.trace.decisions import OFF_CAUSES, Cause, Decision, Predicate
 from preddbg.trace.steps import Filler
 from preddbg.trace.trace import Trace
 from preddbg.trace.verdicts import Race, Verdict
@@ -20,7 +20,6 @@ LANE_NAMES = ("Ring", "IB1", "IB2", "Predicate", "Draws")
 RING, IB1, IB2, PREDICATE, DRAWS = range(5)
 
 _RACED = len(Verdict)
-_OFF = (Cause.ALWAYS, Cause.NEVER_SET, Cause.CLEARED)
 _SUBJECTS: dict[int, str] = {
     PredicateOp.ZPASS: "occlusion",
     PredicateOp.PRIMCOUNT: "stream-out",
@@ -114,7 +113,7 @@ def _predicate_lane(trace: Trace) -> Lane:
     starts = np.frombuffer(trace.predicate_steps, np.uint32).astype(np.int64)
     ends = np.append(starts, len(trace.steps))[1:]
     indices = np.frombuffer(trace.predicate_indices, np.uint32)
-    is_on = ~np.isin(trace.decision_causes, [cause.value for cause in _OFF])
+    is_on = ~np.isin(trace.decision_causes, [cause.value for cause in OFF_CAUSES])
     kept = is_on[indices] & (ends > starts)
     indices = indices[kept]
     kinds = np.where(trace.decision_races[indices], _RACED, trace.decision_verdicts[indices])

@@ -2,13 +2,9 @@
 
 from preddbg.analysis.naming.text import Text, say
 from preddbg.analysis.run import Analysis
-from preddbg.pm4.enums import PredicateOp
-from preddbg.trace.caches import run_cache
 from preddbg.trace.counters import DumpKind
-from preddbg.trace.decisions import Predicate
 from preddbg.trace.journal import Writer
 from preddbg.trace.memory import Counter, Origin, Word
-from preddbg.trace.slots import END_OFFSET_BYTES, STREAMOUT_END_OFFSET_BYTES
 from preddbg.trace.trace import Trace
 from preddbg.ui.cell_table import Cell
 from preddbg.ui.theme import RACE_SHAPE, colours
@@ -21,7 +17,7 @@ def word_cell(analysis: Analysis, word: Word, step: int, *, watched: bool) -> Ce
     wash = None
     if word.counter:
         side = _side(analysis.trace, word.counter)
-        colour = wash = {"begin": c.begin, "end": c.end}.get(side, c.ib2)
+        colour = wash = c.begin if _is_begin(analysis.trace, word.counter) else c.end
         if word.lean is None:
             text = "valid" if word.counter.offset_bytes & 4 else f"{_lane(word.counter)} {side}".strip()
     if word.origin is Origin.EDITED:
@@ -58,22 +54,11 @@ def word_state(analysis: Analysis, word: Word) -> Text:
 
 
 def _side(trace: Trace, counter: Counter) -> str:
-    """A stream-out dump is a begin or an end only by where a predicate finds it."""
-    dump = counter.dump
-    if dump.kind is DumpKind.OCCLUSION:
-        return "end" if dump.location & END_OFFSET_BYTES else "begin"
-    slots = _streamout_slots(trace)
-    if dump.location in slots:
-        return "begin"
-    return "end" if dump.location - STREAMOUT_END_OFFSET_BYTES in slots else "count"
+    return "begin" if _is_begin(trace, counter) else "end"
 
 
-@run_cache(1)
-def _streamout_slots(trace: Trace) -> set[int]:
-    asked = (decision.evidence for decision in trace.decisions)
-    return {
-        each.location for each in asked if isinstance(each, Predicate) and each.op == PredicateOp.PRIMCOUNT
-    }
+def _is_begin(trace: Trace, counter: Counter) -> bool:
+    return counter.dump.step == trace.queries.query_of(counter.dump).begin_step
 
 
 def _lane(counter: Counter) -> str:

@@ -1,6 +1,5 @@
 """What each row of the packet list says. Only the rows on screen are ever worded."""
 
-from bisect import bisect_left
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from enum import IntEnum
@@ -68,16 +67,15 @@ def step_line(analysis: Analysis, step: int, fold_arrow: str = "") -> Line:
         verdict = Look("◐", "mixed", c.text)
     is_dimmed = not decision.may_run and decision.verdict is not Verdict.DRAWN
     level, name = trace.steps.visit(step).level, names.packet_name(step)
-    colour = c.text if work else _summary_colour(analysis, step, summary)
+    colour = c.text if work else _summary_colour(analysis, step)
     return Line(step, level, name, summary, colour, verdict, bool(work), is_dimmed, fold_arrow)
 
 
-def _summary_colour(analysis: Analysis, step: int, summary: str) -> QColor:
+def _summary_colour(analysis: Analysis, step: int) -> QColor:
     trace = analysis.trace
     c = colours()
-    at = bisect_left(trace.dumps, step, key=lambda dump: dump.step)
-    if at < len(trace.dumps) and trace.dumps[at].step == step:
-        return {"begin": c.begin, "end": c.end}.get(summary.partition(" ")[0], c.text)
+    if (query := trace.queries.dumped_at(step)) and not query.is_dummy:
+        return c.begin if step == query.begin_step else c.end
     if trace.steps.filler(step) in (Filler.GAP, Filler.MISSING_IB, Filler.BAD_HEADER):
         return c.unknown
     call = analysis.names.call(step)

@@ -7,7 +7,6 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from preddbg.pm4.header import ONE_DWORD_NOP
 from preddbg.pm4.opcodes import opcode_name
 from preddbg.trace.trace import Trace
 
@@ -34,9 +33,9 @@ def fold_kinds(trace: Trace) -> NDArray[np.uint8]:
     names = (opcode_name(opcode, trace.chip.generation) or "" for opcode in range(256))
     # The last entry is for opcode -1, which is every step that is not a type-3 packet.
     by_opcode = np.array([*(bool(_STATE_NAME.fullmatch(name)) for name in names), _OTHER], np.uint8)
-    kinds, headers = by_opcode[trace.steps.opcode_column], trace.steps.header_column
-    kinds[headers < 1 << 30] = STATE
-    kinds[(headers >> 30 == 2) | (headers >> 8 == ONE_DWORD_NOP >> 8)] = PADDING
+    kinds = by_opcode[trace.steps.opcode_column]
+    kinds[trace.columns.is_type0] = STATE
+    kinds[trace.columns.is_padding] = PADDING
     kinds[[control.step for control in trace.count_controls[1:]]] = _OTHER
     kinds[trace.work.step_column] = _OTHER
     return kinds

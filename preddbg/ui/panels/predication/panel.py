@@ -22,7 +22,6 @@ from preddbg.ui.theme import Look, colours, verdict_look
 
 _MARGIN_PIXELS = 6
 _MAX_AHEAD = 64  # changes of state
-_OFF = (Cause.ALWAYS, Cause.CLEARED, Cause.NEVER_SET)
 _BY_KEYS = (Qt.FocusReason.TabFocusReason, Qt.FocusReason.BacktabFocusReason, Qt.FocusReason.OtherFocusReason)
 
 
@@ -73,7 +72,7 @@ class PredicationPanel(Panel):
             self._show(explanation, _look(explanation))
             return
         predicate = explain_predicate(self.session.analysis, step)
-        is_off = predicate.verdict is DRAWN and state.cause in _OFF
+        is_off = predicate.verdict is DRAWN and state.is_off
         if is_off:
             predicate = replace(predicate, chain=_next_predicate(self.session.analysis, position))
         look = Look("○", "off", colours().muted) if is_off else _look(predicate)
