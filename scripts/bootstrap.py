@@ -29,6 +29,12 @@ INSTALL_COMMANDS = {
 Packages = tuple[str, str, str]
 FONT = ("fonts-dejavu-core", "dejavu-sans-fonts", "ttf-dejavu")
 PDF_READER = ("poppler-utils", "poppler-utils", "poppler")  # the tests search exported figures with it
+# The tests build the recorder's hook, and a fake GPU to run it on.
+C_COMPILER = ("gcc", "gcc", "gcc")
+C_HEADERS = {
+    "/usr/include/stdio.h": ("libc6-dev", "glibc-devel", "glibc"),
+    "/usr/include/libdrm/amdgpu_drm.h": ("libdrm-dev", "libdrm-devel", "libdrm"),
+}
 VENV_MODULE = ("python{}.{}-venv".format(*sys.version_info), "python3", "python")
 QT_LIBRARIES = {
     "libGL.so.1": ("libgl1", "libglvnd-glx", "libglvnd"),
@@ -71,6 +77,14 @@ def has_font() -> bool:
 def missing_qt_packages() -> list[Packages]:
     missing = [packages for library, packages in QT_LIBRARIES.items() if not can_load(library)]
     return missing if has_font() else [*missing, FONT]
+
+
+def missing_test_packages() -> list[Packages]:
+    programs = {"pdftotext": PDF_READER, "cc": C_COMPILER}
+    return [
+        *(packages for program, packages in programs.items() if not shutil.which(program)),
+        *(packages for header, packages in C_HEADERS.items() if not Path(header).exists()),
+    ]
 
 
 def root_prefix() -> list[str] | None:
@@ -132,7 +146,7 @@ def main(mode: str, *rest: str) -> int:
     arguments = list(rest)
     for_tests = mode == "test"
     if sys.platform == "linux" and (for_tests or needs_qt(arguments)):
-        tools = [PDF_READER] if for_tests and not shutil.which("pdftotext") else []
+        tools = missing_test_packages() if for_tests else []
         if missing := missing_qt_packages() + tools:
             install_system_packages(missing)
     install_project(for_tests)

@@ -9,6 +9,7 @@ from hypothesis import HealthCheck, settings
 from PySide6.QtCore import QSettings
 
 import preddbg
+from tests.record import fake
 
 os.environ.setdefault("QT_QPA_PLATFORM", "offscreen")
 
@@ -38,3 +39,18 @@ def private_settings(tmp_path_factory, monkeypatch):
     QSettings.setDefaultFormat(QSettings.Format.IniFormat)
     for kind in (QSettings.Format.IniFormat, QSettings.Format.NativeFormat):
         QSettings.setPath(kind, QSettings.Scope.UserScope, folder)
+
+
+@pytest.fixture(scope="session")
+def built_gpu(tmp_path_factory):
+    if not fake.can_build():
+        pytest.skip(fake.NEEDS)
+    return fake.FakeGpu.build(tmp_path_factory.mktemp("gpu"))
+
+
+@pytest.fixture
+def gpu(built_gpu, monkeypatch):
+    """Give the programs that a test starts a fake Radeon, and the hook a cache that the tests share."""
+    for name, value in {**built_gpu.environment(), "XDG_CACHE_HOME": str(built_gpu.folder)}.items():
+        monkeypatch.setenv(name, value)
+    return built_gpu

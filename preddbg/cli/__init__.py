@@ -21,6 +21,7 @@ SUBCOMMANDS = (
     "diff",
     "shot",
     "convert",
+    "record",
     "samples",
 )
 _WINDOW = "window"

@@ -33,7 +33,9 @@ def command(files: tuple[Path, ...], as_json: bool, opening: Opening) -> None:
         }
         counts = {"submits": len(capture.submits), "packets": trace.packet_count, "work": len(trace.work)}
         notes = {"read": report.read, "guessed": report.guessed, "missing": report.missing}
-        print_json({"format": capture.format, **chip, **counts, **totals, "races": races, **notes})
+        unfinished = [number for number, submit in enumerate(capture.submits) if submit.unfinished]
+        endings = {"races": races, "unfinished": unfinished}
+        print_json({"format": capture.format, **chip, **counts, **totals, **endings, **notes})
         return
     work = ", ".join(f"{count:,} {label}" for label, count in totals.items() if count or label != "unreached")
     rows = [

@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from preddbg.analysis.run import Analysis
-from preddbg.capture.model import Report
+from preddbg.capture.model import Capture, Report
 from preddbg.plain_text import counted
 from preddbg.trace.incidents import IncidentKind
 from preddbg.trace.verdicts import UNKNOWN
@@ -17,6 +17,8 @@ def coverage(analysis: Analysis) -> Report:
     trace = analysis.trace
     report = trace.capture.report
     guessed, missing = list(report.guessed), list(report.missing)
+    if unfinished := unfinished_sentence(trace.capture):
+        missing.insert(0, unfinished)
     kinds = {incident.kind for incident in trace.incidents}
     if IncidentKind.RING_COND_EXEC in kinds:
         guessed.append("The kernel's COND_EXEC in the ring is taken to run.")
@@ -34,3 +36,14 @@ def coverage(analysis: Analysis) -> Report:
     if trace.is_cut_short:
         missing.append(f"Everything after step {len(trace.steps) - 1}, where the run met its limit.")
     return replace(report, guessed=tuple(guessed), missing=tuple(missing))
+
+
+def unfinished_sentence(capture: Capture) -> str:
+    """Name the submits that were sent and did not finish, if there are any."""
+    numbers = [number for number, submit in enumerate(capture.submits) if submit.unfinished]
+    if not numbers:
+        return ""
+    later = f", nor did {counted(len(numbers) - 1, 'later one')}" if len(numbers) > 1 else ""
+    return (
+        f"Submit {numbers[0]} did not finish{later}. Its verdicts say what the GPU would do if it got there."
+    )
