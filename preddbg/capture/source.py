@@ -53,6 +53,20 @@ class BufferUse:
 
 
 @dataclass(frozen=True, slots=True)
+class Rival:
+    """A write, by another queue or by the CPU, that no fence orders against a packet's read."""
+
+    submit: int  # of the read
+    packet: int
+    address: int  # of the range that is read
+    size_bytes: int
+    writer: int  # the address of the Call that writes
+    value: int | None = None  # the word that it writes, if that is known
+    is_stated: bool = True  # False for work that may write here only because its writes are not stated
+    writer_submit: int | None = None  # set if it is listed before the read, yet may land after it
+
+
+@dataclass(frozen=True, slots=True)
 class Call:
     """One API call of a script, and the run of packets that it became."""
 
@@ -72,6 +86,9 @@ class Call:
     ring_because: str = ""  # why its command list is called from the ring: "uses SetPredicationBuffer"
     inserted_waits: int = 0  # by hazard tracking
     inserted_flushes: int = 0
+    submit: int = 0  # the first that runs it
+    rivals: tuple[Rival, ...] = ()
+    after_gpu: bool = False  # the CPU has seen the GPU finish each earlier read of what this releases
 
 
 class LabelKind(StrEnum):

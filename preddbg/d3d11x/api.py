@@ -90,12 +90,23 @@ CONTEXT_CALLS: dict[str, tuple[str, ...]] = {
 }
 CONTEXT_CALL = re.compile(rf"\b(?:{'|'.join(CONTEXT_CALLS)})\s*\(")  # finds one in code
 
+# Calls that order the queues and the CPU. Not all are made on a context.
+SYNC_CALLS = {
+    "InsertFence": ("Flags",),
+    "InsertWaitOnFence": ("Flags", "Fence"),
+    "IsFencePending": ("Fence",),
+    "GetData": ("pAsync", "pData", "DataSize", "GetDataFlags"),
+}
+PRESENT = re.compile(r"Present1?|DXGIXPresentArray")
+
 # Calls that cannot change a verdict. They are listed as not modelled.
 STATE_CALL = re.compile(
     r"(?:IA|VS|HS|DS|GS|PS|CS|SO|RS|OM)(?:Set|Get|Enable|Disable)\w+|Flush1?|Present\w*|GetData|GetType"
     r"|GetDevice|GetContextFlags|DiscardView1?|InsertFence|InsertThreadTraceMarker|PIX\w+|SetPrivateData\w*"
     r"|SetName|SetDebugObjectName|SetFastResources\w*|RemapConstantBufferInheritance"
 )
+
+OWN_QUEUE = re.compile("ComputeContext|DmaEngineContext")  # in the name of a type or of a Create call
 
 MARKER_PUSH = re.compile(r"PIXBeginEvent\w*|BeginEvent(?:Int)?|D3DPERF_BeginEvent|PushMarker")
 MARKER_POP = re.compile(r"PIXEndEvent\w*|EndEvent|D3DPERF_EndEvent|PopMarker")
@@ -129,6 +140,7 @@ QUERY_TYPES = tuple(
 )
 PREDICATE_HINT = 1
 MAP_READ = 1
+MAP_NO_OVERWRITE = 5
 USAGE_DEFAULT = 0  # the only usage that lets a shader write
 BIND_UNORDERED_ACCESS = 0x80
 _USAGES = ("DEFAULT", "IMMUTABLE", "DYNAMIC", "STAGING")

@@ -1,14 +1,15 @@
 """Read what the `@` inputs say. Their numbers are C++ expressions, so they can use the script's names."""
 
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from itertools import chain, islice, repeat
 
 from preddbg.capture.inputs import StreamOut
 from preddbg.d3d11x.api import QUERY_TYPES
 from preddbg.d3d11x.comments import Input
 from preddbg.d3d11x.cpp.expressions import Expressions
 from preddbg.d3d11x.cpp.syntax import Node, parse_expressions
-from preddbg.d3d11x.cpp.values import Scope, pointee
+from preddbg.d3d11x.cpp.values import Cell, Pointer, Scope, as_int, pointee, words_at
 from preddbg.d3d11x.limits import MAX_BUFFER_BYTES
 from preddbg.d3d11x.objects import Objects
 from preddbg.d3d11x.operations import QueryType, Resource, Store, View, Words
@@ -155,11 +156,37 @@ class InputReader:
         words: list[int | None] = []
         self._evaluator.spend(len(text))
         for node in self._list(each, listed.rstrip(", ")):
-            word = None if node.text == _UNKNOWN_WORD else self._evaluator.integer(node, f"@{each.kind}")
+            value = None if node.text == _UNKNOWN_WORD else self._evaluator.evaluate(node)
+            if isinstance(value, Cell) and value.type.is_array:
+                words += self._elements(each, value)
+                continue
+            known = None if value is None else as_int(value)
+            if value is not None and known is None:
+                raise self._evaluator.no_value(value, node, f"@{each.kind}")
+            word = known.value if known else None
             if word is not None and not -(1 << 31) <= word < 1 << 32:
                 raise each.error(f"{word} does not fit in a 32-bit word. Give its two halves, low first.")
             words.append(None if word is None else word & 0xFFFFFFFF)
         return tuple(words)
+
+    def _elements(self, each: Input, array: Cell) -> Iterator[int | None]:
+        """An array's words: one for each number, two if it has 64 bits, and a struct as it is in memory."""
+        if array.type.length is None:
+            raise each.error(f"The length of `{array.name}` is not known. Declare it with one.")
+        for element in map(array.member, range(array.type.length)):
+            self._evaluator.spend(1)
+            size_bytes = element.type.size_bytes
+            if element.type.is_array:
+                yield from self._elements(each, element)
+            elif element.type.integer and element.type.integer.bits <= 32:
+                number = as_int(element.read())
+                yield number.value & 0xFFFFFFFF if number else None
+            elif size_bytes and size_bytes % 4 == 0:
+                yield from islice(
+                    chain(words_at(Pointer(element), size_bytes), repeat(None)), size_bytes // 4
+                )
+            else:
+                raise each.error(f"`{array.name}` does not hold 32-bit words. Make it an array of UINT.")
 
     def _settings(self, each: Input, text: str, names: tuple[str, ...]) -> dict[str, int]:
         stray, *pairs = _SETTING.split(text)

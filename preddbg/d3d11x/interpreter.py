@@ -20,6 +20,7 @@ from preddbg.d3d11x.objects import Objects
 from preddbg.d3d11x.operations import Marker, Resource, Simple
 from preddbg.d3d11x.places import Lines, ScriptError, one_line
 from preddbg.d3d11x.recorder import Recorder
+from preddbg.d3d11x.sync_calls import SyncCalls, parameters_of
 from preddbg.d3d11x.unknown_calls import (
     forget_outputs,
     forget_property,
@@ -54,6 +55,7 @@ class Interpreter(Lifetimes):
         self.objects = Objects(root.text)
         self.inputs = InputReader(self, self.objects, expand)
         self.recorder = Recorder(self.objects, self.inputs, lines)
+        self._sync_calls = SyncCalls(self.recorder, root)
         self._attached = attached
         self._statement: Node | None = None  # the expression whose value is thrown away
         # Unknown calls that were let through, with the objects that they could reach.
@@ -172,6 +174,10 @@ class Interpreter(Lifetimes):
         receiver = self._object(holder, callee) if holder else None
         if self.inputs.has("ignore") and receiver in self.objects.issuing and api.accepts(name, len(cells)):
             self.assumes[f"`{one_line(node.written, 60)}` is left out, as its @ignore says."] = None
+        parameters = parameters_of(name, len(cells))
+        if parameters is not None and not self.inputs.has("ignore") and not self.doubt:
+            arguments = self._arguments(parameters, listed.children, cells)
+            return self._sync_calls.record(name, [node], receiver, arguments)
         if not self.inputs.has("ignore") and self._api_call(name, node, receiver, cells):
             return Cell(node.written) if api.STATE_CALL.fullmatch(name) else ZERO
         self._statement = node if is_statement else None

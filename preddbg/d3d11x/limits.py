@@ -14,3 +14,4 @@ MAX_BUFFER_BYTES = 64 << 20  # one buffer, and all stated contents together
 MAX_STREAM_DWORDS = (1 << 20) - 1  # the most that INDIRECT_BUFFER can call
 MAX_DWORDS = 4_000_000  # all packets together
 MAX_FOLLOWED_WORDS = 16_384  # of a C++ array that is uploaded; the rest is unknown
+MAX_COMPUTE_CONTEXTS = 64

@@ -4,8 +4,9 @@ import re
 from collections.abc import Container
 from itertools import islice
 
+from preddbg.d3d11x.api import OWN_QUEUE
 from preddbg.d3d11x.cpp.values import Cell, Unknown
-from preddbg.d3d11x.operations import CommandList, Context, Resource
+from preddbg.d3d11x.operations import CommandList, Context, ContextKind, Resource
 from preddbg.d3d11x.places import ScriptError, closest
 
 _VIEW_NAME = re.compile(r"(?i)uav$|^(?:m_|g_)?p?uav")
@@ -29,7 +30,10 @@ class Objects:
 
     def context(self, cell: Cell | None) -> Context | None:
         if cell is not None and cell not in self._contexts:
-            self._contexts[cell] = Context(cell.name)
+            has_queue = OWN_QUEUE.search(cell.type.name)
+            self._contexts[cell] = Context(
+                cell.name, ContextKind.COMPUTE if has_queue else ContextKind.IMMEDIATE
+            )
         return self._contexts[cell] if cell else None
 
     def resource(self, cell: Cell) -> Resource:

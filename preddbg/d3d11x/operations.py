@@ -1,7 +1,7 @@
 """What each call of a script asks for, with its arguments settled. Nothing here knows PM4."""
 
 from dataclasses import dataclass, field
-from enum import Enum, auto
+from enum import Enum, StrEnum, auto
 from typing import TypeAlias
 
 from preddbg.capture.inputs import StreamOut
@@ -91,6 +91,7 @@ class Transfer:
     fill: int | None = None
     through_view: bool = False  # the target is a view that may belong to a buffer
     by_cpu: bool = False
+    is_unordered: bool = False  # the CPU writes at once, whatever the GPU has still to do: NO_OVERWRITE
     stores: tuple[Store, ...] | None = None
 
 
@@ -178,6 +179,21 @@ class Execute:
 
 
 @dataclass(frozen=True, slots=True)
+class Signal:
+    """A point in a queue that can be waited for: InsertFence, or the End of an event query."""
+
+    fence: int | Resource
+
+
+@dataclass(frozen=True, slots=True)
+class Wait:
+    """A wait for a fence, for a query's End, or for the last write to a resource."""
+
+    on: int | Resource | None  # None: a fence that the script does not insert
+    by_cpu: bool
+
+
+@dataclass(frozen=True, slots=True)
 class PipelinedEvent:
     value: int
 
@@ -210,6 +226,7 @@ class Simple(Enum):
     PREDICATION_OFF = auto()
     RESET_COUNTERS = auto()
     WAIT_UNTIL_IDLE = auto()
+    PRESENT = auto()
     NO_PACKETS = auto()
     NOT_MODELLED = auto()
 
@@ -225,6 +242,8 @@ Operation: TypeAlias = (
     | Bracket
     | Finish
     | Execute
+    | Signal
+    | Wait
     | PipelinedEvent
     | FlushCaches
     | BindForDraws
@@ -234,10 +253,27 @@ Operation: TypeAlias = (
 )
 
 
+def needs_graphics(operation: Operation) -> bool:
+    """Whether a compute context cannot do this."""
+    if isinstance(operation, Shade):
+        return operation.kind is WorkKind.DRAW
+    return operation is Simple.RESET_COUNTERS or isinstance(
+        operation, QueryPredicate | ObjectPredicate | Counting | WriteQuery | Bracket | Finish | Execute
+    )
+
+
+class ContextKind(StrEnum):
+    IMMEDIATE = "immediate"
+    DEFERRED = "deferred"
+    COMPUTE = "compute"  # it has a queue of its own
+
+
 @dataclass(slots=True, eq=False)
 class Context:
+    """The receiver of some calls. Every one of the immediate kind is the same context."""
+
     name: str
-    deferred: bool = False
+    kind: ContextKind = ContextKind.IMMEDIATE
 
 
 @dataclass(slots=True, eq=False)

@@ -7,9 +7,10 @@ from preddbg.capture.source import WorkKind
 from preddbg.d3d11x import api
 from preddbg.d3d11x.arguments import Argument
 from preddbg.d3d11x.cpp.syntax import Node
-from preddbg.d3d11x.cpp.values import OPAQUE, Cell, Pointer, Type, array_type, as_unknown, pointee
+from preddbg.d3d11x.cpp.values import Cell, Pointer, Type, as_unknown, pointee
 from preddbg.d3d11x.inputs import InputReader
 from preddbg.d3d11x.limits import MAX_CALLS
+from preddbg.d3d11x.maps import Maps
 from preddbg.d3d11x.objects import Objects
 from preddbg.d3d11x.operations import (
     BindForDraws,
@@ -17,6 +18,7 @@ from preddbg.d3d11x.operations import (
     BufferPredicate,
     CommandList,
     Context,
+    ContextKind,
     Counting,
     Execute,
     Finish,
@@ -52,7 +54,8 @@ class Recorder:
         self._inputs = inputs
         self._lines = lines
         self._described: dict[Node, tuple[str, int, int]] = {}
-        self._mapped: dict[Resource, tuple[Recorded, Transfer, Argument]] = {}
+        self._maps = Maps(inputs)
+        self._conditional: tuple[range, Recorded, Operation] | None = None  # see `if_reached`
         self._saved_values: set[Cell] = set()  # what GetPredication wrote through its second argument
 
     def add(self, name: str, node: Node, context: Cell | None, operation: Operation) -> Recorded:
@@ -61,10 +64,18 @@ class Recorder:
             raise node.error(f"The script makes more than {MAX_CALLS:,} calls. Shorten its loops.")
         if node not in self._described:
             self._described[node] = node.written.rstrip(";"), node.offset, self._lines.line(node.offset)
+        if self._conditional and self._described[node][1] in self._conditional[0]:
+            _, earlier, settled = self._conditional
+            earlier.operation = settled
+            self._conditional = None
         calls.append(
             Recorded(name, *self._described[node], len(calls), self._objects.context(context), operation)
         )
         return calls[-1]
+
+    def if_reached(self, places: range, call: Recorded, operation: Operation) -> None:
+        """Change a call's operation if the script goes on to make a call at one of these places."""
+        self._conditional = places, call, operation
 
     def context_call(
         self, name: str, node: Node, context: Cell | None, arguments: Sequence[Argument]
@@ -99,7 +110,9 @@ class Recorder:
         viewed = first.optional_resource() if name.endswith("View") and len(arguments) == 3 else None
         cell = made.output()
         if name.startswith("CreateDeferredContext"):
-            self._defer(self._objects.context(cell))
+            _settle(self._objects.context(cell), ContextKind.DEFERRED)
+        elif api.OWN_QUEUE.search(name):
+            _settle(self._objects.context(cell), ContextKind.COMPUTE)
         elif name in ("CreateQuery", "CreatePredicate") and len(arguments) == 2:
             query = self._objects.resource(cell)
             query.query = first.field("Query").query_type()
@@ -171,7 +184,7 @@ class Recorder:
             case "FinishCommandList", [restore, result]:
                 if call.context is None:
                     raise node.error("Call FinishCommandList on a deferred context, as in `pDeferred->`.")
-                self._defer(call.context)
+                _settle(call.context, ContextKind.DEFERRED)
                 cell = Cell("the discarded list") if result.is_null else result.output()
                 self._objects.lists[cell] = CommandList(cell.name)
                 return Finish(self._objects.lists[cell], restore.boolean())
@@ -186,11 +199,10 @@ class Recorder:
             case "FlushGpuCacheRange", _:
                 self.program.assumes["FlushGpuCacheRange is taken to write back L2 for every buffer."] = None
                 return FlushCaches(None)
-            case "Map", [resource, _, access, _, mapped]:
-                return self._map(call, resource.resource(), access.word() == api.MAP_READ, mapped)
+            case "Map", _:
+                return self._maps.map(call, arguments)
             case "Unmap", [resource, _]:
-                self._unmap(resource.resource())
-                return Simple.NO_PACKETS
+                return self._maps.unmap(resource.resource())
             case "SOSetTargets", [count, targets, _]:
                 return BindForDraws(_listed(targets, count), are_views=False)
             case "OMSetRenderTargetsAndUnorderedAccessViews", [*_, count, views, _]:
@@ -208,10 +220,6 @@ class Recorder:
             name, node, None, Release(resource) if resource and not resource.references else Simple.NO_PACKETS
         )
 
-    def _defer(self, context: Context | None) -> None:
-        if context:
-            context.deferred = True
-
     def _list(self, argument: Argument) -> CommandList:
         cell = argument.object()
         if cell not in self._objects.lists:
@@ -220,22 +228,10 @@ class Recorder:
             raise argument.node.error(f"No FinishCommandList has made `{cell.name}` yet. {hint}")
         return self._objects.lists[cell]
 
-    def _map(self, call: Recorded, resource: Resource, read_only: bool, mapped: Argument) -> Operation:
-        data = Cell(f"the data of {resource.name}", array_type(OPAQUE, None))
-        if result := pointee(mapped.value):
-            result.clear(zeroed=False)
-            result.member("pData").value = data
-        if read_only:
-            return Simple.NO_PACKETS
-        write = Transfer(None, resource, by_cpu=True, stores=self._inputs.stores())
-        self._mapped[resource] = call, write, replace(mapped, value=data)
-        return write
 
-    def _unmap(self, resource: Resource) -> None:
-        if resource in self._mapped:
-            call, write, data = self._mapped.pop(resource)
-            stores = (write.stores or ()) + (self._inputs.stores() or ())
-            call.operation = replace(write, words=data.words(), stores=stores)
+def _settle(context: Context | None, kind: ContextKind) -> None:
+    if context:
+        context.kind = kind
 
 
 def _no_flags(flags: Argument) -> None:

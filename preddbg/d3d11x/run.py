@@ -4,6 +4,7 @@ import re
 
 from preddbg.d3d11x.api import CONTEXT_CALL
 from preddbg.d3d11x.comments import Input, attach, find_inputs, takes_inputs
+from preddbg.d3d11x.contexts import settle_contexts
 from preddbg.d3d11x.cpp.expressions import Expressions
 from preddbg.d3d11x.cpp.functions import makes_api_calls
 from preddbg.d3d11x.cpp.preprocess import Preprocessor
@@ -48,6 +49,7 @@ def run_script(lines: Lines) -> tuple[Program, list[Input]]:
     program = interpreter.recorder.program
     program.resources = interpreter.objects.resources
     _check_trust(interpreter, program)
+    settle_contexts(program, root, {})
     program.assumes |= interpreter.assumes
     for name, defined in preprocessor.guessed.items():
         program.assumes[f"The macro {name} is taken {'to be 1' if defined else 'not to be defined'}."] = None

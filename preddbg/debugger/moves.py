@@ -36,6 +36,10 @@ class Moves:
         moved = self.packet(submit, address)
         return address if moved is None else moved
 
+    def submit(self, submit: int, address: int) -> int:
+        """The submit that holds the packet now, or the one near it."""
+        return submit
+
     def memory(self, address: int) -> int | None:
         return address
 
@@ -44,7 +48,8 @@ class Moves:
 
     def place(self, place: Place) -> Place:
         caller = None if place.caller is None else self.near(place.submit, place.caller)
-        return replace(place, address=self.near(place.submit, place.address), caller=caller)
+        submit = self.submit(place.submit, place.address)
+        return replace(place, submit=submit, address=self.near(place.submit, place.address), caller=caller)
 
     def cursor(self, cursor: Cursor, old: Places, new: Places) -> Cursor:
         place = self.place(old.place(cursor))
@@ -86,6 +91,7 @@ class Moves:
         moved = {}
         if isinstance(record, OnPacket):
             moved["packet"] = self.packet(record.submit, record.packet)
+            moved["submit"] = self.submit(record.submit, record.packet)
         if isinstance(record, InMemory):
             moved["address"] = self.memory(record.address)
         return None if None in moved.values() else msgspec.structs.replace(record, **moved)
@@ -108,7 +114,7 @@ class ScriptMoves(_TextMoves):
     """Follows calls by their lines, and buffers by their names."""
 
     def packet(self, submit: int, address: int) -> int | None:
-        old = self._call_at(address)
+        old = _call_at(self._old, address)
         if old is None:
             return address
         new = self._calls.get(old.address)
@@ -120,7 +126,7 @@ class ScriptMoves(_TextMoves):
         return _packets(self._new, new).get(keys.get(address))
 
     def near(self, submit: int, address: int) -> int:
-        moved, old = self.packet(submit, address), self._call_at(address)
+        moved, old = self.packet(submit, address), _call_at(self._old, address)
         if moved is not None or old is None:
             return super().near(submit, address)
         kept = [call for call in self._old.calls if call.address in self._calls]
@@ -129,17 +135,19 @@ class ScriptMoves(_TextMoves):
             return self._calls[closest.address].address
         return self._new.calls[0].address if self._new.calls else self._new.submits[0].buffers[0].address
 
+    def submit(self, submit: int, address: int) -> int:
+        old, new = _call_at(self._old, address), _call_at(self._new, self.near(submit, address))
+        moved = new.submit if new else submit
+        if old and old.address in self._calls:
+            moved += submit - old.submit  # a command list can run in later submits too
+        return min(moved, len(self._new.submits) - 1)
+
     def memory(self, address: int) -> int | None:
         for old in self._old.symbols:
             if 0 <= address - old.address < old.extent_bytes:
                 named = (new.address for new in self._new.symbols if new.name == old.name)
                 return next((start + address - old.address for start in named), None)
         return address
-
-    def _call_at(self, address: int) -> Call | None:
-        index = bisect_right(self._old.calls, address, key=lambda call: call.address) - 1
-        call = self._old.calls[index] if index >= 0 else None
-        return call if call and address < call.address + 4 * call.size_dwords else None
 
     @cached_property
     def _calls(self) -> dict[int, Call]:
@@ -202,6 +210,12 @@ def _numbered(pairs: Iterable[tuple[Hashable, Item]]) -> dict[Hashable, Item]:
         numbered[key, seen[key]] = item
         seen[key] += 1
     return numbered
+
+
+def _call_at(capture: Capture, address: int) -> Call | None:
+    index = bisect_right(capture.calls, address, key=lambda call: call.address) - 1
+    call = capture.calls[index] if index >= 0 else None
+    return call if call and address < call.address + 4 * call.size_dwords else None
 
 
 def _packets(capture: Capture, call: Call) -> dict[Hashable, int]:

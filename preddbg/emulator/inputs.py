@@ -9,6 +9,7 @@ from msgspec.structs import replace
 
 from preddbg.capture.inputs import Arrival, DrawInput, OnPacket, ShaderWrite
 from preddbg.capture.model import Capture
+from preddbg.capture.source import Rival
 
 # Each entry is paired with whether it is a what-if.
 Entry = tuple[DrawInput | ShaderWrite | Arrival, bool]
@@ -38,6 +39,9 @@ class Stated:
         self.packets: dict[int, dict[int | None, list[Entry]]] = {}  # the rest, by run as well
         self._runs: Counter[int] = Counter()
         self.kinds = {call.work_address: call.kind for call in capture.calls if call.kind}
+        self.rivals: defaultdict[tuple[int, int], list[Rival]] = defaultdict(list)  # by submit and packet
+        for rival in (rival for call in capture.calls for rival in call.rivals):
+            self.rivals[rival.submit, rival.packet].append(rival)
         self.register_hints = {(hint.submit, hint.packet): hint.register for hint in capture.register_hints}
 
     def _add(self, entries: tuple[DrawInput | ShaderWrite | Arrival, ...], edited: bool) -> None:

@@ -143,8 +143,9 @@ def _stale_result(m: Machine, asked: Predicate, result: QueryResult) -> QueryRes
     old = m.memory.read(first_lane + 4, during(last.step), SLOT)
     if old.write is None or not (old.counter or (old.value or 0) >> 31) or _has_landed(m, last, ME):
         return None
-    # Between submits the CPU may have reset the slot, and any dispatch may be a fill.
-    if old.write.step < m.trace.submit_starts[-1] or any_between(m.dispatch_steps, old.write.step, last.step):
+    # Any dispatch may be a fill. Between submits the CPU may have reset the slot, but a script would show it.
+    may_be_reset = old.write.step < m.trace.submit_starts[-1] and not m.trace.capture.is_script
+    if may_be_reset or any_between(m.dispatch_steps, old.write.step, last.step):
         return None
     slots = m.trace.slots
     pairs = (slots.occlusion_pairs if asked.op == ZPASS else slots.streamout_pairs)(

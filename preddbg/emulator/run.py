@@ -134,7 +134,10 @@ class _Pass:
 
     def _start_submit(self, index: int, submit: Submit) -> None:
         m, trace = self._m, self.trace
-        m.sync.settled.append(m.step)
+        if not index or trace.capture.submits[index - 1].drains:
+            m.sync.settled.append(m.step)
+        if (submit.queue is Queue.COMPUTE) != (m.queue is Queue.COMPUTE):
+            m.sync.queue_changes.append(m.step + 1)
         trace.submit_starts.append(m.step + 1)
         m.predications[m.queue] = m.predication
         m.submit, m.queue = index, submit.queue
@@ -150,6 +153,7 @@ class _Pass:
             buffers.leave(m)
         for region in submit.memory + (trace.capture.attached if index == 0 else ()):
             self._load(region)
+        m.memory.writes_before_submit[index] = len(m.memory.journal.writes)
 
     def _carry_predication(self, state: Predication) -> None:
         m, decision = self._m, state.decision

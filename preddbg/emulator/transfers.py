@@ -80,6 +80,8 @@ def copy_data(m: Machine, form: Form, packet: Dwords, ran: Decision) -> None:
 
 
 def _copy_of(m: Machine, source: int, size_dwords: int, reader: Reader) -> Copy | BulkCopy:
+    if m.stated.rivals and (rivals := m.stated.rivals.get((m.submit, m.packet_address))):
+        m.memory.rivals[m.step] = rivals
     if size_dwords > SMALL_DWORDS // 4:
         m.trace.read_log.add_range(m.step, source, 4 * size_dwords)
         return BulkCopy(source, reader)

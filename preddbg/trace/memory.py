@@ -11,6 +11,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from preddbg.capture.memory import Region
+from preddbg.capture.source import Rival
 from preddbg.pm4.chips import Generation
 from preddbg.trace.counters import CounterDump
 from preddbg.trace.intervals import IntervalMap
@@ -101,6 +102,8 @@ class Memory:
         self.dispatches = array("I")
         self.gaps = array("I")
         self.draws = array("I")  # assumed not to have
+        self.rivals: dict[int, Sequence[Rival]] = {}  # by the step of the read
+        self.writes_before_submit: dict[int | None, int] = {}  # the journal's length as each submit starts
         self._beyond_dispatches = IntervalMap()  # by address
         for addresses in beyond_dispatches:
             self._beyond_dispatches.put(addresses.start, addresses.stop, 0)
@@ -114,7 +117,23 @@ class Memory:
     def read(self, location: int, tick: int, reader: Reader = POLL, depth: int = MAX_LOOK_BACK) -> Word:
         """Read one dword. Pass `locations.after(step)` for the state that a panel shows."""
         word = self._in_journal(location, tick, reader, self.journal.count_before(tick), depth)
+        if self.rivals and reader.can_race:
+            word = self._with_rivals(word, reader, depth)
         return self._with_after_run(word, reader) if self.after_run else word
+
+    def rivals_of(self, word: Word) -> list[Rival]:
+        """The writes that no fence orders against this read."""
+        address = address_of(word.location)
+        rivals = () if word.origin is Origin.EDITED else self.rivals.get(word.tick >> 1, ())
+        return [rival for rival in rivals if 0 <= address - rival.address < rival.size_bytes]
+
+    def _with_rivals(self, word: Word, reader: Reader, depth: int) -> Word:
+        for rival in self.rivals_of(word):
+            word = _raced(word, replace(word, value=rival.value), Race.NO_BARRIER)
+            if (count := self.writes_before_submit.get(rival.writer_submit)) is not None:
+                older = self._in_journal(word.location, word.tick, reader, count, depth)
+                word = _raced(word, older, Race.NO_BARRIER)
+        return word
 
     def dispatches_reach(self, location: int) -> bool:
         """Whether a dispatch whose writes are not stated can write this dword."""

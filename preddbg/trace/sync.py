@@ -65,20 +65,23 @@ class WriteBack(Struct, frozen=True, gc=False):
 
 
 class Waits:
-    """The steps at which ME learns that everything of one kind, up to some step, has finished."""
+    """The steps at which ME learns that everything of one kind on a queue, up to some step, has finished."""
 
-    def __init__(self) -> None:
-        self.steps: list[int] = []
-        self._up_to: list[int] = []
+    def __init__(self, queue_changes: Sequence[int]) -> None:
+        self._queue_changes = queue_changes
+        self._steps: tuple[list[int], list[int]] = [], []  # by queue: see `Sync.queue_changes`
+        self._up_to: tuple[list[int], list[int]] = [], []
 
     def add(self, step: int, up_to_step: int) -> None:
-        if not self._up_to or up_to_step > self._up_to[-1]:
-            self.steps.append(step)
-            self._up_to.append(up_to_step)
+        queue = bisect_right(self._queue_changes, up_to_step) & 1
+        if not self._up_to[queue] or up_to_step > self._up_to[queue][-1]:
+            self._steps[queue].append(step)
+            self._up_to[queue].append(up_to_step)
 
     def first_for(self, step: int) -> int | None:
-        index = bisect_left(self._up_to, step)
-        return self.steps[index] if index < len(self.steps) else None
+        queue = bisect_right(self._queue_changes, step) & 1
+        index = bisect_left(self._up_to[queue], step)
+        return self._steps[queue][index] if index < len(self._steps[queue]) else None
 
 
 def any_between(steps: Sequence[int], first: int, end: int) -> bool:
@@ -91,7 +94,8 @@ def any_between(steps: Sequence[int], first: int, end: int) -> bool:
 class Sync:
     def __init__(self, generation: Generation) -> None:
         self._cp_bypasses_l2 = generation < Generation.GFX9
-        self.waits = {writer: Waits() for writer in SLOW_WRITERS}
+        self.queue_changes: list[int] = []  # the steps at which a compute queue takes over, or hands back
+        self.waits = {writer: Waits(self.queue_changes) for writer in SLOW_WRITERS}
         self.write_backs: list[WriteBack] = []
         # How many write-backs are known to miss a write, so that each read need not try them again.
         self._searched: dict[tuple[int, int, int], int] = {}

@@ -43,10 +43,100 @@ def test_released_while_queued_work_reads_it():
 
 
 def test_release_near_misses():
-    assert found(SET, DRAW, UNSET, "pCtx->InsertWaitUntilIdle(0);", RELEASE) == []
     assert found(SET, "pVisible->AddRef();", RELEASE, DRAW) == found(SET, "pOther->Release();", DRAW) == []
     held = "pCtx->Begin(p);", "pCtx->End(p);", "pCtx->SetPredication(p, FALSE);", "p->Release();", DRAW
     assert found(*held) == []
+
+
+END = "pCtx->End(done);"
+POLL = "pCtx->GetData(done, nullptr, 0, 0)"
+WAIT = f"while ({POLL} != S_OK) {{}}"
+PRESENT = "pSwap->Present(1, 0);"
+
+
+@pytest.mark.parametrize(
+    "attempt",
+    [
+        PRESENT,
+        "pCtx->Flush();",
+        "pCtx->InsertWaitUntilIdle(0);",
+        "pCtx->InsertWaitOnFence(0, pCtx->InsertFence(0));",
+        f"{END} {POLL};",
+        f"{END} if ({POLL} == S_OK) {{}}",
+        WAIT,  # for a query that the script never ends
+        "pDevice->IsFencePending(pCtx->InsertFence(0));",
+    ],
+)
+def test_what_does_not_excuse_a_release(attempt):
+    assert found(SET, DRAW, UNSET, attempt, RELEASE) == ["warning BUFFER-RELEASED 5"]
+
+
+@pytest.mark.parametrize(
+    "wait",
+    [
+        END + WAIT,
+        f"{END} HRESULT hr; do {{ hr = {POLL}; }} while (hr == S_FALSE);",
+        f"{END} for (int n = 0; n < 9; ++n) {{ if ({POLL} == S_OK) break; }}",
+        "UINT64 fence = pCtx->InsertFence(0); while (pDevice->IsFencePending(fence)) {}",
+        "pCtx->CopyResource(staging, other); pCtx->Map(staging, 0, D3D11_MAP_READ, 0, &mapped);",
+    ],
+)
+def test_a_wait_excuses_a_release_only_if_it_is_for_something_later(wait):
+    assert found(SET, DRAW, UNSET, wait, RELEASE) == []
+    assert found(wait, SET, DRAW, RELEASE) == ["warning BUFFER-RELEASED 4"]
+
+
+def test_a_wait_for_an_earlier_event_excuses_nothing():
+    assert found(END, SET, DRAW, UNSET, WAIT, RELEASE) == ["warning BUFFER-RELEASED 6"]
+
+
+def test_a_predicate_that_outlives_present():
+    assert found(SET, DRAW, PRESENT, DRAW, DRAW) == ["warning PRED-LEFT-ON 4"]
+    assert found(SET, PRESENT, PRESENT, "pCtx->CopyResource(a, b);") == ["warning PRED-LEFT-ON 4"]
+
+
+@pytest.mark.parametrize(
+    "lines",
+    [
+        (SET, DRAW, PRESENT),
+        (SET, DRAW, UNSET, PRESENT, DRAW),
+        (SET, DRAW, PRESENT, UNSET, DRAW),
+        (SET, DRAW, PRESENT, SET, DRAW),
+        (SET, DRAW, PRESENT, "pCtx->ClearState();", DRAW),
+        (SET, DRAW, PRESENT, *RECORD[1:], EXECUTE),
+        (SET, DRAW, "pCtx->Flush();", DRAW),
+        (SET, DRAW, "pAsync->Dispatch(1, 1, 1); // @writes nothing", DRAW),
+    ],
+)
+def test_left_on_near_misses(lines):
+    assert found(*lines) == []
+
+
+def test_a_write_on_another_queue_needs_a_fence():
+    start, cull = "// @buffer pVisible = 0", CULL.replace("pCtx", "pAsync")
+    fence = "pCtx->InsertWaitOnFence(0, pAsync->InsertFence(0));"
+    assert found(start, cull, SET, DRAW) == found(start, DRAW, SET, DRAW, cull) == ["warning SYNC-FENCE 3"]
+    assert found(start, "pAsync->Dispatch(1, 1, 1);", SET, DRAW) == ["note SYNC-FENCE 3"]
+    assert found(start, cull, fence, SET, DRAW) == found(start, cull, fence, UNTRACKED, DRAW) == []
+
+
+def test_a_slot_that_is_reused_after_present_is_still_stale():
+    use = write_query(0), DRAW, write_query(8)
+    read = "pCtx->SetPredicationFromQuery(D3D11_QUERY_OCCLUSION, pQuery, 0, 0);"
+    assert found(*use, PRESENT, *use, read) == ["warning QUERY-STALE 8"]
+
+
+def test_a_reset_inside_an_open_query():
+    reset = "pCtx->ResetQuery(D3D11_QUERY_OCCLUSION, 0, 0);"
+    begin, end = write_query(0), write_query(8)
+    assert found(begin, DRAW, reset, end) == ["warning QUERY-RESET 3"]
+    assert found("pCtx->Begin(p);", begin, reset, end, "pCtx->End(p);") == ["warning QUERY-RESET 3"]
+    assert found("pCtx->Begin(p);", reset, DRAW, "pCtx->End(p);") == ["warning QUERY-RESET 2"]
+    assert found(reset, begin, DRAW, end, reset, write_query(64), DRAW, write_query(72), reset) == []
+    assert found(begin, reset, begin, DRAW, end) == []
+    assert found(begin, reset.replace("OCCLUSION", "SO_STATISTICS"), end) == []
+    streamed = [write_query(offset).replace("OCCLUSION", "SO_STATISTICS") for offset in (0, 16)]
+    assert found(streamed[0], reset, streamed[1]) == []
 
 
 def test_range():

@@ -1,5 +1,8 @@
 """Random call sequences, run through the packets and through a model of the API that knows no PM4."""
 
+from itertools import chain
+from random import Random
+
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
@@ -13,13 +16,18 @@ word = st.tuples(st.sampled_from("ab"), st.integers(0, WORDS - 1))
 value = st.sampled_from((0, 0, 1, 0xFFFF0000))
 samples = st.just((0,) * 8) | st.integers(0, 7).map(lambda db: tuple(int(each == db) for each in range(8)))
 draw = st.tuples(st.just("draw"), samples, st.booleans(), st.booleans())  # overflows, stated
-simple = st.one_of(
-    draw,
-    draw,
+computing = st.one_of(
     st.tuples(st.just("dispatch"), word, value, st.booleans()),  # stated
     st.tuples(st.just("copy"), st.sampled_from("ab")),
     st.tuples(st.just("update"), word, value),
     st.tuples(st.just("from_buffer"), word, st.booleans()),  # tracked
+)
+simple = st.one_of(
+    draw,
+    draw,
+    computing,
+    computing,
+    computing,
     st.tuples(
         st.just("from_query"), st.sampled_from(SLOTS), st.booleans(), st.booleans()
     ),  # if visible, wait
@@ -34,10 +42,29 @@ call = st.one_of(
     st.tuples(st.just("bracket"), st.sampled_from(("seen", "spilt")), inner),
 )
 execute = st.tuples(st.just("execute"), st.integers(0, 1), st.booleans())
+# The immediate context is `c`, and `k` is a compute context. A wait names a fence by how recent it is.
+queue = st.sampled_from("ck")
+across = st.one_of(
+    st.tuples(st.just("compute"), computing),
+    st.tuples(st.just("compute"), computing),
+    st.tuples(st.just("fence"), queue),
+    st.tuples(st.just("wait"), st.sampled_from(("c", "k", "cpu")), st.integers(0, 1)),
+    st.tuples(st.just("overwrite"), word, value),
+    st.tuples(st.sampled_from(("present", "finish"))),
+)
 scripts = st.tuples(
     st.lists(value, min_size=2 * WORDS, max_size=2 * WORDS),
     st.tuples(*[st.lists(call, max_size=6)] * 2),
-    st.lists(st.one_of(call, call, execute), min_size=6, max_size=20),
+    st.lists(st.one_of(call, call, execute, across, across), min_size=6, max_size=20),
+)
+# Few words, many reads of them, and little else: so that the queues often meet.
+contested = st.one_of(across, across, computing, st.tuples(st.just("from_buffer"), word, st.just(True)))
+crowded_scripts = st.tuples(
+    st.lists(value, min_size=2 * WORDS, max_size=2 * WORDS),
+    st.just(([], [])),
+    st.lists(contested, min_size=8, max_size=25).map(
+        lambda calls: [*chain.from_iterable((each, ("draw", (0,) * 8, False, True)) for each in calls)]
+    ),
 )
 # Every result exists before anything reads it.
 PROLOGUE = [*(("query", slot, []) for slot in SLOTS), ("bracket", "seen", []), ("bracket", "spilt", [])]
@@ -51,8 +78,26 @@ OFF = (
 
 def spell(calls, context, dbs, hide):
     """Write calls as C++. With `hide`, the inputs that are not marked as stated are left out."""
+    fences = []
     for each in calls:
         match each:
+            case "compute", inside:
+                yield from spell([inside], "k", dbs, hide)
+            case "fence", on:
+                fences.append(f"fence{len(fences)}")
+                yield f"UINT64 {fences[-1]} = {on}->InsertFence(0);"
+            case "wait", "cpu", age if age < len(fences):
+                yield f"while (device->IsFencePending({fences[-1 - age]})) {{}}"
+            case "wait", on, age if on != "cpu" and age < len(fences):
+                yield f"{on}->InsertWaitOnFence(0, {fences[-1 - age]});"
+            case "overwrite", (name, index), new:
+                yield "{ D3D11_MAPPED_SUBRESOURCE m;"
+                yield f"c->Map({name}, 0, D3D11_MAP_WRITE_NO_OVERWRITE, 0, &m);"
+                yield f"((UINT*)m.pData)[{index}] = {new}; c->Unmap({name}, 0); }}"
+            case ("present",):
+                yield "swapChain->Present(1, 0);"
+            case ("finish",):
+                yield "c->End(done); while (c->GetData(done, nullptr, 0, 0) == S_FALSE) {}"
             case "draw", counts, overflows, stated:
                 per_db = ", ".join(str(sum(counts[db::dbs])) for db in range(dbs))
                 note = f"// @samples {per_db} @streamout written=1 needed={1 + overflows}"
@@ -89,24 +134,67 @@ def spell(calls, context, dbs, hide):
 
 def source(script, dbs, hide=False):
     words, lists, immediate = script
-    lines = ["// @query spilt SO_OVERFLOW_PREDICATE", "// @buffer q size=512 zeroed"]
+    lines = [
+        "// @query spilt SO_OVERFLOW_PREDICATE",
+        "// @buffer q size=512 zeroed",
+        "ID3D11ComputeContextX* k;",
+    ]
     lines += [f"// @buffer {name} = {str(words[i::2])[1:-1]}" for i, name in enumerate("ab")]
     for index, calls in enumerate(lists):
         lines += [*spell(calls, "d", dbs, hide), f"d->FinishCommandList(FALSE, &lists[{index}]);"]
     return "\n".join([*lines, *spell(PROLOGUE + immediate, "c", dbs, hide)])
 
 
-class Model:
-    """What the documentation says, with every input known and each call finished before the next."""
+def turns(calls, chance):
+    """Yield the calls' indices in an order that a GPU could run them in. One agent tends to lag."""
+    fences, awaited = [], {}
+    for index, each in enumerate(calls):
+        if each[0] == "fence":
+            fences.append(index)
+        elif each[0] == "wait" and each[2] < len(fences):
+            awaited[index] = fences[-1 - each[2]]
+    queued, done = {"c": [], "k": [], "cpu": list(range(len(calls)))}, set()
+    weights = {agent: chance.choice((1, 30, 900)) for agent in queued}
 
-    def __init__(self, script, dbs):
+    def owner(index):
+        kind, *rest = calls[index]
+        return rest[0] if kind in ("fence", "wait") else {"compute": "k", "overwrite": "cpu"}.get(kind, "c")
+
+    def is_ready(agent, index):
+        if agent == "cpu" and index and calls[index - 1][0] == "finish" and index - 1 not in done:
+            return False
+        return owner(index) != agent or index not in awaited or awaited[index] in done
+
+    while ready := [agent for agent, indices in queued.items() if indices and is_ready(agent, indices[0])]:
+        agent = chance.choices(ready, [weights[each] for each in ready])[0]
+        index = queued[agent].pop(0)
+        if owner(index) == agent:
+            done.add(index)
+            yield index
+        else:
+            queued[owner(index)].append(index)
+    assert len(done) == len(calls)
+
+
+class Model:
+    """What the documentation says, with every input known and each call finished before its queue's next.
+
+    With `chance`, the two queues and the CPU take turns at random. Without it each call runs as it is made.
+    """
+
+    def __init__(self, script, dbs, chance=None):
         words, self.lists, immediate = script
         self.buffers = {name: words[i::2] for i, name in enumerate("ab")}
         self.passed, self.overflows = [0] * dbs, 0
         self.slots, self.results = {}, {}
         self.skip, self.set_by, self.level = False, ("off", 0), "ib1"
-        self.work = []
-        self.run(PROLOGUE + immediate)
+        self.skip_compute = False
+        calls = PROLOGUE + immediate
+        by_call = [[] for _ in calls]
+        for index in turns(calls, chance) if chance else range(len(calls)):
+            self.work = by_call[index]
+            self.run([calls[index]])
+        self.work = [each for work in by_call for each in work]
 
     def runs(self):
         self.work.append(("skipped" if self.skip else "drawn", self.level))
@@ -121,6 +209,12 @@ class Model:
     def call(self, each):
         dbs = len(self.passed)
         match each:
+            case "compute", inside:
+                graphics, self.skip = self.skip, self.skip_compute
+                self.call(inside)
+                self.skip_compute, self.skip = self.skip, graphics
+            case "overwrite", (name, index), new:
+                self.buffers[name][index] = new
             case ("draw", counts, overflows, _) if self.runs():
                 self.passed = [total + sum(counts[db::dbs]) for db, total in enumerate(self.passed)]
                 self.overflows += overflows
@@ -197,8 +291,29 @@ def test_with_inputs_missing_no_verdict_is_wrong(chip, dbs, script):
         assert found in (expected, ("unknown", expected[1]))
 
 
+@settings(max_examples=max(100, settings().max_examples))
+@given(script=scripts.map(documented) | crowded_scripts, hide=st.booleans())
+def test_a_plain_verdict_holds_however_the_queues_take_turns(script, hide):
+    found = decisions(traced(source(script, 4, hide)))
+    for seed in range(12):
+        for decision, (verdict, _) in zip(found, Model(script, 4, Random(seed)).work, strict=True):
+            assert decision.race or decision.verdict.label in (verdict, "unknown")
+
+
+def fenced(script):
+    """Put a fence or a wait on each side of whatever the compute queue and the CPU do."""
+    words, lists, immediate = script
+    calls = []
+    for each in immediate:
+        if each[0] == "compute":
+            calls += [("fence", "c"), ("wait", "k", 0), each, ("fence", "k"), ("wait", "c", 0)]
+        else:
+            calls += [("finish",), each] if each[0] == "overwrite" else [each]
+    return words, lists, calls
+
+
 @CONSOLES
-@given(script=scripts.map(documented))
-def test_hazard_tracking_leaves_no_barrier_out(chip, dbs, script):
+@given(script=(scripts.map(documented) | crowded_scripts).map(fenced))
+def test_hazard_tracking_and_fences_leave_no_barrier_out(chip, dbs, script):
     trace = traced(source(script, dbs).replace(UNTRACKED, "0"), chip)
     assert "no_barrier" not in [decision.race for decision in decisions(trace)]

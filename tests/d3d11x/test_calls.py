@@ -126,8 +126,9 @@ def test_get_predication_saves_and_restores():
     assert verdicts(text) == "DDS"
 
 
-def test_timestamp_queries_are_not_modelled():
-    assert [call.modelled for call in compiled("c->End(pTimestamp);").calls] == [False]
+def test_a_timestamp_query_that_nothing_waits_for_has_no_packets():
+    capture = compiled("c->End(pTimestamp);")
+    assert [dwords(capture, call) for call in capture.calls] == [""]
 
 
 @pytest.mark.parametrize(

@@ -6,7 +6,7 @@ from preddbg.analysis.causes.explanation import Reason, Role
 from preddbg.analysis.causes.query_chain import QueryReasons
 from preddbg.analysis.causes.sentence import Sentences
 from preddbg.analysis.causes.wording import Outcomes, number
-from preddbg.analysis.naming.text import Text, say
+from preddbg.analysis.naming.text import Text, listing, say
 from preddbg.analysis.run import Analysis
 from preddbg.capture.memory import Region
 from preddbg.plain_text import counted, printable
@@ -183,7 +183,11 @@ class ChainBuilder:
         """Who wrote a word, following copies."""
         names, write = self._names, word.write
         place = names.memory(word.location)
-        if word.hazard is not None and word.race is not None and word.hazard.write is write:
+        if word.race is not None and (rivals := self._trace.memory.rivals_of(word)):
+            writers = listing(list(dict.fromkeys(map(names.rival, rivals))))
+            text = say("No fence orders the read at ", names.step(word.tick >> 1), " against ", writers)
+            self.add(Role.RACE, text, (word.tick >> 1,), depth, word.location)
+        elif word.hazard is not None and word.race is not None and word.hazard.write is write:
             self._hazard(word.hazard, word.location, depth)
         if word.doubted is not None:
             dispatches, gaps = self._trace.memory.suspects(word)

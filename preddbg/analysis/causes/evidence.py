@@ -4,9 +4,10 @@ from bisect import bisect_left
 from collections.abc import Iterator
 from dataclasses import dataclass
 
+from preddbg.capture.source import Rival
 from preddbg.pm4.enums import PredicateOp
 from preddbg.trace.decisions import Cause, Comparison, Decision, Predicate
-from preddbg.trace.memory import Word
+from preddbg.trace.memory import Memory, Word
 from preddbg.trace.shares import Share
 from preddbg.trace.slots import Pair, QueryResult
 from preddbg.trace.trace import Trace
@@ -133,3 +134,11 @@ def blind_spots(trace: Trace, result: QueryResult) -> list[int]:
         return []
     first, last = sorted((result.begin.step, result.end.step))
     return trace.blind_spots[bisect_left(trace.blind_spots, first) : bisect_left(trace.blind_spots, last)]
+
+
+def unfenced(memory: Memory, word: Word) -> tuple[Word, Rival] | None:
+    """The read, of this word or of one that it was copied from, that races with another queue or the CPU."""
+    for hop in hops(word) if memory.rivals else ():
+        if hop.race and (rivals := memory.rivals_of(hop)):
+            return hop, max(rivals, key=lambda rival: (rival.is_stated, rival.value != hop.value))
+    return None

@@ -113,7 +113,8 @@ def assumptions(analysis: Analysis, decision: Decision) -> tuple[str, ...]:
     )
     capture = analysis.trace.capture
     if not decision.is_off and (capture.assumes or capture.is_script):
-        calls = (analysis.names.call(each.step) for each in decision.conditions() if each.step >= 0)
+        setters = (each.parts[0] if each.cause is Cause.CARRIED else each for each in decision.conditions())
+        calls = (analysis.names.call(each.step) for each in setters if each.step >= 0)
         found += [sentence for call in calls if call for sentence in call.assumes] + list(capture.assumes)
     return tuple(dict.fromkeys(map(printable, found)))
 

@@ -9,6 +9,7 @@ from preddbg.analysis.causes.evidence import (
     hops,
     original,
     root_of_doubt,
+    unfenced,
     words_of,
 )
 from preddbg.analysis.causes.wording import Outcomes, number
@@ -144,6 +145,11 @@ class WordClauses:
 
     def _how_word_races(self, word: Word) -> Text:
         names, hazard = self._names, word.hazard
+        if found := unfenced(self._trace.memory, word):
+            read = names.step(found[0].tick >> 1)
+            return say(
+                names.rival(found[1]), " and the read at ", read, " swap places, since no fence orders them"
+            )
         if hazard is not None:
             read, writer = names.step(hazard.read_step), names.actor(hazard.write.step)
             call = names.call(hazard.read_step)

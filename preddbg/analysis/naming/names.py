@@ -1,11 +1,12 @@
 """What things in a trace are called: in the user's own words wherever the capture has them."""
 
 from bisect import bisect_right
+from dataclasses import replace
 
 from preddbg.analysis.naming.text import Link, Target
 from preddbg.capture.memory import Region, is_placed
 from preddbg.capture.model import Level
-from preddbg.capture.source import Call, Symbol, WorkKind
+from preddbg.capture.source import Call, Rival, Symbol, WorkKind
 from preddbg.plain_text import counted, printable
 from preddbg.pm4.decode import Packet, decode
 from preddbg.pm4.describe import describe
@@ -73,9 +74,20 @@ class Names:
 
     def call(self, step: int) -> Call | None:
         """The script's call that made this packet."""
-        if not self._calls:
-            return None
-        address = self._trace.steps.address(step)
+        return self.call_at(self._trace.steps.address(step)) if self._calls else None
+
+    def rival(self, rival: Rival) -> Link:
+        """As in "dispatch 2 (on another queue)" or "the CPU's NO_OVERWRITE write on line 7"."""
+        call = self.call_at(rival.writer)
+        runs = self._trace.steps.find(call.submit, call.work_address or call.address).tolist() if call else []
+        if call is None or not runs:
+            return Link("another queue's write", Target.MEMORY, rival.address)
+        actor = self.actor(runs[0])
+        if call.kind is None and call.name.lower().endswith("map"):
+            return replace(actor, words=f"the CPU's NO_OVERWRITE write on line {call.line}")
+        return replace(actor, words=f"{actor.words} (on another queue)")
+
+    def call_at(self, address: int) -> Call | None:
         index = bisect_right(self._calls, address, key=lambda call: call.address) - 1
         call = self._calls[index] if index >= 0 else None
         return call if call and address < call.address + 4 * call.size_dwords else None

@@ -52,6 +52,9 @@ _CHECKS: tuple[Callable[[Report], None], ...] = (
     scripts.check_calls,
     scripts.check_ranges,
     scripts.check_releases,
+    scripts.check_presents,
+    scripts.check_fences,
+    scripts.check_resets,
 )
 
 

@@ -26,7 +26,7 @@ def check_unset(report: Report) -> None:
     survey, trace, names = report.survey, report.trace, report.names
     governed = survey.predicated_steps
     ends = [*trace.predicate_steps[1:], NEVER]
-    for start in dict.fromkeys(trace.submit_starts):
+    for start in () if report.is_script else dict.fromkeys(trace.submit_starts):  # scripts have PRED-LEFT-ON
         state = trace.predicate(start)
         if state.cause not in (Cause.NEVER_SET, Cause.CARRIED) or start >= len(trace.steps):
             continue

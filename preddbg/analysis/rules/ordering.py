@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from preddbg.analysis.causes.evidence import hops
+from preddbg.analysis.causes.evidence import hops, unfenced
 from preddbg.analysis.naming.text import Text, listing, say
 from preddbg.analysis.rules.report import NOTE, WARNING, Entry, Report, Severity
 from preddbg.capture.model import Queue
@@ -48,6 +48,8 @@ def check_reads(report: Report) -> None:
     doubtful = barriers[report.trace.step_verdicts[barriers] == UNKNOWN].tolist()
     said: set[tuple[int, int]] = set()
     for decision, words in _reads(report):
+        if any(unfenced(report.trace.memory, word) for word in words):
+            continue  # SYNC-FENCE has the right advice
         hazards = [each.hazard for word in words if word.hazard for each in hops(word) if each.hazard]
         for hazard in hazards:
             if (pair := (hazard.write.step, hazard.read_step)) not in said:

@@ -306,10 +306,36 @@ FAMILIES: dict[str, tuple[Rule, ...]] = {
         Rule(
             "BUFFER-RELEASED",
             "Predication buffer released too soon",
-            "warning, or a note once the buffer is no longer set",
-            "SetPredicationBuffer holds no reference, and queued work still reads the buffer.",
-            "A release after a wait, fence, Flush, GetData or Present, "
-            "and the objects that SetPredication holds.",
+            "warning, or a note if the buffer is no longer set and the script shows no attempt to wait",
+            "SetPredicationBuffer holds no reference, and queued work still reads the buffer. Present, "
+            "Flush, InsertWaitUntilIdle and a single GetData do not show that the GPU has finished.",
+            "A release once the CPU has waited for a later query or fence, or mapped a later copy for "
+            "reading; and the objects that SetPredication holds.",
+        ),
+        Rule(
+            "PRED-LEFT-ON",
+            "Predicate outlives Present",
+            "warning",
+            "A predicate is still set at Present, and governs work of a later frame.",
+            "A predicate that is turned off or set again before the next frame's work, and a new predicate "
+            "on an earlier frame's query.",
+        ),
+        Rule(
+            "QUERY-RESET",
+            "ResetQuery inside an open query",
+            "warning",
+            "The occlusion counters are zeroed between a query's begin and its end, so the difference is "
+            "not the samples that its draws passed.",
+            "A reset before the begin or after the end, and one inside a stream-out query.",
+        ),
+        Rule(
+            "SYNC-FENCE",
+            "No fence between a write and a read",
+            "warning, or note if the write is not stated",
+            "A predicate's data is written by another queue, or through a NO_OVERWRITE map, and nothing "
+            "orders that write against the read.",
+            "A fence that the other context waits on; a loop on GetData or IsFencePending; a write to "
+            "another word, or of a value that gives the same verdict.",
         ),
         Rule(
             "BUFFER-RANGE",

@@ -59,14 +59,15 @@ def script_cost(analysis: Analysis) -> Cost:
     runs = (np.searchsorted(addresses, starts, "right") - np.searchsorted(addresses, starts)).tolist()
     ring_steps = np.flatnonzero(trace.steps.level_column == Level.RING).tolist()
     lists = []
-    # The piece of IB1 before a list ends inside the call that executes the list. Pieces and lists alternate.
-    for step in ring_steps[1::2]:
+    # The piece of IB1 before a list ends inside the call that executes the list.
+    extra_steps = sorted(set(ring_steps) - set(trace.submit_starts))
+    for step in extra_steps:
         if (call := analysis.names.call(step - 1)) and call.ring_because:
             lists.append(RingList(step, printable(call.ring_because)))
     return Cost(
         tuple(lists),
-        extra_ring_calls=len(ring_steps) - 1,
-        splits=len(ring_steps) - 1 - len(lists),
+        extra_ring_calls=len(extra_steps),
+        splits=len(extra_steps) - len(lists),
         waits=sum(count * call.inserted_waits for count, call in zip(runs, calls, strict=True)),
         flushes=sum(count * call.inserted_flushes for count, call in zip(runs, calls, strict=True)),
     )

@@ -8,7 +8,8 @@ from preddbg.d3d11x import api
 from preddbg.d3d11x.limits import MAX_BUFFER_BYTES
 from preddbg.d3d11x.lowering import packets
 from preddbg.d3d11x.lowering.buffers import DB_BYTES, STREAM_BYTES, Buffers, runs, slot_bytes
-from preddbg.d3d11x.lowering.timeline import Stage, Step
+from preddbg.d3d11x.lowering.steps import Step
+from preddbg.d3d11x.lowering.streams import Barriers, Stream, driver_memory
 from preddbg.d3d11x.operations import (
     OCCLUSION,
     Bracket,
@@ -28,6 +29,7 @@ from preddbg.d3d11x.operations import (
     Shade,
     Simple,
     Transfer,
+    Wait,
     Words,
     WriteQuery,
 )
@@ -39,29 +41,9 @@ from preddbg.pm4.opcodes import Op
 
 _DOCUMENTED_STRIDE_BYTES = 256
 
-# The driver's own memory.
-SCRATCH = Symbol("predicate scratch", 0x12_0000_0000, 8)
-FENCE = Symbol("idle fence", 0x12_0000_0100, 4)
-LOST = Symbol("restored predicate", 0x12_0000_0200, 8)  # never known
-UPLOAD = Symbol("source data", 0x13_0000_0000, packets.MAX_DMA_BYTES)
-
-
-@dataclass(slots=True)
-class Stream:
-    """The packets of the immediate context or of one command list."""
-
-    address: int
-    is_list: bool
-    dwords: list[int | None] = field(default_factory=list)
-    lines: list[int] = field(default_factory=list)
-
-    @property
-    def end(self) -> int:
-        return self.address + 4 * len(self.dwords)
-
-    def add(self, packet: packets.Packet, line: int) -> None:
-        self.dwords += packet
-        self.lines += [line] * len(packet)
+SCRATCH = driver_memory("predicate scratch", 0x12_0000_0000, 8)
+LOST = driver_memory("restored predicate", 0x12_0000_0200, 8)  # never known
+UPLOAD = driver_memory("source data", 0x13_0000_0000, packets.MAX_DMA_BYTES)
 
 
 @dataclass(slots=True)
@@ -75,15 +57,18 @@ class Notes:
     unknown_because: str = ""
     waits: int = 0
     flushes: int = 0
+    reads: list[int] = field(default_factory=list)  # the packets that copy from a script's buffer
+    # These name submit 0 until the lowering knows which submits run the step.
+    draws: list[DrawInput] = field(default_factory=list)
+    shader_writes: list[ShaderWrite] = field(default_factory=list)
+    labels: list[Label] = field(default_factory=list)
 
 
 class Emitter:
     """Steps must come in the order in which they first run."""
 
     def __init__(self, program: Program, buffers: Buffers, chip: Chip) -> None:
-        self.draws: list[DrawInput] = []
-        self.shader_writes: list[ShaderWrite] = []
-        self.labels: list[Label] = []
+        self.barriers = Barriers(program)
         self.driver_memory: dict[Symbol, None] = {}  # the parts that are used
         self.guessed: dict[str, None] = {}
         self.notes = Notes()
@@ -95,22 +80,30 @@ class Emitter:
         self._begun: set[Resource] = set()
         self._slot_streams: dict[int, tuple[int, ...]] = {}  # by address: the streams last dumped there
         self._odd_strides: dict[Resource, str] = {}
-        # A copy is still in flight after its call. Only a read that nothing tracks can tell.
-        has_copy = any(isinstance(each, Transfer) and not each.by_cpu for each in operations)
-        is_untracked = any(isinstance(each, BufferPredicate) and not each.tracked for each in operations)
-        self._copies_linger = has_copy and is_untracked
-        self._fences = 0
 
     def start(self, step: Step, stream: Stream) -> None:
         """Begin a step with its marker, and with whatever hazard tracking puts before it."""
-        self._step, self._stream, self._marker, self.notes = step, stream, stream.end, Notes()
-        self.add(packets.marker(step.call.line))
+        self._step = step
+        self._stream = stream
+        self._marker = stream.end
+        self.notes = Notes()
+        stream.line = step.call.line
+        stream.add(packets.marker(step.call.line))
         if step.waits:
-            self._synchronise(step.waits)
+            self.notes.waits = self.barriers.track_hazards(stream, step.waits)
+            self.notes.flushes = 1
 
-    def add(self, *added: packets.Packet) -> None:
-        for packet in added:
-            self._stream.add(packet, self._step.call.line)
+    def _add(self, *added: packets.Packet) -> None:
+        self._stream.add(*added)
+
+    def _add_work(self, packet: packets.Packet, is_predicated: bool) -> int:
+        """Add a packet that the predicate may skip, and return its address."""
+        if is_predicated and self._stream.scratch:  # as RADV does it on a compute queue
+            self._add(packets.run_next_if(self._stream.scratch.address, len(packet)))
+        elif is_predicated:
+            packet = packets.with_predicate_bit(packet)
+        self._add(packet)
+        return self._stream.end - 4 * len(packet)
 
     def emit(self, operation: Operation) -> None:
         if isinstance(operation, QueryPredicate) and len(operation.query.streams) > 1:
@@ -119,7 +112,7 @@ class Emitter:
             operation = replace(operation, query=QueryType(streams=streams))
         self.notes.buffers += self._buffers.uses(operation)
         if isinstance(operation, PipelinedEvent | FlushCaches):
-            self._finish_copies()
+            self.barriers.finish_copies(self._stream)
         match operation:
             case Shade():
                 self._shade(operation)
@@ -127,15 +120,19 @@ class Emitter:
                 self._transfer(operation)
             case BufferPredicate(Resource() as buffer):
                 self._buffer_predicate(buffer, operation)
-            case BufferPredicate() | Simple.PREDICATION_OFF:
-                self.add(packets.predication(PredicateOp.CLEAR))
+            case BufferPredicate() | Simple.PREDICATION_OFF if not self._stream.is_compute:
+                self._add(packets.predication(PredicateOp.CLEAR))
+            case QueryPredicate(buffer) if self._step.conflicts:
+                writer = self._step.conflicts[0].writer.call
+                self._lose_predicate(
+                    f"no fence orders this read of {buffer.name} against {writer.name} on line {writer.line}"
+                )
             case QueryPredicate():
                 self._query_predicate(operation)
             case ObjectPredicate():
                 self._object_predicate(operation)
             case LostPredicate(because):
-                self.notes.unknown_because = because
-                self.add(packets.predication(PredicateOp.BOOL64, self._driver(LOST), action=True))
+                self._lose_predicate(because)
             case WriteQuery():
                 self._write_query(operation)
             case Bracket():
@@ -143,62 +140,46 @@ class Emitter:
             case Counting():
                 self._set_counting()
             case Simple.RESET_COUNTERS:
-                self.add(packets.event(Event.PIXEL_PIPE_STAT_RESET))
+                self._add(packets.event(Event.PIXEL_PIPE_STAT_RESET))
             case Simple.WAIT_UNTIL_IDLE:
-                self._wait_until_idle()
+                self.barriers.wait_until_idle(self._stream)
+            case Wait() if self._step.awaited:
+                self.barriers.wait_for(self._stream, self._step.awaited)
+            case PipelinedEvent(api.PFP_SYNC_ME_EVENT):
+                self.barriers.sync_pfp(self._stream)
             case PipelinedEvent(value):
-                self.add(
-                    packets.pfp_sync_me() if value == api.PFP_SYNC_ME_EVENT else packets.event(value & 0x3F)
-                )
+                self._add(packets.event(value & 0x3F))
             case FlushCaches(Resource() as resource):
                 resource = resource.view.resource if resource.view else resource
-                self.add(
-                    packets.flush_caches(self._buffers.address(resource), self._buffers.extent(resource))
-                )
+                address, size_bytes = self._buffers.address(resource), self._buffers.extent(resource)
+                self._add(packets.flush_caches(address, size_bytes, on_compute=self._stream.is_compute))
             case FlushCaches():
-                self.add(packets.flush_caches())
+                self._add(packets.flush_caches(on_compute=self._stream.is_compute))
             case Release(resource) if resource not in self._query_objects:  # SetPredication holds a reference
                 self.notes.buffers = (BufferUse(resource.name, Access.RELEASE),)
             case Marker(kind, text):
-                self.labels.append(Label(0, self._marker, kind, text))
+                self.notes.labels.append(Label(0, self._marker, kind, text))
+        if self._step.is_fenced:
+            self.barriers.signal(self._stream, self._step)
 
     def _driver(self, symbol: Symbol) -> int:
         self.driver_memory[symbol] = None
         return symbol.address
 
-    def _finish_copies(self) -> None:
-        if self._copies_linger:
-            self.add(packets.dma(0, 0, 0, fill=True, engine=Engine.ME, predicated=False))
-
-    def _synchronise(self, stages: frozenset[Stage]) -> None:
-        self._finish_copies()
-        if Stage.COUNTERS in stages:
-            self._wait_until_idle()
-            self.notes.waits = 1
-        else:
-            events = [Event.PS_PARTIAL_FLUSH] * (Stage.PIXEL in stages)
-            events += [Event.CS_PARTIAL_FLUSH] * (stages != {Stage.PIXEL})
-            self.add(*map(packets.event, events))
-            self.notes.waits = len(events)
-        self.add(packets.flush_caches(), packets.pfp_sync_me())
-        self.notes.flushes = 1
-
-    def _wait_until_idle(self) -> None:
-        fence = self._driver(FENCE)
-        self._fences += 1
-        if self._stream.is_list:  # or a second run would find the first one's value
-            self.add(packets.write(fence, [0], Engine.PFP))
-        self.add(packets.fence(fence, self._fences), packets.wait_for(fence, self._fences))
-
     def _buffer_predicate(self, buffer: Resource, predicate: BufferPredicate) -> None:
-        scratch = self._driver(SCRATCH)
-        self.add(
-            packets.copy_word(self._buffers.address(buffer, predicate.offset_bytes), scratch),
-            packets.pfp_sync_me(),
-            packets.predication(PredicateOp.BOOL64, scratch, action=True),
-        )
+        scratch = self._driver(self._stream.scratch or SCRATCH)
+        self.notes.reads.append(self._stream.end)
+        self._add(packets.copy_word(self._buffers.address(buffer, predicate.offset_bytes), scratch))
+        if self._stream.is_compute:
+            self.notes.assumes = ("SetPredicationBuffer is taken to work on a compute context.",)
+        else:
+            self._add(packets.pfp_sync_me(), packets.predication(PredicateOp.BOOL64, scratch, action=True))
         if not predicate.tracked:
             self.notes.flags = (api.NO_HAZARD_TRACKING,)
+
+    def _lose_predicate(self, because: str) -> None:
+        self.notes.unknown_because = because
+        self._add(packets.predication(PredicateOp.BOOL64, self._driver(LOST), action=True))
 
     def _query_predicate(self, predicate: QueryPredicate) -> None:
         assumes = [self._odd_strides[predicate.buffer]] if predicate.buffer in self._odd_strides else []
@@ -230,19 +211,19 @@ class Emitter:
 
     def _read_slot(self, address: int, query: QueryType, *, action: bool, wait: bool) -> None:
         if query.occlusion:
-            self.add(packets.predication(PredicateOp.ZPASS, address, action=action, wait=wait))
+            self._add(packets.predication(PredicateOp.ZPASS, address, action=action, wait=wait))
         for index in range(len(query.streams)):
             slot = address + STREAM_BYTES * index
-            self.add(packets.predication(PredicateOp.PRIMCOUNT, slot, action=action, continued=index > 0))
+            self._add(packets.predication(PredicateOp.PRIMCOUNT, slot, action=action, continued=index > 0))
 
     def _dump(self, address: int, query: QueryType, counter: int = 0) -> None:
         if query.occlusion:
-            self.add(
+            self._add(
                 packets.select_counter(counter, self._chip.db_mask),
                 packets.dump(Event.PIXEL_PIPE_STAT_DUMP, address),
             )
         for index, stream in enumerate(query.streams):
-            self.add(packets.dump(STREAMOUT_EVENTS[stream], address + STREAM_BYTES * index))
+            self._add(packets.dump(STREAMOUT_EVENTS[stream], address + STREAM_BYTES * index))
 
     def _write_query(self, write: WriteQuery) -> None:
         address = self._buffers.address(write.buffer, write.offset_bytes)
@@ -259,7 +240,7 @@ class Emitter:
         query, address = bracket.query.query or OCCLUSION, self._buffers.address(bracket.query)
         if bracket.begins:
             self._begun.add(bracket.query)
-            self.add(packets.write(address, [0] * (slot_bytes(query, self._chip.db_count) // 4), Engine.PFP))
+            self._add(packets.write(address, [0] * (slot_bytes(query, self._chip.db_count) // 4), Engine.PFP))
             self._set_counting()
             self._dump(address, query)
         else:
@@ -268,44 +249,41 @@ class Emitter:
 
     def _set_counting(self) -> None:
         if self._step.counting:
-            self.add(packets.count_control(self._step.counting))
+            self._add(packets.count_control(self._step.counting))
 
     def _shade(self, work: Shade) -> None:
-        predicated, counts = self._step.predicated, work.counts
+        counts = work.counts
         if work.arguments:
             op = Op.DRAW_INDEX_INDIRECT if work.indexed else Op.DRAW_INDIRECT
-            self.add(packets.arguments_base(self._buffers.address(work.arguments)))
-            packet = packets.indirect(
-                op if work.kind is WorkKind.DRAW else Op.DISPATCH_INDIRECT, counts[0], predicated
-            )
+            self._add(packets.arguments_base(self._buffers.address(work.arguments)))
+            packet = packets.indirect(op if work.kind is WorkKind.DRAW else Op.DISPATCH_INDIRECT, counts[0])
         elif work.kind is WorkKind.DISPATCH:
-            packet = packets.dispatch(counts or (None,) * 3, predicated)
+            packet = packets.dispatch(counts or (None, None, None))
         elif self._step.call.name == "DrawAuto":
-            packet = packets.draw_auto(predicated)
+            packet = packets.draw_auto()
         else:
             if len(counts) > 1:
-                self.add(packets.instances(counts[1]))
-            packet = packets.draw(counts[0] if counts else None, work.indexed, predicated)
-        address = self.notes.work_address = self._stream.end
-        self.add(packet)
+                self._add(packets.instances(counts[1]))
+            packet = packets.draw(counts[0] if counts else None, work.indexed)
+        address = self.notes.work_address = self._add_work(packet, self._step.predicated)
         if len(counts) > 1 and work.kind is WorkKind.DRAW:
-            self.add(packets.instances(1))
+            self._add(packets.instances(1))
         self._state_inputs(work, address)
 
     def _state_inputs(self, work: Shade, packet: int) -> None:
         per_db = self._per_db(work) if len(work.samples) > 1 else None
         if work.samples or work.streamout:
             total = sum(work.samples) if work.samples else None
-            self.draws.append(
+            self.notes.draws.append(
                 DrawInput(0, packet, samples=total, samples_per_db=per_db, streamout=work.streamout)
             )
         if work.stores == ():
-            self.shader_writes.append(ShaderWrite(0, packet, 0, 0, None))
+            self.notes.shader_writes.append(ShaderWrite(0, packet, 0, 0, None))
         for store in work.stores or ():
             self._state_words(packet, self._buffers.address(store.resource, store.offset_bytes), store.words)
 
     def _state_words(self, packet: int, address: int, words: Words) -> None:
-        self.shader_writes += (
+        self.notes.shader_writes += (
             ShaderWrite(0, packet, address + 4 * index, 4, word) for index, word in enumerate(words)
         )
 
@@ -331,27 +309,20 @@ class Emitter:
                 self._step.call.offset,
             )
         address = self._buffers.address(transfer.target, transfer.offset_bytes)
-        engine = Engine.PFP if transfer.by_cpu else Engine.ME
+        engine = self._stream.front_engine if transfer.by_cpu else Engine.ME
         predicated = self._step.predicated and transfer.kind is not None
-        self.notes.work_address = self._stream.end if transfer.kind else None
-        lingers, first_packet = self._copies_linger and transfer.kind is not None, self._stream.end
+        lingers = self.barriers.copies_linger and transfer.kind is not None
+        added = []
         for start in range(0, max(size, 1), packets.MAX_DMA_BYTES):
             if transfer.source:
                 source = self._buffers.address(transfer.source, transfer.source_offset_bytes + start)
             else:
                 source = self._driver(UPLOAD) if transfer.fill is None else transfer.fill
             part, fill = min(size - start, packets.MAX_DMA_BYTES), transfer.fill is not None
-            self.add(
-                packets.dma(
-                    address + start,
-                    part,
-                    source,
-                    fill=fill,
-                    engine=engine,
-                    predicated=predicated,
-                    sync=not lingers,
-                )
-            )
+            packet = packets.dma(address + start, part, source, fill=fill, engine=engine, sync=not lingers)
+            added.append(self._add_work(packet, predicated))
+        self.notes.work_address = added[0] if transfer.kind else None
+        self.notes.reads = added
         # Known data travels in the stream, where no dispatch can have changed it.
         stores = [
             (address + 4 * start, tuple(run))
@@ -364,18 +335,15 @@ class Emitter:
         ]
         for start, words in stores:
             if lingers:
-                self._state_words(first_packet, start, words)
+                self._state_words(added[0], start, words)
             else:
                 self._write(start, words, engine, predicated)
         targets = [transfer.target, *(store.resource for store in transfer.stores or ())]
         if not transfer.by_cpu and self._query_buffers.intersection(targets):
-            self._finish_copies()
-            self.add(packets.pfp_sync_me())
+            self.barriers.finish_copies(self._stream)
+            self.barriers.sync_pfp(self._stream)
 
     def _write(self, address: int, words: Words, engine: Engine, predicated: bool) -> None:
         for start in range(0, len(words), packets.MAX_WRITE_DWORDS):
-            self.add(
-                packets.write(
-                    address + 4 * start, words[start : start + packets.MAX_WRITE_DWORDS], engine, predicated
-                )
-            )
+            piece = words[start : start + packets.MAX_WRITE_DWORDS]
+            self._add_work(packets.write(address + 4 * start, piece, engine), predicated)

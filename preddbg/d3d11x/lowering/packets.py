@@ -21,17 +21,19 @@ _COHER_UNIT_BYTES = 256
 
 
 @lru_cache(maxsize=4096)
-def _packet(
-    op: Op, /, *, predicated: bool = False, data: tuple[int, ...] = (), **fields: int
-) -> tuple[int, ...]:
-    return encode(op, Generation.GFX7, predicated=predicated, data=data, **fields)
+def _packet(op: Op, /, *, data: tuple[int, ...] = (), **fields: int) -> tuple[int, ...]:
+    return encode(op, Generation.GFX7, predicated=False, data=data, **fields)
 
 
-def _with_counts(op: Op, predicated: bool, position: int, counts: Words, **fields: int) -> Packet:
+def _with_counts(op: Op, position: int, counts: Words, **fields: int) -> Packet:
     """Build a packet with plain 32-bit counts, any of them unknown, from one dword on."""
-    packet: list[int | None] = list(_packet(op, predicated=predicated, data=(), **fields))
+    packet: list[int | None] = list(_packet(op, data=(), **fields))
     packet[position : position + len(counts)] = counts
     return packet
+
+
+def with_predicate_bit(packet: Packet) -> Packet:
+    return [(packet[0] or 0) | 1, *packet[1:]]
 
 
 def marker(line: int) -> Packet:
@@ -85,26 +87,32 @@ def pfp_sync_me() -> Packet:
     return _packet(Op.PFP_SYNC_ME)
 
 
-def flush_caches(address: int = 0, size_bytes: int | None = None) -> Packet:
+def flush_caches(address: int = 0, size_bytes: int | None = None, *, on_compute: bool) -> Packet:
     units = 0xFFFFFFFF if size_bytes is None else -(-size_bytes // _COHER_UNIT_BYTES)
     base = address // _COHER_UNIT_BYTES
+    op = Op.ACQUIRE_MEM if on_compute else Op.SURFACE_SYNC
     return _packet(
-        Op.SURFACE_SYNC, tc=1, tcl1=1, coher_size=units, coher_base=base, poll_interval=_POLL_INTERVAL
+        op, tc=1, tcl1=1, coher_size=units, coher_base=base, poll_interval=_POLL_INTERVAL, engine=on_compute
     )
 
 
-def fence(address: int, value: int) -> Packet:
+def fence(address: int, value: int, *, on_compute: bool, writes_back: bool = False) -> Packet:
+    op = Op.RELEASE_MEM if on_compute else Op.EVENT_WRITE_EOP
     return _packet(
-        Op.EVENT_WRITE_EOP, event=Event.BOTTOM_OF_PIPE_TS, address=address, data_sel=1, value=value
+        op, event=Event.BOTTOM_OF_PIPE_TS, tc=writes_back, address=address, data_sel=1, value=value
     )
 
 
-def wait_for(address: int, value: int) -> Packet:
+def run_next_if(address: int, size_dwords: int) -> Packet:
+    return _packet(Op.COND_EXEC, address=address, exec_count=size_dwords)
+
+
+def wait_for(address: int, value: int, engine: Engine) -> Packet:
     return _packet(
         Op.WAIT_REG_MEM,
         function=Compare.EQUAL,
         space=_MEMORY_SOURCE,
-        engine=Engine.PFP,
+        engine=engine,
         address=address,
         reference=value,
         mask=0xFFFFFFFF,
@@ -123,9 +131,9 @@ def copy_word(source: int, destination: int) -> Packet:
     )
 
 
-def write(address: int, words: Sequence[int | None], engine: Engine, predicated: bool = False) -> Packet:
+def write(address: int, words: Sequence[int | None], engine: Engine) -> Packet:
     fields = {"dst_sel": _MEMORY_DESTINATION, "wr_confirm": 1, "engine": engine, "address": address}
-    packet = encode(Op.WRITE_DATA, Generation.GFX7, predicated=predicated, data=[0] * len(words), **fields)
+    packet = encode(Op.WRITE_DATA, Generation.GFX7, predicated=False, data=[0] * len(words), **fields)
     return [*packet[: -len(words)], *words]
 
 
@@ -136,14 +144,12 @@ def dma(
     *,
     fill: bool,
     engine: Engine,
-    predicated: bool,
     sync: bool = True,
 ) -> Packet:
     """Copy from an address, or with `fill` repeat the word `source`."""
     origin = {"src_sel": _FILL, "fill_value": source} if fill else {"source": source}
     return _packet(
         Op.DMA_DATA,
-        predicated=predicated,
         engine=engine,
         cp_sync=sync,
         destination=destination,
@@ -154,26 +160,26 @@ def dma(
 
 
 def instances(count: int | None) -> Packet:
-    return _with_counts(Op.NUM_INSTANCES, False, 1, (count,))
+    return _with_counts(Op.NUM_INSTANCES, 1, (count,))
 
 
-def draw(count: int | None, indexed: bool, predicated: bool) -> Packet:
+def draw(count: int | None, indexed: bool) -> Packet:
     if indexed:
-        return _with_counts(Op.DRAW_INDEX_OFFSET_2, predicated, 3, (count,), max_indices=0xFFFFFFFF)
-    return _with_counts(Op.DRAW_INDEX_AUTO, predicated, 1, (count,))
+        return _with_counts(Op.DRAW_INDEX_OFFSET_2, 3, (count,), max_indices=0xFFFFFFFF)
+    return _with_counts(Op.DRAW_INDEX_AUTO, 1, (count,))
 
 
-def draw_auto(predicated: bool) -> Packet:
-    return _packet(Op.DRAW_INDEX_AUTO, predicated=predicated, use_opaque=1)
+def draw_auto() -> Packet:
+    return _packet(Op.DRAW_INDEX_AUTO, use_opaque=1)
 
 
-def dispatch(groups: Words, predicated: bool) -> Packet:
-    return _with_counts(Op.DISPATCH_DIRECT, predicated, 1, groups)
+def dispatch(groups: Words) -> Packet:
+    return _with_counts(Op.DISPATCH_DIRECT, 1, groups)
 
 
 def arguments_base(address: int) -> Packet:
     return _packet(Op.SET_BASE, index=1, address=address)
 
 
-def indirect(op: Op, offset_bytes: int | None, predicated: bool) -> Packet:
-    return _with_counts(op, predicated, 1, (offset_bytes,))
+def indirect(op: Op, offset_bytes: int | None) -> Packet:
+    return _with_counts(op, 1, (offset_bytes,))

@@ -1,18 +1,18 @@
 """Put the calls in the order in which the GPU meets them, and settle what depends on that order."""
 
 from collections import Counter
-from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
-from enum import Enum, auto
 
 from preddbg.capture.source import WorkKind
 from preddbg.d3d11x.limits import MAX_CALLS
+from preddbg.d3d11x.lowering.steps import Batch, Stage, Step, Timeline
 from preddbg.d3d11x.operations import (
     OCCLUSION,
     Bracket,
     BufferPredicate,
     CommandList,
     Context,
+    ContextKind,
     Counting,
     Execute,
     Finish,
@@ -26,43 +26,17 @@ from preddbg.d3d11x.operations import (
     Recorded,
     Resource,
     Shade,
+    Signal,
     Simple,
     Transfer,
+    Wait,
     WriteQuery,
+    needs_graphics,
 )
 from preddbg.d3d11x.places import ScriptError
 from preddbg.progress import Progress, part, tracked
 
-
-class Stage(Enum):
-    """Where a write that may be unfinished comes from."""
-
-    COMPUTE = auto()
-    PIXEL = auto()
-    COUNTERS = auto()
-    COPY = auto()
-
-
-@dataclass(slots=True, eq=False)
-class Step:
-    call: Recorded
-    operation: Operation
-    predicated: bool = False
-    restored: Predicate | None = None  # what ExecuteCommandList leaves set
-    waits: frozenset[Stage] = frozenset()  # what hazard tracking waits for, in any run of this step
-    counting: Counting | None = None  # what DB_COUNT_CONTROL becomes
-
-
-@dataclass(slots=True)
-class Timeline:
-    immediate: list[Step] = field(default_factory=list)
-    lists: dict[CommandList, list[Step]] = field(default_factory=dict)  # those that are executed
-
-    def executed(self) -> Iterator[Step]:
-        for step in self.immediate:
-            yield step
-            if isinstance(step.operation, Execute):
-                yield from self.lists[step.operation.commands]
+_FENCE_ASSUMPTION = "A fence is taken to be met once all earlier work on its queue has reached memory."
 
 
 @dataclass(slots=True)
@@ -73,7 +47,9 @@ class _ContextState:
 
 
 def schedule(program: Program, progress: Progress) -> Timeline:
-    timeline = _Scheduler(program).run(part(progress, 0, 0.5))
+    steps, lists = _Scheduler(program).run(part(progress, 0, 0.5))
+    _plan_fences(program, Timeline([Batch(None, steps)], lists))
+    timeline = Timeline(_batches(steps), lists)
     _plan_waits(timeline, part(progress, 0.5, 0.8))
     _plan_counting(timeline, part(progress, 0.8, 1))
     return timeline
@@ -93,23 +69,33 @@ class _Scheduler:
         }
         self._steps = 0
 
-    def run(self, progress: Progress) -> Timeline:
+    def run(self, progress: Progress) -> tuple[list[Step], dict[CommandList, list[Step]]]:
+        """Return the steps of all queues in the CPU's order, and the lists that they execute."""
+        steps = self._states[None].steps
         for call in tracked(self._program.calls, progress):
-            context = call.context if call.context and call.context.deferred else None
-            self._add(call, self._states.setdefault(context, _ContextState()), deferred=context is not None)
+            kind = _kind_of(call)
+            context = None if kind is ContextKind.IMMEDIATE else call.context
+            if context not in self._states:
+                self._states[context] = _ContextState([] if kind is ContextKind.DEFERRED else steps)
+            if kind is ContextKind.COMPUTE and needs_graphics(call.operation):
+                raise ScriptError(
+                    f"A compute context has no {call.name}. Make this call on the graphics context.",
+                    call.offset,
+                )
+            self._add(call, self._states[context], deferred=kind is ContextKind.DEFERRED)
         for commands in self._finished:
             if commands not in self._executed:
                 self._program.left_out.append(
                     f"{commands.name} is never executed, so its calls are left out."
                 )
         for context, state in self._states.items():
-            if context and any(isinstance(step.operation, Shade | Transfer) for step in state.steps):
+            unfinished = () if state.steps is steps else state.steps
+            if context and any(isinstance(step.operation, Shade | Transfer) for step in unfinished):
                 self._program.left_out.append(
                     f"The last calls on {context.name} are in no finished command list."
                 )
-        steps = self._states[None].steps
         called = [step.operation.commands for step in steps if isinstance(step.operation, Execute)]
-        return Timeline(steps, {commands: self._finished[commands] for commands in called})
+        return steps, {commands: self._finished[commands] for commands in called}
 
     def _add(self, call: Recorded, state: _ContextState, deferred: bool) -> None:
         step = Step(call, call.operation, predicated=state.predicate is not None)
@@ -141,7 +127,7 @@ class _Scheduler:
                 step.restored = state.predicate = _restored(state.predicate, call) if restore else None
                 if deferred and self._steps <= MAX_CALLS:  # there is no level below IB2, so it is copied in
                     step.operation = Simple.PREDICATION_OFF
-                    state.steps += [replace(inner) for inner in self._finished[commands]]
+                    state.steps += [replace(inner, conflicts=[]) for inner in self._finished[commands]]
                     state.steps.append(Step(call, state.predicate or Simple.PREDICATION_OFF))
         if self._steps > MAX_CALLS:
             raise ScriptError(
@@ -158,7 +144,7 @@ class _Scheduler:
                 call.offset,
             )
         if not (query.query or OCCLUSION).can_predicate:
-            return Simple.NOT_MODELLED
+            return Simple.NOT_MODELLED if bracket.begins else Signal(query)
         if bracket.begins:
             state.open_queries.add(query)
         elif query in state.open_queries:
@@ -166,8 +152,12 @@ class _Scheduler:
         elif query in self._predicates:
             raise ScriptError(f"This context has no open Begin({query.name}). Add one above.", call.offset)
         else:
-            return Simple.NOT_MODELLED  # an event or a timestamp
+            return Signal(query)  # an event or a timestamp
         return bracket
+
+
+def _kind_of(call: Recorded) -> ContextKind:
+    return call.context.kind if call.context else ContextKind.IMMEDIATE
 
 
 def _restored(predicate: Predicate | None, call: Recorded) -> Predicate | None:
@@ -175,6 +165,39 @@ def _restored(predicate: Predicate | None, call: Recorded) -> Predicate | None:
         return predicate
     setter = "SetPredicationBuffer" if isinstance(predicate, BufferPredicate) else "SetPredicationFromQuery"
     return LostPredicate(f"it is not documented whether {call.name} keeps a predicate that {setter} set")
+
+
+def _plan_fences(program: Program, timeline: Timeline) -> None:
+    """Find the step that each wait ends on. A wait for what the script never issues orders nothing."""
+    latest: dict[int | Resource | None, Step] = {}
+    for _, _, step in timeline.executed():
+        match operation := step.operation:
+            case Signal(fence):
+                latest[fence] = step
+                step.is_fenced |= isinstance(fence, int)
+            case Bracket(on, begins=False) | Transfer(target=on, by_cpu=False) | WriteQuery(on):
+                latest[on] = step
+            case Wait(awaited) if awaited in latest and step.awaited is None:
+                step.awaited = latest[awaited]
+                step.awaited.is_fenced = True
+                if not operation.by_cpu:
+                    program.assumes[_FENCE_ASSUMPTION] = None
+
+
+def _batches(steps: list[Step]) -> list[Batch]:
+    """Cut the steps into submits at each Present, and wherever another queue's turn comes."""
+    queues = [step.call.context if _kind_of(step.call) is ContextKind.COMPUTE else None for step in steps]
+    has_compute = any(queues)
+    batches = [Batch(None)]
+    is_ended = False
+    for step, queue in zip(steps, queues, strict=True):
+        if is_ended or queue is not batches[-1].queue:
+            batches.append(Batch(queue))
+        batches[-1].steps.append(step)
+        batches[-1].drains = step.operation is Simple.PRESENT
+        # With a cut at each fence, another queue is ordered after all of a submit or after none of it.
+        is_ended = batches[-1].drains or (has_compute and step.is_fenced)
+    return batches
 
 
 class _Hazards:
@@ -199,8 +222,9 @@ class _Hazards:
 
 def _plan_waits(timeline: Timeline, progress: Progress) -> None:
     """Track hazards as the runtime does, which cannot tell that a write was skipped or waited for."""
-    predicates, copies = _Hazards(), _Hazards()
-    for step in tracked(list(timeline.executed()), progress):
+    by_queue = {batch.queue: (_Hazards(), _Hazards()) for batch in timeline.batches}
+    for _, queue, step in tracked(list(timeline.executed()), progress):
+        predicates, copies = by_queue[queue]
         written: list[tuple[Resource, Stage]] = []
         match operation := step.operation:
             case BufferPredicate(buffer=Resource() as buffer, tracked=True):
@@ -228,7 +252,7 @@ def _plan_counting(timeline: Timeline, progress: Progress) -> None:
     configured = current = Counting()
     open_queries: set[Resource] = set()
     planned: dict[Step, Counting] = {}
-    for step in tracked(list(timeline.executed()), progress):
+    for _, _, step in tracked(list(timeline.executed()), progress):
         operation = step.operation
         if isinstance(operation, Counting):
             configured = operation

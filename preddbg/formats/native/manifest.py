@@ -70,6 +70,7 @@ class SubmitEntry(Entry):
     fragment: bool = False
     mapped: tuple[RangeEntry, ...] | None = None
     unfinished: bool = False
+    drains: bool = True
 
 
 class DrawEntry(Entry):

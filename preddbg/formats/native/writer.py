@@ -51,7 +51,9 @@ def _version_needed(capture: Capture) -> int:
     """The oldest version that holds the capture, so that an older preddbg opens all that it can."""
     regions = [*capture.attached, *(region for submit in capture.submits for region in submit.memory)]
     is_new = (
-        any(submit.unfinished for submit in capture.submits)
+        any(submit.unfinished or not submit.drains for submit in capture.submits)
+        or any(call.rivals or call.submit for call in capture.calls)
+        or any(not symbol.dispatches_write for symbol in capture.symbols if symbol.size_bytes)
         or any(region.moment is Moment.AFTER_SUBMIT for region in regions)
         or len(regions) > MAX_REGIONS
     )
@@ -176,6 +178,7 @@ def _submit(submit: Submit, store: _Store) -> schema.SubmitEntry:
         fragment=submit.fragment,
         mapped=mapped,
         unfinished=submit.unfinished,
+        drains=submit.drains,
     )
 
 
