@@ -66,6 +66,18 @@ def command_line(name: str, folder: Path, b_seconds: float, quick: bool) -> None
         row(f"`info`, 10M packets, {name}", result, "11 x, 1.5 GB", ratio <= 11 and large.megabytes <= 1536)
 
 
+def many_submits(path: Path) -> None:
+    ratio = (
+        whole_process("preddbg", "why", path, 10_000).seconds / whole_process("preddbg", "info", path).seconds
+    )
+    row(
+        "`why`, 10,000 submits that each list the predicate's memory",
+        f"{ratio:.1f} x `info`",
+        "2 x",
+        ratio <= 2,
+    )
+
+
 def window(name: str, folder: Path, b_seconds: float) -> None:
     times = measured(
         "benchmarks.window", folder / f"{name}-{MILLION}.pdcap", folder / f"{name}-{FRAME}.pdcap"
@@ -90,6 +102,7 @@ def main() -> None:
         for name, b_seconds in walks.items():
             print(f"| B, 1M packets, {name} | {1000 * b_seconds:.0f} ms | | |")
             command_line(name, folder, b_seconds, quick)
+        many_submits(folder / "submits.pdcap")
         text = whole_process("preddbg", "info", folder / "mesa.txt", repeats=1)
         ratio = text.megabytes * 2**20 / (folder / "mesa.txt").stat().st_size
         result = f"{text.seconds:.1f} s, {ratio:.1f} x the file in memory"

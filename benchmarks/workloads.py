@@ -16,13 +16,15 @@ from msgspec.structs import replace as replace_struct
 
 from preddbg.capture.inputs import Inputs
 from preddbg.capture.memory import Region
-from preddbg.capture.model import Capture
+from preddbg.capture.model import Buffer, Capture, Submit
 from preddbg.emulator.run import emulate
 from preddbg.formats.native import read_native, write_pdcap
+from preddbg.pm4.chips import Chip, Generation
 from preddbg.trace.trace import Trace
 
 CASES = Path(__file__).parents[1] / "tests" / "data" / "cases"
 NAMES = ("polaris10-vk-large", "bonaire-gl-large")
+SUBMITS = 10_000
 TEXT_BYTES = 100 << 20
 
 
@@ -43,6 +45,18 @@ def repeated(name: str, packets: int) -> Capture:
             for draw in case.inputs.draws
         ]
     return replace(case, submits=tuple(submits), inputs=Inputs(True, tuple(draws)))
+
+
+def many_submits(count: int) -> Capture:
+    """Submits of one predicated draw, each of which lists the predicate's memory anew."""
+    ib, word = 0x1_1000_0000, 0x0100_0000
+    dwords = [0xC002_2000, 0x4_0100, word, 0, 0xC001_2D01, 3, 2]  # SET_PREDICATION BOOL32, DRAW_INDEX_AUTO
+    packets = Region(ib, np.array(dwords, "<u4").tobytes())
+    submits = (
+        Submit((Buffer(ib, len(dwords)),), (packets, Region(word, np.full(16, index % 2, "<u4").tobytes())))
+        for index in range(count)
+    )
+    return Capture(Chip("vega10", Generation.GFX9, 4, 0xF), tuple(submits), "submits")
 
 
 def _predicate_addresses(trace: Trace) -> np.ndarray:
@@ -85,6 +99,7 @@ def main(folder: Path, sizes: list[int]) -> None:
     for name in NAMES:
         for packets in sizes:
             write_pdcap(repeated(name, packets), folder / f"{name}-{packets}.pdcap")
+    write_pdcap(many_submits(SUBMITS), folder / "submits.pdcap")
     with ZipFile(CASES / "bonaire-gl-occlusion.pdcap") as archive:
         text = archive.read("mesa-dump.txt")
     (folder / "mesa.txt").write_bytes(text * (TEXT_BYTES // len(text) + 1))

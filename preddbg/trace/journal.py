@@ -21,6 +21,7 @@ if TYPE_CHECKING:
     from preddbg.trace.sync import Reader
 
 SMALL_DWORDS = 32  # a longer write is indexed as a range, so a 64 MB fill costs what a short one does
+MAX_UNREACHED = 500
 _PAGE_SHIFT = 12
 
 
@@ -94,6 +95,7 @@ class Journal:
     def __init__(self) -> None:
         self.writes: list[Write] = []
         self.skipped: list[Write] = []  # the writes that skipped packets would have made
+        self.unreached: list[Write] = []  # the first MAX_UNREACHED that a hang keeps from being made
         self._ticks = array("q")
         self._by_dword: dict[int, list[int]] = {}
         self._dwords_by_page: dict[int, list[int]] = {}
@@ -158,6 +160,19 @@ class Journal:
         index = len(self.writes)
         while (index := self.latest(location, index)) >= 0:
             yield self.writes[index]
+
+    def packet_wrote(self, location: int, before_tick: int) -> bool:
+        """Whether any packet wrote this dword before a tick. It passes over each write at most once."""
+        small = self._by_dword.get(location)
+        if small and self._ticks[small[0]] < before_tick:
+            return True
+        index = self._ranges.get(location)
+        while index >= 0:
+            if self.writes[index].writer is not Writer.CPU and self._ticks[index] < before_tick:
+                return True
+            covered = self._covered.get(index)
+            index = covered.get(location) if covered else -1
+        return False
 
     def skipped_at(
         self, location: int, since: Write | None, tick: int, most: int | None = None
