@@ -1,5 +1,6 @@
 """Settings for the whole suite: no display, repeatable property tests, nothing saved in the home folder."""
 
+import gc
 import importlib
 import os
 import pkgutil
@@ -54,3 +55,11 @@ def gpu(built_gpu, monkeypatch):
     for name, value in {**built_gpu.environment(), "XDG_CACHE_HOME": str(built_gpu.folder)}.items():
         monkeypatch.setenv(name, value)
     return built_gpu
+
+
+@pytest.fixture
+def no_collector():
+    """Only reference counts free objects, so a cycle shows as a leak."""
+    gc.disable()
+    yield
+    gc.enable()

@@ -15,7 +15,7 @@ from preddbg.emulator.tally import Tallies
 from preddbg.trace.counters import CountControl
 from preddbg.trace.decisions import ALWAYS, FALSE, UNSURE, Cause, Comparison, Decision, Predicate, Truth
 from preddbg.trace.incidents import Incident, IncidentKind
-from preddbg.trace.journal import SMALL_DWORDS, Content, Write, Writer
+from preddbg.trace.journal import MAX_UNREACHED, SMALL_DWORDS, Content, Write, Writer
 from preddbg.trace.memory import PFP, Word
 from preddbg.trace.slots import QueryResult
 from preddbg.trace.sync import Reader
@@ -128,6 +128,8 @@ class Machine:
         if decision.verdict is SKIPPED:
             journal.skipped.append(write)
         if not size_dwords or (decision is not ALWAYS and not decision.may_run):
+            if decision.verdict is UNREACHED and len(journal.unreached) < MAX_UNREACHED:
+                journal.unreached.append(write)
             return
         if only is not None or size_dwords <= SMALL_DWORDS:
             journal.add(write, range(location, end, 4) if only is None else only)

@@ -6,9 +6,10 @@ from PySide6.QtCore import QPoint
 from PySide6.QtGui import QContextMenuEvent
 from PySide6.QtWidgets import QApplication
 
-from preddbg.ui.panels.packets.model import Column
+from preddbg.ui.panels.packets.model import Column, step_line
 from preddbg.ui.panels.packets.panel import PacketsPanel
 from preddbg.ui.panels.packets.rows import fold_kinds, folded_rows
+from preddbg.ui.theme import colours
 from tests import streams as s
 from tests.ui.driving import cells, click, click_cell, load, press, type_text
 
@@ -138,3 +139,8 @@ def test_every_step_has_one_row_and_what_matters_has_its_own(stream, data):
     ).tolist()
     loud = {step for step, packet in enumerate(stream, 1) if packet not in (STATE, PAD)}
     assert all(sizes[rows.row_of(step)] == 1 for step in loud | pinned | opened)
+
+
+def test_a_query_begun_at_the_end_half_of_a_slot_has_the_colours_of_its_own_halves(window):
+    analysis = load(window, s.capture(s.query(slot=s.Q + 8))).analysis
+    assert [step_line(analysis, step).summary_colour for step in (1, 2)] == [colours().begin, colours().end]

@@ -5,6 +5,7 @@ from preddbg.analysis.causes.evidence import chain_of
 from preddbg.analysis.causes.explanation import Reason, Role
 from preddbg.analysis.causes.query_chain import QueryReasons
 from preddbg.analysis.causes.sentence import Sentences
+from preddbg.analysis.causes.skipped import Deeper, Links, skipped_writes
 from preddbg.analysis.causes.wording import Outcomes, number
 from preddbg.analysis.naming.text import Text, listing, say
 from preddbg.analysis.run import Analysis
@@ -44,6 +45,8 @@ _POLARITIES: dict[int, tuple[str, str]] = {
 
 
 class ChainBuilder:
+    """Collects `reasons`, from effect to cause. A decision that is met twice is explained once."""
+
     def __init__(self, analysis: Analysis) -> None:
         self._analysis = analysis
         self._trace = analysis.trace
@@ -59,6 +62,13 @@ class ChainBuilder:
             self.reasons.append(Reason(role, text.capitalised(), steps, location, depth))
         elif len(self.reasons) == MAX_REASONS:
             self.reasons.append(Reason(Role.NOTE, say("The chain goes on. Follow a link above for more.")))
+
+    def _extend(self, links: Links) -> None:
+        for link in links:
+            if isinstance(link, Deeper):
+                self.decision(link.decision, link.depth)
+            else:
+                self.add(link.role, link.text, link.steps, link.depth, link.location)
 
     def decision(self, decision: Decision, depth: int) -> None:
         for condition in decision.conditions():
@@ -106,7 +116,8 @@ class ChainBuilder:
 
     def _predicate(self, decision: Decision, depth: int) -> None:
         chain = chain_of(decision)
-        last, count = chain.links[-1][1], len(chain.links)
+        _, last = chain.links[-1]
+        count = len(chain.links)
         linked = f", the last of {count} links" if count > 1 else ""
         self.add(
             Role.GOVERNED,
@@ -124,8 +135,8 @@ class ChainBuilder:
             self._reads(
                 link,
                 depth,
-                say(f"Link {index + 1} (", self._names.step(step), "): ") if count > 1 else say(),
-                step,
+                prefix=say(f"Link {index + 1} (", self._names.step(step), "): ") if count > 1 else say(),
+                step=step,
                 is_raced=decision.race is not None,
             )
         if count > _MAX_LINKS:
@@ -139,21 +150,22 @@ class ChainBuilder:
         polarity = _POLARITIES[predicate.op][predicate.action]
         if call:
             return "skip if the word is zero" if predicate.words else self._names.summary(step)
-        wait = "" if predicate.op != PredicateOp.ZPASS else ", wait" if predicate.waits else ", no wait"
-        return f"{PredicateOp(predicate.op).name}{wait}, {polarity}"
+        if predicate.op == PredicateOp.ZPASS:
+            return f"ZPASS, {'wait' if predicate.waits else 'no wait'}, {polarity}"
+        return f"{PredicateOp(predicate.op).name}, {polarity}"
 
     def _reads(
         self,
         evidence: Predicate | Comparison | None,
         depth: int,
+        *,
         prefix: Text | None = None,
         step: int | None = None,
         is_raced: bool = False,
     ) -> None:
         if isinstance(evidence, Predicate) and evidence.query is not None:
-            QueryReasons(self._analysis, self).query(
-                evidence, evidence.query, depth, prefix or say(), step, is_raced
-            )
+            reasons = QueryReasons(self._analysis, evidence, evidence.query)
+            self._extend(reasons.links(depth, prefix=prefix or say(), step=step, is_raced=is_raced))
         elif evidence is not None and evidence.words:
             words = self._as_the_user_sees(evidence.words)
             value = wording.value_of(words)
@@ -194,7 +206,7 @@ class ChainBuilder:
             who = wording.suspects(self._analysis, dispatches, gaps, "or")
             steps = (*dispatches[-wording.MAX_NAMED :], *gaps[:2])
             self.add(Role.SUSPECT, say(who, " may have written ", place), steps, depth, word.location)
-        self.skipped_writes(word.location, write, word.tick, depth)
+        self._extend(skipped_writes(self._analysis, word.location, since=write, tick=word.tick, depth=depth))
         if word.origin in (Origin.EDITED, Origin.ASSUMED, Origin.AFTER_RUN) and not (write and write.edited):
             how = {
                 Origin.EDITED: "a what-if sets it to",
@@ -231,11 +243,7 @@ class ChainBuilder:
         if write is None or word.lean is None:
             return say(nothing, place, ", and its contents are not known")
         submit = self._trace.steps.visit(min(write.step, len(self._trace.steps) - 1)).submit
-        if submit and any(
-            earlier.writer is not Writer.CPU
-            for earlier in self._trace.memory.journal.history(word.location)
-            if earlier.tick < write.tick
-        ):
+        if submit and self._trace.memory.journal.packet_wrote(word.location, write.tick):
             return say(
                 "The CPU: ", place, f" was captured as {number(word.lean)} at the start of submit {submit}"
             )
@@ -255,17 +263,12 @@ class ChainBuilder:
             return say(f"{maybe} dumped a counter to ", place)
         value = write.constant_at(word.location)
         by_shader = write.writer in (Writer.DISPATCH, Writer.DRAW)
-        origin = " (a what-if)" if write.edited else " (declared)" if by_shader else ""
+        origin = " (declared)" if by_shader else ""
+        if write.edited:
+            origin = " (a what-if)"
         return say(
             f"{maybe} wrote {'an unknown value' if value is None else number(value)} to ", place, origin
         )
-
-    def skipped_writes(self, location: int, since: Write | None, tick: int, depth: int) -> None:
-        for write in self._trace.memory.journal.skipped_at(location, since, tick)[-3:]:
-            reason = self._sentences.because(write.decision, Outcomes("run"))
-            text = say(wording.would_have_written(self._names, write, location), ": ", reason)
-            self.add(Role.NOT_WRITTEN, text, (write.step,), depth, location)
-            self.decision(write.decision, depth + 1)
 
     def _hazard(self, hazard: Hazard, location: int, depth: int) -> None:
         names = self._names

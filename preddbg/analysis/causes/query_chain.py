@@ -1,10 +1,5 @@
 """The part of a chain that lies under a query: the slot, who wrote it, and the draws that it counted."""
 
-from __future__ import annotations
-
-from itertools import islice
-from typing import TYPE_CHECKING
-
 from preddbg.analysis.causes import wording
 from preddbg.analysis.causes.evidence import (
     Counted,
@@ -14,8 +9,9 @@ from preddbg.analysis.causes.evidence import (
     is_bracketed,
     work_between,
 )
-from preddbg.analysis.causes.explanation import Role
+from preddbg.analysis.causes.explanation import Reason, Role
 from preddbg.analysis.causes.sentence import Sentences
+from preddbg.analysis.causes.skipped import Deeper, Links, skipped_writes
 from preddbg.analysis.causes.wording import Outcomes
 from preddbg.analysis.naming.text import Piece, Text, listing, say
 from preddbg.analysis.run import Analysis
@@ -28,61 +24,47 @@ from preddbg.trace.queries import END_OFFSETS_BYTES
 from preddbg.trace.slots import Pair, QueryResult
 from preddbg.trace.verdicts import SKIPPED, UNKNOWN
 
-if TYPE_CHECKING:
-    from preddbg.analysis.causes.chain import ChainBuilder
-
 _MAX_DRAWS = 12  # listed for one query
 
 
 class QueryReasons:
-    def __init__(self, analysis: Analysis, chain: ChainBuilder) -> None:
+    """Words what one ZPASS or PRIMCOUNT predicate found in its slot."""
+
+    def __init__(self, analysis: Analysis, predicate: Predicate, result: QueryResult) -> None:
         self._analysis = analysis
         self._trace = analysis.trace
-        self._chain = chain
         self._names = analysis.names
-        self._sentences = Sentences(analysis)
+        self._predicate = predicate
+        self._result = result
+        self._pairs = enabled_pairs(analysis.trace, predicate)
 
-    def query(
-        self,
-        predicate: Predicate,
-        result: QueryResult,
-        depth: int,
-        prefix: Text,
-        step: int | None,
-        is_raced: bool,
-    ) -> None:
-        names, location = self._names, result.location
-        pairs = enabled_pairs(self._trace, predicate)
-        found = (
-            _occlusion_summary(result, pairs)
-            if predicate.op == PredicateOp.ZPASS
-            else _streamout_summary(result, pairs)
-        )
+    def links(self, depth: int, *, prefix: Text, step: int | None, is_raced: bool) -> Links:
+        """`prefix` names this link of a continued predicate, and what follows is then a level deeper."""
+        predicate, result = self._predicate, self._result
+        summary = _occlusion_summary if predicate.op == PredicateOp.ZPASS else _streamout_summary
         steps = () if step is None else (step,)
-        self._chain.add(Role.READ, say(prefix, names.memory(location), ": ", found), steps, depth, location)
-        depth += bool(prefix)
+        text = say(prefix, self._names.memory(result.location), ": ", summary(result, self._pairs))
+        yield Reason(Role.READ, text, steps, result.location, depth)
+        if prefix:
+            depth += 1
         role = Role.RACE if is_raced else Role.NOTE
         if predicate.pending and predicate.arrived is None and result.ready is not False:
-            self._chain.add(
-                role,
-                say("It does not wait, and the result may not have landed. A late result always draws"),
-                steps,
-                depth,
-                location,
-            )
+            text = say("It does not wait, and the result may not have landed. A late result always draws")
+            yield Reason(role, text, steps, result.location, depth)
         if (stale := predicate.stale) is not None:
-            earlier = say(" from ", names.step(stale.end.step)) if stale.end else ""
+            earlier = say(" from ", self._names.step(stale.end.step)) if stale.end else ""
             text = say(
                 "The slot still holds the valid bits of an earlier result",
                 earlier,
                 f" ({_state(predicate.op, stale)}). Zero it before reuse, or wait for the end of the pipe",
             )
-            self._chain.add(role, text, (stale.end.step,) if stale.end else (), depth, location)
-        self._slot_writers(result, pairs, depth)
-        if is_bracketed(result):
-            self._draws(result, depth)
+            yield Reason(role, text, (stale.end.step,) if stale.end else (), result.location, depth)
+        yield from self._slot_writers(depth)
+        if result.begin and is_bracketed(result):
+            yield from self._draws(result.begin, depth)
 
-    def _slot_writers(self, result: QueryResult, pairs: list[Pair], depth: int) -> None:
+    def _slot_writers(self, depth: int) -> Links:
+        result, pairs = self._result, self._pairs
         pieces: list[Piece] = []
         steps: list[int] = []
         unwritten: dict[str, str] = {}
@@ -98,41 +80,32 @@ class QueryReasons:
             pieces.append(f"nothing in this capture: its contents are {unwritten['end']}")
         else:
             pieces += [f"no packet ({half})" for half in unwritten]
-        self._chain.add(Role.WRITTEN, listing(pieces), tuple(steps), depth, result.location)
-        for cell in [cell for pair in pairs[:1] for cell in (pair.begin, pair.end)]:
-            self._chain.skipped_writes(cell.location, cell.write, result.tick, depth)
+        yield Reason(Role.WRITTEN, listing(pieces), tuple(steps), result.location, depth)
+        for cell in (pairs[0].begin, pairs[0].end) if pairs else ():
+            yield from skipped_writes(
+                self._analysis, cell.location, since=cell.write, tick=result.tick, depth=depth
+            )
             if cell.write and not cell.write.decision.runs_for_certain:
-                self._chain.decision(cell.write.decision, depth + 1)
+                yield Deeper(cell.write.decision, depth + 1)
 
-    def _draws(self, result: QueryResult, depth: int) -> None:
-        draws = list(counted_draws(self._trace, result))
+    def _draws(self, begin: CounterDump, depth: int) -> Links:
+        draws = list(counted_draws(self._trace, self._result))
         telling = sorted(draws, key=lambda draw: not (draw.is_open or draw.share.known))[:_MAX_DRAWS]
         for draw in sorted(telling, key=lambda draw: draw.index):
-            assert result.begin is not None
-            step = self._trace.work.steps[draw.index]
-            self._chain.add(
-                Role.COUNTED,
-                say(self._names.work(draw.index), ": ", self._share(draw, result.begin)),
-                (step,),
-                depth,
-            )
+            text = say(self._names.work(draw.index), ": ", self._share(draw, begin))
+            yield Reason(Role.COUNTED, text, (self._trace.work.steps[draw.index],), depth=depth)
             if not draw.decision.runs_for_certain:
-                self._chain.decision(draw.decision, depth + 1)
+                yield Deeper(draw.decision, depth + 1)
         if len(draws) > len(telling):
-            last = self._names.work(work_between(result)[-1])
-            self._chain.add(
-                Role.COUNTED,
-                say(f"{counted(len(draws) - len(telling), 'more draw')}, up to ", last),
-                (),
-                depth,
-            )
-        spots = blind_spots(self._trace, result)
-        for step in islice(spots, 3):
-            self._chain.add(
-                Role.COUNTED, say("Any draws in ", wording.unseen(self._analysis, step)), (step,), depth
-            )
+            last = self._names.work(work_between(self._result)[-1])
+            text = say(f"{counted(len(draws) - len(telling), 'more draw')}, up to ", last)
+            yield Reason(Role.COUNTED, text, depth=depth)
+        spots = blind_spots(self._trace, self._result)
+        for step in spots[:3]:
+            text = say("Any draws in ", wording.unseen(self._analysis, step))
+            yield Reason(Role.COUNTED, text, (step,), depth=depth)
         if not draws and not spots:
-            self._chain.add(Role.COUNTED, say("No draw lies between the begin and the end"), (), depth)
+            yield Reason(Role.COUNTED, say("No draw lies between the begin and the end"), depth=depth)
 
     def _share(self, draw: Counted, begin: CounterDump) -> Text:
         trace, share = self._trace, draw.share
@@ -157,7 +130,7 @@ class QueryReasons:
         if share.exact and draw.index in trace.work.inputs:
             amount += " (a what-if)" if draw.index in trace.work.edited else " (declared)"
         if draw.decision.verdict is SKIPPED:
-            reason = self._sentences.because(draw.decision, Outcomes())
+            reason = Sentences(self._analysis).because(draw.decision, Outcomes())
             return say("adds nothing, being itself skipped: ", reason)
         return say(amount, " if it runs" if draw.decision.verdict is UNKNOWN and share.exact else "")
 

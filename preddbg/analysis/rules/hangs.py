@@ -1,17 +1,14 @@
 """Waits that cannot end: what each is for, and why that never comes."""
 
-import numpy as np
-
 from preddbg.analysis.naming.text import Text, say
 from preddbg.analysis.rules.queries import blocks
 from preddbg.analysis.rules.report import ERROR, WARNING, Report, Severity
 from preddbg.pm4.enums import Compare, PredicateOp
-from preddbg.pm4.opcodes import Op
 from preddbg.trace.counters import CounterDump, DumpKind
 from preddbg.trace.decisions import Comparison, Predicate
 from preddbg.trace.incidents import IncidentKind
 from preddbg.trace.journal import Writer
-from preddbg.trace.locations import address_of, during
+from preddbg.trace.locations import during
 from preddbg.trace.memory import SLOT, Origin
 from preddbg.trace.queries import END_OFFSETS_BYTES, kind_read_by
 from preddbg.trace.slots import DB_STRIDE_BYTES, END_OFFSET_BYTES
@@ -26,19 +23,8 @@ _WISHES = {
     Compare.GREATER_EQUAL: "be at least",
     Compare.GREATER: "be above",
 }
-_WRITES = (
-    Op.WRITE_DATA,
-    Op.COPY_DATA,
-    Op.DMA_DATA,
-    Op.CP_DMA,
-    Op.ATOMIC_MEM,
-    Op.EVENT_WRITE,
-    Op.EVENT_WRITE_EOP,
-    Op.EVENT_WRITE_EOS,
-    Op.RELEASE_MEM,
-)
 _MOST_STRAYS = 16  # dumps looked through for an end that went to the wrong address
-_SEARCHED = 500  # writes looked through for one that was skipped, or that comes too late
+_SEARCHED = 500  # writes looked through for one that was skipped
 
 
 def _is_certain(report: Report, step: int) -> bool:
@@ -170,12 +156,10 @@ def _why_unwritten(report: Report, step: int, location: int) -> tuple[Text, list
         would = say(names.actor(skipped[-1].step), " would have written it, and was skipped.").capitalised()
         return say(cause, gap, would), [last, skipped[-1].step]
     # Only a certain hang keeps later packets from running, and there is at most one.
-    writes = report.columns.packets(*_WRITES) if _is_certain(report, step) else np.empty(0, np.int64)
-    for later in writes[writes > step][:_SEARCHED].tolist():
-        packet = names.packet(later)
-        if packet and address_of(location) in (packet.get("address"), packet.get("destination")):
-            late = say(names.actor(later), " writes it, but comes after this wait.").capitalised()
-            return say(cause, gap, late), [last, later]
+    for later in trace.memory.journal.unreached if _is_certain(report, step) else ():
+        if later.covers(location):
+            late = say(names.actor(later.step), " writes it, but comes after this wait.").capitalised()
+            return say(cause, gap, late), [last, later.step]
     return cause or say("Nothing before this writes it."), [last]
 
 

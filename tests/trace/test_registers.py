@@ -10,6 +10,7 @@ from tests import streams as s
 from tests.cases import load_case
 
 COUNT_CONTROL = 0x28004
+GFX6 = replace(s.GFX7, generation=Generation.GFX6)
 
 
 def after_last(stream, *memory, **options):
@@ -40,6 +41,31 @@ def after_last(stream, *memory, **options):
 def test_what_follows_a_write_of_5(packets, value, writer):
     register = after_last([s.count_control(5), *packets], s.words(s.P, 0))[COUNT_CONTROL]
     assert (register.name, register.value, register.writer) == ("DB_COUNT_CONTROL", value, writer)
+
+
+def cond_write(polled_address, value):
+    """Write the register if the polled word equals 0."""
+    return s.packet(0x45, 0x13, *s.split(polled_address), 0, 0xFFFF_FFFF, COUNT_CONTROL // 4, 0, value)
+
+
+@pytest.mark.parametrize(
+    ("packet", "value"),
+    [
+        (s.packet(0x3B, 1, *s.split(s.P), COUNT_CONTROL // 4, 0), None),  # COPY_DW, memory to register
+        (cond_write(s.P, 0x202), 0x202),
+        (cond_write(s.P + 4, 0x202), 0x102),  # the test fails
+        (cond_write(s.FENCE, 0x202), None),  # the polled word is not captured
+        (s.packet(0x51, 1, 0xF00, 0xFFFF_F3FF), 0x302),  # CONTEXT_REG_RMW: old & ~mask | value & mask
+        (s.packet(0x51, 1, 0x100, 0), 0x002),
+        (s.packet(0x51, 2, 0xFFF, 0), 0x102),  # the next register
+        (s.packet(0x51, 1, 0xF00, None), None),
+    ],
+)
+def test_the_emulator_and_registers_agree(packet, value):
+    trace = s.run([s.count_control(0x102), packet], s.words(s.P, 0, 1), chip=GFX6)
+    assert trace.count_control(2).value == value
+    assert trace.registers.at(2)[0].value == value
+    assert trace.registers.values(COUNT_CONTROL)[2] == (-1 if value is None else value)
 
 
 def test_pairs():
