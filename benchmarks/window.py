@@ -14,7 +14,6 @@ from PySide6.QtTest import QTest
 from PySide6.QtWidgets import QApplication
 
 from preddbg.cli import relax_collector
-from preddbg.debugger.debugger import Debugger
 from preddbg.ui.figure.headless import start_qt
 from preddbg.ui.panels.levels.view import TimelineView
 from preddbg.ui.window import Window
@@ -58,11 +57,12 @@ def main(large: Path, frame: Path) -> None:
     window.show()
     window.activateWindow()
     session, rng = window.session, random.Random(1)
-    session.may_close = lambda: True
     QApplication.processEvents()
 
     def load(path: Path) -> None:
-        session.open(lambda progress: Debugger.open(path, progress=progress))
+        if session.is_open:
+            session.debugger.what_if.reset()
+        window.files.open(path)
 
     def edit(samples: int) -> None:
         number = len(session.trace.work) // 2

@@ -6,12 +6,13 @@ from typing import TYPE_CHECKING
 if TYPE_CHECKING:
     from preddbg.capture.saved import Trigger
     from preddbg.debugger.debugger import Debugger
-    from preddbg.errors import PreddbgError
+    from preddbg.errors import ConflictError, PreddbgError
     from preddbg.trace.verdicts import Verdict
 
-__all__ = ["Debugger", "PreddbgError", "Trigger", "Verdict"]
+__all__ = ["ConflictError", "Debugger", "PreddbgError", "Trigger", "Verdict"]
 
 _MODULES = {
+    "ConflictError": "errors",
     "Debugger": "debugger.debugger",
     "PreddbgError": "errors",
     "Trigger": "capture.saved",

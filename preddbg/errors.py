@@ -16,3 +16,7 @@ class PreddbgError(Exception):
     def __str__(self) -> str:
         place = ":".join(str(part) for part in (self.file, self.line, self.column) if part is not None)
         return f"{place}: {self.cause}" if place else self.cause
+
+
+class ConflictError(PreddbgError):
+    """A save or a reload was refused, since it would replace work that was done meanwhile."""

@@ -6,6 +6,7 @@ from pathlib import Path
 import numpy as np
 from PySide6.QtCore import QSettings
 from PySide6.QtGui import QImage
+from PySide6.QtTest import QTest
 
 from preddbg.analysis.summaries.story import Subject
 from preddbg.capture.figure import Theme
@@ -14,7 +15,6 @@ from preddbg.ui.figure import export
 from preddbg.ui.figure.headless import start_qt
 from preddbg.ui.figure.material import Material
 from preddbg.ui.figure.scene import Scene
-from preddbg.ui.figure.whole_window import settle
 from preddbg.ui.panels.levels.panel import LevelsPanel
 from preddbg.ui.theme import Mode
 from preddbg.ui.window import Window
@@ -36,6 +36,12 @@ def save(name: str, image: QImage) -> None:
     palette = list(dict.fromkeys([*colours[:32].tolist(), *colours[firsts].tolist()]))[:256]
     if not image.convertToFormat(QImage.Format.Format_Indexed8, palette).save(str(IMAGES / name)):
         raise SystemExit(f"{name} cannot be written")
+
+
+def settle(window: Window) -> None:
+    QTest.qWait(50)
+    while not window.session.findings_ready:
+        QTest.qWait(10)
 
 
 def picture_window(name: str, debugger: Debugger, draw: int, tab: str) -> None:
@@ -62,7 +68,7 @@ def picture_window(name: str, debugger: Debugger, draw: int, tab: str) -> None:
 
 
 def picture_figure(name: str, debugger: Debugger, subject: Subject | None = None) -> None:
-    material = Material(debugger)
+    material = Material(debugger, Window)
     save(name, export.image_of(Scene(material, material.automatic(subject, Theme.LIGHT)), 1))
 
 

@@ -11,6 +11,7 @@ from preddbg.analysis.summaries.story import Subject
 from preddbg.capture.figure import Theme
 from preddbg.debugger.debugger import Debugger
 from preddbg.ui.figure.material import Material
+from preddbg.ui.window import Window
 
 SCRIPT = """// @buffer pQuery size=256 zeroed
 pCtx->WriteQuery(D3D11_QUERY_OCCLUSION, 0, 0, pQuery, 0, 256);
@@ -25,7 +26,7 @@ pCtx->Draw(900, 0);
 
 def figure_of(debugger, draw=None, notes=()):
     """The material, and the automatic figure of a draw or of the most telling thing."""
-    material = Material(debugger)
+    material = Material(debugger, Window)
     subject = None if draw is None else Subject(debugger.draw(draw).step, draw - 1)
     return material, material.automatic(subject, Theme.LIGHT, notes)
 

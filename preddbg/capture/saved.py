@@ -50,3 +50,4 @@ class Saved:
     notes: tuple[Note, ...] = ()
     muted: tuple[str, ...] = ()  # ids of findings
     figures: tuple[Figure, ...] = ()
+    cursor: Place | None = None  # only in a file, which opens there

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import click
 
-from preddbg.analysis.rules.findings import Finding, Group, Search, Severity, grouped
+from preddbg.analysis.rules.findings import Finding, Group, Severity, find, grouped
 from preddbg.analysis.rules.table import RULES
 from preddbg.analysis.run import Analysis
 from preddbg.cli.options import Opening, files_argument, json_option, opening_options
@@ -69,11 +69,8 @@ def command(
 
 
 def _search(analysis: Analysis) -> tuple[Finding, ...]:
-    search = Search(analysis)
     with terminal_progress("Checking") as progress:
-        for fraction in search:
-            progress(fraction)
-    return search.findings
+        return find(analysis, progress)
 
 
 def _row(path: Path, analysis: Analysis, finding: Finding) -> dict[str, object]:

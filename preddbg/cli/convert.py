@@ -6,7 +6,7 @@ import click
 
 from preddbg.cli.options import FILE, Opening, files_argument, opening_options
 from preddbg.cli.progress import terminal_progress
-from preddbg.debugger.document import save_capture
+from preddbg.debugger.disk import save_capture
 
 
 @click.command("convert")

@@ -98,11 +98,12 @@ def command(
         from preddbg.ui.figure import export, headless
         from preddbg.ui.figure.material import Material
         from preddbg.ui.figure.scene import Scene
+        from preddbg.ui.window import Window
     except ImportError as error:
         raise PreddbgError(f"Qt cannot be loaded: {error}. scripts/run installs what it needs") from error
     with terminal_progress("Reading") as progress:
         debugger = opening.debugger(files, progress)
-    material = Material(debugger)
+    material = Material(debugger, Window)
     figure = material.automatic(_subject(debugger, draw, step), Theme(theme), notes)
     headless.start_qt()
     scene = Scene(material, replace(figure, parts=panels or figure.parts, width_pixels=width), scale=scale)

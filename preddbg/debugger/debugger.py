@@ -1,8 +1,7 @@
 """The Debugger: one capture, its run and a cursor. Steps count from 0, and work and lines from 1."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
-from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -10,32 +9,42 @@ import numpy as np
 from preddbg.analysis.causes.explanation import Explanation
 from preddbg.analysis.comparison.changes import Changes, changes
 from preddbg.analysis.filter import match
+from preddbg.analysis.filter.words import mask_of
+from preddbg.analysis.naming.text import Link, Target
 from preddbg.analysis.rules.findings import Finding
+from preddbg.analysis.run import Analysis
 from preddbg.analysis.summaries.totals import Totals, totals
 from preddbg.capture.memory import Moment, Region
-from preddbg.capture.model import Capture
+from preddbg.capture.model import Capture, Level
 from preddbg.capture.saved import Saved
-from preddbg.debugger import lookup, rerun
-from preddbg.debugger.document import Document
+from preddbg.debugger import lookup, rerun, stepping
+from preddbg.debugger.breakpoints import Breakpoints
+from preddbg.debugger.document import Document, stamps_of
 from preddbg.debugger.navigator import Navigator, Stop
-from preddbg.debugger.pausing import pausing
-from preddbg.debugger.places import Places
+from preddbg.debugger.notes import Notes
+from preddbg.debugger.places import Cursor, Places, clamped, cursor_of, work_at
 from preddbg.debugger.rows import PacketView, Rows, WorkView, packet_view, work_view
-from preddbg.debugger.state import Event, Listener, State, Task
+from preddbg.debugger.state import Listener, State
 from preddbg.debugger.what_if import WhatIf
 from preddbg.emulator.run import emulate
 from preddbg.errors import PreddbgError
 from preddbg.formats.load import DEFAULTS, ReadOptions, read_files, read_memory, read_text
-from preddbg.plain_text import with_line_feeds
 from preddbg.progress import Progress, part, unwatched
-from preddbg.trace.locations import after, location_of, vmid_of
+from preddbg.trace.locations import address_of, after, location_of, vmid_of
 from preddbg.trace.registers import RegisterValue
 from preddbg.trace.trace import Trace
 
 __all__ = ["Debugger", "Stop"]
 
 
-class Debugger(Navigator):
+class Debugger:
+    """A capture that has been run to its end, with a cursor on one of its packets.
+
+    Ask it what happened to each packet and draw, and why. Stepping only moves the cursor, so it is as quick
+    backwards as forwards. `breakpoints`, `notes` and `what_if` hold the user's work, which `save` keeps.
+    Input that cannot be used raises PreddbgError and changes nothing.
+    """
+
     def __init__(
         self, source: Capture | Trace, paths: Sequence[Path] = (), options: ReadOptions = DEFAULTS
     ) -> None:
@@ -43,10 +52,14 @@ class Debugger(Navigator):
         trace = source if isinstance(source, Trace) else emulate(source)
         if not len(trace.steps):
             raise PreddbgError("holds no packets", file=trace.capture.name)
-        state = State(trace)
-        super().__init__(state)
-        self._document = Document(state, tuple(paths), options)
+        self._state = state = State(trace)
+        saved_at = trace.capture.saved.cursor
+        state.cursor = (saved_at and state.places.cursor(saved_at)) or stepping.opening(trace)
+        self.breakpoints = Breakpoints(state)
+        self.notes = Notes(state)
         self.what_if = WhatIf(state)
+        self.document = Document(state, self.what_if, paths=paths, options=options)
+        self._navigator = Navigator(state, self.breakpoints)
 
     @classmethod
     def open(
@@ -54,7 +67,10 @@ class Debugger(Navigator):
     ) -> "Debugger":
         """Open files of any format as one frame. `progress` gets 0 to 1, and may raise to cancel."""
         files = [Path(path) for path in paths]
-        return cls._running(read_files(files, options, part(progress, 0, 0.5)), files, options, progress)
+        stamps = stamps_of(files)  # first, since a file can change while it is read
+        debugger = cls._running(read_files(files, options, part(progress, 0, 0.5)), files, options, progress)
+        debugger.document.stamps = stamps
+        return debugger
 
     @classmethod
     def from_text(
@@ -67,9 +83,9 @@ class Debugger(Navigator):
     def _running(
         cls, capture: Capture, files: Sequence[Path], options: ReadOptions, progress: Progress
     ) -> "Debugger":
-        debugger = cls(emulate(capture, part(progress, 0.5, 1)), files, options)
-        for _ in rerun.unedited_run(debugger._state):
-            progress(1)
+        middle = 0.75 if capture.saved.edits else 1
+        debugger = cls(emulate(capture, part(progress, 0.5, middle)), files, options)
+        rerun.unedited_run(debugger._state, part(progress, middle, 1))
         return debugger
 
     def subscribe(self, listener: Listener) -> Callable[[], None]:
@@ -77,7 +93,7 @@ class Debugger(Navigator):
         self._state.listeners.append(listener)
         return lambda: self._state.listeners.remove(listener)
 
-    def sliced(self, action: Callable[[], object]) -> Task:
+    def sliced(self, action: Callable[[], object]) -> Iterator[float]:
         """Hold back the run that one call needs, as in `sliced(lambda: debugger.what_if.samples(3, 0))`.
 
         Iterate the result to run it: each item is the fraction done. Nothing changes before the iteration
@@ -86,9 +102,130 @@ class Debugger(Navigator):
         return self._state.sliced(action)
 
     @property
+    def trace(self) -> Trace:
+        return self._state.trace
+
+    @property
+    def analysis(self) -> Analysis:
+        return self._state.analysis
+
+    @property
+    def cursor(self) -> Cursor:
+        return self._state.cursor
+
+    @property
+    def step(self) -> int:
+        return self.cursor.step
+
+    @property
+    def work_index(self) -> int | None:
+        """The work at the cursor, as an index into `trace.work`: one less than its number."""
+        return work_at(self.trace, self.cursor)
+
+    def step_into(self, backwards: bool = False) -> Stop:
+        """Go to the next packet in run order, or the next element of a multi-draw."""
+        return self._navigator.travel(stepping.into(self.trace, self.cursor, backwards), backwards)
+
+    def step_over(self, backwards: bool = False) -> Stop:
+        """Go to the next packet that is no deeper, unless a breakpoint comes first."""
+        return self._navigator.travel(stepping.over(self.trace, self.cursor, backwards), backwards)
+
+    def step_out(self, backwards: bool = False) -> Stop:
+        """Leave this buffer, unless a breakpoint comes first. Backwards, that goes to its call."""
+        if self.trace.steps.visit(self.step).level is Level.RING:
+            return Stop(self.cursor, "The ring is the outermost level")
+        return self._navigator.travel(stepping.out(self.trace, self.cursor, backwards), backwards)
+
+    def step_call(self, backwards: bool = False) -> Stop:
+        """Go to the next call of a script. In any other capture, step over."""
+        return self._navigator.travel(stepping.call(self.analysis, self.cursor, backwards), backwards)
+
+    def step_draw(self, backwards: bool = False) -> Stop:
+        """Go to the next piece of work, past any breakpoint."""
+        target = stepping.draw(self.trace, self.cursor, backwards)
+        return self._navigator.leap(target, f"No {'earlier' if backwards else 'later'} draw", jump=False)
+
+    def run(self, backwards: bool = False) -> Stop:
+        """Go to the next breakpoint, or else to the end."""
+        return self._navigator.travel(None, backwards, jump=True)
+
+    def run_to(self, step: int) -> Stop:
+        """Run to a step, in whichever direction it lies, unless a breakpoint comes first."""
+        target = Cursor(lookup.checked_step(self.trace, step))
+        return self._navigator.travel(target, target < self.cursor, jump=True)
+
+    def find(self, text: str, backwards: bool = False) -> Stop:
+        """Go to the next packet that matches a filter, starting over at the end."""
+        mask = match(self.analysis, text)
+        target = stepping.nearest(mask, self.cursor, backwards)
+        if target is not None:
+            return self._navigator.leap(target, "")
+        target = stepping.nearest(mask, Cursor(len(mask) if backwards else -1), backwards)
+        stop = self._navigator.leap(target, "No packet matches")
+        return Stop(target, f"Continued from the {'end' if backwards else 'start'}") if target else stop
+
+    def step_write(self, address: int | str, size_bytes: int = 4, backwards: bool = False) -> Stop:
+        """Go to the next packet that writes any of these bytes, or may."""
+        start = lookup.address_named(self.trace, address)
+        writes = mask_of(self.trace, self.trace.accesses.writes(start, size_bytes))
+        otherwise = f"No {'earlier' if backwards else 'later'} write to {self.analysis.names.address(start)}"
+        return self._navigator.leap(stepping.nearest(writes, self.cursor, backwards), otherwise)
+
+    def step_bookmark(self, backwards: bool = False) -> Stop:
+        target = stepping.nearest(mask_of(self.trace, self.notes.bookmarks), self.cursor, backwards)
+        return self._navigator.leap(target, f"No {'earlier' if backwards else 'later'} bookmark")
+
+    def go_to_step(self, step: int, element: int = 0, *, jump: bool = True) -> None:
+        """Move the cursor. Pass `jump=False`, as for an arrow key, to leave the history alone."""
+        lookup.checked_step(self.trace, step)
+        self._state.move(clamped(self.trace, Cursor(int(step), element)), jump=jump)
+
+    def go_to_draw(self, number: int, *, jump: bool = True) -> None:
+        self._state.move(cursor_of(self.trace, lookup.work_index(self.trace, number)), jump=jump)
+
+    def go_to_line(self, line: int) -> None:
+        """Go to the next run of what a source line holds, starting over at the end."""
+        self._navigator.cycle(lookup.steps_on_line(self.analysis, line), f"no packet comes from line {line}")
+
+    def go_to_address(self, address: int | str) -> None:
+        """Go to the next run of the packet at an address, or else to the next write there."""
+        found = lookup.address_named(self.trace, address)
+        steps = lookup.steps_at_address(self.trace, found)
+        self._navigator.cycle(
+            steps if len(steps) else self.trace.accesses.writes(found, 4),
+            f"no packet lies at {found:#x} or writes there",
+        )
+
+    def follow(self, link: Link) -> None:
+        """Go to what a link in an explanation names."""
+        match link.target:
+            case Target.STEP:
+                self.go_to_step(link.value)
+            case Target.WORK:
+                self.go_to_draw(link.value + 1)
+            case Target.LINE:
+                self.go_to_line(link.value)
+            case Target.MEMORY:
+                self.go_to_address(address_of(link.value))
+
+    @property
+    def can_go_back(self) -> bool:
+        return bool(self._state.behind)
+
+    @property
+    def can_go_forward(self) -> bool:
+        return bool(self._state.ahead)
+
+    def go_back(self) -> None:
+        self._navigator.retrace(backwards=True)
+
+    def go_forward(self) -> None:
+        self._navigator.retrace(backwards=False)
+
+    @property
     def capture(self) -> Capture:
         """The capture as it would be saved now."""
-        return self._document.capture
+        return self.document.capture
 
     @property
     def saved(self) -> Saved:
@@ -101,11 +238,11 @@ class Debugger(Navigator):
 
     def keep(self, saved: Saved) -> None:
         """Replace what is saved with the capture, but for the edits, which `what_if` changes."""
-        self._state.keep(replace(saved, edits=self.saved.edits))
+        self._state.keep(replace(saved, edits=self.saved.edits, cursor=None))
 
     def mute(self, finding_id: str, muted: bool = True) -> None:
-        others = [each for each in self.saved.muted if each != finding_id]
-        self.keep(replace(self.saved, muted=tuple(sorted(others + [finding_id] * muted))))
+        ids = {*self.saved.muted, finding_id} if muted else set(self.saved.muted) - {finding_id}
+        self.keep(replace(self.saved, muted=tuple(sorted(ids))))
 
     @property
     def is_script(self) -> bool:
@@ -136,9 +273,14 @@ class Debugger(Navigator):
             number = self.work_index + 1
         return self.packet().explain() if number is None else self.draw(number).explain()
 
+    @property
+    def is_checked(self) -> bool:
+        """Whether the findings have been looked for, so that `findings` answers at once."""
+        return self._state.is_checked
+
     def check(self) -> None:
         """Look for findings now. Only `sliced` needs this, since `findings` looks when it must."""
-        self._state.start(self._state.check())
+        self._state.start(self._state.check, lambda _: None)
 
     def findings(self, *, include_muted: bool = False) -> tuple[Finding, ...]:
         """The faults in the stream, in step order."""
@@ -167,110 +309,73 @@ class Debugger(Navigator):
     ) -> None:
         """Attach a memory dump, binary or hex. With no address, the dump's own addresses are taken."""
         start = None if address is None else lookup.address_named(self.trace, address)
-
-        def task() -> Task:
-            regions = yield from pausing(partial(read_memory, Path(path), start, moment))
-            yield from self._attaching((*self.trace.capture.attached, *regions))
-
-        self._state.start(task())
+        attached = self.trace.capture.attached
+        self.document.change_attached(
+            lambda progress: attached + read_memory(Path(path), start, moment, progress)
+        )
 
     def attach_regions(self, regions: Iterable[Region]) -> None:
-        self._state.start(self._attaching((*self.trace.capture.attached, *regions)))
+        attached = (*self.trace.capture.attached, *regions)
+        self.document.change_attached(lambda _: attached)
 
-    def detach(self, region: Region) -> None:
-        kept = tuple(each for each in self.trace.capture.attached if each != region)
-        self._state.start(self._attaching(kept))
+    def detach(self, *regions: Region) -> None:
+        """Take away some of `capture.attached`."""
+        kept = [each for each in self.trace.capture.attached if each not in regions]
+        self.document.change_attached(lambda _: kept)
 
     @property
     def text(self) -> str:
         """A script's text as it is typed and saved. Setting it runs nothing, so it can hold an error."""
-        return self._document.text
+        return self.document.text
 
     @text.setter
     def text(self, text: str) -> None:
-        self._require_script()
-        text = text.removeprefix("\ufeff").encode(errors="replace").decode()
-        self._document.text = with_line_feeds(text)
-        self._state.notify(Event.SAVED)
+        self.document.type_text(text)
 
     def replace_text(self, text: str) -> None:
         """Run a new text of the script. A bad one raises and changes nothing. Undo of what-ifs is lost."""
-        self._require_script()
-        old, typed = self.trace.capture, self.text
+        self.document.run_text(text)
 
-        def run() -> Task:
-            new = yield from rerun.compiling(text, old.name, (yield from self._document.chosen_chip()))
-            yield from rerun.with_capture(
-                self._state, rerun.with_attached(replace(new, foreign=old.foreign), old)
-            )
-            if new.source and self.text is typed:  # and not typed over while it ran
-                self._document.text = new.source.text
-
-        self._take(run())
-
-    def reload(self, capture: Capture | None = None) -> None:
-        """Read the files again, and keep the cursor and the user's work. Or pass what was read from them."""
-        new = capture or self._document.read()
-        if self.is_script and new.source and new.source.draft and not new.source.text:
-            self._document.note_reloaded(new, take_saved=False)  # it has an error, so the last run stays
-            self._state.notify(Event.SAVED)
-            return
-        theirs = self._document.brings_saved(new)
-        edits = new.saved.edits if theirs else None
-        task = rerun.with_capture(self._state, rerun.with_attached(new, self.trace.capture), edits)
-        self._take(task, lambda: self._document.note_reloaded(new, theirs))
+    def reload(self) -> None:
+        """Read the files again. The cursor and the user's work stay, but for a script's unsaved text."""
+        self.document.reload(self.paths)
 
     @property
     def paths(self) -> tuple[Path, ...]:
         """The files that `reload` reads."""
-        return self._document.paths
+        return self.document.paths
 
     @property
     def options(self) -> ReadOptions:
-        return self._document.options
+        return self.document.options
 
     @property
     def save_path(self) -> Path | None:
         """Where `save` writes if it is given no path: the .pdcap that was opened or last saved."""
-        return self._document.save_path
+        return self.document.save_path
 
     @property
     def script_path(self) -> Path | None:
         """The text file that a script was read from or last saved to."""
-        return self._document.script_path
+        return self.document.script_path
 
     @property
     def dirty(self) -> bool:
         """Whether closing now would lose something that the user made."""
-        return self._document.dirty
+        return self.document.dirty
 
     @property
     def text_dirty(self) -> bool:
         """Whether a script's text differs from that in `paths`, so `reload` would lose it."""
-        return self._document.text_dirty
+        return self.document.text_dirty
 
-    def save(self, path: Path | str | None = None) -> None:
-        """Write a .pdcap with all the user's work. It replaces nothing but another .pdcap."""
-        self._document.save(None if path is None else Path(path))
+    def save(self, path: Path | str | None = None, *, overwrite: bool = False) -> None:
+        """Write a .pdcap with all the user's work. It replaces nothing but another .pdcap.
 
-    def save_text(self, path: Path | str) -> None:
+        If the file has changed since it was opened or saved, this raises ConflictError unless `overwrite`.
+        """
+        self.document.save(None if path is None else Path(path), overwrite=overwrite)
+
+    def save_text(self, path: Path | str, *, overwrite: bool = False) -> None:
         """Write a script's `text` alone, with its file's encoding and line ends. Only over a script."""
-        self._document.save_text(Path(path))
-
-    def _require_script(self) -> None:
-        if not self.is_script:
-            raise PreddbgError("only a script's text can be changed")
-
-    def _take(self, run: Task, then: Callable[[], None] = lambda: None) -> None:
-        def task() -> Task:
-            yield from run
-            self.what_if.forget_history()
-            then()
-            self._state.notify(Event.TRACE)
-
-        self._state.start(task())
-
-    def _attaching(self, attached: tuple[Region, ...]) -> Task:
-        capture = replace(self.trace.capture, attached=attached)
-        yield from rerun.with_capture(self._state, capture, self.saved.edits)
-        self._state.notify(Event.TRACE)
+        self.document.save_text(Path(path), overwrite=overwrite)

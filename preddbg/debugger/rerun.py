@@ -1,133 +1,184 @@
-"""Runs a capture again after a change, in slices. The state changes only once every run has ended."""
+"""Run a capture again after a change, and carry the user's work over to the new run.
 
-from collections.abc import Generator
+A Debugger holds two runs: the *edited* one, which it shows, and the *unedited* one, which tells what the
+what-ifs flipped. With no what-ifs they are one run. A change is made in two steps. One of the `with_`
+functions does the slow work and changes nothing, so it can fail or be cancelled. `apply` then takes its
+result at once.
+
+What-ifs, breakpoints and notes name packets by address, and two things move packets: a new text or file,
+and a what-if of the chip, for which a script is lowered again. A `Remap` says where each packet went.
+
+Take a script with the what-if "draw 1 passes 0 samples", and type a new call above that draw. `with_input`
+gets the newly compiled capture, and runs it as the unedited run. Its Remap finds that the draw's line, and
+so its packet, has moved down. The what-if gets the new address, and the capture runs again with it. `apply`
+moves the cursor, breakpoints and notes by the same Remap, so those made during the run are moved too.
+"""
+
 from contextlib import suppress
-from dataclasses import replace
-from functools import partial
+from dataclasses import dataclass, replace
 from operator import attrgetter
 
-from preddbg.analysis.comparison.changes import changes
+from preddbg.analysis.comparison.changes import Changes, changes
 from preddbg.capture.inputs import Edits
 from preddbg.capture.model import Capture
 from preddbg.capture.saved import Saved
 from preddbg.d3d11x.script import compile_script
-from preddbg.debugger.moves import DumpMoves, Moves, ScriptMoves
-from preddbg.debugger.pausing import pausing
 from preddbg.debugger.places import Cursor, Places
-from preddbg.debugger.state import State, Task
-from preddbg.emulator.run import Run
+from preddbg.debugger.remap import DumpRemap, Remap, ScriptRemap
+from preddbg.debugger.state import State
+from preddbg.emulator.run import emulate
 from preddbg.errors import PreddbgError
 from preddbg.pm4.chips import Chip
 from preddbg.pm4.registers import register_at
+from preddbg.progress import Progress, part
 from preddbg.trace.trace import Trace
 
-Running = Generator[float, None, Trace]
+_FIRST_COLUMNS = (
+    "step_verdicts",
+    "work_verdicts",
+    "work_races",
+    "decision_causes",
+    "steps.opcode_column",
+    "steps.level_column",
+)
 
 
-def running(capture: Capture, edits: Edits, start: float = 0, end: float = 1) -> Running:
-    run = Run(replace(capture, saved=Saved(edits)))
-    done = 0.0
-    for fraction in run:
-        done = max(done, fraction)
-        yield start + (end - start) * done
-    yield from indexing(run.trace, end)
-    return run.trace
+@dataclass(frozen=True, slots=True)
+class Rerun:
+    """A finished change, which `apply` makes."""
+
+    edited: Trace
+    unedited: Trace
+    flipped: Changes
+    remap: Remap  # from the run that is shown to `edited`
 
 
-def indexing(trace: Trace, fraction: float) -> Task:
-    """Fill the columns that every view starts from one at a time, and not all in one stall."""
-    for column in (
-        "step_verdicts",
-        "work_verdicts",
-        "work_races",
-        "decision_causes",
-        "steps.opcode_column",
-        "steps.level_column",
-    ):
-        attrgetter(column)(trace)
-        yield fraction
-    register_at(0, trace.chip.generation)  # reads the table of registers
-    yield fraction
+def with_edits(state: State, edits: Edits, progress: Progress, *, rekey: bool = False) -> Rerun:
+    """Run the same input with other what-ifs.
+
+    `rekey` says that they name the packets that are shown now. Without it they name the packets of their
+    own chip, as those in the undo history do.
+    """
+    shown = state.trace.capture
+    start = 0.5 if state.unedited is None else 0
+    unedited = unedited_run(state, part(progress, 0, start))
+    if edits.chip == state.saved.edits.chip:
+        capture = shown
+    elif edits.chip is None:
+        capture = unedited.capture
+    else:
+        capture = _lowered_for(edits.chip, shown, part(progress, start, start))
+    remap = _script_remap(shown, capture)
+    edited = _run_edited(capture, remap.edits(edits) if rekey else edits, unedited, part(progress, start, 1))
+    return _finished(edited, unedited, remap, progress)
 
 
-def compiling(text: str, name: str, chip: Chip | None) -> Generator[float, None, Capture]:
-    return pausing(partial(compile_script, text, name, chip))
+def with_input(state: State, capture: Capture, progress: Progress) -> Rerun:
+    """Run a new text or file. The present what-ifs follow their packets into it."""
+    edits = state.saved.edits
+    middle = 0.5 if edits else 1
+    unedited = _run(capture, Edits(), part(progress, 0, middle))
+    if edits.chip:
+        capture = _lowered_for(edits.chip, capture, part(progress, middle, middle))
+    remap = _remap(state.trace, capture, unedited)
+    edited = _run_edited(capture, remap.edits(edits), unedited, part(progress, middle, 1))
+    return _finished(edited, unedited, remap, progress)
 
 
-def for_chip(capture: Capture, chip: Chip) -> Generator[float, None, Capture]:
-    """Lower a script for a chip. The capture keeps its own chip, which undoing the edit goes back to."""
-    if not capture.source or not capture.source.is_script:
-        return capture
-    compiled = yield from compiling(capture.source.text, capture.name, chip)
-    return with_attached(replace(compiled, chip=capture.chip, foreign=capture.foreign), capture)
+def with_saved(state: State, capture: Capture, progress: Progress) -> Rerun:
+    """Run a capture that holds what-ifs of its own, as a .pdcap does. They replace the present ones."""
+    edits = capture.saved.edits
+    middle = 0.5 if edits else 1
+    unedited = _run_unedited(capture, part(progress, 0, middle))
+    edited = _run_edited(capture, edits, unedited, part(progress, middle, 1))
+    return _finished(edited, unedited, _remap(state.trace, capture, unedited), progress)
 
 
-def with_attached(new: Capture, old: Capture) -> Capture:
-    """Carry attached memory over to a new reading of a capture."""
-    moves = _script_moves(old, new)
-    moved = [(region, moves.memory(region.address)) for region in old.attached]
+def apply(state: State, rerun: Rerun) -> None:
+    """Show the new run. The caller tells the listeners, once its own part of the change is made too."""
+    keeps_steps = type(rerun.remap) is Remap and _have_same_steps(state.trace, rerun.edited)
+
+    def follow(cursor: Cursor, places: Places) -> Cursor:
+        if keeps_steps or not len(state.trace.steps):
+            return cursor
+        return rerun.remap.cursor(cursor, state.places, places)
+
+    saved = rerun.remap.saved(state.saved, rerun.edited.capture.saved.edits)
+    state.swap(rerun.edited, rerun.unedited, saved, follow)
+    state.flipped = rerun.flipped
+
+
+def unedited_run(state: State, progress: Progress) -> Trace:
+    """The run with no what-ifs. For a capture that was opened with some, it is made on first use."""
+    if state.unedited is None:
+        state.unedited = _run_unedited(state.capture, progress)
+    return state.unedited
+
+
+def carried_over(new: Capture, old: Capture) -> Capture:
+    """Give a new reading or lowering of a capture the memory that the user attached to the old one."""
+    remap = _script_remap(old, new)
+    moved = [(region, remap.memory(region.address)) for region in old.attached]
     kept = [replace(region, address=address) for region, address in moved if address is not None]
     return replace(new, attached=tuple(dict.fromkeys((*new.attached, *kept))))
 
 
-def unedited_run(state: State, end: float = 1) -> Running:
-    if state.unedited is None:
-        base = state.trace.capture
-        if state.saved.edits.chip:
-            with suppress(PreddbgError):  # a saved script that no longer compiles still has its packets
-                base = yield from for_chip(base, base.chip)
-        state.unedited = yield from running(base, Edits(), 0, end)
-    return state.unedited
+def fill_columns(trace: Trace, progress: Progress) -> None:
+    """Fill what every view starts from, one column at a time, so that showing the run makes no stall."""
+    for done, column in enumerate(_FIRST_COLUMNS):
+        progress(done / len(_FIRST_COLUMNS))
+        attrgetter(column)(trace)
+    progress(1)
+    register_at(0, trace.chip.generation)  # reads the table of registers
 
 
-def with_edits(state: State, edits: Edits, *, rekey: bool = False) -> Task:
-    """`rekey` says that the edits name the packets of the present chip, and not those of their own."""
-    old, start = state.trace.capture, 0.5 if state.unedited is None else 0
-    unedited = yield from unedited_run(state, start)
-    capture = old
-    if edits.chip != state.saved.edits.chip:
-        capture = (yield from for_chip(old, edits.chip)) if edits.chip else unedited.capture
-    moves = Moves() if capture is old else _script_moves(old, capture)
-    edits = moves.edits(edits) if rekey else edits
-    trace = (yield from running(capture, edits, start)) if edits else unedited
-    yield from _swap(state, trace, unedited, moves, edits)
+def _run(capture: Capture, edits: Edits, progress: Progress) -> Trace:
+    trace = emulate(replace(capture, saved=Saved(edits)), part(progress, 0, 0.98))
+    fill_columns(trace, part(progress, 0.98, 1))
+    return trace
 
 
-def with_capture(state: State, base: Capture, edits: Edits | None = None) -> Task:
-    """Take a new unedited capture. Without `edits` of its own, the present ones follow their packets."""
-    old, wanted = state.trace, state.saved.edits if edits is None else edits
-    if edits and edits.chip:
-        capture, base = base, (yield from for_chip(base, base.chip))
-    else:
-        capture = (yield from for_chip(base, wanted.chip)) if wanted.chip else base
-    unedited = yield from running(base, Edits(), 0, 0.5 if wanted else 1)
-    if capture.submits is old.capture.submits:
-        moves = Moves()
-    elif capture.is_script and old.capture.is_script:
-        moves = ScriptMoves(old.capture, capture)
-    else:
-        moves = DumpMoves(old, unedited)
-    edits = moves.edits(wanted) if edits is None else edits
-    trace = (yield from running(capture, edits, 0.5)) if edits else unedited
-    yield from _swap(state, trace, unedited, moves, edits)
+def _run_edited(capture: Capture, edits: Edits, unedited: Trace, progress: Progress) -> Trace:
+    return _run(capture, edits, progress) if edits else unedited
 
 
-def _script_moves(old: Capture, new: Capture) -> Moves:
-    return ScriptMoves(old, new) if old.is_script and new.is_script else Moves()
+def _run_unedited(capture: Capture, progress: Progress) -> Trace:
+    """Run a capture without its what-ifs. Under one of the chip, a script holds that chip's packets."""
+    if capture.saved.edits.chip:
+        with suppress(PreddbgError):  # a saved script that no longer compiles still has its packets
+            capture = _lowered_for(capture.chip, capture, part(progress, 0, 0))
+    return _run(capture, Edits(), progress)
 
 
-def _swap(state: State, trace: Trace, unedited: Trace, moves: Moves, edits: Edits) -> Task:
-    flipped = changes(unedited, trace)
-    yield 1
-    old, new = state.trace.steps, trace.steps
-    same_steps = (
-        type(moves) is Moves
-        and old.headers == new.headers
-        and [visit.location for visit in old.visits] == [visit.location for visit in new.visits]
-    )
+def _lowered_for(chip: Chip, capture: Capture, progress: Progress) -> Capture:
+    """Lower a script for a chip. The capture keeps its own chip, which undoing the what-if goes back to."""
+    if not capture.source or not capture.is_script:
+        return capture
+    lowered = compile_script(capture.source.text, capture.name, chip, progress)
+    return carried_over(replace(lowered, chip=capture.chip, foreign=capture.foreign), capture)
 
-    def follow(cursor: Cursor, places: Places) -> Cursor:
-        return cursor if same_steps or not len(old) else moves.cursor(cursor, state.places, places)
 
-    state.swap(trace, unedited, moves.saved(state.saved, edits), follow)
-    state.flipped = flipped
+def _finished(edited: Trace, unedited: Trace, remap: Remap, progress: Progress) -> Rerun:
+    progress(1)
+    flipped = changes(unedited, edited)
+    progress(1)  # so that `apply` and the listeners get a slice of their own
+    return Rerun(edited=edited, unedited=unedited, flipped=flipped, remap=remap)
+
+
+def _remap(shown: Trace, capture: Capture, unedited: Trace) -> Remap:
+    if capture.submits is shown.capture.submits:
+        return Remap()
+    if capture.is_script and shown.capture.is_script:
+        return ScriptRemap(shown.capture, capture)
+    return DumpRemap(shown, unedited)
+
+
+def _script_remap(old: Capture, new: Capture) -> Remap:
+    if new is not old and old.is_script and new.is_script:
+        return ScriptRemap(old, new)
+    return Remap()
+
+
+def _have_same_steps(old: Trace, new: Trace) -> bool:
+    old_visits, new_visits = ([visit.location for visit in each.steps.visits] for each in (old, new))
+    return old.steps.headers == new.steps.headers and old_visits == new_visits

@@ -5,19 +5,22 @@ from collections.abc import Callable, Iterator
 from dataclasses import replace
 from enum import Enum, auto
 from itertools import chain
+from typing import TypeVar
 
 from preddbg.analysis.comparison.changes import Changes
-from preddbg.analysis.rules.findings import Finding, Search
+from preddbg.analysis.rules.findings import Finding, find
 from preddbg.analysis.run import Analysis
 from preddbg.capture.model import Capture
 from preddbg.capture.saved import Saved
 from preddbg.debugger.places import Cursor, Places, clamped
+from preddbg.debugger.slices import in_slices
 from preddbg.errors import PreddbgError
+from preddbg.progress import Progress, unwatched
 from preddbg.trace.trace import Trace
 
 MAX_HISTORY = 50
 
-Task = Iterator[float]  # each item is the fraction done; the change takes effect after the last
+Result = TypeVar("Result")
 
 
 class Event(Enum):
@@ -30,17 +33,19 @@ Listener = Callable[[Event], None]
 
 
 class State:
+    """The run that is shown, with the cursor and the user's work in it. Slow changes go through `start`."""
+
     def __init__(self, trace: Trace) -> None:
         self.analysis = Analysis(trace)
         self.places = Places(trace)
-        self.saved = trace.capture.saved
+        self.saved = replace(trace.capture.saved, cursor=None)
         self.unedited = None if self.saved.edits else trace
         self.flipped: Changes | None = None  # from the unedited run, once it is known
         self.cursor = Cursor(0)
         self.behind: deque[Cursor] = deque(maxlen=MAX_HISTORY)
         self.ahead: deque[Cursor] = deque(maxlen=MAX_HISTORY)
         self.listeners: list[Listener] = []
-        self._held: list[Task] | None = None
+        self._held: list[Iterator[float]] | None = None
         self._findings: tuple[Finding, ...] | None = None
 
     @property
@@ -53,14 +58,17 @@ class State:
 
     @property
     def findings(self) -> tuple[Finding, ...]:
-        deque(self.check(), maxlen=0)
-        return self._findings or ()
+        return self.check(unwatched)
 
-    def check(self) -> Task:
+    @property
+    def is_checked(self) -> bool:
+        return self._findings is not None
+
+    def check(self, progress: Progress) -> tuple[Finding, ...]:
+        """Look for the findings, once for each run."""
         if self._findings is None:
-            search = Search(self.analysis)
-            yield from search
-            self._findings = search.findings
+            self._findings = find(self.analysis, progress)
+        return self._findings
 
     def notify(self, event: Event) -> None:
         for listener in tuple(self.listeners):
@@ -98,15 +106,18 @@ class State:
         self.places, self.unedited, self.saved = places, unedited, saved
         self._findings = self.flipped = None
 
-    def start(self, task: Task) -> None:
-        """Run a task now, or hand it to `sliced`."""
-        if self._held is None:
-            deque(task, maxlen=0)
-        else:
-            self._held.append(self._guarded(task, self.trace))
+    def start(self, work: Callable[[Progress], Result], finish: Callable[[Result], object]) -> None:
+        """Make a slow change: now, or inside `sliced` as its iterator is used.
 
-    def sliced(self, action: Callable[[], object]) -> Task:
-        held: list[Task] = []
+        `work` must leave what is shown as it is, since it can be cancelled. `finish` gets its result.
+        """
+        if self._held is None:
+            finish(work(unwatched))
+        else:
+            self._held.append(self._unless_outdated(in_slices(work, finish), self.trace))
+
+    def sliced(self, action: Callable[[], object]) -> Iterator[float]:
+        held: list[Iterator[float]] = []
         self._held = held
         try:
             action()
@@ -114,9 +125,9 @@ class State:
             self._held = None
         return chain(*held)
 
-    def _guarded(self, task: Task, trace: Trace) -> Task:
+    def _unless_outdated(self, slices: Iterator[float], trace: Trace) -> Iterator[float]:
         while self.trace is trace:
-            fraction = next(task, None)
+            fraction = next(slices, None)
             if fraction is None:
                 return
             yield fraction

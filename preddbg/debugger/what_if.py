@@ -29,11 +29,12 @@ from preddbg.debugger.edits import (
     streams_of,
     word_edit,
 )
-from preddbg.debugger.state import Event, State, Task
+from preddbg.debugger.state import Event, State
 from preddbg.errors import PreddbgError
 from preddbg.plain_text import counted, printable
 from preddbg.pm4.chip_table import chip_title, find_chip
 from preddbg.pm4.chips import Chip
+from preddbg.progress import unwatched
 from preddbg.trace.locations import address_of
 from preddbg.trace.trace import Trace
 
@@ -144,11 +145,7 @@ class WhatIf:
     @property
     def unedited(self) -> Trace:
         """The run with no edits."""
-        if self._state.unedited is None:
-            for _ in rerun.unedited_run(self._state):
-                pass
-        assert self._state.unedited is not None
-        return self._state.unedited
+        return rerun.unedited_run(self._state, unwatched)
 
     @property
     def flipped(self) -> Changes:
@@ -192,14 +189,15 @@ class WhatIf:
         return names.work(work[element]) if element < len(work) else names.actor(int(runs[0]))
 
     def _run(self, edits: Edits, then: Callable[[], object], onto: list[Edits], rekey: bool = False) -> None:
-        def task() -> Task:
-            before = self.edits
-            yield from rerun.with_edits(self._state, edits, rekey=rekey)
+        def finish(result: rerun.Rerun) -> None:
+            onto.append(self.edits)
             then()
-            onto.append(before)
+            rerun.apply(self._state, result)
             self._state.notify(Event.TRACE)
 
-        self._state.start(task())
+        self._state.start(
+            lambda progress: rerun.with_edits(self._state, edits, progress, rekey=rekey), finish
+        )
 
     def _put(self, record: EditRecord) -> None:
         self.set(self.edits.with_record(record))

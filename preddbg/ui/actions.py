@@ -16,7 +16,7 @@ class Menu(StrEnum):
 
 @dataclass(frozen=True, slots=True)
 class Action:
-    """`commands.py` holds the window's rows, and a panel adds its own through `Panel.action_rows`."""
+    """`commands.py` holds most rows, and a panel adds its own through `Panel.action_rows`."""
 
     id: str
     title: str

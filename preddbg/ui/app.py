@@ -32,7 +32,7 @@ def run_window(paths: Sequence[Path], open_debugger: Opener) -> int:
     sys.excepthook = CrashReporter(window)
     signal.signal(signal.SIGINT, signal.SIG_DFL)
     if paths:
-        window.start_page.setVisible(False)
+        window.start_page.hide()
         QTimer.singleShot(0, window, lambda: window.open_first(open_debugger, paths[0].name))
     window.show()
     return app.exec()

@@ -1,22 +1,21 @@
-"""The window's own rows in the table of actions."""
-
-from __future__ import annotations
+"""The rows in the table of actions that work the files, the cursor and the breakpoints."""
 
 from collections.abc import Callable, Iterator
 from functools import partial
-from typing import TYPE_CHECKING
+
+from PySide6.QtWidgets import QWidget
 
 from preddbg.capture.saved import Trigger
 from preddbg.debugger.debugger import Debugger, Stop
 from preddbg.debugger.what_if import WhatIf
 from preddbg.ui.actions import Action, Menu
-from preddbg.ui.figure.opening import SavedFigures, new_figure
+from preddbg.ui.chip_box import ChipBox
+from preddbg.ui.files import Files
+from preddbg.ui.filter_box import FilterBox
 from preddbg.ui.go_to import ask_where
+from preddbg.ui.notice import Notice
 from preddbg.ui.session import Session
-from preddbg.ui.theme import Mode
-
-if TYPE_CHECKING:
-    from preddbg.ui.window import Window
+from preddbg.ui.workspace import Workspace
 
 FILE, EDIT, VIEW, GO, DEBUG, HELP = Menu
 
@@ -66,20 +65,17 @@ _TRIGGERS = {
 }
 
 
-def window_rows(window: Window) -> Iterator[Action]:
-    yield from _file_rows(window)
-    yield from _edit_rows(window)
-    yield from _view_rows(window)
-    yield from _go_rows(window)
-    yield from _debug_rows(window.session)
-    yield Action("keys", "Keys", HELP, window.show_keys, "F1", needs_capture=False)
-    yield Action("about", "About preddbg", HELP, window.show_about, needs_capture=False)
-
-
-def _file_rows(window: Window) -> Iterator[Action]:
-    files, session = window.files, window.session
+def file_rows(session: Session, files: Files, notice: Notice) -> Iterator[Action]:
     yield Action("open", "Open…", FILE, files.choose_files, "Ctrl+O", "Open", 10, needs_capture=False)
-    yield Action("open_folder", "Open a folder…", FILE, files.choose_folder, "Ctrl+Shift+O", "", 10, False)
+    yield Action(
+        "open_folder",
+        "Open a folder…",
+        FILE,
+        files.choose_folder,
+        "Ctrl+Shift+O",
+        group=10,
+        needs_capture=False,
+    )
     yield Action(
         "reload",
         "Reload",
@@ -90,25 +86,12 @@ def _file_rows(window: Window) -> Iterator[Action]:
         enabled=lambda: bool(session.debugger.paths),
     )
     yield Action("attach", "Attach a memory dump…", FILE, session.ask_to_attach, "Ctrl+M", group=20)
-    yield Action("report", "What was read…", FILE, window.notice.show_details, group=20)
+    yield Action("report", "What was read…", FILE, notice.show_details, group=20)
     yield Action("save", "Save", FILE, files.save, "Ctrl+S", group=30)
     yield Action("save_as", "Save as…", FILE, files.save_as, "Ctrl+Shift+S", group=30)
-    yield Action("screenshot", "Screenshot…", FILE, partial(new_figure, window), "F12", "Screenshot", 40)
-    yield Action(
-        "figures",
-        "Saved figures…",
-        FILE,
-        lambda: SavedFigures(window).open(),
-        "Shift+F12",
-        group=40,
-        enabled=lambda: bool(session.debugger.saved.figures),
-    )
-    yield Action("quit", "Quit", FILE, window.close, "Ctrl+Q", group=99, needs_capture=False)
 
 
-def _edit_rows(window: Window) -> Iterator[Action]:
-    session = window.session
-
+def edit_rows(session: Session, files: Files, chip_box: ChipBox) -> Iterator[Action]:
     def edit(
         id: str, title: str, key: str, do: Callable[[WhatIf], None], can: Callable[[WhatIf], object]
     ) -> Action:
@@ -122,26 +105,21 @@ def _edit_rows(window: Window) -> Iterator[Action]:
     yield edit("undo", "Undo what-if", "Ctrl+Z", WhatIf.undo, lambda edits: edits.can_undo)
     yield edit("redo", "Redo what-if", "Ctrl+Y", WhatIf.redo, lambda edits: edits.can_redo)
     yield edit("reset_edits", "Reset all what-ifs", "", WhatIf.reset, len)
-    yield Action("paste", "Paste a dump or script", EDIT, window.files.paste, "Ctrl+V", "", 20, False)
+    yield Action(
+        "paste", "Paste a dump or script", EDIT, files.paste, "Ctrl+V", group=20, needs_capture=False
+    )
+    yield Action("chip", "Choose the chip", EDIT, chip_box.showMenu, "Ctrl+K", group=10)
 
 
-def _view_rows(window: Window) -> Iterator[Action]:
-    for dock in window.workspace.docks:
+def panel_rows(workspace: Workspace) -> Iterator[Action]:
+    for dock in workspace.docks:
         title = dock.entry.title
         yield Action(
             f"show_{title.lower().replace(' ', '_')}", title, VIEW, dock.take_focus, dock.entry.key, group=10
         )
-    for mode in Mode:
-        title, is_on = f"{mode.capitalize()} theme", partial(window.uses_theme, mode)
-        yield Action(
-            f"theme_{mode}", title, VIEW, partial(window.set_theme, mode), "", "", 80, False, checked=is_on
-        )
-    yield Action("chip", "Choose the chip", EDIT, window.chip_box.showMenu, "Ctrl+K", group=10)
-    yield Action("reset_layout", "Reset the layout", VIEW, window.reset_layout, group=90)
 
 
-def _go_rows(window: Window) -> Iterator[Action]:
-    session, box = window.session, window.filter_box
+def go_rows(window: QWidget, session: Session, box: FilterBox) -> Iterator[Action]:
     yield Action("go_to", "Go to…", GO, lambda: ask_where(window, session.debugger), "Ctrl+G", group=20)
     yield Action("find", "Filter", GO, box.take_focus, "Ctrl+F", group=20)
     yield Action("find_next", "Next match", GO, box.find_match, "F3", group=20)
@@ -166,7 +144,7 @@ def _go_rows(window: Window) -> Iterator[Action]:
     )
 
 
-def _debug_rows(session: Session) -> Iterator[Action]:
+def debug_rows(session: Session) -> Iterator[Action]:
     def move(method: Callable[[Debugger, bool], Stop], backwards: bool) -> None:
         session.say(method(session.debugger, backwards).reason)
 

@@ -1,24 +1,33 @@
 """Opening, saving and reloading, with the questions that keep unsaved work safe."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from functools import partial
 from pathlib import Path
 
-from PySide6.QtCore import QFileSystemWatcher, QMimeData, QObject, QSettings
+from PySide6.QtCore import QMimeData, QObject, QSettings
 from PySide6.QtWidgets import QApplication, QFileDialog, QMessageBox, QWidget
 
 from preddbg.capture.saved import Saved
 from preddbg.debugger.debugger import Debugger
-from preddbg.debugger.document import SUFFIX
-from preddbg.errors import PreddbgError
-from preddbg.formats.load import ReadOptions, read_files
+from preddbg.debugger.disk import SUFFIX
+from preddbg.debugger.rerun import fill_columns
+from preddbg.errors import ConflictError, PreddbgError
+from preddbg.formats.load import ReadOptions
 from preddbg.formats.samples import is_sample
+from preddbg.plain_text import printable
+from preddbg.progress import Progress, part
 from preddbg.ui.dialogs import message_box
 from preddbg.ui.notice import Notice
-from preddbg.ui.session import Session
-from preddbg.ui.tasks import later
+from preddbg.ui.session import Opener, Session
+from preddbg.ui.watcher import Watcher
+
+Frame = tuple[Path, ...]  # files that are opened together
 
 _MOST_RECENT = 10
-_SETTLE_MILLISECONDS = 300  # a file is often written in several pieces
+_LEAVING = (
+    "leaving"  # the tag of jobs that replace or close the capture: the latest wish is the one that counts
+)
+_CHANGED = "The file changed on disk, and you have unsaved text here."
 _CAPTURE_FILTER, _SCRIPT_FILTER = f"Capture, with all your work (*{SUFFIX})", "Script text alone (*.cpp)"
 _EDITABLE = ReadOptions(drafts=True)
 _Answer = QMessageBox.StandardButton
@@ -32,21 +41,47 @@ def local_paths(data: QMimeData) -> list[Path]:
     return [Path(url.toLocalFile()) for url in data.urls() if url.isLocalFile()]
 
 
+def shown_name(debugger: Debugger) -> str:
+    path = debugger.save_path or debugger.script_path
+    return printable(path.name if path else debugger.trace.capture.name)
+
+
+def and_more(name: str, paths: Sequence[Path]) -> str:
+    """Name a frame of several files after its first."""
+    return f"{name} and {len(paths) - 1:,} more" if paths[1:] else name
+
+
+def _nothing() -> None:
+    """What follows an action that nothing waits for."""
+
+
+def _opened_and_filled(opener: Opener, progress: Progress) -> Debugger:
+    debugger = opener(progress)
+    fill_columns(debugger.trace, part(progress, 1, 1))
+    progress(1)  # so that showing it gets a slice of its own
+    return debugger
+
+
 class Files(QObject):
+    """The window's one way to open, reload, save and close. It asks what the Debugger's Document cannot tell.
+
+    These are jobs of the Session, so they can end later, or never. What must follow one is passed as `then`.
+    """
+
     def __init__(self, window: QWidget, session: Session, notice: Notice) -> None:
         super().__init__(window)
-        self._window, self._session, self._notice = window, session, notice
-        self._stamps: dict[Path, tuple[int, int] | None] = {}
-        self._watcher = QFileSystemWatcher(self)
-        self._settle = later(self, self._check_disk, _SETTLE_MILLISECONDS)
-        self._watcher.fileChanged.connect(self._touched)
-        self._watcher.directoryChanged.connect(self._touched)
-        session.may_close = self.may_close
-        session.opened.connect(self._opened)
+        self._window = window
+        self._session = session
+        self._notice = notice
+        self._watcher = Watcher(session)
+        self._watcher.changed.connect(self._changed_on_disk)
+        session.open_requested.connect(self._load)
+        session.opened.connect(lambda: self._remember(session.debugger.paths))
 
-    def recent(self) -> list[Path]:
+    def recent(self) -> list[Frame]:
+        """The frames that were last opened or saved, the latest first."""
         stored = settings().value("recent", "")
-        return [Path(line) for line in str(stored).splitlines()]
+        return [tuple(map(Path, line.split("\t"))) for line in str(stored).splitlines()]
 
     def open(self, *paths: Path) -> None:
         if paths:
@@ -76,17 +111,22 @@ class Files(QObject):
     def paste(self) -> None:
         self.open_data(QApplication.clipboard().mimeData() or QMimeData())
 
-    def save(self) -> bool:
+    def leave(self, then: Callable[[], object]) -> None:
+        """Let the changes under way end, ask about unsaved work, and call `then` once it may be dropped."""
+        self._session.when_idle(partial(self._ask_to_save, then), tag=_LEAVING)
+
+    def save(self, then: Callable[[], object] = _nothing) -> None:
         """Save to the .pdcap or the script's own file, and ask for a name where neither will do."""
         debugger = self._session.debugger
-        if debugger.save_path:
-            return self._write(debugger.save_path)
         own = debugger.script_path
-        if own and not is_sample(own) and (debugger.text_dirty or not debugger.dirty):
-            return self._write(own)
-        return self.save_as()
+        if debugger.save_path:
+            self._write(debugger.save_path, then)
+        elif own and not is_sample(own) and (debugger.text_dirty or not debugger.dirty):
+            self._write(own, then)
+        else:
+            self.save_as(then)
 
-    def save_as(self) -> bool:
+    def save_as(self, then: Callable[[], object] = _nothing) -> None:
         debugger = self._session.debugger
         filters = [_CAPTURE_FILTER, *([_SCRIPT_FILTER] if debugger.is_script else [])]
         filters = filters[::-1] if self._is_only_text() else filters
@@ -102,23 +142,8 @@ class Files(QObject):
         dialog.selectFile(f"{Path(debugger.capture.name or 'capture').stem}.{dialog.defaultSuffix()}")
         chosen = dialog.selectedFiles() if dialog.exec() else []
         dialog.deleteLater()
-        return bool(chosen) and self._write(Path(chosen[0]))
-
-    def may_close(self) -> bool:
-        session = self._session
-        if not session.is_open or not session.debugger.dirty:
-            return True
-        question = f"Save your changes to {session.trace.capture.name}?"
-        box = message_box(
-            self._window, question, "Edits, breakpoints, notes and new text are otherwise lost."
-        )
-        box.setStandardButtons(_Answer.Save | _Answer.Discard | _Answer.Cancel)
-        box.setDefaultButton(_Answer.Save)
-        answer = box.exec()
-        while answer == _Answer.Save and session.debugger.dirty:  # a .cpp takes the text and no more
-            if not self.save():
-                return False
-        return answer in (_Answer.Save, _Answer.Discard)
+        if chosen:
+            self._write(Path(chosen[0]), then)
 
     def reload(self) -> None:
         if self._session.debugger.text_dirty:
@@ -129,87 +154,126 @@ class Files(QObject):
                 return
         self._reload()
 
-    def _reload(self) -> None:
-        session, debugger = self._session, self._session.debugger
-        self._watch()
-        capture = session.load(
-            lambda progress: read_files(debugger.paths, debugger.options, progress), "Reloading", quiet=True
+    def _load(self, opener: Opener, name: str, then: Callable[[], object], *, is_again: bool = False) -> None:
+        """Read the new capture before any question, so that a file that cannot be opened costs nothing."""
+        session = self._session
+
+        def show(debugger: Debugger) -> None:
+            was_saved = session.is_open and not session.debugger.dirty
+            if was_saved and debugger.document.changed_on_disk and not is_again:
+                self._load(opener, name, then, is_again=True)  # the save may have been to these very files
+            else:
+                session.show(debugger)
+                then()
+
+        session.load(
+            partial(_opened_and_filled, opener),
+            f"Opening {name}".strip(),
+            done=lambda debugger: self.leave(partial(show, debugger)),
+            tag=_LEAVING,
         )
-        if capture:
-            session.change(
-                lambda: debugger.reload(capture), done=lambda: session.say(f"Reloaded {capture.name}")
+
+    def _ask_to_save(self, then: Callable[[], object]) -> None:
+        session = self._session
+        if not session.is_open or not session.debugger.dirty:
+            then()
+            return
+        question = f"Save your changes to {shown_name(session.debugger)}?"
+        box = message_box(
+            self._window, question, "Edits, breakpoints, notes and new text are otherwise lost."
+        )
+        box.setStandardButtons(_Answer.Save | _Answer.Discard | _Answer.Cancel)
+        box.setDefaultButton(_Answer.Save)
+        answer = box.exec()
+        if answer == _Answer.Save:
+            self._save_all(then)
+        elif answer == _Answer.Discard:
+            then()
+
+    def _save_all(self, then: Callable[[], object]) -> None:
+        """A .cpp takes the text and no more, and the user can go on working during a long save."""
+        if self._session.debugger.dirty:
+            self.save(lambda: self._session.when_idle(partial(self._save_all, then), tag=_LEAVING))
+        else:
+            then()
+
+    def _write(self, path: Path, then: Callable[[], object], *, overwrite: bool = False) -> None:
+        session = self._session
+        debugger = session.debugger
+        as_text = debugger.is_script and path.suffix.lower() != SUFFIX
+        save = debugger.save_text if as_text else debugger.save
+
+        def done() -> None:
+            self._remember([path])
+            self._watcher.watch()
+            self._notice.withdraw(_CHANGED)
+            rest = (
+                f". Edits, breakpoints and notes need a {SUFFIX} file" if as_text and debugger.dirty else ""
             )
+            session.say(f"Saved {path.name}{rest}")
+            then()
+
+        def failed(error: PreddbgError) -> None:
+            if isinstance(error, ConflictError):
+                self._ask_to_overwrite(path, then)
+            else:
+                session.refused.emit("Nothing was saved.", str(error))
+
+        session.change(lambda: save(path, overwrite=overwrite), done=done, failed=failed, title="Saving")
+
+    def _ask_to_overwrite(self, path: Path, then: Callable[[], object]) -> None:
+        box = message_box(
+            self._window,
+            f"{printable(path.name)} has changed on disk.",
+            "Overwriting it loses what another window or program saved there. Save as keeps both versions.",
+        )
+        box.setStandardButtons(_Answer.Save | _Answer.Yes | _Answer.Cancel)
+        box.button(_Answer.Save).setText("Save &as…")
+        box.button(_Answer.Yes).setText("&Overwrite")
+        box.setDefaultButton(_Answer.Save)
+        answer = box.exec()
+        if answer == _Answer.Save:
+            self.save_as(then)
+        elif answer == _Answer.Yes:
+            self._write(path, then, overwrite=True)
+
+    def _changed_on_disk(self) -> None:
+        if self._session.debugger.text_dirty:
+            self._notice.tell(_CHANGED, "Reload…", self.reload)
+        else:
+            self._reload()
+
+    def _reload(self) -> None:
+        session = self._session
+        debugger = session.debugger
+        typed = debugger.text
+
+        def reload() -> None:
+            if debugger.text != typed:  # while this waited for its turn
+                raise ConflictError(_CHANGED)
+            debugger.reload()
+
+        def done() -> None:
+            self._notice.withdraw(_CHANGED)
+            session.say(f"Reloaded {debugger.trace.capture.name}")
+
+        def failed(error: PreddbgError) -> None:
+            if isinstance(error, ConflictError):
+                self._notice.tell(_CHANGED, "Reload…", self.reload)
+            else:
+                session.said.emit(str(error), True)
+
+        session.change(reload, done=done, failed=failed, tag="reload", title="Reloading")
 
     def _is_only_text(self) -> bool:
         capture = self._session.debugger.capture
         return self._session.debugger.is_script and capture.saved == Saved() and not capture.attached
 
-    def _write(self, path: Path) -> bool:
-        debugger = self._session.debugger
-        as_text = debugger.is_script and path.suffix.lower() != SUFFIX
-        try:
-            (debugger.save_text if as_text else debugger.save)(path)
-        except PreddbgError as error:
-            self._session.refused.emit("Nothing was saved.", str(error))
-            return False
-        self._remember(path)
-        if path.absolute() in debugger.paths:
-            self._watch()
-        rest = f". Edits, breakpoints and notes need a {SUFFIX} file" if debugger.dirty else ""
-        self._session.say(f"Saved {path.name}{rest}")
-        return True
-
     def _folder(self) -> Path:
-        return next((path.parent for path in self.recent()), Path())
+        return next((paths[0].parent for paths in self.recent()), Path())
 
-    def _remember(self, path: Path) -> None:
-        if not is_sample(path):
-            paths = dict.fromkeys([path.absolute(), *self.recent()])
-            settings().setValue("recent", "\n".join(map(str, list(paths)[:_MOST_RECENT])))
-
-    def _opened(self) -> None:
-        if len(paths := self._session.debugger.paths) == 1:
-            self._remember(paths[0])
-        self._watch()
-
-    def _watch(self) -> None:
-        """Note what is on disk now. The folders are watched too, since editors replace a file to save it."""
-        paths = self._session.debugger.paths
-        self._stamps = _stamps(paths)
-        if watched := self._watcher.files() + self._watcher.directories():
-            self._watcher.removePaths(watched)
-        if present := [
-            str(each) for each in {*self._stamps, *(path.parent for path in paths)} if each.exists()
-        ]:
-            self._watcher.addPaths(present)
-
-    def _touched(self) -> None:
-        self._settle.start()
-
-    def _check_disk(self) -> None:
-        session = self._session
-        stamps = _stamps(session.debugger.paths)
-        if stamps == self._stamps or None in stamps.values():
-            return
-        if session.is_busy or QApplication.activeModalWidget():
-            self._settle.start()
-        elif session.debugger.text_dirty:
-            self._watch()
-            self._notice.tell(
-                "The file changed on disk, and you have unsaved text here.", "Reload…", self.reload
-            )
-        else:
-            self._reload()
-
-
-def _stamps(paths: Sequence[Path]) -> dict[Path, tuple[int, int] | None]:
-    """The time and size of each file, or of the files in a folder. None for one that is gone."""
-    stamps: dict[Path, tuple[int, int] | None] = {}
-    for path in paths:
-        try:
-            for each in (path, *path.iterdir()) if path.is_dir() else (path,):
-                status = each.stat()
-                stamps[each] = status.st_mtime_ns, status.st_size
-        except OSError:
-            stamps[path] = None
-    return stamps
+    def _remember(self, paths: Sequence[Path]) -> None:
+        if paths and not is_sample(paths[0]):
+            frames = dict.fromkeys([tuple(path.absolute() for path in paths), *self.recent()])
+            lines = ["\t".join(map(str, frame)) for frame in frames]
+            settings().setValue("recent", "\n".join(lines[:_MOST_RECENT]))

@@ -27,7 +27,7 @@ class Notice(QFrame):
         super().__init__()
         self._session = session
         self._offer: Callable[[], object] = lambda: None
-        self._is_report = False
+        self._told = ""  # empty while the strip holds the report
         self.setObjectName("notice")
         self.text = LinkedText(session)
         self.offer, self.more = QPushButton(), QPushButton("Details")
@@ -49,15 +49,20 @@ class Notice(QFrame):
         session.theme_changed.connect(self._refresh)
 
     def tell(self, text: str, offer: str, callback: Callable[[], object]) -> None:
-        self._is_report = False
+        self._told = text
         self.text.set_text(text)
         self._set_offer(offer, callback)
         self.more.hide()
         self.show()
 
+    def withdraw(self, text: str) -> None:
+        """Take back what `tell` said, if it is still up."""
+        if self._told == text:
+            self.hide()
+
     def show_report(self) -> None:
         session, parts = self._session, self._parts()
-        self._is_report = True
+        self._told = ""
         about = session.trace.capture.about
         briefs = [
             f'<b style="color: {colour}">{heading}</b> {to_html(_brief(sentences))}'
@@ -99,12 +104,12 @@ class Notice(QFrame):
         self.offer.setVisible(bool(text))
 
     def _take_offer(self) -> None:
-        if not self._is_report:
+        if self._told:
             self.hide()
         self._offer()
 
     def _refresh(self) -> None:
-        if self._is_report and not self.isHidden():
+        if not self._told and not self.isHidden():
             self.show_report()
 
 

@@ -4,12 +4,11 @@ from collections import deque
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import partial
-from time import monotonic
 from typing import TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
-from PySide6.QtCore import QCoreApplication, QObject, Signal
+from PySide6.QtCore import QObject, Signal
 
 from preddbg.analysis.filter import match
 from preddbg.analysis.naming.names import Names
@@ -18,12 +17,12 @@ from preddbg.analysis.rules.findings import Finding
 from preddbg.analysis.run import Analysis
 from preddbg.capture.memory import Moment
 from preddbg.debugger.debugger import Debugger
-from preddbg.debugger.rerun import indexing
+from preddbg.debugger.slices import in_slices
 from preddbg.debugger.state import Event
 from preddbg.errors import PreddbgError
 from preddbg.progress import Progress
 from preddbg.trace.trace import Trace
-from preddbg.ui.tasks import PATIENCE_SECONDS, SLICE_SECONDS, Slicer
+from preddbg.ui.tasks import Slicer
 
 Opener = Callable[[Progress], Debugger]
 Loaded = TypeVar("Loaded")
@@ -31,26 +30,18 @@ Loaded = TypeVar("Loaded")
 _QUICK_STEPS = 50_000  # a longer run is shown before its findings are looked for
 
 
-class _CancelledError(Exception):
-    pass
-
-
 @dataclass(frozen=True, slots=True)
-class _Change:
-    action: Callable[[], object]
+class _Job:
+    title: str  # beside the progress bar
+    slices: Callable[[], Iterator[float]]  # called when its turn comes
     done: Callable[[], object] | None
     failed: Callable[[PreddbgError], object] | None
     tag: str
 
 
-def _opened_and_indexed(opener: Opener, progress: Progress) -> Debugger:
-    debugger = opener(progress)
-    for fraction in indexing(debugger.trace, 1):
-        progress(fraction)
-    return debugger
-
-
 class Session(QObject):
+    """Turns the Debugger's events into signals, and does slow work as jobs, one at a time and in slices."""
+
     opened = Signal()  # another capture; trace_changed follows
     trace_changed = Signal()
     cursor_moved = Signal()
@@ -59,6 +50,7 @@ class Session(QObject):
     findings_changed = Signal()
     theme_changed = Signal()
 
+    open_requested = Signal(object, str, object)  # the arguments of `open`
     memory_requested = Signal(object)  # a location, for the Memory panel to show
     line_requested = Signal(int)  # for the Source panel to show
     attach_requested = Signal(object, object)  # a location and a Moment; either can be None
@@ -69,17 +61,18 @@ class Session(QObject):
 
     def __init__(self, parent: QObject | None = None) -> None:
         super().__init__(parent)
-        self.may_close: Callable[[], bool] = lambda: True  # the window asks about unsaved work here
         self.findings: tuple[Finding, ...] = ()  # the muted ones too; empty until `findings_ready`
         self.findings_ready = False
         self.filter_text = ""
         self.filter_mask: NDArray[np.bool_] | None = None  # by step
         self._debugger: Debugger | None = None
         self._unsubscribe: Callable[[], None] = lambda: None
-        self._loading = self._cancelled = False
-        self._changes: deque[_Change] = deque()  # the first is running
-        self._runner, self._searcher = Slicer(self), Slicer(self)
-        self._runner.progressed.connect(self._report_run)
+        self._running: _Job | None = None
+        self._waiting: deque[_Job] = deque()
+        self._runner = Slicer(self)
+        self._searcher = Slicer(self)  # looks for findings beside the jobs
+        self._runner.progressed.connect(self._report)
+        self._runner.broke.connect(self._drop_jobs)
 
     @property
     def is_open(self) -> bool:
@@ -87,7 +80,7 @@ class Session(QObject):
 
     @property
     def is_busy(self) -> bool:
-        return self._loading or bool(self._changes)
+        return bool(self._running or self._waiting)
 
     @property
     def debugger(self) -> Debugger:
@@ -162,67 +155,54 @@ class Session(QObject):
         done: Callable[[], object] | None = None,
         failed: Callable[[PreddbgError], object] | None = None,
         tag: str = "",
+        title: str = "Running again",
     ) -> None:
-        """Make one call of the debugger that runs the capture again, with progress and cancel.
+        """Make one slow call of the debugger, with progress and cancel.
 
-        As in `change(lambda: session.debugger.what_if.samples(3, 0))`. Changes are made in turn, but one
+        As in `change(lambda: session.debugger.what_if.samples(3, 0))`. Jobs are done in turn, but one
         with a `tag` replaces an unfinished one with the same tag. Errors go to `failed`, or the status bar.
         """
-        running = self._changes[0] if self._changes else None
-        self._changes = deque(each for each in self._changes if not tag or each.tag != tag)
-        self._changes.append(_Change(action, done, failed, tag))
-        if self._changes[0] is not running:
-            self._start_change()
+        self._add(_Job(title, lambda: self.debugger.sliced(action), done=done, failed=failed, tag=tag))
+
+    def load(
+        self, read: Callable[[Progress], Loaded], title: str, *, done: Callable[[Loaded], object], tag: str
+    ) -> None:
+        """Call a reader as a job, and give its result to `done`. An error gets a message box."""
+        results: list[Loaded] = []
+        self._add(
+            _Job(
+                title,
+                lambda: in_slices(read, results.append),
+                done=lambda: done(results.pop()),
+                failed=lambda error: self.refused.emit("This cannot be opened.", str(error)),
+                tag=tag,
+            )
+        )
+
+    def when_idle(self, callback: Callable[[], object], *, tag: str) -> None:
+        """Call back once no job is left, which may be now. Cancelling the jobs cancels this too."""
+
+        def done() -> None:
+            if self.is_busy:
+                self.when_idle(callback, tag=tag)
+            else:
+                callback()
+
+        self._add(_Job("", lambda: iter(()), done=done, failed=None, tag=tag))
 
     def cancel(self) -> None:
-        """Give up the loading or the changes that are under way."""
+        """Give up the jobs that are under way."""
         if self.is_busy:
-            self._cancelled = True
-            self._drop_changes()
+            self._drop_jobs()
             self.say("Cancelled")
 
-    def open(self, opener: Opener, name: str = "") -> bool:
-        """Load a capture, ask about unsaved work, and show it. Otherwise the open capture stays as it is."""
-        debugger = self.load(partial(_opened_and_indexed, opener), f"Opening {name}".strip())
-        if debugger is None or not self.may_close():
-            return False
-        self.show(debugger)
-        return True
-
-    def load(self, read: Callable[[Progress], Loaded], title: str, *, quiet: bool = False) -> Loaded | None:
-        """Call a reader while the window stays alive. Return None if it is cancelled or refused."""
-        if self._loading:
-            self.said.emit("Another file is being read. Wait for it, or press Escape.", True)
-            return None
-        self._loading, self._cancelled = True, False
-        due, is_long = monotonic() + PATIENCE_SECONDS, False
-
-        def progress(fraction: float) -> None:
-            nonlocal due, is_long
-            if monotonic() > due or (is_long and fraction >= 1):
-                self.progressed.emit(title, fraction)
-                QCoreApplication.processEvents()
-                due, is_long = monotonic() + SLICE_SECONDS, True
-            if self._cancelled:
-                raise _CancelledError
-
-        try:
-            return read(progress)
-        except _CancelledError:
-            return None
-        except PreddbgError as error:
-            if quiet:
-                self.said.emit(str(error), True)
-            else:
-                self.refused.emit("This cannot be opened.", str(error))
-            return None
-        finally:
-            self._loading = False
-            self.idled.emit()
+    def open(self, opener: Opener, name: str = "", then: Callable[[], object] = lambda: None) -> None:
+        """Have the window load a capture, ask about unsaved work, show it, and call `then`."""
+        self.open_requested.emit(opener, name, then)
 
     def show(self, debugger: Debugger) -> None:
-        """Replace the open capture, without asking."""
-        self._drop_changes()
+        """Replace the open capture, without asking. `open` asks."""
+        self._drop_jobs()
         self._unsubscribe()
         self._debugger, self._unsubscribe = debugger, debugger.subscribe(self._on_event)
         self.filter_text, self.filter_mask = "", None
@@ -244,9 +224,9 @@ class Session(QObject):
                 self.said.emit(f"The filter is off: {lost.cause}", True)
             self.findings_changed.emit()
             self._searcher.start(
-                self.debugger.sliced(self.debugger.check),
+                partial(self.debugger.sliced, self.debugger.check),
                 self._found,
-                at_once=len(self.trace.steps) < _QUICK_STEPS,
+                at_once=self.debugger.is_checked or len(self.trace.steps) < _QUICK_STEPS,
             )
 
     def _filter_again(self) -> PreddbgError | None:
@@ -263,39 +243,41 @@ class Session(QObject):
         self.findings_ready = True
         self.findings_changed.emit()
 
-    def _start_change(self) -> None:
-        change = self._changes[0]
+    def _add(self, job: _Job) -> None:
+        if job.tag:
+            self._waiting = deque(each for each in self._waiting if each.tag != job.tag)
+            if self._running and self._running.tag == job.tag:
+                self._running = None
+                self._runner.cancel()
+        self._waiting.append(job)
+        self._start_next()
 
-        def task() -> Iterator[float]:
-            try:
-                yield from self.debugger.sliced(change.action)
-            except PreddbgError:
-                raise
-            except Exception:
-                self._drop_changes()
-                raise
+    def _start_next(self) -> None:
+        if self._running or not self._waiting:
+            return
+        job = self._running = self._waiting.popleft()
+        self._runner.start(job.slices, partial(self._end, job))
 
-        self._runner.start(task(), lambda error: self._end_change(change, error))
-
-    def _end_change(self, change: _Change, error: PreddbgError | None) -> None:
-        if self._changes and self._changes[0] is change:
-            self._changes.popleft()
-            if self._changes:
-                self._start_change()
+    def _end(self, job: _Job, error: PreddbgError | None) -> None:
+        if self._running is job:
+            self._running = None
         if not self.is_busy:
             self.idled.emit()
         if error is None:
-            if change.done:
-                change.done()
-        elif change.failed:
-            change.failed(error)
+            if job.done:
+                job.done()
+        elif job.failed:
+            job.failed(error)
         else:
             self.said.emit(str(error), True)
+        self._start_next()
 
-    def _drop_changes(self) -> None:
-        self._changes.clear()
+    def _drop_jobs(self) -> None:
+        self._running = None
+        self._waiting.clear()
         self._runner.cancel()
         self.idled.emit()
 
-    def _report_run(self, fraction: float) -> None:
-        self.progressed.emit("Running again", fraction)
+    def _report(self, fraction: float) -> None:
+        if self._running:
+            self.progressed.emit(self._running.title, fraction)

@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from functools import partial
-from pathlib import Path
 
 from PySide6.QtCore import QSize, Qt
 from PySide6.QtGui import QAction, QShowEvent
@@ -19,6 +18,7 @@ from PySide6.QtWidgets import (
 )
 
 from preddbg.formats.samples import samples
+from preddbg.ui.files import Frame, and_more
 from preddbg.ui.linked_text import plain_label, plain_tip
 from preddbg.ui.theme import ui_font
 
@@ -56,11 +56,13 @@ class StartPage(QScrollArea):
     def __init__(
         self,
         actions: Mapping[str, QAction],
-        recent: Callable[[], Sequence[Path]],
-        open_path: Callable[[Path], object],
+        recent: Callable[[], Sequence[Frame]],
+        open_paths: Callable[..., object],
     ) -> None:
         super().__init__()
-        self._actions, self._recent, self._open = actions, recent, open_path
+        self._actions = actions
+        self._recent = recent
+        self._open = open_paths
         self.cards: dict[str, Card] = {}  # by the file's name
         self.setWidgetResizable(True)
 
@@ -75,12 +77,18 @@ class StartPage(QScrollArea):
         layout = QVBoxLayout(column)
         layout.setSpacing(8)
         layout.addLayout(self._header())
-        recent = [(path.name, path.parent.name, path) for path in self._recent()[:_COLUMNS]]
-        shown = [(sample.title, sample.about, sample.path) for sample in samples()]
+        recent = [
+            (and_more(paths[0].name, paths), paths[0].parent.name, paths)
+            for paths in self._recent()[:_COLUMNS]
+        ]
+        shown = [(sample.title, sample.about, (sample.path,)) for sample in samples()]
         for heading, entries in (
             ("Recent", recent),
-            ("Samples: captures from Radeon drivers", [each for each in shown if each[2].suffix != ".cpp"]),
-            ("Samples: Xbox D3D11.X scripts", [each for each in shown if each[2].suffix == ".cpp"]),
+            (
+                "Samples: captures from Radeon drivers",
+                [each for each in shown if each[2][0].suffix != ".cpp"],
+            ),
+            ("Samples: Xbox D3D11.X scripts", [each for each in shown if each[2][0].suffix == ".cpp"]),
         ):
             if entries:
                 layout.addSpacing(10)
@@ -113,16 +121,16 @@ class StartPage(QScrollArea):
                 header.addWidget(button)
         return header
 
-    def _grid(self, entries: Sequence[tuple[str, str, Path]]) -> QGridLayout:
+    def _grid(self, entries: Sequence[tuple[str, str, Frame]]) -> QGridLayout:
         grid = QGridLayout()
-        for number, (title, about, path) in enumerate(entries):
-            card = self.cards[path.name] = Card(title, about)
-            card.setToolTip(plain_tip(path.name))
-            card.clicked.connect(partial(self._clicked, path))
+        for number, (title, about, paths) in enumerate(entries):
+            card = self.cards[paths[0].name] = Card(title, about)
+            card.setToolTip(plain_tip("\n".join(path.name for path in paths)))
+            card.clicked.connect(partial(self._clicked, paths))
             grid.addWidget(card, *divmod(number, _COLUMNS))
         for column in range(_COLUMNS):
             grid.setColumnStretch(column, 1)
         return grid
 
-    def _clicked(self, path: Path, _checked: bool = False) -> None:
-        self._open(path)
+    def _clicked(self, paths: Frame, _checked: bool = False) -> None:
+        self._open(*paths)

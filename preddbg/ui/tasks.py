@@ -1,6 +1,7 @@
 """Long work, done in slices between the window's events so that it never stalls."""
 
 from collections.abc import Callable, Iterator
+from dataclasses import dataclass
 from time import monotonic
 
 from PySide6.QtCore import QObject, QTimer, Signal
@@ -20,44 +21,63 @@ def later(parent: QObject, slot: Callable[[], object], milliseconds: int = 0) ->
     return timer
 
 
+@dataclass(slots=True)
+class _Task:
+    begin: Callable[[], Iterator[float]]
+    ended: Callable[[PreddbgError | None], object]
+    slices: Iterator[float] | None = None
+
+
 class Slicer(QObject):
     """Runs one task at a time. A short one is over before `start` returns."""
 
     progressed = Signal(float)
+    broke = Signal()  # the task, or what followed it, raised an exception that nobody expects
 
     def __init__(self, parent: QObject) -> None:
         super().__init__(parent)
-        self._job: tuple[Iterator[float], Callable[[PreddbgError | None], None]] | None = None
+        self._task: _Task | None = None
         self._timer = later(self, self._advance)
 
     def start(
-        self, task: Iterator[float], ended: Callable[[PreddbgError | None], None], *, at_once: bool = True
+        self,
+        begin: Callable[[], Iterator[float]],
+        ended: Callable[[PreddbgError | None], object],
+        *,
+        at_once: bool = True,
     ) -> None:
-        """Drop any task that is running, and run this one. `ended` gets its error, or None."""
-        self._job = task, ended
+        """Drop any task that is running, and run the slices of `begin`. `ended` gets their error, or None."""
+        self._task = _Task(begin, ended)
         if at_once:
             self._advance(is_first=True)
         else:
             self._timer.start()
 
     def cancel(self) -> None:
-        self._job = None
+        self._task = None
 
     def _advance(self, *, is_first: bool = False) -> None:
-        if (job := self._job) is None:
+        if (task := self._task) is None:
             return
-        (task, ended), deadline = job, monotonic() + (PATIENCE_SECONDS if is_first else SLICE_SECONDS)
-        # Cleared first, so that a task that raises is dropped, and one that ends can start another.
-        self._job = None
+        self._task = None  # so that a task that raises is dropped, and one that ends can start another
         try:
-            for fraction in task:
+            self._run_slice(task, is_first)
+        except Exception:
+            self.broke.emit()
+            raise
+
+    def _run_slice(self, task: _Task, is_first: bool) -> None:
+        deadline = monotonic() + (PATIENCE_SECONDS if is_first else SLICE_SECONDS)
+        try:
+            task.slices = task.slices or task.begin()
+            for fraction in task.slices:
                 # What follows the end of a long task, such as filling the panels, gets a slice of its own.
                 if monotonic() > deadline or (fraction >= 1 and not is_first):
-                    self._job = job
+                    self._task = task
                     self._timer.start()
                     self.progressed.emit(fraction)
                     return
         except PreddbgError as error:
-            ended(error)
+            task.ended(error)
         else:
-            ended(None)
+            task.ended(None)

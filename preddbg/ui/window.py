@@ -1,13 +1,11 @@
 """The main window: menus and toolbar from the table of actions, around the start page or the panels."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from functools import partial
 from importlib.metadata import metadata
 from itertools import groupby
-from pathlib import Path
-from typing import TypeVar
 
-from PySide6.QtCore import QByteArray, QMimeData, Qt, QTimer
+from PySide6.QtCore import QByteArray, QMimeData, Qt, QTimer, Signal
 from PySide6.QtGui import (
     QAction,
     QCloseEvent,
@@ -23,27 +21,28 @@ from preddbg.analysis.causes.explanation import InputKind
 from preddbg.analysis.causes.why import explain_work
 from preddbg.capture.memory import Moment
 from preddbg.formats.samples import samples
-from preddbg.plain_text import printable
 from preddbg.ui.actions import Action, Menu
 from preddbg.ui.chip_box import ChipBox
-from preddbg.ui.commands import TOOLBAR_GROUPS, window_rows
+from preddbg.ui.commands import TOOLBAR_GROUPS, debug_rows, edit_rows, file_rows, go_rows, panel_rows
 from preddbg.ui.dialogs import AttachDialog, KeySheet, key_name, message_box
-from preddbg.ui.files import Files, local_paths, settings
+from preddbg.ui.figure.opening import figure_rows
+from preddbg.ui.files import Files, Frame, and_more, local_paths, settings, shown_name
 from preddbg.ui.filter_box import FilterBox
 from preddbg.ui.notice import Notice, missing_ibs
 from preddbg.ui.panels.levels.panel import LevelsPanel
 from preddbg.ui.panels.packets.panel import PacketsPanel
-from preddbg.ui.panels.panel import Panel
 from preddbg.ui.session import Opener, Session
 from preddbg.ui.start_page import StartPage
 from preddbg.ui.status import StatusBar
 from preddbg.ui.theme import Mode, apply_theme
-from preddbg.ui.workspace import Workspace
-
-Wanted = TypeVar("Wanted", bound=Panel)
+from preddbg.ui.workspace import Wanted, Workspace
 
 
 class Window(QMainWindow):
+    """Holds the Session and the widgets around it, and makes the menus and toolbar of their actions."""
+
+    closed = Signal()  # with the user's work saved or discarded
+
     def __init__(self) -> None:
         super().__init__()
         stored = str(settings().value("theme", Mode.SYSTEM.value))
@@ -58,12 +57,12 @@ class Window(QMainWindow):
         self.filter_box = FilterBox(self, session)
         self.filter_box.finished.connect(self.workspace.dock_of(PacketsPanel).take_focus)
         self.chip_box = ChipBox(session)
-        panel_rows = [row for panel in self.workspace.panels for row in panel.action_rows()]
-        self.rows = sorted([*window_rows(self), *panel_rows], key=lambda row: row.group)
+        self.rows = sorted(self._action_rows(), key=lambda row: row.group)
         self.commands = {row.id: self._command(row) for row in self.rows}
         self.start_page = StartPage(self.commands, self.files.recent, self.files.open)
         self._pages = QStackedWidget()
         self._is_laid_out = False
+        self._may_close = False
         self._build_pages()
         self._build_menus()
         self._build_toolbar()
@@ -85,14 +84,12 @@ class Window(QMainWindow):
         self.refresh()
 
     def panel(self, kind: type[Wanted]) -> Wanted:
-        return next(panel for panel in self.workspace.panels if isinstance(panel, kind))
+        return self.workspace.panel(kind)
 
     def open_first(self, opener: Opener, name: str) -> None:
         """Open what the command line names. The start page is seen only if that fails."""
-        try:
-            self.session.open(opener, name)
-        finally:
-            self.start_page.setVisible(not self.session.is_open)
+        self.session.idled.connect(self._show_start_page, Qt.ConnectionType.QueuedConnection)
+        self.session.open(opener, name)
 
     def refresh(self) -> None:
         """Bring the title and the state of each action up to date."""
@@ -105,9 +102,7 @@ class Window(QMainWindow):
         title = "preddbg"
         if is_open:
             debugger = self.session.debugger
-            path = debugger.save_path or debugger.script_path
-            name = printable(path.name if path else debugger.trace.capture.name)
-            title = f"{name}{'*' * debugger.dirty} — preddbg"
+            title = f"{shown_name(debugger)}{'*' if debugger.dirty else ''} — preddbg"
         self.setWindowTitle(title)
 
     def uses_theme(self, mode: Mode) -> bool:
@@ -162,14 +157,41 @@ class Window(QMainWindow):
         event.acceptProposedAction()
 
     def closeEvent(self, event: QCloseEvent) -> None:
-        if not self.session.may_close():
+        """Saving can take a while, so the window may stay open now and be closed by `_leave` later."""
+        if not self._may_close:
+            self.files.leave(self._leave)
+        if not self._may_close:
             event.ignore()
             return
+        self._may_close = False
         self.session.cancel()
+        self.closed.emit()
         settings().setValue("geometry", self.saveGeometry())
         if self._is_laid_out:
             settings().setValue("layout", self.workspace.saveState(len(self.workspace.docks)))
         event.accept()
+
+    def _action_rows(self) -> Iterator[Action]:
+        session = self.session
+        yield from file_rows(session, self.files, self.notice)
+        yield from figure_rows(self.workspace, Window)
+        yield from edit_rows(session, self.files, self.chip_box)
+        yield from panel_rows(self.workspace)
+        yield from go_rows(self, session, self.filter_box)
+        yield from debug_rows(session)
+        always = partial(Action, needs_capture=False)
+        for mode in Mode:
+            choose = partial(self.set_theme, mode)
+            is_on = partial(self.uses_theme, mode)
+            yield always(
+                f"theme_{mode}", f"{mode.capitalize()} theme", Menu.VIEW, choose, group=80, checked=is_on
+            )
+        yield Action("reset_layout", "Reset the layout", Menu.VIEW, self.reset_layout, group=90)
+        yield always("quit", "Quit", Menu.FILE, self.close, key="Ctrl+Q", group=99)
+        yield always("keys", "Keys", Menu.HELP, self.show_keys, key="F1")
+        yield always("about", "About preddbg", Menu.HELP, self.show_about)
+        for panel in self.workspace.panels:
+            yield from panel.action_rows()
 
     def _command(self, row: Action) -> QAction:
         command = QAction(row.title, self)
@@ -215,15 +237,17 @@ class Window(QMainWindow):
                         menu.addMenu(self.sample_menu)
 
     def _list_recent(self) -> None:
-        self._list_paths(self.recent_menu, [(str(path), path) for path in self.files.recent()])
+        self._list_paths(
+            self.recent_menu, [(and_more(str(paths[0]), paths), paths) for paths in self.files.recent()]
+        )
 
     def _list_samples(self) -> None:
-        self._list_paths(self.sample_menu, [(sample.title, sample.path) for sample in samples()])
+        self._list_paths(self.sample_menu, [(sample.title, (sample.path,)) for sample in samples()])
 
-    def _list_paths(self, menu: QMenu, entries: Iterable[tuple[str, Path]]) -> None:
+    def _list_paths(self, menu: QMenu, entries: Iterable[tuple[str, Frame]]) -> None:
         menu.clear()
-        for title, path in entries:
-            menu.addAction(title.replace("&", "&&"), lambda path=path: self.files.open(path))
+        for title, paths in entries:
+            menu.addAction(title.replace("&", "&&"), lambda paths=paths: self.files.open(*paths))
         if menu.isEmpty():
             menu.addAction("None yet").setEnabled(False)
 
@@ -254,6 +278,14 @@ class Window(QMainWindow):
         # Filling the panels and painting them get a turn each, so that a large capture makes no long stall.
         self.workspace.setUpdatesEnabled(False)
         QTimer.singleShot(0, self, lambda: self.workspace.setUpdatesEnabled(True))
+
+    def _show_start_page(self) -> None:
+        if not self.session.is_open and not self.session.is_busy:
+            self.start_page.show()
+
+    def _leave(self) -> None:
+        self._may_close = True
+        self.close()
 
     def _place_focus(self) -> None:
         """Keep the keyboard out of a script's editor, where Ctrl+Right would not go to the next draw."""

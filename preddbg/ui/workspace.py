@@ -1,5 +1,7 @@
 """The docks that hold the panels, and their default layout."""
 
+from typing import TypeVar
+
 from PySide6.QtCore import Qt
 from PySide6.QtWidgets import QApplication, QDockWidget, QHBoxLayout, QMainWindow, QTabWidget, QWidget
 
@@ -11,6 +13,8 @@ from preddbg.ui.panels.what_if import WhatIfPanel
 from preddbg.ui.session import Session
 from preddbg.ui.tasks import later
 from preddbg.ui.theme import ui_font
+
+Wanted = TypeVar("Wanted", bound=Panel)
 
 _SPLITS = (  # each takes the second place's room from the first
     (Place.LEFT, Place.RIGHT, Qt.Orientation.Horizontal),
@@ -79,6 +83,7 @@ class Dock(QDockWidget):
 class Workspace(QMainWindow):
     def __init__(self, session: Session) -> None:
         super().__init__()
+        self.session = session
         self.setWindowFlags(Qt.WindowType.Widget)
         self.setContentsMargins(5, 0, 5, 0)
         options = QMainWindow.DockOption
@@ -89,13 +94,15 @@ class Workspace(QMainWindow):
         for dock in self.docks:
             for signal in (dock.dockLocationChanged, dock.topLevelChanged, dock.visibilityChanged):
                 signal.connect(self._layout_changed)
-        what_if = next(panel for panel in self.panels if isinstance(panel, WhatIfPanel))
-        what_if.first_edit_made.connect(self._show_flips)
+        self.panel(WhatIfPanel).first_edit_made.connect(self._show_flips)
         self.arrange()
 
     @property
     def panels(self) -> list[Panel]:
         return [dock.panel for dock in self.docks]
+
+    def panel(self, kind: type[Wanted]) -> Wanted:
+        return next(panel for panel in self.panels if isinstance(panel, kind))
 
     def dock_of(self, kind: type[Panel]) -> Dock:
         return next(dock for dock in self.docks if isinstance(dock.panel, kind))

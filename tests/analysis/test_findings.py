@@ -14,7 +14,7 @@ from hypothesis import strategies as st
 
 from preddbg.analysis import rules
 from preddbg.analysis.causes.evidence import hops
-from preddbg.analysis.rules.findings import Search, find, grouped
+from preddbg.analysis.rules.findings import find, grouped
 from preddbg.analysis.rules.report import MAX_LISTED
 from preddbg.analysis.rules.table import RULES
 from preddbg.analysis.run import Analysis
@@ -150,12 +150,12 @@ def test_repeats_are_bounded_counted_and_grouped_with_the_worst_first():
     assert groups == [("PRED-NULL", MAX_LISTED, many), ("PRED-UNGATED", MAX_LISTED, many)]
 
 
-def test_a_search_in_slices_finds_the_same():
+def test_a_search_reports_its_progress():
     trace = recorded("bonaire-vk-shader_nobarrier")
-    search = Search(Analysis(trace))
-    fractions = list(search)
+    fractions = []
+    found = find(Analysis(trace), fractions.append)
     assert fractions == sorted(set(fractions)) and len(fractions) > 10 and fractions[-1] == 1
-    assert search.findings == find(Analysis(trace)) != ()
+    assert found == find(Analysis(trace)) != ()
 
 
 def test_the_table_lists_exactly_the_rules_that_the_code_reports():

@@ -19,6 +19,7 @@ from preddbg.ui.figure import export
 from preddbg.ui.figure.material import Key, Material
 from preddbg.ui.figure.painter import face, wrapped
 from preddbg.ui.figure.scene import Scene
+from preddbg.ui.window import Window
 from tests.figures import SCRIPT, figure_of, script, text_in
 from tests.ui.driving import sample
 
@@ -170,7 +171,7 @@ def test_a_saved_figure_stays_true_after_a_what_if(tmp_path):
     debugger.save(tmp_path / "kept.pdcap")
     again = Debugger.open(tmp_path / "kept.pdcap")
     assert again.saved.figures == (figure,)
-    text = text_in(saved(Scene(Material(again), again.saved.figures[0]), tmp_path / "a.svg"))
+    text = text_in(saved(Scene(Material(again, Window), again.saved.figures[0]), tmp_path / "a.svg"))
     for words in ("So draw 2 is drawn", "What if: Draw 1 passes", "flipped", "mine"):
         assert words in text
     assert "2 is skipped" not in text
@@ -180,7 +181,7 @@ def test_anchors_follow_their_calls_when_a_script_is_edited():
     debugger = script()
     debugger.keep(replace(debugger.saved, figures=(figure_of(debugger)[1],)))
     debugger.replace_text("// @buffer pFirst size=64\npCtx->Draw(3, 0);\n" + SCRIPT)
-    material = Material(debugger)
+    material = Material(debugger, Window)
     scene = Scene(material, debugger.saved.figures[0])
     steps = [material.key(each.mark.end.anchor).number for each in scene.callouts[:5]]
     assert [debugger.packet(step).line for step in steps] == [4, 5, 6, 7, 10]

@@ -9,7 +9,6 @@ from PySide6.QtTest import QTest
 from PySide6.QtWidgets import QApplication, QLineEdit, QMessageBox
 
 from preddbg.debugger.debugger import Debugger
-from preddbg.ui import tasks
 from preddbg.ui.dialogs import AttachDialog
 from tests import streams as s
 from tests.ui.driving import click, load, press, sample, settle, type_text, when_asked
@@ -101,9 +100,10 @@ def test_an_unreadable_file_gives_a_message_and_leaves_the_capture(window, tmp_p
     assert (window.session.debugger, len(debugger.breakpoints)) == (debugger, 1)
 
 
-def test_loading_shows_progress_and_can_be_cancelled(window):
+def test_loading_shows_progress_and_can_be_cancelled(window, slowly):
     debugger = load(window, sample("occlusion-query"))
     shown = []
+    slowly()
 
     def endless(progress):
         while True:
@@ -114,14 +114,15 @@ def test_loading_shows_progress_and_can_be_cancelled(window):
         click(window.status.cancel)
 
     QTimer.singleShot(0, cancel)
-    assert not window.session.open(endless)
+    window.session.open(endless)
+    settle(window)
     assert shown == [(True, 500)]
     assert (window.session.debugger, window.status.progress.isVisible()) == (debugger, False)
 
 
-def test_a_long_run_can_be_cancelled_and_changes_are_made_in_turn(window, monkeypatch):
+def test_a_long_run_can_be_cancelled_and_changes_are_made_in_turn(window, slowly):
     debugger = load(window, s.capture([s.IF_P, *[s.draw_if() for _ in range(20_000)]], s.words(s.P, 0)))
-    monkeypatch.setattr(tasks, "PATIENCE_SECONDS", -1)
+    slowly()
     window.session.change(lambda: debugger.what_if.word(s.P, 1))
     assert window.status.cancel.isVisible()
     press(window, "Escape")
@@ -132,9 +133,9 @@ def test_a_long_run_can_be_cancelled_and_changes_are_made_in_turn(window, monkey
     assert [word.address for word in debugger.what_if.edits] == [s.Q, s.FENCE]
 
 
-def test_a_long_script_compiles_in_slices_and_can_be_cancelled(window, monkeypatch):
+def test_a_long_script_compiles_in_slices_and_can_be_cancelled(window, slowly):
     debugger = load(window, SCRIPT)
-    monkeypatch.setattr(tasks, "PATIENCE_SECONDS", -1)
+    slowly()
     window.session.change(lambda: debugger.replace_text(SCRIPT + "pCtx->Drw(3, 0);"))
     assert window.status.cancel.isVisible()
     press(window, "Escape")

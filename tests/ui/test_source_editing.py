@@ -105,7 +105,7 @@ def test_a_script_with_an_error_opens_with_the_caret_on_it(window, panel, path, 
     path.write_text(text)
     QApplication.clipboard().setText(text)
     load(window, sample("occlusion-query"))
-    press(window, "F9")
+    press(window, "Ctrl+B")
     when_asked(answer(Answer.Discard))
     press(window, "Ctrl+V") if way == "paste" else window.files.open(path)
     pause()

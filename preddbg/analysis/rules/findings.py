@@ -1,7 +1,7 @@
 """Run the fault rules over a trace, and group what they find."""
 
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 
 from preddbg.analysis.rules import (
@@ -19,8 +19,9 @@ from preddbg.analysis.rules import (
 from preddbg.analysis.rules.report import Finding, Report, Severity
 from preddbg.analysis.rules.table import RULES, Rule
 from preddbg.analysis.run import Analysis
+from preddbg.progress import Progress, unwatched
 
-__all__ = ["Finding", "Group", "Search", "Severity", "find", "grouped"]
+__all__ = ["Finding", "Group", "Severity", "find", "grouped"]
 
 _CHECKS: tuple[Callable[[Report], None], ...] = (
     predicate.check_layouts,
@@ -58,29 +59,13 @@ _CHECKS: tuple[Callable[[Report], None], ...] = (
 )
 
 
-def find(analysis: Analysis) -> tuple[Finding, ...]:
+def find(analysis: Analysis, progress: Progress = unwatched) -> tuple[Finding, ...]:
     """Return the findings in step order."""
-    search = Search(analysis)
-    for _ in search:
-        pass
-    return search.findings
-
-
-class Search:
-    """Iterate to search: each item is the fraction done, one rule on. Then read `findings`."""
-
-    def __init__(self, analysis: Analysis) -> None:
-        self.findings: tuple[Finding, ...] = ()
-        self._slices = self._check(Report(analysis))
-
-    def __iter__(self) -> Iterator[float]:
-        return self._slices
-
-    def _check(self, report: Report) -> Iterator[float]:
-        for done, check in enumerate(_CHECKS, 1):
-            check(report)
-            yield done / len(_CHECKS)
-        self.findings = report.findings()
+    report = Report(analysis)
+    for done, check in enumerate(_CHECKS, 1):
+        check(report)
+        progress(done / len(_CHECKS))
+    return report.findings()
 
 
 @dataclass(frozen=True, slots=True)

@@ -1,8 +1,10 @@
 """What figures are made from: one run of a capture, and the ways between its steps and saved anchors."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from typing import NamedTuple
+
+from PySide6.QtWidgets import QMainWindow
 
 from preddbg.analysis.summaries.story import Story, Subject, most_telling, story_of
 from preddbg.capture.figure import Anchor, Figure, Mark, On, Part, Pin, Shape, Theme
@@ -10,6 +12,8 @@ from preddbg.debugger.debugger import Debugger
 from preddbg.debugger.places import Cursor, Places, cursor_of, work_at
 from preddbg.errors import PreddbgError
 from preddbg.trace.locations import address_of
+
+NewWindow = Callable[[], QMainWindow]  # makes a main window with no capture in it
 
 
 class Key(NamedTuple):
@@ -22,7 +26,10 @@ class Key(NamedTuple):
 
 
 class Material:
-    def __init__(self, debugger: Debugger) -> None:
+    """What one run offers to figures. A figure of the whole window pictures one from `new_window`."""
+
+    def __init__(self, debugger: Debugger, new_window: NewWindow) -> None:
+        self.new_window = new_window
         self.analysis = debugger.analysis
         self.trace = debugger.trace
         self.saved = debugger.saved

@@ -1,10 +1,8 @@
 """Opening the editor from the window: on a new figure, or on one that the capture holds."""
 
-from __future__ import annotations
-
+from collections.abc import Iterator
 from dataclasses import replace
 from functools import partial
-from typing import TYPE_CHECKING
 
 from PySide6.QtGui import QKeySequence, QShortcut
 from PySide6.QtWidgets import QApplication, QListWidget, QPushButton
@@ -14,21 +12,48 @@ from preddbg.capture.figure import Figure, Theme
 from preddbg.debugger.debugger import Debugger
 from preddbg.errors import PreddbgError
 from preddbg.plain_text import printable
+from preddbg.ui.actions import Action, Menu
 from preddbg.ui.dialogs import FormDialog, message_box
 from preddbg.ui.figure.editor import Editor
-from preddbg.ui.figure.material import Material
+from preddbg.ui.figure.material import Material, NewWindow
 from preddbg.ui.panels.findings import FindingsPanel
 from preddbg.ui.theme import LIGHT, colours
-
-if TYPE_CHECKING:
-    from preddbg.ui.window import Window
+from preddbg.ui.workspace import Workspace
 
 
-def new_figure(window: Window) -> None:
+def figure_rows(workspace: Workspace, new_window: NewWindow) -> Iterator[Action]:
+    session = workspace.session
+
+    def material() -> Material:
+        if session.is_busy:
+            raise PreddbgError("The capture is running again. Wait for it, or press Escape.")
+        return Material(session.debugger, new_window)
+
+    yield Action(
+        "screenshot",
+        "Screenshot…",
+        Menu.FILE,
+        lambda: _new_figure(workspace, material()),
+        key="F12",
+        toolbar="Screenshot",
+        group=40,
+    )
+    yield Action(
+        "figures",
+        "Saved figures…",
+        Menu.FILE,
+        lambda: SavedFigures(workspace, material()).open(),
+        key="Shift+F12",
+        group=40,
+        enabled=lambda: bool(session.debugger.saved.figures),
+    )
+
+
+def _new_figure(workspace: Workspace, material: Material) -> None:
     """Of the work at the cursor, or of the finding there if it was reached through the Findings panel."""
-    material, debugger = _material(window), window.session.debugger
-    panel = window.panel(FindingsPanel)
-    in_findings = panel.isAncestorOf(QApplication.focusWidget() or window)
+    debugger = workspace.session.debugger
+    panel = workspace.panel(FindingsPanel)
+    in_findings = panel.isAncestorOf(QApplication.focusWidget() or workspace)
     picked = panel.current_findings if in_findings else ()
     if picked and all(each.step != debugger.step for each in picked):
         debugger.go_to_step(picked[0].step)
@@ -36,14 +61,15 @@ def new_figure(window: Window) -> None:
         debugger.step, debugger.work_index, picked or material.findings, finding_first=in_findings
     )
     figure = material.automatic(subject, Theme.LIGHT if colours() is LIGHT else Theme.DARK)
-    tabs = tuple(dock.entry.title for dock in window.workspace.docks if not dock.visibleRegion().isEmpty())
-    _edit(window, material, replace(figure, tabs=tabs), is_kept=False)
+    tabs = tuple(dock.entry.title for dock in workspace.docks if not dock.visibleRegion().isEmpty())
+    _edit(workspace, material, replace(figure, tabs=tabs), is_kept=False)
 
 
 class SavedFigures(FormDialog):
-    def __init__(self, window: Window) -> None:
-        self._window, self._material = window, _material(window)
-        super().__init__(window, "Saved figures", "Open")
+    def __init__(self, workspace: Workspace, material: Material) -> None:
+        self._workspace = workspace
+        self._material = material
+        super().__init__(workspace.window(), "Saved figures", "Open")
         self.list, remove = QListWidget(), QPushButton("Remove")
         self.list.addItems([self._name(figure) for figure in self._figures])
         self.list.setCurrentRow(self.list.count() - 1)
@@ -57,13 +83,13 @@ class SavedFigures(FormDialog):
 
     @property
     def _figures(self) -> tuple[Figure, ...]:
-        return self._window.session.debugger.saved.figures
+        return self._workspace.session.debugger.saved.figures
 
     def apply(self) -> None:
         figure = self._figures[self.list.currentRow()]
         self._material.story(figure)
         self.accept()
-        _edit(self._window, self._material, figure, is_kept=True)
+        _edit(self._workspace, self._material, figure, is_kept=True)
 
     def _name(self, figure: Figure) -> str:
         try:
@@ -78,21 +104,15 @@ class SavedFigures(FormDialog):
         box = message_box(self, "Remove this figure?", self._name(figure))
         box.setStandardButtons(box.StandardButton.Yes | box.StandardButton.Cancel)
         if box.exec() == box.StandardButton.Yes:
-            _keep(self._window.session.debugger, figure, None)
+            _keep(self._workspace.session.debugger, figure, None)
             self.list.takeItem(self.list.currentRow())
             if not self._figures:
                 self.reject()
 
 
-def _material(window: Window) -> Material:
-    if window.session.is_busy:
-        raise PreddbgError("The capture is running again. Wait for it, or press Escape.")
-    return Material(window.session.debugger)
-
-
-def _edit(window: Window, material: Material, figure: Figure, *, is_kept: bool) -> None:
-    editor = Editor(window, material, figure, is_kept=is_kept)
-    editor.kept.connect(partial(_keep, window.session.debugger))
+def _edit(workspace: Workspace, material: Material, figure: Figure, *, is_kept: bool) -> None:
+    editor = Editor(workspace.window(), material, figure, is_kept=is_kept)
+    editor.kept.connect(partial(_keep, workspace.session.debugger))
     editor.show()
 
 

@@ -12,6 +12,7 @@ from preddbg.ui.figure import blocks
 from preddbg.ui.figure.blocks import Block
 from preddbg.ui.figure.material import Key, Material
 from preddbg.ui.figure.painter import CroppingPainter
+from preddbg.ui.figure.whole_window import window_block
 from preddbg.ui.theme import DARK, LIGHT, colours, painting_in
 
 MARGIN, GAP = 16, 10  # pixels
@@ -62,8 +63,6 @@ class Sheet:
         margin = (min(self.width * 0.27, 380) // 1 + LEADER_ROOM) * recipe.has_margin
         window = None
         if self.is_window:
-            from preddbg.ui.figure.whole_window import window_block  # the window imports the editor
-
             window, width = window_block(material, story, figure, recipe.scale)
             self.width = width + margin + 2 * MARGIN
         full = self.width - 2 * MARGIN

@@ -1,6 +1,8 @@
 """The whole window as a block of a figure."""
 
-from PySide6.QtCore import QEventLoop, QPoint, QPointF, QRect, QRectF, Qt
+from typing import TypeVar
+
+from PySide6.QtCore import QEvent, QPoint, QPointF, QRect, QRectF, Qt
 from PySide6.QtGui import QImage
 from PySide6.QtWidgets import QApplication, QWidget
 
@@ -9,12 +11,15 @@ from preddbg.capture.figure import Figure, On
 from preddbg.debugger.debugger import Debugger
 from preddbg.ui.figure.blocks import Axis, Block, slot_targets
 from preddbg.ui.figure.material import Key, Material
+from preddbg.ui.notice import Notice
 from preddbg.ui.panels.db_memory.panel import DbMemoryPanel
 from preddbg.ui.panels.levels.lanes import LANE_NAMES
 from preddbg.ui.panels.levels.panel import LevelsPanel
 from preddbg.ui.panels.packets.panel import PacketsPanel
 from preddbg.ui.theme import LIGHT, Mode, apply_theme, colours
-from preddbg.ui.window import Window
+from preddbg.ui.workspace import Workspace
+
+_Widget = TypeVar("_Widget", bound=QWidget)
 
 _LEAST_WIDTH_PIXELS, _HEIGHT_PIXELS = 1366, 880
 
@@ -25,18 +30,19 @@ def window_block(material: Material, story: Story, figure: Figure, scale: float)
     It knows no path and has no messages, so no folder's name can appear in it.
     """
     before = Mode.LIGHT if colours() is LIGHT else Mode.DARK
-    window = Window()
+    window = material.new_window()
+    workspace = _part(window, Workspace)
     try:
         apply_theme(Mode(figure.theme))
-        window.session.theme_changed.emit()
-        _show(window, material, story, figure)
+        workspace.session.theme_changed.emit()
+        _show(workspace, material, story, figure)
         image = QImage(window.size() * scale, QImage.Format.Format_RGB32)
         image.setDevicePixelRatio(scale)
         window.render(image)
         image.setDevicePixelRatio(1)
         whole = QRectF(window.rect())
         block = Block(height=whole.height(), paint=lambda painter: painter.drawImage(whole, image))
-        _find_targets(window, story, block)
+        _find_targets(workspace, story, block)
         return block, window.width()
     finally:
         window.hide()
@@ -44,56 +50,64 @@ def window_block(material: Material, story: Story, figure: Figure, scale: float)
         apply_theme(before)
 
 
-def _show(window: Window, material: Material, story: Story, figure: Figure) -> None:
+def _show(workspace: Workspace, material: Material, story: Story, figure: Figure) -> None:
+    window = workspace.window()
     debugger = Debugger(material.trace)
     debugger.keep(material.saved)
     debugger.check()
     window.setAttribute(Qt.WidgetAttribute.WA_DontShowOnScreen)
     window.setWindowState(Qt.WindowState.WindowNoState)
     window.resize(max(figure.width_pixels, _LEAST_WIDTH_PIXELS), _HEIGHT_PIXELS)
-    window.session.show(debugger)
-    window.notice.hide()
+    workspace.session.show(debugger)
+    _part(window, Notice).hide()
     window.show()
-    window.workspace.arrange()
-    settle(window)
-    window.workspace.share_space()
-    for dock in window.workspace.docks:
+    workspace.setUpdatesEnabled(True)
+    workspace.arrange()
+    _lay_out()
+    workspace.share_space()
+    for dock in workspace.docks:
         if dock.entry.title in (figure.tabs or ("Packets",)):
             dock.reveal()
-    settle(window)
+    _lay_out()
     debugger.go_to_step(story.steps[0])
     if story.subject.work is None:
         debugger.go_to_step(story.subject.step)
     else:
         debugger.go_to_draw(story.subject.work + 1)
-    settle(window)
-    for panel in window.workspace.panels:
+    _lay_out()
+    for panel in workspace.panels:
         panel.catch_up()
-    settle(window)
+    _lay_out()
 
 
-def settle(window: Window) -> None:
-    """Layouts ask for each other in turn, so it takes a few rounds."""
-    rounds = 0
-    while rounds < 3 or not window.session.findings_ready:
-        QApplication.processEvents(QEventLoop.ProcessEventsFlag.ExcludeUserInputEvents)
-        rounds += 1
+def _lay_out() -> None:
+    """Layouts ask for each other in turn, so it takes a few rounds. No timer or input is handled."""
+    for _ in range(3):
+        QApplication.sendPostedEvents(None, QEvent.Type.LayoutRequest)
 
 
-def _find_targets(window: Window, story: Story, block: Block) -> None:
+def _part(window: QWidget, kind: type[_Widget]) -> _Widget:
+    found = window.findChild(kind)
+    assert found is not None
+    return found
+
+
+def _find_targets(workspace: Workspace, story: Story, block: Block) -> None:
+    window = workspace.window()
+
     def add(widget: QWidget, key: Key, rect: QRectF) -> None:
         corner = QPointF(widget.mapTo(window, QPoint()))
         if QRectF(widget.rect()).contains(rect) and QRectF(window.rect()).contains(corner):
             block.targets[key] = rect.translated(corner)
 
-    table = window.panel(PacketsPanel).table
+    table = workspace.panel(PacketsPanel).table
     for row in range(max(table.rowAt(0), 0), len(table.packets.rows))[:100]:
         rect = QRectF(1, table.rowViewportPosition(row), table.viewport().width() - 2, table.rowHeight(row))
         add(table.viewport(), Key(On.PACKET, table.packets.line(row).step), rect)
-    area = window.panel(DbMemoryPanel).area
+    area = workspace.panel(DbMemoryPanel).area
     for key, rect in slot_targets(area.picture, story).items() if area.picture else ():
         add(area.viewport(), key, area.on_screen(rect))
-    view = window.panel(LevelsPanel).view
+    view = workspace.panel(LevelsPanel).view
     low, high = view.span
     frame = QRect(view.point_of(low, 0), view.point_of(high, len(LANE_NAMES) - 1))
     half = frame.height() // (len(LANE_NAMES) - 1) // 2

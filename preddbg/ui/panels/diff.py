@@ -58,12 +58,16 @@ class DiffPanel(Panel):
         return (Action("compare", "Compare with…", Menu.FILE, self._choose, "Ctrl+D", group=20),)
 
     def compare_with(self, *paths: Path) -> None:
-        other = self.session.load(
-            lambda progress: Debugger.open(*paths, progress=progress), f"Opening {paths[0].name}"
-        )
-        if other:
+        def compare(other: Debugger) -> None:
             self._set_other(other)
             self.table.setFocus()
+
+        self.session.load(
+            lambda progress: Debugger.open(*paths, progress=progress),
+            f"Opening {paths[0].name}",
+            done=compare,
+            tag="compare",
+        )
 
     def trace_changed(self) -> None:
         other = self.other
@@ -131,17 +135,20 @@ class DiffPanel(Panel):
 
     def _swap(self) -> None:
         mine, other = self.session.debugger, self.other
-        if other is None or not self.session.may_close():
+        if other is None:
             return
-        index = self._changes[self.table.row].before if self.table.row >= 0 else None
         row = self.table.row
-        self.session.show(other)
-        self._set_other(mine)
-        self.table.select(row)
-        self._explain()
-        self.table.setFocus()
-        if index is not None:
-            other.go_to_draw(index + 1)
+        index = self._changes[row].before if row >= 0 else None
+
+        def swapped() -> None:
+            self._set_other(mine)
+            self.table.select(row)
+            self._explain()
+            self.table.setFocus()
+            if index is not None:
+                other.go_to_draw(index + 1)
+
+        self.session.open(lambda _: other, then=swapped)
 
     def _forget(self) -> None:
         self._set_other(None)

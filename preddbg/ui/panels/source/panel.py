@@ -74,10 +74,12 @@ class SourcePanel(Panel):
         return (Action("new_script", "New script", Menu.FILE, self.new_script, "Ctrl+N", "", 5, False),)
 
     def new_script(self) -> None:
-        if self.session.open(lambda _: example_script()):
+        def start_typing() -> None:
             self.reveal()
             self.editor.selectAll()
             self.editor.setFocus()
+
+        self.session.open(lambda _: example_script(), then=start_typing)
 
     def trace_changed(self) -> None:
         source = self.session.trace.capture.source

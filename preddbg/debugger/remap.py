@@ -25,7 +25,7 @@ from preddbg.trace.trace import Trace
 Item = TypeVar("Item")
 
 
-class Moves:
+class Remap:
     """Nothing moved. Each method gives the new value of an old one, or None if it is gone."""
 
     def packet(self, submit: int, address: int) -> int | None:
@@ -97,7 +97,7 @@ class Moves:
         return None if None in moved.values() else msgspec.structs.replace(record, **moved)
 
 
-class _TextMoves(Moves):
+class _TextRemap(Remap):
     def __init__(self, old: Capture, new: Capture) -> None:
         self._old, self._new = old, new
 
@@ -110,7 +110,7 @@ class _TextMoves(Moves):
         return match_lines(old, new)
 
 
-class ScriptMoves(_TextMoves):
+class ScriptRemap(_TextRemap):
     """Follows calls by their lines, and buffers by their names."""
 
     def packet(self, submit: int, address: int) -> int | None:
@@ -158,7 +158,7 @@ class ScriptMoves(_TextMoves):
         return {call.address: after[key] for key, call in before.items() if key in after}
 
 
-class DumpMoves(_TextMoves):
+class DumpRemap(_TextRemap):
     """Follows work as a diff does, and any other packet by its offset in its buffer."""
 
     def __init__(self, old: Trace, new: Trace) -> None:
