@@ -21,6 +21,7 @@ _WINDOW_TARGETS_MS = {
     "jump": 50,
     "timeline pan": 16,
     "filter": 100,
+    "first register filter": 100,
     "longest stall, loading": 100,
     "longest stall, running again": 100,
 }

@@ -85,6 +85,9 @@ def main(large: Path, frame: Path) -> None:
         lambda turn: QTest.keyClick(timeline, (Qt.Key.Key_A, Qt.Key.Key_D)[turn % 2]), 50
     )
     times["longest stall, running again"] = longest_stall_seconds(window, lambda: edit(7))
+    times["first register filter"] = longest_stall_seconds(
+        window, lambda: session.set_filter("DB_COUNT_CONTROL > 0")
+    )
     times["filter"] = median_seconds(type_filter, 8)
     load(frame)
     settle(window)

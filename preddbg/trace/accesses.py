@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from preddbg.pm4.chips import Chip
-from preddbg.trace.columns import Column, Columns
+from preddbg.trace.columns import Column, Columns, distinct
 from preddbg.trace.counters import CounterDump, DumpKind
 from preddbg.trace.journal import Journal, Write, Writer
 from preddbg.trace.locations import ADDRESS_BITS, address_of
@@ -25,7 +25,7 @@ class _Spans(NamedTuple):
     ends: Column
 
     def touching(self, address: int, size_bytes: int) -> Column:
-        return np.unique(self.steps[(self.starts < address + size_bytes) & (self.ends > address)])
+        return distinct(self.steps[(self.starts < address + size_bytes) & (self.ends > address)])
 
 
 class Accesses:

@@ -160,6 +160,12 @@ class Columns:
         )
 
 
+def distinct(values: Column) -> Column:
+    """Sort, and drop repeats. On steps, which come nearly sorted, np.unique takes many times as long."""
+    ordered = np.sort(values, kind="stable")
+    return ordered[np.flatnonzero(np.diff(ordered, prepend=ordered[:1] - 1))]
+
+
 def _opcode_table(opcodes: Iterable[int]) -> Mask:
     """Index it with opcodes, to tell which are among these."""
     table = np.zeros(257, np.bool_)  # the last entry is for -1, a step with no opcode

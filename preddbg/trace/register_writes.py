@@ -18,7 +18,7 @@ from preddbg.pm4.enums import CONFIG_BASE, CONTEXT_BASE, SH_BASE, UCONFIG_BASE
 from preddbg.pm4.fields import Tail
 from preddbg.pm4.forms import Form, form_of
 from preddbg.pm4.opcodes import Op
-from preddbg.trace.columns import ABSENT, Column, Columns
+from preddbg.trace.columns import ABSENT, Column, Columns, distinct
 from preddbg.trace.incidents import Incident, IncidentKind
 from preddbg.trace.logs import ALL_BITS, MAX_REGISTER_WRITES, RegisterLog
 from preddbg.trace.steps import Filler, Steps
@@ -116,7 +116,7 @@ class RegisterWrites:
         unplaced = self.unplaced_steps
         for opcode, form in self.set_opcodes.items():
             found[_space_of(form)] += unplaced[self._columns.has_opcode(unplaced, [opcode])].tolist()
-        running = {each: self._columns.running(np.unique(np.array(found[each], np.int64))) for each in found}
+        running = {each: self._columns.running(distinct(np.array(found[each], np.int64))) for each in found}
         return {registers: steps for registers, steps in running.items() if len(steps)}
 
     @property

@@ -7,7 +7,7 @@ import numpy as np
 
 from preddbg.capture.model import Capture, Queue
 from preddbg.pm4.registers import RegisterField, register_name
-from preddbg.trace.columns import ABSENT, Column, Columns
+from preddbg.trace.columns import ABSENT, Column, Columns, distinct
 from preddbg.trace.logs import ALL_BITS
 from preddbg.trace.register_writes import END_OF_REGISTERS, RegisterWrites, Writes
 
@@ -65,7 +65,7 @@ class Registers:
         hidden = {registers: steps for registers, steps in self.writes.hidden.items() if address in registers}
         history = _History(writes, hidden, self._columns, self._banks)
         step_count = len(self._columns.decision_indices)
-        changes = np.unique(np.concatenate([[0], self._banks.first_steps, writes.steps, *hidden.values()]))
+        changes = distinct(np.concatenate([[0], self._banks.first_steps, writes.steps, *hidden.values()]))
         changes = changes[changes < step_count]
         values = history.value(self._banks.of(changes) + address, changes)
         if field:
@@ -75,7 +75,7 @@ class Registers:
     def write_steps(self, address: int, *, skipped_too: bool = False) -> Column:
         """The steps that write a register, or may."""
         writes = self.writes.by_any_packet(address)
-        return np.unique(writes.steps[self._columns.decision_may_run[writes.decision_indices] | skipped_too])
+        return distinct(writes.steps[self._columns.decision_may_run[writes.decision_indices] | skipped_too])
 
     @cached_property
     def _whole_history(self) -> "_History":
@@ -99,7 +99,7 @@ class _History:
         self._hidden = [
             (bank + registers.start, bank + registers.stop, steps[banks.of(steps) == bank])
             for registers, steps in hidden.items()
-            for bank in np.unique(banks.of(steps)).tolist()
+            for bank in distinct(banks.of(steps)).tolist()
         ]
         rows = np.flatnonzero(
             columns.decision_may_run[writes.decision_indices] & (writes.addresses < END_OF_REGISTERS)
@@ -108,8 +108,7 @@ class _History:
         order = np.argsort(keys, kind="stable")
         rows = rows[order]
         self._keys = keys[order]
-        row_ids = self._keys >> _STEP_BITS
-        self.ids = row_ids[np.diff(row_ids, prepend=-1) > 0]
+        self.ids = distinct(self._keys >> _STEP_BITS)
         self.certain = columns.decision_runs_for_certain[writes.decision_indices[rows]]
         self.written = writes.values[rows]  # the register's value if the write happens
         self._values = self.written.copy()  # its value whether or not the write happens

@@ -1,6 +1,8 @@
 from dataclasses import replace
 
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 
 from preddbg.analysis.run import Analysis
 from preddbg.capture.model import Queue
@@ -66,6 +68,31 @@ def test_the_emulator_and_registers_agree(packet, value):
     assert trace.count_control(2).value == value
     assert trace.registers.at(2)[0].value == value
     assert trace.registers.values(COUNT_CONTROL)[2] == (-1 if value is None else value)
+
+
+_VALUES = st.sampled_from([0x102, 0x202, 1, None])
+_REGISTER_PACKETS = st.one_of(
+    st.builds(s.count_control, _VALUES),
+    st.builds(lambda value: s.packet(0x69, 0, 7, value), _VALUES),
+    st.builds(lambda value: s.packet(0x51, 1, 0xF00, value), _VALUES),
+    st.builds(lambda value: s.packet(0x37, 0, COUNT_CONTROL // 4, 0, value), _VALUES),
+    st.builds(lambda value: s.packet(0x40, 5, value, 0, COUNT_CONTROL // 4, 0), _VALUES),
+    st.builds(lambda value: [COUNT_CONTROL // 4, value], _VALUES),
+    st.builds(cond_write, st.sampled_from([s.P, s.P + 4, s.FENCE]), _VALUES),
+    st.sampled_from([s.packet(0x12, 0), s.packet(0x61, 0, 1, 0, 2), s.packet(0x61, 0, 1, 2, 2)]),
+    st.builds(
+        lambda address: s.cond_exec(address, 3) + s.count_control(0x302), st.sampled_from([s.P, s.FENCE])
+    ),
+)
+
+
+@given(st.lists(_REGISTER_PACKETS, max_size=6))
+def test_a_count_control_that_the_emulator_knows_is_the_register(packets):
+    trace = s.run([s.count_control(0x102), *packets], s.words(s.P, 0, 1))
+    for step, value in list(enumerate(trace.registers.values(COUNT_CONTROL).tolist()))[1:]:
+        (shown,) = (each.value for each in trace.registers.at(step) if each.address == COUNT_CONTROL)
+        assert value == (-1 if shown is None else shown)
+        assert trace.count_control(step).value in (None, shown)
 
 
 def test_pairs():

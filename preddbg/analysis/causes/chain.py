@@ -197,8 +197,8 @@ class ChainBuilder:
         place = names.memory(word.location)
         if word.race is not None and (rivals := self._trace.memory.rivals_of(word)):
             writers = listing(list(dict.fromkeys(map(names.rival, rivals))))
-            text = say("No fence orders the read at ", names.step(word.tick >> 1), " against ", writers)
-            self.add(Role.RACE, text, (word.tick >> 1,), depth, word.location)
+            text = say("No fence orders the read at ", names.step(step_of(word.tick)), " against ", writers)
+            self.add(Role.RACE, text, (step_of(word.tick),), depth, word.location)
         elif word.hazard is not None and word.race is not None and word.hazard.write is write:
             self._hazard(word.hazard, word.location, depth)
         if word.doubted is not None:

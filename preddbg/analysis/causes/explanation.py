@@ -36,6 +36,8 @@ class Reason:
 
 
 class InputKind(Enum):
+    """What the user can state or attach. Each names the fields of a Decider that it uses."""
+
     SAMPLES = auto()  # of `work`: a DrawInput edit
     STREAMOUT = auto()  # of `work` on `stream`: a DrawInput edit
     WORD = auto()  # at `location`: a WordEdit
@@ -71,6 +73,8 @@ class Source:
 
 @dataclass(frozen=True, slots=True)
 class Explanation:
+    """A verdict, the reason in one sentence, and the chain of causes behind it."""
+
     title: str  # "Draw 3 is skipped"
     verdict: Verdict
     lean: Verdict | None

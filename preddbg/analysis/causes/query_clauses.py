@@ -26,6 +26,8 @@ _MAX_NAMED_DRAWS = 64  # looked at for one sentence, since every draw of a frame
 
 
 class QueryClauses:
+    """Words the part of a sentence that is about a ZPASS or PRIMCOUNT predicate."""
+
     def __init__(self, analysis: Analysis) -> None:
         self._analysis = analysis
         self._trace = analysis.trace

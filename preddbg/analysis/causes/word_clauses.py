@@ -17,6 +17,7 @@ from preddbg.analysis.naming.text import Text, joined, listing, say
 from preddbg.analysis.run import Analysis
 from preddbg.pm4.enums import Compare
 from preddbg.trace.decisions import Cause, Comparison, Decision, Predicate
+from preddbg.trace.locations import step_of
 from preddbg.trace.memory import Origin, Word
 from preddbg.trace.verdicts import DRAWN, UNKNOWN
 
@@ -25,6 +26,8 @@ _RECENT_WRITES = 64  # the sentence looks this far for a skipped write, and the 
 
 
 class WordClauses:
+    """Words the part of a sentence that is about a plain word in memory."""
+
     def __init__(self, analysis: Analysis) -> None:
         self._analysis = analysis
         self._trace = analysis.trace
@@ -85,7 +88,7 @@ class WordClauses:
         held = ""
         if len(values) == 1 and values[0] is not None:
             is_later = any(word.origin is Origin.AFTER_RUN for word in places.values())
-            held = f" (it held {number(values[0])}{' after the run' * is_later})"
+            held = f" (it held {number(values[0])}{' after the run' if is_later else ''})"
         writes = "they write" if len(dispatches) + len(gaps) > 1 else "it writes"
         names = listing([self._names.memory(location) for location in places])
         return say(f"{lean} if ", who, " left ", names, f" alone{held}; what {writes} is not stated")
@@ -146,7 +149,7 @@ class WordClauses:
     def _how_word_races(self, word: Word) -> Text:
         names, hazard = self._names, word.hazard
         if found := unfenced(self._trace.memory, word):
-            read = names.step(found[0].tick >> 1)
+            read = names.step(step_of(found[0].tick))
             return say(
                 names.rival(found[1]), " and the read at ", read, " swap places, since no fence orders them"
             )

@@ -42,7 +42,10 @@ class Outcomes:
 
 
 def number(value: int) -> str:
-    return f"{value:,}" if value < 0x10000 else f"{value:#x}" if value >> 32 == 0 else f"{value:#018x}"
+    """Small values are counts, and large ones bit patterns."""
+    if value < 0x10000:
+        return f"{value:,}"
+    return f"{value:#x}" if value < 2**32 else f"{value:#018x}"
 
 
 def value_of(words: Sequence[Word]) -> int | None:

@@ -16,6 +16,8 @@ _LAST = re.compile(r"(\w[\w.]*|\S)\s*\Z")
 
 @dataclass(frozen=True, slots=True)
 class Completion:
+    """The words that could finish what is being typed."""
+
     start: int  # a choice replaces the text from this index up to the caret
     choices: tuple[str, ...]
 

@@ -44,6 +44,8 @@ def match(analysis: Analysis, text: str) -> Mask:
 
 
 class _Evaluator:
+    """Turns a parsed filter into a mask of steps."""
+
     def __init__(self, analysis: Analysis) -> None:
         self._trace = analysis.trace
         self._words = vocabulary_of(analysis)

@@ -12,12 +12,16 @@ from preddbg.trace.verdicts import Race, Verdict
 
 @dataclass(frozen=True, slots=True)
 class Outcome:
+    """A verdict with its lean and race, by which a line's work is counted."""
+
     verdict: Verdict
     lean: Verdict | None = None
     race: Race | None = None
 
 
 class LineWork:
+    """Finds the work that each line of a script or a text dump made."""
+
     def __init__(self, trace: Trace) -> None:
         self._trace = trace
         lines = _call_lines(trace) if trace.capture.is_script else dump_lines(trace, trace.work.step_column)

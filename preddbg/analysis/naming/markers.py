@@ -17,6 +17,8 @@ MAX_DEPTH = 64  # deeper regions count as part of the one around them
 
 @dataclass(slots=True, eq=False)
 class MarkerRegion:
+    """The steps from a marker's push to its pop."""
+
     index: int  # in Markers.regions
     text: str
     first_step: int  # the push

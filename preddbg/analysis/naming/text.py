@@ -6,6 +6,8 @@ from enum import Enum, auto
 
 
 class Target(Enum):
+    """What a link's value is."""
+
     STEP = auto()
     WORK = auto()  # by index
     MEMORY = auto()  # by location
@@ -14,6 +16,8 @@ class Target(Enum):
 
 @dataclass(frozen=True, slots=True)
 class Link:
+    """Words that lead to a step, a piece of work, an address or a line."""
+
     words: str
     target: Target
     value: int
@@ -21,6 +25,8 @@ class Link:
 
 @dataclass(frozen=True, slots=True)
 class Text:
+    """Plain words and links, in order. `say` makes one."""
+
     parts: tuple[str | Link, ...] = ()
 
     def __str__(self) -> str:

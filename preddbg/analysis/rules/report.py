@@ -31,6 +31,8 @@ ERROR, WARNING, NOTE = Severity
 
 @dataclass(frozen=True, slots=True)
 class Finding:
+    """One fault at one step, as one rule found it."""
+
     id: str
     severity: Severity
     step: int

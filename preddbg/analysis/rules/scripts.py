@@ -13,6 +13,7 @@ from preddbg.capture.source import Access, Call, Rival
 from preddbg.plain_text import counted, printable
 from preddbg.trace.counters import DumpKind
 from preddbg.trace.decisions import Cause, Decision
+from preddbg.trace.locations import step_of
 from preddbg.trace.queries import Query
 from preddbg.trace.slots import DB_STRIDE_BYTES, END_OFFSET_BYTES
 from preddbg.trace.verdicts import SKIPPED
@@ -162,7 +163,7 @@ def check_fences(report: Report) -> None:
             found[decision.step] = call.rivals[0]
         words = decision.evidence.words if decision.evidence and decision.race else ()
         for read, rival in filter(None, (unfenced(trace.memory, word) for word in words)):
-            found[read.tick >> 1] = rival
+            found[step_of(read.tick)] = rival
     for step, rival in found.items():
         if add := report.entry("SYNC-FENCE", WARNING if rival.is_stated else NOTE, step):
             writer = report.names.call_at(rival.writer)

@@ -5,6 +5,8 @@ from dataclasses import dataclass
 
 @dataclass(frozen=True, slots=True)
 class Rule:
+    """One kind of fault, as the manual describes it."""
+
     id: str  # stable: scripts and saved mutes name it
     title: str
     severity: str  # in words, since some depend on what is known

@@ -1,7 +1,8 @@
 """The cells of a query slot or a predicate word, worded so that nothing unknown or assumed reads as fact."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from enum import Enum, auto
+from typing import NamedTuple
 
 from preddbg.analysis.causes.evidence import hops
 from preddbg.analysis.causes.wording import number
@@ -17,9 +18,12 @@ from preddbg.trace.trace import Trace
 from preddbg.trace.verdicts import UNKNOWN
 
 ASSUMED = "≈"  # before a DB's assumed share of a total
+_LARGEST_DECIMAL = 2**40
 
 
 class Holds(Enum):
+    """What lies in a cell, which decides its colour."""
+
     UNKNOWN = auto()
     DATA = auto()  # a value that no dump put there, such as the zeroes before a query
     BEGIN = auto()
@@ -29,6 +33,8 @@ class Holds(Enum):
 
 @dataclass(frozen=True, slots=True)
 class CellView:
+    """One counter or word, ready to be shown."""
+
     location: int
     size_bytes: int
     holds: Holds
@@ -36,6 +42,8 @@ class CellView:
     valid: bool | None = None
     changed: bool = False  # by the packet at the cursor
     edited: bool = False  # a what-if
+    letter: str = ""  # in `text`, it stands for a running total that the capture lacks
+    assumed: bool = False  # `text` holds a DB's assumed share of a total
 
 
 @dataclass(frozen=True, slots=True)
@@ -65,18 +73,20 @@ class HopView:
 def pair_view(trace: Trace, subject: Subject, pair: Pair, cursor: int) -> PairView:
     is_occlusion = subject.kind is DumpKind.OCCLUSION
     name = f"DB{pair.lane}" if is_occlusion else ("needed", "written")[pair.lane]
-    begin_text, end_text = _counter_texts(trace, pair)
+    begin_shown, end_shown = _counters(trace, pair)
     begin, end = (
         CellView(
             cell.location,
-            8,
-            _holds(subject, cell, half),
-            text,
-            None if cell.doubted else cell.valid,
-            _is_by(cell.write, cursor) and (pair.enabled or cell.dump is None),
-            cell.origin is Origin.EDITED,
+            size_bytes=8,
+            holds=_holds(subject, cell, half),
+            text=shown.text,
+            valid=None if cell.doubted else cell.valid,
+            changed=_is_by(cell.write, cursor) and (pair.enabled or cell.dump is None),
+            edited=cell.origin is Origin.EDITED,
+            letter=shown.letter,
+            assumed=shown.assumed,
         )
-        for cell, half, text in ((pair.begin, Holds.BEGIN, begin_text), (pair.end, Holds.END, end_text))
+        for cell, half, shown in ((pair.begin, Holds.BEGIN, begin_shown), (pair.end, Holds.END, end_shown))
     )
     if not pair.enabled:
         return PairView(pair.lane, name, False, begin, end, "disabled")
@@ -84,8 +94,9 @@ def pair_view(trace: Trace, subject: Subject, pair: Pair, cursor: int) -> PairVi
         lacks = subject.workaround or False in (begin.valid, end.valid)
         return PairView(pair.lane, name, True, begin, end, "" if lacks else "?")
     known = (ASSUMED if pair.shared else "") + f"{pair.difference:,}".replace("-", "−")
-    text = known if pair.exact else f"{known} + unknown" if pair.difference else "?"
-    return PairView(pair.lane, name, True, begin, end, text, abs(pair.difference), pair.exact, pair.shared)
+    inexact = f"{known} + unknown" if pair.difference else "?"
+    row = PairView(pair.lane, name, True, begin, end, known if pair.exact else inexact)
+    return replace(row, amount=abs(pair.difference), exact=pair.exact, assumed=pair.shared)
 
 
 def _is_by(write: Write | None, cursor: int) -> bool:
@@ -93,34 +104,51 @@ def _is_by(write: Write | None, cursor: int) -> bool:
 
 
 def _holds(subject: Subject, cell: Cell, half: Holds) -> Holds:
+    if cell.dump is None and cell.count is None:
+        return Holds.UNKNOWN
     if cell.dump is None:
-        return Holds.UNKNOWN if cell.count is None else half if cell.valid else Holds.DATA
+        return half if cell.valid else Holds.DATA
     assert subject.kind is not None
     start = subject.location + (END_OFFSETS_BYTES[subject.kind] if half is Holds.END else 0)
     return half if (cell.dump.location, cell.dump.kind) == (start, subject.kind) else Holds.FOREIGN
 
 
-def _counter_texts(trace: Trace, pair: Pair) -> tuple[str, str]:
-    """Where the number in memory is not known, the begin is "n" and the end is told from that."""
-    begin, end = (_number(trace, cell, pair.counted) for cell in (pair.begin, pair.end))
-    if end is None and pair.counted and pair.difference is not None:
-        sign = "−" if pair.difference < 0 else "+"
-        known = f" {sign} {ASSUMED * pair.shared}{abs(pair.difference):,}"
-        gain = (known if pair.difference or pair.shared else "") + ("" if pair.exact else f" {sign} ?")
-        return begin or "n", (begin or "n") + gain
-    return begin or "n", end or "m"
+class _Shown(NamedTuple):
+    """How a counter is written in its cell. The fields are as in CellView."""
+
+    text: str
+    letter: str = ""
+    assumed: bool = False
 
 
-def _number(trace: Trace, cell: Cell, counted: bool) -> str | None:
-    """None for a counter whose value is only a position."""
+def _counters(trace: Trace, pair: Pair) -> tuple[_Shown, _Shown]:
+    """Where the number in memory is not known, the begin is "n", and the end is n plus what was counted."""
+    begin = _number(trace, pair.begin, pair.counted) or _Shown("n", letter="n")
+    if end := _number(trace, pair.end, pair.counted):
+        return begin, end
+    if not pair.counted or pair.difference is None:
+        return begin, _Shown("m", letter="m")
+    text = begin.text
+    sign = "−" if pair.difference < 0 else "+"
+    if pair.difference or pair.shared:
+        text += f" {sign} {ASSUMED if pair.shared else ''}{abs(pair.difference):,}"
+    if not pair.exact:
+        text += f" {sign} ?"
+    return begin, _Shown(text, begin.letter, assumed=begin.assumed or pair.shared)
+
+
+def _number(trace: Trace, cell: Cell, counted: bool) -> _Shown | None:
+    """None for a dumped counter whose starting value is not known."""
     if cell.count is not None and not counted:
-        return (f"{cell.count:,}" if cell.count >> 40 == 0 else f"{cell.count:#x}") + "?" * cell.doubted
+        text = f"{cell.count:,}" if cell.count < _LARGEST_DECIMAL else f"{cell.count:#x}"
+        return _Shown(f"{text}?" if cell.doubted else text)
     if cell.dump is None:
-        return "?"
+        return _Shown("?")
     totals = cell.dump.totals
     if not totals.resets or totals.unknown or totals.race:
         return None
-    return f"{ASSUMED if totals.shared else ''}{trace.slots.count_of(cell):,}"
+    text = f"{ASSUMED if totals.shared else ''}{trace.slots.count_of(cell):,}"
+    return _Shown(text, assumed=bool(totals.shared))
 
 
 def hop_views(analysis: Analysis, words: tuple[Word, ...], cursor: int) -> tuple[HopView, ...]:
@@ -134,7 +162,9 @@ def hop_views(analysis: Analysis, words: tuple[Word, ...], cursor: int) -> tuple
         if halves[1:] and not is_lowered and (other := _origin(analysis, halves[1])) != origin:
             origin = say(origin, "; upper half ", other)
         is_scratch = depth == 0 and len(paths[0]) > 1 and len(halves) == 2 and not upper[0].source
-        name = say(names.memory(low.location), " (scratch)" * (is_scratch and not names.symbol(low.location)))
+        name = say(
+            names.memory(low.location), " (scratch)" if is_scratch and not names.symbol(low.location) else ""
+        )
         views.append(HopView(name, tuple(_word_cell(word, cursor) for word in halves), origin))
     return tuple(reversed(views))
 
@@ -149,7 +179,15 @@ def _word_cell(word: Word, cursor: int) -> CellView:
         text += "".join(f" or {other}" for other in others[:3] if other != text)
     holds = Holds.UNKNOWN if word.value is None else Holds.DATA
     edited = word.origin is Origin.EDITED
-    return CellView(word.location, 4, holds, text, None, _is_by(word.write, cursor), edited)
+    return CellView(word.location, 4, holds, text, changed=_is_by(word.write, cursor), edited=edited)
+
+
+def _verb(word: Word, write: Write) -> str:
+    if isinstance(write.content, CounterDump):
+        return "a counter dumped"
+    if isinstance(write.content, Copy) and write.content.computed:
+        return "computed"
+    return "copied" if word.source else "written"
 
 
 def _origin(analysis: Analysis, word: Word) -> Text:
@@ -160,12 +198,9 @@ def _origin(analysis: Analysis, word: Word) -> Text:
         words = {Origin.EDITED: "set by a what-if", Origin.CAPTURED: captured}
         text = say(words.get(word.origin, word.origin.value))
     else:
-        computed = isinstance(write.content, Copy) and write.content.computed
-        verb = "computed" if computed else "copied" if word.source else "written"
-        verb = "a counter dumped" if isinstance(write.content, CounterDump) else verb
         how = "" if word.origin is Origin.WRITTEN else f" ({word.origin.value})"
         maybe = ", if it ran" if write.decision.verdict is UNKNOWN else ""
-        text = say(f"{verb} by ", names.actor(write.step), how, maybe)
+        text = say(f"{_verb(word, write)} by ", names.actor(write.step), how, maybe)
     if word.doubted is not None and (suspects := [s[-1] for s in analysis.trace.memory.suspects(word) if s]):
         text = say(text, "; ", names.actor(max(suspects)), " may have changed it")
     if word.race and word.hazard and word.hazard.write is write:

@@ -40,6 +40,8 @@ class Tie(Enum):
 
 @dataclass(frozen=True, slots=True)
 class Focus:
+    """The slot or word to show, and why it was chosen."""
+
     subject: Subject
     tie: Tie
     sources: tuple[Source, ...] = ()  # for READ: each link of the condition

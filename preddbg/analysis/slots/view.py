@@ -46,6 +46,8 @@ class LinkView:
 
 @dataclass(frozen=True, slots=True)
 class SlotView:
+    """A slot or a word at one moment, with all the words that go with it."""
+
     focus: Focus
     title: Text  # "Query at pBuf · as step 11 read it"
     conclusion: str  # "2 of 8 DBs differ → visible (120 samples)"
@@ -230,7 +232,7 @@ def _word_conclusion(words: tuple[Word, ...], read: Predicate | Comparison | Non
             value is not None,
         )
     if value is not None:
-        return f"The {size} is {wording.number(value)}{' → not zero' * bool(value)}{race}", not race
+        return f"The {size} is {wording.number(value)}{' → not zero' if value else ''}{race}", not race
     if any(word.value for word in words):
         return f"Half of the {size} is known → not zero{race}", not race
     return f"The {size} is not known", False
@@ -315,9 +317,9 @@ def _warnings(
 def _legend(
     trace: Trace, subject: Subject, pairs: list[Pair], rows: tuple[PairView, ...], edited: bool
 ) -> Iterator[Piece]:
-    if any(ASSUMED in row.difference + row.begin.text + row.end.text for row in rows):
+    if any(row.assumed or row.begin.assumed or row.end.assumed for row in rows):
         yield f"{ASSUMED} assumed share of a total"
-    letters = {cell.text[0] for row in rows for cell in (row.begin, row.end)} & {"n", "m"}
+    letters = {cell.letter for row in rows for cell in (row.begin, row.end) if cell.letter}
     if letters:
         yield f"{', '.join(sorted(letters, reverse=True))}: running total, not in the capture"
     for origin in (Origin.CAPTURED, Origin.DECLARED, Origin.AFTER_RUN):

@@ -8,6 +8,8 @@ from preddbg.trace.trace import Trace
 
 
 class WorkRow(TypedDict):
+    """One piece of work, as `draws`, `why` and `diff` print it."""
+
     number: int
     step: int
     submit: int
@@ -24,6 +26,8 @@ class WorkRow(TypedDict):
 
 
 class PacketRow(TypedDict):
+    """One packet, as `list` prints it."""
+
     step: int
     level: str
     address: str | None

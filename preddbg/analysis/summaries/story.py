@@ -33,6 +33,8 @@ _FAULTS = (Role.RACE, Role.HANG, Role.NOT_WRITTEN, Role.SUSPECT)
 
 @dataclass(frozen=True, slots=True)
 class Subject:
+    """What a figure is about: a packet, a piece of its work, or a finding there."""
+
     step: int
     work: int | None = None
     finding: Finding | None = None
@@ -40,6 +42,8 @@ class Subject:
 
 @dataclass(frozen=True, slots=True)
 class Callout:
+    """A note that points at a packet or at memory."""
+
     text: str
     role: Role | None = None  # None on the subject itself
     rank: int = 0  # the lowest are the most telling
@@ -54,6 +58,8 @@ class Gap:
 
 @dataclass(frozen=True, slots=True)
 class Story:
+    """All that the automatic figure shows, with nothing yet drawn."""
+
     subject: Subject
     title: str
     sentence: str
@@ -134,7 +140,9 @@ def story_of(analysis: Analysis, subject: Subject, findings: Sequence[Finding]) 
         str(finding.message if finding else explanation.sentence),
         explanation,
         reasons,
-        tuple(dict.fromkeys([*explanation.assumes, *[Assumption.SHARED_OVER_DBS.value] * is_shared])),
+        tuple(
+            dict.fromkeys([*explanation.assumes, *([Assumption.SHARED_OVER_DBS.value] if is_shared else [])])
+        ),
         (finding,) if finding else _faults_on(findings, {step, *explanation.steps}),
         tuple(steps),
         callouts,

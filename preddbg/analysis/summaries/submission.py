@@ -12,6 +12,8 @@ from preddbg.trace.trace import Trace
 
 @dataclass(frozen=True, slots=True)
 class RingMark:
+    """A point of a real ring, placed among the steps."""
+
     position: int  # it lies just before this step
     name: str  # "read", "write" or "wrap"
 

@@ -12,6 +12,8 @@ from preddbg.trace.verdicts import SKIPPED, Verdict
 
 @dataclass(frozen=True, slots=True)
 class Totals:
+    """The work by verdict, and the size of what was skipped."""
+
     drawn: int
     skipped: int
     unknown: int
@@ -33,7 +35,9 @@ class Totals:
         text += "".join(f", {count:,} {word}" for word, count in counts.items() if count)
         sizes = {("vertex", "vertices"): self.vertices_saved, ("thread group",): self.groups_saved}
         saved = " and ".join(counted(size, *nouns) for nouns, size in sizes.items() if size)
-        return f"{text}; saved {'at least ' if self.saved_of_unknown_size else ''}{saved}" if saved else text
+        if not saved:
+            return text
+        return f"{text}; saved at least {saved}" if self.saved_of_unknown_size else f"{text}; saved {saved}"
 
 
 def totals(analysis: Analysis, first_step: int = 0, last_step: int | None = None) -> Totals:

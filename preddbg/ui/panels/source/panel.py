@@ -83,7 +83,7 @@ class SourcePanel(Panel):
 
     def trace_changed(self) -> None:
         source = self.session.trace.capture.source
-        dump_source = source if source and not source.is_script else None
+        dump_source = None if self.session.debugger.is_script else source
         if dump_source is not self._dump_source:
             self._dump_source, self._caret_is_due = dump_source, True
             self.dump.set_text(dump_source.text if dump_source else "")
