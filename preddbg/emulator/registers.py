@@ -6,19 +6,31 @@ from msgspec.structs import replace
 
 from preddbg.emulator.machine import Dwords, Machine
 from preddbg.pm4.chips import Generation
+from preddbg.pm4.decode import decode
 from preddbg.pm4.forms import Form
+from preddbg.pm4.header import opcode_of
+from preddbg.pm4.opcodes import Op
 from preddbg.trace.counters import CountControl
 from preddbg.trace.decisions import Decision
 from preddbg.trace.logs import ALL_BITS
 from preddbg.trace.steps import UNKNOWN_DWORD
 
 _CLEAR, _PUSH, _POP, _PUSH_AND_CLEAR = range(4)  # CLEAR_STATE's commands
+_WRITERS = (Op.WRITE_DATA, Op.COPY_DATA, Op.COPY_DW, Op.COND_WRITE, Op.CONTEXT_REG_RMW)
 
 
 def write(m: Machine, first_register: int, values: Sequence[int | None], ran: Decision) -> None:
     """Write consecutive registers, for any packet but SET_*_REG."""
     m.trace.register_log.add(m.step, first_register, values, mask=ALL_BITS, decision_index=ran.index)
     _follow(m, first_register, values, ran)
+
+
+def write_unreadable(m: Machine, packet: Dwords, ran: Decision) -> None:
+    """A packet that lacks some of its dwords may still show which register it writes."""
+    if opcode_of(packet[0]) in _WRITERS:
+        known = decode([None if dword == UNKNOWN_DWORD else dword for dword in packet], m.chip.generation)
+        if (register := known.get("register") or known.get("destination_register")) is not None:
+            write(m, register, [None, None] if known.get("count_sel") else [None], ran)
 
 
 def _follow(m: Machine, first_register: int, values: Sequence[int | None], ran: Decision) -> None:

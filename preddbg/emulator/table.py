@@ -34,6 +34,7 @@ class Handler:
             self.run(m, form, packet, ran)
             return
         m.note(IncidentKind.UNREADABLE)
+        registers.write_unreadable(m, packet, ran)
         if ran.may_run:
             self.unreadable(m, ran)
 

@@ -13,13 +13,11 @@ import numpy as np
 
 from preddbg.capture.model import Capture
 from preddbg.errors import PreddbgError
-from preddbg.pm4.decode import decode
 from preddbg.pm4.enums import CONFIG_BASE, CONTEXT_BASE, SH_BASE, UCONFIG_BASE
 from preddbg.pm4.fields import Tail
 from preddbg.pm4.forms import Form, form_of
 from preddbg.pm4.opcodes import Op
 from preddbg.trace.columns import ABSENT, Column, Columns, distinct
-from preddbg.trace.incidents import Incident, IncidentKind
 from preddbg.trace.logs import ALL_BITS, MAX_REGISTER_WRITES, RegisterLog
 from preddbg.trace.steps import Filler, Steps
 
@@ -33,7 +31,6 @@ _SPACES = {  # byte addresses
     "UCONFIG": range(UCONFIG_BASE, UCONFIG_BASE + 0x10000),
 }
 _SET_TAILS = (Tail.REGISTERS, Tail.PAIRS, Tail.PACKED_PAIRS)
-_LOGGED_OPS = (Op.WRITE_DATA, Op.COPY_DATA, Op.COPY_DW, Op.COND_WRITE, Op.CONTEXT_REG_RMW)
 
 
 class Writes(NamedTuple):
@@ -67,14 +64,11 @@ class _Runs(NamedTuple):
 class RegisterWrites:
     """Gathers the writes, and the steps that may change registers in ways that the capture does not show."""
 
-    def __init__(
-        self, log: RegisterLog, *, steps: Steps, columns: Columns, capture: Capture, incidents: list[Incident]
-    ) -> None:
+    def __init__(self, log: RegisterLog, *, steps: Steps, columns: Columns, capture: Capture) -> None:
         self._log = log
         self._steps = steps
         self._columns = columns
         self._hints = {(hint.submit, hint.packet): hint.register for hint in capture.register_hints}
-        self._incidents = incidents
 
     def by_any_packet(self, only_address: int | None = None) -> Writes:
         """Raise PreddbgError if the run has too many."""
@@ -111,7 +105,7 @@ class RegisterWrites:
         is_unseen = np.isin(self._steps.header_column, (Filler.GAP, Filler.MISSING_IB))
         found[_EVERY_REGISTER] += np.flatnonzero(is_unseen).tolist()
         found[_SPACES["CONTEXT"]] += self._with_opcode(Op.CLEAR_STATE).tolist()
-        for registers, step in (*self._loads(), *self._unreadable_writes()):
+        for registers, step in self._loads():
             found[registers].append(step)
         unplaced = self.unplaced_steps
         for opcode, form in self.set_opcodes.items():
@@ -182,15 +176,6 @@ class RegisterWrites:
                 for step in [] if opcode is None else self._with_opcode(opcode).tolist():
                     for registers in _loaded(form, self._steps.dwords(step), space):
                         yield registers, step
-
-    def _unreadable_writes(self) -> Iterator[tuple[range, int]]:
-        """The packets that name a register, but lack a dword that the emulator needs to run them."""
-        for incident in self._incidents:
-            step = incident.step
-            if incident.kind is IncidentKind.UNREADABLE and self._steps.opcode_column[step] in _LOGGED_OPS:
-                packet = decode(self._steps.dwords(step), self._columns.generation)
-                if (address := packet.get("register") or packet.get("destination_register")) is not None:
-                    yield range(address, address + (8 if packet.get("count_sel") else 4)), step
 
 
 def _repeated(counts: Column) -> tuple[Column, Column]:

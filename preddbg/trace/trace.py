@@ -129,11 +129,7 @@ class Trace:
     @cached_property
     def registers(self) -> Registers:
         writes = RegisterWrites(
-            self.register_log,
-            steps=self.steps,
-            columns=self.columns,
-            capture=self.capture,
-            incidents=self.incidents,
+            self.register_log, steps=self.steps, columns=self.columns, capture=self.capture
         )
         return Registers(writes, columns=self.columns, capture=self.capture, submit_starts=self.submit_starts)
 

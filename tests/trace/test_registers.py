@@ -61,6 +61,7 @@ def cond_write(polled_address, value):
         (s.packet(0x51, 1, 0x100, 0), 0x002),
         (s.packet(0x51, 2, 0xFFF, 0), 0x102),  # the next register
         (s.packet(0x51, 1, 0xF00, None), None),
+        (s.packet(0x40, 5, None, 0, COUNT_CONTROL // 4, 0), None),  # COPY_DATA of a value not captured
     ],
 )
 def test_the_emulator_and_registers_agree(packet, value):
