@@ -104,9 +104,12 @@ def clear_state(m: Machine, form: Form, packet: Dwords, ran: Decision) -> None:
         m.pushed_count_controls.clear()  # what a later pop brings back is not known
     elif ran.runs_for_certain and command in (_PUSH, _PUSH_AND_CLEAR):
         m.pushed_count_controls.append(m.trace.count_controls[-1])
-    if command in (_CLEAR, _PUSH_AND_CLEAR):
-        _set(m, None if m.chip.console else 0, ran)
+    if command in (_CLEAR, _PUSH_AND_CLEAR) and not m.chip.console:
+        write(m, m.count_control_register, [0], ran)
     elif command == _POP and ran.runs_for_certain and m.pushed_count_controls:
-        m.trace.count_controls.append(replace(m.pushed_count_controls.pop(), step=m.step))
+        restored = replace(m.pushed_count_controls.pop(), step=m.step)
+        m.trace.count_controls.append(restored)
+        log = m.trace.register_log
+        log.add(m.step, m.count_control_register, [restored.value], mask=ALL_BITS, decision_index=ran.index)
     elif command != _PUSH:
         _set(m, None, ran)

@@ -30,6 +30,7 @@ _SPACES = {  # byte addresses
     "CONTEXT": range(CONTEXT_BASE, UCONFIG_BASE),
     "UCONFIG": range(UCONFIG_BASE, UCONFIG_BASE + 0x10000),
 }
+_PUSH_STATE = 1  # CLEAR_STATE's one command that changes no register
 _SET_TAILS = (Tail.REGISTERS, Tail.PAIRS, Tail.PACKED_PAIRS)
 
 
@@ -104,7 +105,8 @@ class RegisterWrites:
         found: defaultdict[range, list[int]] = defaultdict(list)
         is_unseen = np.isin(self._steps.header_column, (Filler.GAP, Filler.MISSING_IB))
         found[_EVERY_REGISTER] += np.flatnonzero(is_unseen).tolist()
-        found[_SPACES["CONTEXT"]] += self._with_opcode(Op.CLEAR_STATE).tolist()
+        clears = self._with_opcode(Op.CLEAR_STATE)
+        found[_SPACES["CONTEXT"]] += clears[self._columns.field(clears, "command") != _PUSH_STATE].tolist()
         for registers, step in self._loads():
             found[registers].append(step)
         unplaced = self.unplaced_steps

@@ -32,12 +32,14 @@ def after_last(stream, *memory, **options):
         ([s.cond_exec(s.P, 3), s.count_control(9)], 5, 1),
         ([s.cond_exec(s.FENCE, 3), s.count_control(9)], None, 3),
         ([s.cond_exec(s.FENCE, 3), s.count_control(5)], 5, 3),
-        ([s.packet(0x12, 0)], None, 1),
+        ([s.packet(0x12, 0)], 0, 2),  # CLEAR_STATE: clear, push, and push and clear then pop
+        ([s.packet(0x12, 1)], 5, 1),
+        ([s.packet(0x12, 3), s.packet(0x12, 2)], 5, 3),
         ([s.packet(0x61, 0, 1, 0, 2)], None, 1),
         ([s.packet(0x61, 0, 1, 2, 8)], 5, 1),
         ([s.packet(0x69, None, 9)], None, 1),
         ([s.call(s.IB2, [s.draw()])], None, 1),
-        ([s.packet(0x12, 0), s.packet(0x51, 1, 0xF0, 0xFF)], None, 3),
+        ([s.packet(0x61, 0, 1, 0, 2), s.packet(0x51, 1, 0xF0, 0xFF)], None, 3),
     ],
 )
 def test_what_follows_a_write_of_5(packets, value, writer):
@@ -80,7 +82,8 @@ _REGISTER_PACKETS = st.one_of(
     st.builds(lambda value: s.packet(0x40, 5, value, 0, COUNT_CONTROL // 4, 0), _VALUES),
     st.builds(lambda value: [COUNT_CONTROL // 4, value], _VALUES),
     st.builds(cond_write, st.sampled_from([s.P, s.P + 4, s.FENCE]), _VALUES),
-    st.sampled_from([s.packet(0x12, 0), s.packet(0x61, 0, 1, 0, 2), s.packet(0x61, 0, 1, 2, 2)]),
+    st.builds(lambda command: s.packet(0x12, command), st.integers(0, 3)),
+    st.sampled_from([s.packet(0x61, 0, 1, 0, 2), s.packet(0x61, 0, 1, 2, 2)]),
     st.builds(
         lambda address: s.cond_exec(address, 3) + s.count_control(0x302), st.sampled_from([s.P, s.FENCE])
     ),
@@ -94,6 +97,11 @@ def test_a_count_control_that_the_emulator_knows_is_the_register(packets):
         (shown,) = (each.value for each in trace.registers.at(step) if each.address == COUNT_CONTROL)
         assert value == (-1 if shown is None else shown)
         assert trace.count_control(step).value in (None, shown)
+
+
+def test_a_clear_hides_the_other_context_registers():
+    register = after_last([s.packet(0x69, 5, 9), s.packet(0x12, 0)])[0x28014]
+    assert (register.value, register.written, register.hidden_by) == (None, 9, 2)
 
 
 def test_pairs():
@@ -127,6 +135,8 @@ def test_agrees_with_the_decoder_on_a_recorded_stream():
         packet = Analysis(trace).names.packet(step)
         if packet and trace.decision(step).may_run:
             expected |= {write.address: (write.value, step) for write in packet.register_writes}
+            if packet.name == "CLEAR_STATE":
+                expected[COUNT_CONTROL] = 0, step
     found = trace.registers.at(len(trace.steps) - 1)
     assert len(expected) > 50
     assert {each.address: (each.written, each.writer) for each in found} == expected
