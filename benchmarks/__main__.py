@@ -89,6 +89,12 @@ def window(name: str, folder: Path, b_seconds: float) -> None:
         row(f"Window: {work}, {size} packets, {name}", result, f"{target_ms} ms", 1000 * seconds <= target_ms)
 
 
+def hook(b_seconds: float) -> None:
+    if (seconds := measured("benchmarks.hook")) is not None:
+        result = f"{1000 * seconds:.1f} ms = {seconds / b_seconds:.2f} B"
+        row("`record`'s hook, a submit with 1,000 predicates", result, "10 ms", seconds <= 0.010)
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(prog="python -m benchmarks", description=__doc__)
     parser.add_argument("--quick", action="store_true", help="leave out the 10M-packet rows")
@@ -108,6 +114,7 @@ def main() -> None:
         ratio = text.megabytes * 2**20 / (folder / "mesa.txt").stat().st_size
         result = f"{text.seconds:.1f} s, {ratio:.1f} x the file in memory"
         row("`info`, 100 MB of Mesa text", result, "10 s, 3 x", text.seconds <= 10 and ratio < 3)
+        hook(min(walks.values()))
         start = whole_process("benchmarks.start")
         row("Window with a sample, from the command", f"{start.seconds:.2f} s", "1.5 s", start.seconds <= 1.5)
         for name, b_seconds in walks.items():

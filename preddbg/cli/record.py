@@ -9,7 +9,6 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from shlex import quote
-from zipfile import is_zipfile
 
 import click
 
@@ -20,13 +19,24 @@ from preddbg.analysis.summaries.totals import totals
 from preddbg.capture.model import Capture
 from preddbg.cli.options import FILE
 from preddbg.cli.progress import terminal_progress
+from preddbg.debugger.disk import check_destination
 from preddbg.emulator.run import emulate
 from preddbg.errors import PreddbgError
 from preddbg.plain_text import counted, printable
 from preddbg.pm4.chip_table import chip_title
 from preddbg.record.folder import SUFFIX, JournalFolder, require_linux
 from preddbg.record.journal import Option
-from preddbg.record.recording import DEFAULT_LAST, MAX_LAST, POLL_SECONDS, Plan, Recording, unused_name
+from preddbg.record.recording import (
+    DEFAULT_LAST,
+    MAX_LAST,
+    POLL_SECONDS,
+    Plan,
+    Recording,
+    default_name,
+    unused_name,
+)
+
+_CTRL_C_SECONDS = 3  # the terminal sends it to the program too
 
 
 @click.command("record", context_settings={"allow_interspersed_args": False})
@@ -72,7 +82,7 @@ def command(
     if finish:
         _finish_left_over(finish, output, last or MAX_LAST)
         return
-    output = output or unused_name(Path(f"{Path(program[0]).stem or 'recording'}.pdcap"))
+    output = output or unused_name(default_name(program[0]))
     check_destination(output)
     chosen = {Option.SYNC: sync, Option.NO_WAIT: no_wait, Option.LEAVE_VRAM: leave_vram}
     plan = Plan(
@@ -83,13 +93,6 @@ def command(
         takes_input=pass_input or not os.isatty(0),
     )
     _record(plan)
-
-
-def check_destination(path: Path) -> None:
-    if path.suffix.lower() != ".pdcap":
-        raise PreddbgError("a capture is saved under a name that ends in .pdcap", file=str(path))
-    if os.path.lexists(path) and not is_zipfile(path):
-        raise PreddbgError("is not a preddbg capture, so it is not overwritten", file=str(path))
 
 
 def _finish_left_over(folder: Path, output: Path | None, last: int) -> None:
@@ -141,7 +144,7 @@ def _follow(recording: Recording, caught: set[int], reads_enter: bool) -> None:
         _show_status(recording.status)
         time.sleep(POLL_SECONDS)
         if caught - {signal.SIGUSR1}:
-            recording.stop()
+            recording.stop(_CTRL_C_SECONDS if signal.SIGINT in caught else 0)
         elif caught or (reads_enter and _enter_was_pressed()):
             caught.discard(signal.SIGUSR1)
             _save_now(recording)

@@ -31,12 +31,17 @@ def stamp_of(path: Path) -> Stamp:
 
 def save_capture(capture: Capture, path: Path) -> None:
     """Write a .pdcap atomically, and never over a file of another kind."""
+    check_destination(path)
+    write_pdcap(capture, path)
+
+
+def check_destination(path: Path) -> None:
+    """Raise unless a capture may be saved under this name."""
     _refuse_sample(path)
     if path.suffix.lower() != SUFFIX:
         raise PreddbgError(f"a capture is saved under a name that ends in {SUFFIX}", file=str(path))
     if not takes_capture(path):
         raise PreddbgError("is not a preddbg capture, so it is not overwritten", file=str(path))
-    write_pdcap(capture, path)
 
 
 def takes_capture(path: Path) -> bool:

@@ -1,6 +1,5 @@
 """Make a Capture from a journal."""
 
-import os
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
@@ -31,7 +30,6 @@ from preddbg.record.regions import AddressSpace, of_kind
 MAX_KEPT_BYTES = MAX_MEMORY_BYTES // 2
 _MAX_KEPT_SPANS = MAX_CAPTURE_REGIONS // 4  # a span can become several regions
 _VMID_COUNT = 256
-_QUEUES = {0: Queue.GFX, 1: Queue.COMPUTE}  # by AMDGPU_HW_IP_*
 _ONLY_ADDRESSES = (SpanKind.SUBMITTED, SpanKind.COUNTERS, SpanKind.WRITTEN, SpanKind.AWAITED)
 
 _ONE_AT_A_TIME = "Recording ran one submit at a time, which hides any race between submits or with the CPU."
@@ -127,11 +125,11 @@ def _submits(journal: Sequence[JournalSubmit], progress: Progress) -> Iterator[t
             unfinished=not has_finished(origin.entries),
         )
         ibs = list(of_kind(origin.before, SpanKind.SUBMITTED))
-        for ip, queue in _QUEUES.items():  # one call can hold IBs for both
+        for queue in Queue:  # one call can hold IBs for several
             buffers = tuple(
                 Buffer(ib.address, ib.size_bytes // 4, vmid=space.vmid, flags=ib.flags)
                 for ib in ibs
-                if ib.ip == ip
+                if ib.queue is queue
             )
             if buffers:
                 yield origin, replace(whole, buffers=buffers, queue=queue)
@@ -164,8 +162,8 @@ def _lost_submits(journal: Sequence[JournalSubmit], listing: Listing) -> Iterato
     totals = {each.device: each.sequence + 1 for each in journal}
     if (earlier := sum(totals.values()) - len(journal)) > 0:
         yield f"{counted(earlier, 'earlier submit')}."
-    if Note.STOPPED in listing.notes:
-        yield f"Any later submits. {_why_stopped(listing)}"
+    if listing.why_stopped:
+        yield f"Any later submits. {listing.why_stopped}"
     if Note.USER_QUEUES in listing.notes:
         yield _USER_QUEUES
 
@@ -190,13 +188,9 @@ def _lost_memory(origins: Sequence[JournalSubmit]) -> Iterator[str]:
         yield f"IBs of {counted(generated, 'submit')} that the GPU wrote as it ran."
 
 
-def _why_stopped(listing: Listing) -> str:
-    return f"Recording stopped: {os.strerror(listing.notes[Note.STOPPED])}."
-
-
 def _why_nothing(listing: Listing) -> str:
-    if Note.STOPPED in listing.notes:
-        cause = _why_stopped(listing)
+    if listing.why_stopped:
+        cause = listing.why_stopped
     elif listing.submits:
         cause = "The journal holds no whole submit."
     elif Note.USER_QUEUES in listing.notes:

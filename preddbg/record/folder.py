@@ -44,6 +44,7 @@ class JournalFolder:
         self.path = path.absolute()
         self.submit_count = 0  # with those that have been deleted
         self.size_bytes = 0
+        self.why_stopped = ""
         self._last = last
         self._lock: BinaryIO | None = None
         self._deleted_count = 0
@@ -100,6 +101,7 @@ class JournalFolder:
                     self._deleted_count += is_sent
             self.submit_count = self._deleted_count + kept_count
             self.size_bytes = total_bytes
+            self.why_stopped = listing.why_stopped
 
     def _size_of(self, name: Name, entries: set[Entry]) -> int:
         size_bytes = self._sizes.get(name)
@@ -125,9 +127,11 @@ class JournalFolder:
             raise PreddbgError(f"cannot be read: {error.strerror}", file=str(self.path)) from error
         usual_mask = os.umask(0o077)
         try:
-            write_pdcap(capture, output)
+            write_pdcap(capture, output, part(progress, 0.6, 1))
         finally:
             os.umask(usual_mask)
+        with suppress(OSError):  # it has the mode of any file that it replaced
+            output.chmod(0o600)
         return replace(capture, name=output.name)
 
     def finish(self, output: Path, progress: Progress = unwatched) -> Capture:

@@ -20,6 +20,7 @@ from typing import NamedTuple
 import numpy as np
 
 from preddbg.capture.memory import UNPLACED
+from preddbg.capture.model import Queue
 from preddbg.formats.limits import MIB
 
 JOURNAL_VERSION = 1
@@ -33,6 +34,7 @@ MAX_TAKEN_BYTES = 64 * MIB  # of one submit's packets, and as much again of its 
 _HEADING = struct.Struct("<Q10I")
 _SPAN = struct.Struct("<QQIHH")
 _CHECKSUM = struct.Struct("<Q")
+_QUEUES = {0: Queue.GFX, 1: Queue.COMPUTE}  # by AMDGPU_HW_IP_*
 _MAX_FILE_BYTES = 4 * MAX_TAKEN_BYTES
 
 
@@ -78,7 +80,7 @@ class Span(NamedTuple):
     address: int
     size_bytes: int
     data: bytes = b""
-    ip: int = 0  # AMDGPU_HW_IP_*, of a submitted IB
+    queue: Queue = Queue.GFX  # of a submitted IB, as are the flags
     flags: int = 0
 
 
@@ -128,6 +130,12 @@ class Listing:
     submits: dict[Name, set[Entry]]  # oldest first
     notes: dict[str, int]  # each with its number, or 0
     files: list[str]  # all of the above, and nothing that is not the journal's
+
+    @property
+    def why_stopped(self) -> str:
+        """Say why the hook gave up, if it did."""
+        error = self.notes.get(Note.STOPPED)
+        return "" if error is None else f"Recording stopped: {os.strerror(error)}."
 
 
 def list_journal(folder: Path) -> Listing:
@@ -211,10 +219,11 @@ def _spans(body: memoryview) -> Iterator[Span]:
         try:
             address, size_bytes, number, ip, flags = _SPAN.unpack_from(body, position)
             kind = SpanKind(number)
-        except (struct.error, ValueError):
+            queue = _QUEUES[ip]
+        except (struct.error, ValueError, KeyError):
             raise _DamagedError from None
         start = position + _SPAN.size
         position = start + (size_bytes if kind in (SpanKind.PACKETS, SpanKind.MEMORY) else 0)
         if position > len(body) or address + size_bytes > UNPLACED or (address | size_bytes) % 4:
             raise _DamagedError
-        yield Span(kind, address, size_bytes, data=bytes(body[start:position]), ip=ip, flags=flags)
+        yield Span(kind, address, size_bytes, data=bytes(body[start:position]), queue=queue, flags=flags)

@@ -5,9 +5,9 @@ import re
 import signal
 import subprocess
 import time
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import ExitStack, suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from itertools import count
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -40,6 +40,7 @@ class Plan:
     last: int = DEFAULT_LAST
     options: Option = Option(0)  # noqa: RUF009 (a flag is immutable)
     folder: Path | None = None  # to run in
+    environment: Mapping[str, str] = field(default_factory=dict)  # on top of ours
     takes_input: bool = True  # whether the program gets our standard input
     is_detached: bool = False  # in a session of its own, with its output in a pipe
 
@@ -54,6 +55,8 @@ class Recording:
         self._scratch = ExitStack()
         self._stopped_at: float | None = None
         self._signals_sent: set[int] = set()
+        if os.path.lexists(plan.output) and not os.access(plan.output, os.W_OK):
+            raise PreddbgError("cannot be written", file=str(plan.output))
         library = hook_library()
         self.journal = JournalFolder(plan.output.with_name(plan.output.name + SUFFIX), plan.last)
         self.journal.create()
@@ -80,7 +83,7 @@ class Recording:
             link = Path(self._scratch.enter_context(TemporaryDirectory()), library.name)
             link.symlink_to(library)
             library = link
-        environment = dict(os.environ)
+        environment = {**os.environ, **self._plan.environment}
         environment[FOLDER_VARIABLE] = str(self.journal.path)
         environment[OPTIONS_VARIABLE] = str(int(self._plan.options))
         # The second lets Proton's container see the journal (pressure-vessel-wrap(1)).
@@ -93,7 +96,8 @@ class Recording:
         """As in "1,204 submits · 18.2 MB kept · 0:42"."""
         minutes, seconds = divmod(int(time.monotonic() - self._started_at), 60)
         submits = counted(self.journal.submit_count, "submit")
-        return f"{submits} · {self.journal.size_bytes / MIB:.1f} MB kept · {minutes}:{seconds:02}"
+        progress = self.journal.why_stopped or f"{minutes}:{seconds:02}"
+        return f"{submits} · {self.journal.size_bytes / MIB:.1f} MB kept · {progress}"
 
     @property
     def ending(self) -> str:
@@ -120,10 +124,13 @@ class Recording:
             self._signal_once(signal.SIGKILL)
         return waited_seconds < _ABANDON_SECONDS
 
-    def stop(self) -> None:
-        """Record no more, so that shutting down pushes out no submits, and have `poll` end the program."""
+    def stop(self, grace_seconds: float = 0) -> None:
+        """Record no more, so that shutting down pushes out no submits, and have `poll` end the program.
+
+        A program that has already been asked to end gets `grace_seconds` to do so in its own way.
+        """
         if self._stopped_at is None:
-            self._stopped_at = time.monotonic()
+            self._stopped_at = time.monotonic() + grace_seconds
             self.journal.close()
 
     def _signal_once(self, number: int) -> None:
@@ -141,8 +148,15 @@ class Recording:
         return path, capture
 
     def finish(self, progress: Progress = unwatched) -> tuple[Path, Capture]:
+        """Save what is left, once `poll` is false. Return the file and what it holds."""
+        if self.process.stdout:
+            self.process.stdout.close()
         self._scratch.close()
         return self._output, self.journal.finish(self._output, progress)
+
+
+def default_name(program: str) -> Path:
+    return Path(f"{Path(program).stem or 'recording'}.pdcap")
 
 
 def unused_name(path: Path) -> Path:

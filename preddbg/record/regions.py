@@ -59,11 +59,14 @@ class AddressSpace:
 
         def has_changed(pair: int) -> bool:
             dumped = self._dumped.get(pair)
-            if dumped and dumped[max(span.address - pair, 0) :].startswith(part(pair, _PAIR_BYTES)):
+            if dumped and dumped.startswith(part(pair, _PAIR_BYTES), max(span.address - pair, 0)):
                 return False
             self._dumped.pop(pair, None)
             return True
 
+        if self._dumped.keys().isdisjoint(_pairs_touching(span)):  # as for every predicate word
+            yield Region(span.address, span.data, self.vmid)
+            return
         for is_changed, group in groupby(_pairs_touching(span), has_changed):
             pairs = list(group)
             if is_changed:

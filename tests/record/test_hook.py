@@ -143,7 +143,7 @@ def test_hidden_vram_can_be_left_alone(record):
 def test_a_failed_write_stops_the_recording_and_not_the_program(record):
     recorded = record("limited 1")
     assert (recorded.status, len(recorded.expected), recorded.verdicts) == (0, 3, {0: "drawn"})
-    assert recorded.capture.report.missing == ("Any later submits. Recording stopped: File too large.",)
+    assert recorded.capture.report.missing[0] == "Any later submits. Recording stopped: File too large."
 
 
 def test_random_packets_do_not_harm_the_program(record, tmp_path):

@@ -77,9 +77,11 @@ static int free_tag(void)
         for (struct dirent *entry; (entry = readdir(descriptors));)
             is_open[tag_of(atoi(entry->d_name))] = true;
         closedir(descriptors);
-        for (int tag = 1; tag <= LAST_TAG; tag++)
-            if (!is_open[tag] && devices[tag].opened_ns)
+        for (int tag = 1; tag <= LAST_TAG; tag++) {
+            bool is_submitting = devices[tag].in_flight > devices[tag].unfinished.count;
+            if (!is_open[tag] && !is_submitting)
                 release_device(&devices[tag]);
+        }
     }
     for (int tag = 1; tag <= LAST_TAG; tag++)
         if (!is_open[tag] && !devices[tag].opened_ns)

@@ -102,8 +102,7 @@ static void write_file(const char *path, const char *data, size_t size_bytes)
         return;
     }
     if (!write_all(fd, data, size_bytes)) {
-        stop_recording(errno);
-        unlink(path);
+        stop_recording(errno); /* what was written fails its checksum, but a `done` still says so by name */
     } else if (options & OPTION_SYNC) {
         fdatasync(fd);
         sync_folder();
@@ -139,8 +138,7 @@ void write_entry(uint64_t name, const char *suffix, byte_list *file)
     for (size_t index = 0; index < file->count / 4; index++)
         checksum += ((const uint32_t *)file->at)[index];
     add_bytes(file, &checksum, sizeof checksum);
-    if (!has_failed)
-        write_file(path.text, file->at, file->count);
+    write_file(path.text, file->at, has_failed ? 0 : file->count);
     free(file->at);
 }
 
