@@ -52,7 +52,7 @@ _MOVES: tuple[
 )
 # The toolbar reads from backwards to forwards. Any other row follows these.
 TOOLBAR_GROUPS = (
-    ("open",),
+    ("open", "record"),
     ("run_back", "step_over_back", "step_over", "step_into", "step_out", "run"),
     ("previous_draw", "next_draw"),
 )

@@ -23,7 +23,13 @@ from preddbg.ui.linked_text import plain_label, plain_tip
 from preddbg.ui.theme import ui_font
 
 _COLUMNS = 4
-_BUTTONS = {"open": "Open…", "open_folder": "Open a folder…", "paste": "Paste", "new_script": "New script"}
+_BUTTONS = {
+    "open": "Open…",
+    "open_folder": "Open a folder…",
+    "record": "Record…",
+    "paste": "Paste",
+    "new_script": "New script",
+}
 
 
 class Card(QPushButton):

@@ -202,11 +202,13 @@ QMainWindow::separator:hover {{ background: {link}; }}
 QStatusBar::item {{ border: none; }}
 #notice {{ background: {selection}; border-radius: 4px; margin: 0 5px 5px 5px; }}
 #problem {{ background: {panel}; color: {error}; border: 1px solid {error}; padding: 5px; }}
+#output {{ background: {window}; border: 1px solid {border}; border-radius: 4px; }}
 #choices {{ background: {raised}; border: 1px solid {border}; padding: 3px; }}
 QDockWidget {{ border: 1px solid {muted}; }}
 QDialogButtonBox {{ dialogbuttonbox-buttons-have-icons: 0; }}
 QRadioButton::indicator {{ width: 10px; height: 10px; border: 2px solid {muted}; border-radius: 7px; }}
-QRadioButton::indicator:checked {{ background: {link}; border-color: {link}; }}
+QCheckBox::indicator {{ width: 10px; height: 10px; border: 2px solid {muted}; border-radius: 2px; }}
+QRadioButton::indicator:checked, QCheckBox::indicator:checked {{ background: {link}; border-color: {link}; }}
 QLabel[muted="true"] {{ color: {muted}; }}
 QMenuBar::item {{ padding: 3px 9px; background: transparent; }}
 QMenuBar::item:selected, QMenu::item:selected {{ background: {selection}; }}

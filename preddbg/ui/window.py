@@ -1,7 +1,7 @@
 """The main window: menus and toolbar from the table of actions, around the start page or the panels."""
 
 from collections.abc import Iterable, Iterator
-from functools import partial
+from functools import cached_property, partial
 from importlib.metadata import metadata
 from itertools import groupby
 
@@ -31,6 +31,7 @@ from preddbg.ui.filter_box import FilterBox
 from preddbg.ui.notice import Notice, missing_ibs
 from preddbg.ui.panels.levels.panel import LevelsPanel
 from preddbg.ui.panels.packets.panel import PacketsPanel
+from preddbg.ui.record_dialog import RecordDialog
 from preddbg.ui.session import Opener, Session
 from preddbg.ui.start_page import StartPage
 from preddbg.ui.status import StatusBar
@@ -82,6 +83,10 @@ class Window(QMainWindow):
             signal.connect(self.refresh)
         QGuiApplication.styleHints().colorSchemeChanged.connect(self._apply_theme)
         self.refresh()
+
+    @cached_property
+    def record_dialog(self) -> RecordDialog:
+        return RecordDialog(self, self.files.open)
 
     def panel(self, kind: type[Wanted]) -> Wanted:
         return self.workspace.panel(kind)
@@ -180,6 +185,9 @@ class Window(QMainWindow):
         yield from go_rows(self, session, self.filter_box)
         yield from debug_rows(session)
         always = partial(Action, needs_capture=False)
+        yield always(
+            "record", "Record a program…", Menu.FILE, self._ask_to_record, toolbar="Record", group=15
+        )
         for mode in Mode:
             choose = partial(self.set_theme, mode)
             is_on = partial(self.uses_theme, mode)
@@ -308,6 +316,9 @@ class Window(QMainWindow):
 
     def _refuse(self, headline: str, cause: str) -> None:
         message_box(self, headline, cause).open()
+
+    def _ask_to_record(self) -> None:
+        self.record_dialog.open()
 
     def _ask_to_attach(self, location: int | None, moment: Moment | None) -> None:
         session, work = self.session, self.session.debugger.work_index
