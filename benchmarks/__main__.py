@@ -101,7 +101,8 @@ def main() -> None:
     quick = parser.parse_args().quick
     with tempfile.TemporaryDirectory() as scratch:
         folder = Path(scratch)
-        os.environ.setdefault("QT_QPA_PLATFORM", "offscreen")
+        if sys.platform != "win32":  # where the offscreen platform has no fonts
+            os.environ.setdefault("QT_QPA_PLATFORM", "offscreen")
         os.environ["XDG_CONFIG_HOME"] = scratch
         os.environ["QT_LOGGING_RULES"] = "default.warning=false"
         walks = measured("benchmarks.workloads", folder, FRAME, MILLION, *([] if quick else [10 * MILLION]))

@@ -4,6 +4,7 @@ import gc
 import importlib
 import os
 import pkgutil
+import sys
 
 import pytest
 from hypothesis import HealthCheck, settings
@@ -12,7 +13,8 @@ from PySide6.QtCore import QSettings
 import preddbg
 from tests.record import fake
 
-os.environ.setdefault("QT_QPA_PLATFORM", "offscreen")
+if sys.platform != "win32":  # where the offscreen platform has no fonts
+    os.environ.setdefault("QT_QPA_PLATFORM", "offscreen")
 
 # Hypothesis draws on the constants of loaded modules. With all of them loaded, its examples are the same
 # whichever tests ran before.

@@ -2,12 +2,12 @@
 
 import gc
 import importlib
-import io
-import os
 import sys
+from collections.abc import Callable
 
 import click
 
+from preddbg.cli.streams import ReaderLeft, set_up_streams
 from preddbg.errors import PreddbgError
 from preddbg.plain_text import printable
 
@@ -57,25 +57,31 @@ def preddbg() -> None:
     """
 
 
-def run(args: list[str] | None = None) -> int:
-    """Run a command line and return its exit status."""
+def _print_refusal(message: str) -> None:
+    click.echo(f"preddbg: {message}", err=True)
+
+
+def run(args: list[str] | None = None, refuse: Callable[[str], None] = _print_refusal) -> int:
+    """Run a command line and return its exit status. `refuse` shows why it could not be done."""
     try:
-        status = preddbg.main(args, prog_name="preddbg", standalone_mode=False)
-        sys.stdout.flush()
-    except (PreddbgError, click.ClickException) as error:
-        message = error.format_message() if isinstance(error, click.ClickException) else str(error)
-        click.echo("preddbg: " + "\n".join(map(printable, message.split("\n"))), err=True)
-        return EXIT_UNUSABLE
-    except MemoryError:
-        click.echo("preddbg: there is not enough memory for this capture", err=True)
-        return EXIT_UNUSABLE
+        try:
+            return preddbg.main(args, prog_name="preddbg", standalone_mode=False) or 0
+        finally:
+            sys.stdout.flush()
     except (click.Abort, KeyboardInterrupt):
         return EXIT_INTERRUPTED
-    except BrokenPipeError:
-        # The reader has what it wanted. Python would flush again at exit, and complain.
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+    except ReaderLeft:
         return 0
-    return status or 0
+    except PreddbgError as error:
+        message = str(error)
+    except click.ClickException as error:
+        message = error.format_message()
+    except MemoryError:
+        message = "there is not enough memory for this capture"
+    except OSError as error:  # such as a name that is too long, or a working folder that is gone
+        message = str(PreddbgError(error.strerror or str(error), file=error.filename))
+    refuse("\n".join(map(printable, message.split("\n"))))
+    return EXIT_UNUSABLE
 
 
 def relax_collector() -> None:
@@ -84,7 +90,20 @@ def relax_collector() -> None:
 
 
 def main() -> None:
-    if isinstance(sys.stdout, io.TextIOWrapper):
-        sys.stdout.reconfigure(errors="replace")  # a Windows code page lacks some characters
+    set_up_streams()
     relax_collector()
     sys.exit(run())
+
+
+def main_window() -> None:
+    """Be `preddbg-window`, for shortcuts and file associations. On Windows it has no console."""
+    refuse = _show_refusal if sys.stderr is None else _print_refusal
+    set_up_streams()
+    relax_collector()
+    sys.exit(run([_WINDOW, *sys.argv[1:]], refuse))
+
+
+def _show_refusal(message: str) -> None:
+    from preddbg.ui.app import show_refusal
+
+    show_refusal(message)

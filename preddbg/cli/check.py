@@ -82,7 +82,7 @@ def _row(path: Path, analysis: Analysis, finding: Finding) -> dict[str, object]:
         "address": None if address is None else f"{address:#x}",
         "line": analysis.names.line(finding.step),
         "message": f"{finding.message} {finding.fix}",
-        "file": str(path),
+        "file": click.format_filename(path),
         "level": analysis.trace.steps.visit(finding.step).level.label,
         "related": finding.related,
         "more": finding.more,

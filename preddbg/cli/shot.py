@@ -112,7 +112,12 @@ def command(
     if as_json:
         callouts = [each.text for each in scene.callouts]
         print_json(
-            {"output": str(output), "step": story.subject.step, "title": story.title, "callouts": callouts}
+            {
+                "output": click.format_filename(output),
+                "step": story.subject.step,
+                "title": story.title,
+                "callouts": callouts,
+            }
         )
     else:
         click.echo(f"{click.format_filename(output)}: {story.title} (step {story.subject.step})")

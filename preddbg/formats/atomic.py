@@ -1,19 +1,29 @@
-"""Replace a file only with a whole new one."""
+"""Find the file behind a path, and replace it only with a whole new one."""
 
 import os
 import shutil
+import stat
 from collections.abc import Callable
+from contextlib import suppress
 from pathlib import Path
 from secrets import token_hex
 
 from preddbg.errors import PreddbgError
 
 
+def real_path(path: Path) -> Path:
+    """Follow links. Unlike Path.resolve it takes a loop, which is then reported when the file is opened."""
+    return Path(os.path.realpath(path))
+
+
 def write_atomically(path: Path, data: bytes, check: Callable[[Path], object] | None = None) -> None:
     """`check` gets the new file before it takes the old one's place, and may raise PreddbgError."""
-    target = path.resolve()
+    target = real_path(path)
     scratch = target.parent / f".{token_hex(8)}{path.suffix}"
     try:
+        with suppress(FileNotFoundError):
+            if not stat.S_ISREG(target.stat().st_mode):
+                raise PreddbgError("it is a folder, a pipe or a device, not a file")
         try:
             with scratch.open("xb") as file:
                 file.write(data)

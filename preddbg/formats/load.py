@@ -13,6 +13,7 @@ from preddbg.capture.model import Capture
 from preddbg.capture.source import Source
 from preddbg.d3d11x.limits import MAX_CHARACTERS
 from preddbg.errors import PreddbgError
+from preddbg.formats.atomic import real_path
 from preddbg.formats.builder import CaptureBuilder
 from preddbg.formats.dump import Dump, file_dump, text_dump
 from preddbg.formats.memory_dump import memory_regions
@@ -22,6 +23,7 @@ from preddbg.formats.native.manifest import MANIFEST_NAME
 from preddbg.formats.readers import READERS, SIDE_FILE_READER, Reader
 from preddbg.formats.refusals import known_other
 from preddbg.formats.unpack import ARCHIVE_ERRORS, File, unpack
+from preddbg.plain_text import printable
 from preddbg.pm4.chips import Chip
 from preddbg.progress import Progress, part, unwatched
 
@@ -64,7 +66,8 @@ def read_files(
         capture = read_native(native[0], progress)
         capture = _on_chip(capture, options.chip, progress) if options.chip else capture
     else:
-        name = paths[0].resolve().name + (f" and {len(paths) - 1} more" if len(paths) > 1 else "")
+        name = printable(real_path(paths[0]).name)
+        name += f" and {len(paths) - 1} more" if len(paths) > 1 else ""
         with _blamed_on(name):
             files = _wanted(unpack(_with_side_files(paths), part(progress, 0, 0.1)), name)
             dumps = _dumps(files, options, part(progress, 0.1, 0.4))

@@ -5,6 +5,7 @@ from functools import cache
 from importlib.resources import files
 from pathlib import Path
 
+from preddbg.formats.atomic import real_path
 from preddbg.formats.native import read_native
 
 _SPELLINGS = {"db": "DB", "dbs": "DBs", "ib1": "IB1", "ib2": "IB2", "gpu": "GPU", "xbox": "Xbox"}
@@ -30,7 +31,7 @@ def samples() -> tuple[Sample, ...]:
 
 
 def is_sample(path: Path) -> bool:
-    return path.resolve().parent == _folder().resolve()
+    return real_path(path).parent == _folder().resolve()
 
 
 def _folder() -> Path:

@@ -23,6 +23,7 @@ from preddbg.formats.limits import (
     MIB,
     UNPACK_ALLOWANCE_BYTES,
 )
+from preddbg.plain_text import printable
 from preddbg.progress import Progress
 
 # Python reports a damaged gzip as an OSError, and a bad offset in a zip as a ValueError.
@@ -44,6 +45,10 @@ class File:
     name: str  # with no folder
     data: BytesIO  # closing it frees the bytes, so a large text is not held twice
     is_member: bool = False  # one of several in a folder or archive, which may hold other things too
+
+    def __post_init__(self) -> None:
+        # A name need not be UTF-8, and this one goes into sentences that are printed and saved.
+        object.__setattr__(self, "name", printable(self.name))
 
 
 def unpack(paths: Sequence[Path], progress: Progress, *, look_inside: bool = True) -> list[File]:

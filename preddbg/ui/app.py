@@ -8,9 +8,9 @@ from importlib.resources import files
 from pathlib import Path
 from types import TracebackType
 
-from PySide6.QtCore import QTimer
+from PySide6.QtCore import Qt, QTimer
 from PySide6.QtGui import QIcon
-from PySide6.QtWidgets import QApplication
+from PySide6.QtWidgets import QApplication, QMessageBox
 
 from preddbg.ui.dialogs import CrashDialog
 from preddbg.ui.session import Opener
@@ -36,6 +36,14 @@ def run_window(paths: Sequence[Path], open_debugger: Opener) -> int:
         QTimer.singleShot(0, window, lambda: window.open_first(open_debugger, paths[0].name))
     window.show()
     return app.exec()
+
+
+def show_refusal(message: str) -> None:
+    """Say why the window does not open, where there is no console to say it in."""
+    application()
+    box = QMessageBox(QMessageBox.Icon.Warning, "preddbg", message)
+    box.setTextFormat(Qt.TextFormat.PlainText)
+    box.exec()
 
 
 class CrashReporter:

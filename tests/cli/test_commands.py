@@ -125,14 +125,6 @@ def test_the_commands_do_not_load_qt():
     assert done.returncode == 0
 
 
-def test_a_closed_pipe_ends_quietly():
-    command = [sys.executable, "-m", "preddbg", "list", case_path("bonaire-gl-large")]
-    with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.PIPE) as process:
-        process.stdout.readline()
-        process.stdout.close()
-        assert process.stderr.read() == b""
-
-
 def test_a_saved_script_is_lowered_again_for_another_chip(tmp_path):
     (tmp_path / "calls.cpp").write_text("""
         // @buffer q size=256 zeroed

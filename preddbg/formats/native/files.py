@@ -11,6 +11,7 @@ from zipfile import ZIP_DEFLATED, ZIP_STORED, BadZipFile, ZipFile, ZipInfo
 
 from preddbg.capture.foreign import Foreign
 from preddbg.errors import PreddbgError
+from preddbg.formats.atomic import real_path
 from preddbg.formats.limits import (
     MAX_FILE_BYTES,
     MAX_FOREIGN_BYTES,
@@ -86,7 +87,7 @@ def _linked(name: str) -> PreddbgError:
 
 class _Folder:
     def __init__(self, root: Path, manifest_name: str) -> None:
-        self._root = root.resolve()
+        self._root = real_path(root)
         self.manifest_name = manifest_name
 
     def size_bytes(self, name: str) -> int:
@@ -104,7 +105,7 @@ class _Folder:
         path = self._root.joinpath(*_parts(name))
         if not path.is_file():
             raise _missing(name)
-        if path.resolve() != path:
+        if real_path(path) != path:
             raise _linked(name)
         return path
 

@@ -46,6 +46,7 @@ from preddbg.formats.native.manifest import (
     decode_manifest,
 )
 from preddbg.formats.text import decode
+from preddbg.plain_text import printable
 from preddbg.pm4.chip_table import find_chip, known_chip
 from preddbg.pm4.chips import Chip, Generation
 from preddbg.progress import Progress, part, unwatched
@@ -57,7 +58,7 @@ def read_native(path: Path | str, progress: Progress = unwatched) -> Capture:
     try:
         with open_files(path) as files:
             named = path.absolute().parent if path.name == files.manifest_name else path.absolute()
-            return _read(files, named.name, progress)
+            return _read(files, printable(named.name), progress)
     except PreddbgError as error:
         raise PreddbgError(error.cause, file=str(path)) from error
     except MemoryError as error:

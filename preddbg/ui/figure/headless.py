@@ -13,7 +13,9 @@ from preddbg.errors import PreddbgError
 def start_qt() -> None:
     """Windows and macOS keep their own platform: it needs no display, and the offscreen one has no fonts."""
     if QApplication.instance() is None:
-        if sys.platform not in ("win32", "darwin"):
+        if sys.platform in ("win32", "darwin"):
+            os.environ.pop("QT_QPA_PLATFORM", None)
+        else:
             os.environ["QT_QPA_PLATFORM"] = "offscreen"
             os.environ.pop("QT_QPA_PLATFORMTHEME", None)  # GTK's exits if it cannot open the display
         QLoggingCategory.setFilterRules("default.warning=false")  # about windows, and none is shown
