@@ -37,6 +37,7 @@ from preddbg.capture.model import (
 )
 from preddbg.capture.place import Place
 from preddbg.capture.saved import Breakpoint, Note, Saved, Trigger
+from preddbg.capture.script import History, Loop, Premise, Script, Site, Switch, SwitchKind
 from preddbg.capture.source import Access, BufferUse, Call, Label, LabelKind, Source, Symbol, WorkKind
 from preddbg.errors import PreddbgError
 from preddbg.formats.limits import UNPACK_ALLOWANCE_BYTES
@@ -103,8 +104,16 @@ EVERYTHING = Capture(
 LATE = Region(0x2000, b"late", moment=Moment.AFTER_SUBMIT)
 UNFINISHED = replace(SUBMIT, unfinished=True)
 NEWER_CHIP = replace(EVERYTHING.chip, mask_guessed=True, is_newer=True)
+SCRIPT = Script(
+    switches=(Switch("m_cull", SwitchKind.FLAG, 3, "on", given="off"),),
+    entry=Switch("entry", SwitchKind.ENTRY, 1, "Render", ("Render", "Cull")),
+    premises=(Premise("Taken not to be null", "m_context", 2, 0),),
+    call_sites=(0, 1),
+    sites=(Site("Render", 9), Site("Cull", 4, 0, (1,), (Loop(3, 0, 1),), (0,))),
+    histories=(History("turn", (0, 1), (0, 1)), History("i", (0, 1), ((1 << 64) - 1, "?"))),
+)
 EVERYTHING_2 = replace(
-    EVERYTHING, chip=NEWER_CHIP, submits=(UNFINISHED, Submit((), (LATE, Region(0x3000, b""))))
+    EVERYTHING, chip=NEWER_CHIP, script=SCRIPT, submits=(UNFINISHED, Submit((), (LATE, Region(0x3000, b""))))
 )
 
 
@@ -162,6 +171,22 @@ def test_the_keys_of_version_2_are_read_whatever_version_is_stated(tmp_path, ver
     assert read_native(tmp_path).submits == expected
 
 
+@pytest.mark.parametrize(
+    "damage",
+    [
+        {"call_sites": (2,)},
+        {"sites": (Site("Render", 9, caller=1), Site("Cull", 4, caller=0))},
+        {"premises": ()},
+        {"histories": SCRIPT.histories[:1]},
+        {"histories": SCRIPT.histories[::-1]},
+        {"histories": (History("turn", (), ()),) * 2},
+    ],
+)
+def test_a_script_run_whose_tables_do_not_fit_is_refused(tmp_path, damage):
+    with pytest.raises(PreddbgError, match="`script_run` do not fit"):
+        through_a_file(replace(EVERYTHING, script=replace(SCRIPT, **damage)), tmp_path)
+
+
 def test_a_cancelled_save_leaves_the_old_file_whole(tmp_path):
     def cancel_late(fraction):
         if fraction > 0.7:
@@ -190,7 +215,7 @@ def test_a_version_1_file_with_every_key_still_opens():
 @pytest.mark.parametrize(
     "record",
     [
-        *(EVERYTHING, NEWER_CHIP, EVERYTHING.inputs, EVERYTHING.source, UNFINISHED, REGION),
+        *(EVERYTHING_2, NEWER_CHIP, EVERYTHING.inputs, EVERYTHING.source, UNFINISHED, REGION),
         *(EVERYTHING.saved, EVERYTHING.saved.edits, PLACE, POINT, FIGURE, MARK, PIN, PIN.anchor),
     ],
 )

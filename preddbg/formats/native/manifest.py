@@ -14,6 +14,7 @@ from preddbg.capture.inputs import Arrival, ShaderWrite, StreamOut, WordEdit
 from preddbg.capture.memory import Moment
 from preddbg.capture.model import Buffer, PacketAddress, Queue, RegisterHint, Report, Ring
 from preddbg.capture.saved import Saved
+from preddbg.capture.script import Script
 from preddbg.capture.source import Call, Label, Symbol
 from preddbg.errors import PreddbgError
 from preddbg.formats.limits import MAX_DBS, MAX_MANIFEST_RECORDS, MAX_MANIFEST_VALUES, MAX_SUBMITS, MIB
@@ -132,6 +133,7 @@ class Manifest(ChipEntry, kw_only=True):
     stopped_at: PacketAddressEntry | None = None
     source: SourceEntry | None = None
     calls: tuple[CallEntry, ...] = ()
+    script_run: Script | None = None
     symbols: tuple[SymbolEntry, ...] = ()
     labels: tuple[LabelEntry, ...] = ()
     register_hints: tuple[RegisterHintEntry, ...] = ()

@@ -22,6 +22,7 @@ from preddbg.capture.inputs import (
 from preddbg.capture.memory import UNPLACED, Region, is_placed
 from preddbg.capture.model import Buffer, Capture, PacketAddress, RegisterHint, Ring, Submit
 from preddbg.capture.saved import Saved
+from preddbg.capture.script import Script
 from preddbg.capture.source import Call, Label, Source, Symbol
 from preddbg.errors import PreddbgError
 from preddbg.formats.limits import (
@@ -144,6 +145,7 @@ def _capture(manifest: Manifest, contents: _Contents, name: str, progress: Progr
         stopped_at=manifest.stopped_at and to_record(PacketAddress, manifest.stopped_at),
         source=source,
         calls=_records(Call, manifest.calls),
+        script=_checked_script(manifest.script_run or Script()),
         symbols=_records(Symbol, manifest.symbols),
         labels=_records(Label, manifest.labels),
         register_hints=_records(RegisterHint, manifest.register_hints),
@@ -291,6 +293,26 @@ def _store(entry: Any) -> ShaderWrite:
         if store.value.bit_length() > 8 * store.size_bytes:
             raise PreddbgError(f"the value of {what} does not fit in its {store.size_bytes} bytes")
     return store
+
+
+def _checked_script(script: Script) -> Script:
+    """Its tables index each other. A caller comes before the sites that it calls, so no stack is endless."""
+    sites, histories = script.sites, script.histories
+    loops = [loop for site in sites for loop in site.loops]
+    turns = {loop.turn for loop in loops}
+    variables = [index for site in sites for index in site.variables]
+    counters = [loop.counter for loop in loops if loop.counter is not None]
+    fits = (
+        all(0 <= index < len(sites) for index in script.call_sites)
+        and all(site.caller is None or 0 <= site.caller < index for index, site in enumerate(sites))
+        and all(0 <= index < len(script.premises) for site in sites for index in site.premises)
+        and all(0 <= index < len(histories) for index in chain(variables, turns, counters))
+        and all(len(history.orders) == len(history.values) > 0 for history in histories)
+        and all(isinstance(value, int) for index in turns for value in histories[index].values)
+    )
+    if not fits:
+        raise PreddbgError("the tables of `script_run` do not fit together. Remove that key to open the rest")
+    return script
 
 
 def _check_submit_numbers(capture: Capture) -> None:

@@ -12,6 +12,7 @@ from preddbg.capture.foreign import Foreign
 from preddbg.capture.inputs import Arrival, DrawInput, Edits, ShaderWrite, WordEdit
 from preddbg.capture.memory import Moment, Region
 from preddbg.capture.model import Capture, Submit
+from preddbg.capture.script import Script
 from preddbg.capture.source import Source
 from preddbg.errors import PreddbgError
 from preddbg.formats.atomic import write_atomically
@@ -130,6 +131,7 @@ def _manifest(capture: Capture, store: _Store, progress: Progress) -> schema.Man
         stopped_at=capture.stopped_at and to_entry(schema.PacketAddressEntry, capture.stopped_at),
         source=_source(capture.source, store) if capture.source else None,
         calls=_entries(schema.CallEntry, capture.calls),
+        script_run=None if capture.script == Script() else capture.script,
         symbols=_entries(schema.SymbolEntry, capture.symbols),
         labels=_entries(schema.LabelEntry, capture.labels),
         register_hints=_entries(schema.RegisterHintEntry, capture.register_hints),
