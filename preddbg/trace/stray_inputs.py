@@ -3,6 +3,7 @@
 from bisect import bisect_left
 from collections import defaultdict
 from functools import cached_property
+from itertools import compress
 
 import numpy as np
 
@@ -23,15 +24,23 @@ def stray_inputs(trace: Trace) -> list[Input]:
     inputs = trace.capture.inputs
     if trace.capture.is_script or trace.is_cut_short or not (inputs.draws or inputs.shader_writes):
         return []
-    # Nearly every entry was taken by a draw as it stands, and needs no search.
-    is_draw = (trace.work.kind_column == KINDS.index(WorkKind.DRAW)).tolist()
-    taken = {id(entry) for index, entry in trace.work.inputs.items() if is_draw[index]}
-    doubtful: list[Input] = [entry for entry in inputs.draws if id(entry) not in taken]
+    doubtful: list[Input] = [*_untaken_draw_inputs(trace)]
     doubtful += inputs.shader_writes
     if not doubtful:
         return []
     packets = _Packets(trace, [entry.packet for entry in doubtful])
     return [entry for entry in doubtful if not packets.may_be_work(entry)]
+
+
+def _untaken_draw_inputs(trace: Trace) -> list[DrawInput]:
+    """Nearly every entry is taken by a draw as it stands, and needs no search."""
+    work, listed = trace.work, trace.capture.inputs.draws
+    is_draw = work.kind_column[np.fromiter(work.inputs, np.intp)] == KINDS.index(WorkKind.DRAW)
+    taken = tuple(compress(work.inputs.values(), is_draw.tolist()))
+    if taken == listed:
+        return []
+    taken_ids = set(map(id, taken))
+    return [entry for entry in listed if id(entry) not in taken_ids]
 
 
 class _Packets:

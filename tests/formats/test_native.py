@@ -136,6 +136,7 @@ def through_a_file(capture, folder):
         (EVERYTHING, 1),
         (EVERYTHING_2, 2),
         (replace(EVERYTHING, submits=(SUBMIT, UNFINISHED)), 2),
+        (replace(EVERYTHING, submits=(replace(SUBMIT, drains=False), SUBMIT)), 2),
         (replace(EVERYTHING, attached=(LATE,)), 2),
     ],
 )
@@ -215,7 +216,14 @@ def test_a_version_1_file_with_every_key_still_opens():
 @pytest.mark.parametrize(
     "record",
     [
-        *(EVERYTHING_2, NEWER_CHIP, EVERYTHING.inputs, EVERYTHING.source, UNFINISHED, REGION),
+        *(
+            EVERYTHING_2,
+            NEWER_CHIP,
+            EVERYTHING.inputs,
+            EVERYTHING.source,
+            replace(UNFINISHED, drains=False),
+            REGION,
+        ),
         *(EVERYTHING.saved, EVERYTHING.saved.edits, PLACE, POINT, FIGURE, MARK, PIN, PIN.anchor),
     ],
 )

@@ -59,6 +59,17 @@ def test_a_key_on_any_object_comes_back_on_that_object(tmp_path):
     assert saved == {path: path for path, _ in objects(keys_of(DATA / "every-key.pdcap"))}
 
 
+def test_one_key_is_found_wherever_it_is(tmp_path):
+    with ZipFile(DATA / "every-key.pdcap") as archive:
+        archive.extractall(tmp_path)
+    keys = keys_of(DATA / "every-key.pdcap")
+    for path, node in list(objects(keys)):
+        node["zz"] = 1
+        (tmp_path / "capture.json").write_text(json.dumps(keys))
+        assert [key.name for key in read_native(tmp_path).foreign.keys] == ["zz"], path
+        del node["zz"]
+
+
 def test_a_value_is_written_as_it_was(tmp_path):
     value = '[1.10, 1e999, 123456789012345678901234567890, {"é": null}]'
     (tmp_path / "capture.json").write_text(f'{{"chip": "ps4", "submits": [], "mine": {value}}}', "utf-16")

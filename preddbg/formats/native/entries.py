@@ -6,7 +6,10 @@ here. The entry has the manifest's key names, hex addresses and bounded numbers.
 
 from collections.abc import Iterator, Sequence
 from dataclasses import MISSING, fields, is_dataclass
-from typing import Annotated, Any, TypeVar, get_args
+from functools import reduce
+from operator import or_
+from types import GenericAlias, UnionType
+from typing import Annotated, Any, TypeVar, Union, get_args, get_origin
 
 import msgspec
 from msgspec import NODEFAULT, Meta, Struct
@@ -76,6 +79,28 @@ def plain_entry_type(record: type, without: str) -> Any:
     """Derive a type that has a record's own names and types, less one field."""
     members = [member for member in _members(record) if member[0] != without]
     return msgspec.defstruct(record.__name__, members, kw_only=True)
+
+
+def strict_twin(kind: Any) -> Any:
+    """Derive the same type, with every Struct in it refusing unknown keys. A dataclass cannot."""
+    origin, arguments = get_origin(kind), get_args(kind)
+    if origin is Annotated:
+        return Annotated[strict_twin(arguments[0]), *arguments[1:]]
+    if origin is tuple:
+        return GenericAlias(tuple, tuple(map(strict_twin, arguments)))
+    if origin in (Union, UnionType):
+        return reduce(or_, map(strict_twin, arguments))
+    if not (isinstance(kind, type) and issubclass(kind, Struct)):
+        return kind
+    members = [
+        (
+            each.name,
+            strict_twin(each.type),
+            msgspec.field(name=each.encode_name, default=each.default, default_factory=each.default_factory),  # type: ignore[call-overload]
+        )
+        for each in msgspec.structs.fields(kind)
+    ]
+    return msgspec.defstruct(kind.__name__, members, kw_only=True, forbid_unknown_fields=True, gc=False)
 
 
 def to_record(record: type[R], entry: Struct) -> R:

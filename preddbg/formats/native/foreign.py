@@ -17,7 +17,7 @@ from msgspec import Raw, inspect
 from preddbg.capture.foreign import Foreign, ForeignKey, NearMiss
 from preddbg.errors import PreddbgError
 from preddbg.formats.native.entries import reporting
-from preddbg.formats.native.manifest import MANIFEST_NAME, Manifest, encode
+from preddbg.formats.native.manifest import MANIFEST_NAME, Manifest, StrictManifest, encode
 from preddbg.progress import Progress
 
 # The fields that say what a list entry is about. Entries that agree in these are told apart by order.
@@ -41,6 +41,9 @@ class _Shape:
         self.optional = [each.encode_name for each in kind.fields if not each.required]
         self.naming = [name for name in self.attributes.values() if name in _NAMING_FIELDS]
         self.children = {each.encode_name: shape for each in kind.fields if (shape := _shape_in(each.type))}
+        self.has_dataclass: bool = isinstance(kind, inspect.DataclassType) or any(
+            child.has_dataclass for child in self.children.values()
+        )
         members = [(key, self._member_type(key), None) for key in self.attributes]
         # Decoding to this fails on a foreign key at any depth, which is far quicker than looking for one.
         self.strict: Any = msgspec.defstruct("Strict", members, forbid_unknown_fields=True, gc=False)
@@ -87,6 +90,8 @@ def foreign_keys(text: bytes, manifest: Manifest, progress: Progress) -> Foreign
     """Compare a manifest's text with what was decoded from it."""
     search = _Search(progress)
     try:
+        if isinstance(manifest, StrictManifest):
+            text = _unchecked_parts(text)
         search.in_object(text, manifest, _MANIFEST, _Position((), ""))
     except RecursionError as error:
         raise PreddbgError(f"{MANIFEST_NAME} is nested too deeply") from error
@@ -94,6 +99,12 @@ def foreign_keys(text: bytes, manifest: Manifest, progress: Progress) -> Foreign
         NearMiss(path, meant, search.counts[name, meant]) for (name, meant), path in search.first.items()
     )
     return Foreign(tuple(search.keys), tuple(near_misses))
+
+
+def _unchecked_parts(text: bytes) -> bytes:
+    """The manifest with only the members in which strict decoding passes over unknown keys."""
+    unchecked = {key for key, shape in _MANIFEST.children.items() if shape.has_dataclass}
+    return encode({key: value for key, value in _members_of(text).items() if key in unchecked})
 
 
 @dataclass(frozen=True, slots=True)

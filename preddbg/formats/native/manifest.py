@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Callable
+from contextlib import suppress
 from functools import lru_cache
 from itertools import count
 from typing import Annotated, Any
@@ -18,7 +19,16 @@ from preddbg.capture.script import Script
 from preddbg.capture.source import Call, Label, Symbol
 from preddbg.errors import PreddbgError
 from preddbg.formats.limits import MAX_DBS, MAX_MANIFEST_RECORDS, MAX_MANIFEST_VALUES, MAX_SUBMITS, MIB
-from preddbg.formats.native.entries import Address, Count, Hex, R, decode_hex, entry_type, plain_entry_type
+from preddbg.formats.native.entries import (
+    Address,
+    Count,
+    Hex,
+    R,
+    decode_hex,
+    entry_type,
+    plain_entry_type,
+    strict_twin,
+)
 from preddbg.formats.text import decode
 from preddbg.progress import Progress, part
 
@@ -143,6 +153,10 @@ class Manifest(ChipEntry, kw_only=True):
     saved: SavedEntry = field(default_factory=SavedEntry)
 
 
+# Nearly every manifest decodes to this, which spares a search of its long lists for foreign keys.
+StrictManifest: Any = strict_twin(Manifest)
+
+
 class _Version(Struct):
     format: Annotated[int, Meta(ge=1)] = 1
 
@@ -159,7 +173,7 @@ def decode_manifest(data: bytes, progress: Progress) -> Manifest:
     record_count = _count_records(data, part(progress, 0, 0.1))
     hook = _reporting_hook(record_count, part(progress, 0.1, 1))
     try:
-        manifest = _decode(data, Manifest, hook)
+        manifest = _decode_strictly_if_possible(data, hook)
     except PreddbgError:
         _check_version(_decode(data, _Version, hook).format)  # a newer manifest may have any shape
         raise
@@ -167,16 +181,23 @@ def decode_manifest(data: bytes, progress: Progress) -> Manifest:
     return manifest
 
 
+def _decode_strictly_if_possible(data: bytes, hook: _Hook) -> Manifest:
+    with suppress(msgspec.DecodeError, RecursionError):
+        manifest: Manifest = msgspec.json.decode(data, type=StrictManifest, dec_hook=hook)
+        return manifest
+    return _decode(data, Manifest, hook)
+
+
 def _reporting_hook(record_count: int, progress: Progress) -> _Hook:
     """Decode hex, and report progress on the way: nearly every record holds one address."""
     decoded = count(1)
-
     # Frames use the same addresses again. An unhashable value raises TypeError, which msgspec reports.
-    @lru_cache(1 << 15, typed=True)
-    def hook(kind: type, given: object) -> Hex:
+    known_hex = lru_cache(1 << 15, typed=True)(decode_hex)
+
+    def hook(kind: type, given: Any) -> Hex:
         if (done := next(decoded)) % _ADDRESSES_PER_REPORT == 0:
             progress(min(done / record_count, 1))
-        return decode_hex(kind, given)
+        return known_hex(kind, given)
 
     return hook
 
