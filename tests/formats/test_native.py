@@ -113,7 +113,11 @@ SCRIPT = Script(
     histories=(History("turn", (0, 1), (0, 1)), History("i", (0, 1), ((1 << 64) - 1, "?"))),
 )
 EVERYTHING_2 = replace(
-    EVERYTHING, chip=NEWER_CHIP, script=SCRIPT, submits=(UNFINISHED, Submit((), (LATE, Region(0x3000, b""))))
+    EVERYTHING,
+    chip=NEWER_CHIP,
+    script=SCRIPT,
+    saved=replace(EVERYTHING.saved, cursor=PLACE),
+    submits=(UNFINISHED, Submit((), (LATE, Region(0x3000, b"")))),
 )
 
 
@@ -224,7 +228,7 @@ def test_a_version_1_file_with_every_key_still_opens():
             replace(UNFINISHED, drains=False),
             REGION,
         ),
-        *(EVERYTHING.saved, EVERYTHING.saved.edits, PLACE, POINT, FIGURE, MARK, PIN, PIN.anchor),
+        *(EVERYTHING_2.saved, EVERYTHING.saved.edits, PLACE, POINT, FIGURE, MARK, PIN, PIN.anchor),
     ],
 )
 def test_records_that_are_saved_key_by_key_have_no_field_left_out(record):
