@@ -103,7 +103,7 @@ def main() -> None:
         folder = Path(scratch)
         if sys.platform != "win32":  # where the offscreen platform has no fonts
             os.environ.setdefault("QT_QPA_PLATFORM", "offscreen")
-        os.environ["XDG_CONFIG_HOME"] = scratch
+        os.environ["XDG_CONFIG_HOME"] = os.environ["XDG_STATE_HOME"] = scratch
         os.environ["QT_LOGGING_RULES"] = "default.warning=false"
         walks = measured("benchmarks.workloads", folder, FRAME, MILLION, *([] if quick else [10 * MILLION]))
         print("| Work | Result | Target | Met |\n|---|---|---|---|")

@@ -34,11 +34,17 @@ settings.register_profile("thorough", settings.get_profile("quick"), max_example
 settings.load_profile(os.environ.get("HYPOTHESIS_PROFILE", "quick"))
 
 
+def pytest_addoption(parser):
+    parser.addoption("--monkey-actions", type=int, default=150, help="how long the window's monkey runs")
+    parser.addoption("--monkey-seed", type=int, default=1)
+
+
 @pytest.fixture(autouse=True)
 def private_settings(tmp_path_factory, monkeypatch):
-    """Give each test, and any process that it starts, empty QSettings of its own."""
+    """Give each test, and any process that it starts, empty QSettings and recovery copies of its own."""
     folder = str(tmp_path_factory.mktemp("settings"))
     monkeypatch.setenv("XDG_CONFIG_HOME", folder)
+    monkeypatch.setenv("XDG_STATE_HOME", folder)
     QSettings.setDefaultFormat(QSettings.Format.IniFormat)
     for kind in (QSettings.Format.IniFormat, QSettings.Format.NativeFormat):
         QSettings.setPath(kind, QSettings.Scope.UserScope, folder)

@@ -59,9 +59,13 @@ class Opening:
 
     def debugger(self, paths: Sequence[Path], progress: Progress) -> "Debugger":
         from preddbg.debugger.debugger import Debugger
+        from preddbg.debugger.document import stamps_of
 
+        stamps = stamps_of(paths)  # first, since a file can change while it is read
         capture = self.capture(paths, part(progress, 0, 0.5))
-        return Debugger(emulate(capture, part(progress, 0.5, 1)), paths, self.read)
+        debugger = Debugger.from_capture(capture, paths, self.read, progress=part(progress, 0.5, 1))
+        debugger.document.stamps = stamps
+        return debugger
 
     def analysis(self, paths: Sequence[Path]) -> Analysis:
         """Read and run the files, showing progress on a terminal."""

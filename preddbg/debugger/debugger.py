@@ -29,6 +29,7 @@ from preddbg.debugger.what_if import WhatIf
 from preddbg.emulator.run import emulate
 from preddbg.errors import PreddbgError
 from preddbg.formats.load import DEFAULTS, ReadOptions, read_files, read_memory, read_text
+from preddbg.formats.streams import addresses_in
 from preddbg.progress import Progress, part, unwatched
 from preddbg.trace.locations import address_of, after, location_of, vmid_of
 from preddbg.trace.registers import RegisterValue
@@ -68,7 +69,8 @@ class Debugger:
         """Open files of any format as one frame. `progress` gets 0 to 1, and may raise to cancel."""
         files = [Path(path) for path in paths]
         stamps = stamps_of(files)  # first, since a file can change while it is read
-        debugger = cls._running(read_files(files, options, part(progress, 0, 0.5)), files, options, progress)
+        capture = read_files(files, options, part(progress, 0, 0.5))
+        debugger = cls.from_capture(capture, files, options, progress=part(progress, 0.5, 1))
         debugger.document.stamps = stamps
         return debugger
 
@@ -77,14 +79,16 @@ class Debugger:
         cls, text: str, name: str = "paste", options: ReadOptions = DEFAULTS, progress: Progress = unwatched
     ) -> "Debugger":
         """Open a script or a dump that is held in a string."""
-        return cls._running(read_text(text, name, options, part(progress, 0, 0.5)), (), options, progress)
+        capture = read_text(text, name, options, part(progress, 0, 0.5))
+        return cls.from_capture(capture, (), options, progress=part(progress, 0.5, 1))
 
     @classmethod
-    def _running(
-        cls, capture: Capture, files: Sequence[Path], options: ReadOptions, progress: Progress
+    def from_capture(
+        cls, capture: Capture, paths: Sequence[Path], options: ReadOptions, *, progress: Progress
     ) -> "Debugger":
-        middle = 0.75 if capture.saved.edits else 1
-        debugger = cls(emulate(capture, part(progress, 0.5, middle)), files, options)
+        """Do what the constructor does, with progress, and make the unedited run too."""
+        middle = 0.5 if capture.saved.edits else 1
+        debugger = cls(emulate(capture, part(progress, 0, middle)), paths, options)
         rerun.unedited_run(debugger._state, part(progress, middle, 1))
         return debugger
 
@@ -313,6 +317,21 @@ class Debugger:
         self.document.change_attached(
             lambda progress: attached + read_memory(Path(path), start, moment, progress)
         )
+
+    def attach_ibs(self, *paths: Path) -> None:
+        """Attach files that are each named after the address of a missing IB, as `ib-800000096000.bin` is."""
+        missing = set(map(address_of, lookup.missing_ibs(self.trace)))
+        starts = {path: missing.intersection(addresses_in(path.name)) for path in paths}
+        attached = self.trace.capture.attached
+
+        def regions(progress: Progress) -> Iterator[Region]:
+            yield from attached
+            for path, found in starts.items():
+                if not found:
+                    raise PreddbgError("is not named after a missing IB", file=path.name)
+                yield from read_memory(path, min(found), Moment.BEFORE, progress)
+
+        self.document.change_attached(regions)
 
     def attach_regions(self, regions: Iterable[Region]) -> None:
         attached = (*self.trace.capture.attached, *regions)

@@ -10,6 +10,7 @@ from preddbg.formats.load import read_files
 from preddbg.formats.native import write_pdcap
 from preddbg.formats.native.manifest import MANIFEST_NAME
 from preddbg.formats.samples import is_sample
+from preddbg.progress import Progress, unwatched
 
 SUFFIX = ".pdcap"
 SCRIPT_SUFFIXES = (".cpp", ".cc", ".cxx", ".c", ".h", ".hpp", ".inl")
@@ -29,10 +30,10 @@ def stamp_of(path: Path) -> Stamp:
         return ()
 
 
-def save_capture(capture: Capture, path: Path) -> None:
+def save_capture(capture: Capture, path: Path, progress: Progress = unwatched) -> None:
     """Write a .pdcap atomically, and never over a file of another kind."""
     check_destination(path)
-    write_pdcap(capture, path)
+    write_pdcap(capture, path, progress)
 
 
 def check_destination(path: Path) -> None:

@@ -12,6 +12,7 @@ from preddbg.capture.saved import Saved
 from preddbg.d3d11x.script import compile_script
 from preddbg.debugger import disk, rerun
 from preddbg.debugger.disk import SUFFIX, Stamp
+from preddbg.debugger.lookup import missing_ibs
 from preddbg.debugger.rerun import Rerun
 from preddbg.debugger.script_file import write_script
 from preddbg.debugger.state import Event, State
@@ -46,6 +47,20 @@ def stamps_of(paths: Iterable[Path]) -> dict[str, Stamp]:
 
 
 @dataclass(frozen=True, slots=True)
+class Origin:
+    """What a recovery copy needs to know of the files that its work belongs to."""
+
+    name: str
+    paths: tuple[str, ...]
+    options: ReadOptions
+    save_path: str | None
+    stamps: dict[str, Stamp]
+    text_in_paths: str
+    hides_work: bool
+    left_behind: tuple[str, ...]  # as in Foreign
+
+
+@dataclass(frozen=True, slots=True)
 class _Reading:
     """The files as they were read again."""
 
@@ -77,6 +92,7 @@ class Document:
         if self.save_path and (is_sample(self.save_path) or not disk.takes_capture(self.save_path)):
             self.save_path = None
         self._hides_work = False  # `paths` hold another's notes or what-ifs, and ours are shown instead
+        self._is_recovered = False  # and not saved since
         self._is_chip_chosen: bool | None = None  # None until a new text needs to know
 
     @property
@@ -97,7 +113,7 @@ class Document:
         if self.save_path is None and self.paths and shown != self._last_saved and is_sample(self.paths[0]):
             # Breakpoints are how one looks around a sample.
             shown = replace(shown, saved=replace(shown.saved, breakpoints=self._last_saved.saved.breakpoints))
-        return shown != self._last_saved
+        return shown != self._last_saved or self._is_recovered
 
     @property
     def text_dirty(self) -> bool:
@@ -108,6 +124,28 @@ class Document:
         """Whether `paths` have changed since they were read or written. A file that is gone has not."""
         now = stamps_of(self.paths)
         return all(now.values()) and any(self.stamps.get(name) != stamp for name, stamp in now.items())
+
+    @property
+    def origin(self) -> Origin:
+        capture = self._state.trace.capture
+        return Origin(
+            name=capture.name,
+            paths=tuple(map(str, self.paths)),
+            options=self.options,
+            save_path=str(self.save_path) if self.save_path else None,
+            stamps=dict(self.stamps),
+            text_in_paths=self._in_paths.text,
+            hides_work=self._hides_work,
+            left_behind=capture.foreign.left_behind,
+        )
+
+    def resume(self, origin: Origin) -> None:
+        """Take what is shown for recovered work, none of which is known to be saved."""
+        self.save_path = Path(origin.save_path) if origin.save_path else None
+        self.stamps = dict(origin.stamps)
+        self._in_paths = self._last_saved = Work(origin.text_in_paths)
+        self._hides_work = origin.hides_work
+        self._is_recovered = True
 
     def type_text(self, text: str) -> None:
         self._require_script()
@@ -161,16 +199,50 @@ class Document:
 
         self._state.start(lambda progress: self._read(tuple(map(Path.absolute, paths)), progress), finish)
 
+    def add_ibs(self, paths: Sequence[Path]) -> None:
+        """Read more files with `paths`. It fails unless they hold IBs that were missing, and no submit."""
+        shown = self._state.trace
+        if not self.paths:
+            raise PreddbgError("this capture was not read from a file")
+        frame = tuple(dict.fromkeys((*self.paths, *map(Path.absolute, paths))))
+
+        def work(progress: Progress) -> _Reading:
+            reading = self._read(frame, progress)
+            new = reading.rerun.edited if reading.rerun else shown
+            is_same_frame = len(new.capture.submits) == len(shown.capture.submits)
+            if not is_same_frame or set(missing_ibs(shown)) <= set(missing_ibs(new)):
+                raise PreddbgError("holds no IB that this capture lacks", file=paths[0].name)
+            return reading
+
+        self._state.start(work, self._show_reading)
+
+    def allow_overwrite(self, path: Path, stamp: Stamp) -> None:
+        """Let a save replace the file as it was when it had this stamp, and no later version."""
+        self.stamps[realpath(path)] = stamp
+        if self._is_in_paths(path):
+            self._hides_work = False
+
     def save(self, path: Path | None, *, overwrite: bool) -> None:
         target = path or self.save_path
         if target is None:
             raise PreddbgError(f"give the name of the {SUFFIX} file to save")
         capture = self.snapshot()
 
-        def work(progress: Progress) -> None:
+        def refuse_changed() -> None:
             if not overwrite:
                 self._refuse_changed(target)
-            disk.save_capture(capture, target)
+
+        def work(progress: Progress) -> None:
+            def pause(fraction: float) -> None:
+                progress(fraction)
+                refuse_changed()  # it can change during any pause
+
+            refuse_changed()
+            try:
+                disk.save_capture(capture, target, pause)
+            except PreddbgError:
+                refuse_changed()  # the writer words any error as its own
+                raise
 
         def finish(_: None) -> None:
             self.save_path = target.absolute()
@@ -255,6 +327,7 @@ class Document:
             raise ConflictError("has changed on disk since it was opened or saved", file=str(path))
 
     def _note_written(self, path: Path, work: Work) -> None:
+        self._is_recovered = False
         self.stamps.update(stamps_of([path]))
         if self._is_in_paths(path):
             self._in_paths = work
@@ -263,7 +336,8 @@ class Document:
 
     @property
     def _may_take_saved(self) -> bool:
-        return self._saves_in_place and self._state.saved == self._last_saved.saved
+        is_saved = self._state.saved == self._last_saved.saved and not self._is_recovered
+        return is_saved and self._saves_in_place
 
     @property
     def _saves_in_place(self) -> bool:

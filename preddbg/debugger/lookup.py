@@ -14,6 +14,7 @@ from preddbg.errors import PreddbgError
 from preddbg.numerals import parse_hex, parse_number, quoted
 from preddbg.plain_text import counted, printable
 from preddbg.pm4.registers import all_registers, register_named
+from preddbg.trace.incidents import IncidentKind
 from preddbg.trace.trace import Trace
 
 _NOT_CODE = re.compile(r'//[^\n]*|/\*.*?\*/|"[^"\n]*"', re.DOTALL)
@@ -56,6 +57,11 @@ def dword_aligned(address: int) -> int:
     if address % 4:
         raise PreddbgError(f"the address {address:#x} is not a multiple of 4")
     return address
+
+
+def missing_ibs(trace: Trace) -> list[int]:
+    """The locations of the IBs that were called and not captured."""
+    return [each.location or 0 for each in trace.incidents if each.kind is IncidentKind.MISSING_IB]
 
 
 def register_address(trace: Trace, name: str) -> int:

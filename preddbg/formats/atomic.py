@@ -4,11 +4,15 @@ import os
 import shutil
 import stat
 from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor, wait
 from contextlib import suppress
 from pathlib import Path
 from secrets import token_hex
 
 from preddbg.errors import PreddbgError
+from preddbg.progress import Progress, unwatched
+
+_POLL_SECONDS = 0.005
 
 
 def real_path(path: Path) -> Path:
@@ -16,7 +20,9 @@ def real_path(path: Path) -> Path:
     return Path(os.path.realpath(path))
 
 
-def write_atomically(path: Path, data: bytes, check: Callable[[Path], object] | None = None) -> None:
+def write_atomically(
+    path: Path, data: bytes, check: Callable[[Path], object] | None = None, *, progress: Progress = unwatched
+) -> None:
     """`check` gets the new file before it takes the old one's place, and may raise PreddbgError."""
     target = real_path(path)
     scratch = target.parent / f".{token_hex(8)}{path.suffix}"
@@ -25,10 +31,7 @@ def write_atomically(path: Path, data: bytes, check: Callable[[Path], object] | 
             if not stat.S_ISREG(target.stat().st_mode):
                 raise PreddbgError("it is a folder, a pipe or a device, not a file")
         try:
-            with scratch.open("xb") as file:
-                file.write(data)
-                file.flush()
-                os.fsync(file.fileno())
+            _write_through(scratch, data, progress)
             if check:
                 check(scratch)
             if target.is_file():
@@ -41,3 +44,19 @@ def write_atomically(path: Path, data: bytes, check: Callable[[Path], object] | 
         raise PreddbgError(f"cannot be saved: {error.strerror or error}", file=str(path)) from error
     except PreddbgError as error:
         raise PreddbgError(f"cannot be saved: {error.cause}", file=str(path)) from error
+
+
+def _write_through(path: Path, data: bytes, progress: Progress) -> None:
+    """A busy disk can take seconds to confirm a write, so a thread waits while progress is reported."""
+
+    def write() -> None:
+        with path.open("xb") as file:
+            file.write(data)
+            file.flush()
+            os.fsync(file.fileno())
+
+    with ThreadPoolExecutor(1) as pool:
+        writing = pool.submit(write)
+        while not wait([writing], _POLL_SECONDS).done:
+            progress(0)
+        writing.result()

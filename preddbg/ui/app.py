@@ -13,6 +13,7 @@ from PySide6.QtGui import QIcon
 from PySide6.QtWidgets import QApplication, QMessageBox
 
 from preddbg.ui.dialogs import CrashDialog
+from preddbg.ui.recovery import Recovery, recovery_folder
 from preddbg.ui.session import Opener
 from preddbg.ui.window import Window
 
@@ -31,9 +32,15 @@ def run_window(paths: Sequence[Path], open_debugger: Opener) -> int:
     window = Window()
     sys.excepthook = CrashReporter(window)
     signal.signal(signal.SIGINT, signal.SIG_DFL)
+    recovery = Recovery(window, recovery_folder())
+
+    def start() -> None:
+        if not recovery.offer() and paths:
+            window.session.open(open_debugger, paths[0].name)
+
     if paths:
         window.start_page.hide()
-        QTimer.singleShot(0, window, lambda: window.open_first(open_debugger, paths[0].name))
+    QTimer.singleShot(0, window, start)
     window.show()
     return app.exec()
 

@@ -10,6 +10,7 @@ from preddbg.debugger.debugger import Debugger, Stop
 from preddbg.debugger.what_if import WhatIf
 from preddbg.ui.actions import Action, Menu
 from preddbg.ui.chip_box import ChipBox
+from preddbg.ui.dialogs import DetachDialog
 from preddbg.ui.files import Files
 from preddbg.ui.filter_box import FilterBox
 from preddbg.ui.go_to import ask_where
@@ -86,6 +87,14 @@ def file_rows(session: Session, files: Files, notice: Notice) -> Iterator[Action
         enabled=lambda: bool(session.debugger.paths),
     )
     yield Action("attach", "Attach a memory dump…", FILE, session.ask_to_attach, "Ctrl+M", group=20)
+    yield Action(
+        "detach",
+        "Detach a memory dump…",
+        FILE,
+        lambda: DetachDialog(notice.window(), session).open(),
+        group=20,
+        enabled=lambda: bool(session.trace.capture.attached),
+    )
     yield Action("report", "What was read…", FILE, notice.show_details, group=20)
     yield Action("save", "Save", FILE, files.save, "Ctrl+S", group=30)
     yield Action("save_as", "Save as…", FILE, files.save_as, "Ctrl+Shift+S", group=30)

@@ -15,6 +15,7 @@ from PySide6.QtWidgets import (
     QFormLayout,
     QHBoxLayout,
     QLineEdit,
+    QListWidget,
     QMessageBox,
     QPlainTextEdit,
     QPushButton,
@@ -24,8 +25,9 @@ from PySide6.QtWidgets import (
     QWidget,
 )
 
-from preddbg.capture.memory import Moment
+from preddbg.capture.memory import Moment, Region
 from preddbg.errors import PreddbgError
+from preddbg.plain_text import counted
 from preddbg.ui.linked_text import plain_label
 from preddbg.ui.session import Session
 from preddbg.ui.theme import colours, mono_font, ui_font
@@ -160,6 +162,35 @@ class AttachDialog(FormDialog):
     def _browse(self) -> None:
         if path := QFileDialog.getOpenFileName(self, "Memory dump")[0]:
             self.file.setText(path)
+
+
+class DetachDialog(FormDialog):
+    """Lists the attached memory. A dump with gaps in it is several rows."""
+
+    def __init__(self, parent: QWidget, session: Session) -> None:
+        super().__init__(parent, "Detach a memory dump", "Detach")
+        self._session = session
+        self._regions = session.trace.capture.attached
+        self.list = QListWidget()
+        self.list.setSelectionMode(QListWidget.SelectionMode.ExtendedSelection)
+        self.list.addItems([self._title(region) for region in self._regions])
+        self.list.setCurrentRow(len(self._regions) - 1)
+        self.list.itemDoubleClicked.connect(self._submit)
+        self.form.addRow(self.list)
+        self.list.setFocus()
+
+    def apply(self) -> None:
+        session = self._session
+        chosen = [self._regions[index.row()] for index in self.list.selectedIndexes()]
+        if not chosen:
+            raise PreddbgError("choose a dump")
+        session.change(lambda: session.debugger.detach(*chosen), done=lambda: session.say("Detached"))
+        self.accept()
+
+    def _title(self, region: Region) -> str:
+        place = self._session.names.address(region.address)
+        when = "before" if region.moment is Moment.BEFORE else "after"
+        return f"{place}: {counted(len(region.data), 'byte')}, from {when} the run"
 
 
 class CrashDialog(QDialog):

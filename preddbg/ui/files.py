@@ -9,7 +9,8 @@ from PySide6.QtWidgets import QApplication, QFileDialog, QMessageBox, QWidget
 
 from preddbg.capture.saved import Saved
 from preddbg.debugger.debugger import Debugger
-from preddbg.debugger.disk import SUFFIX
+from preddbg.debugger.disk import SUFFIX, stamp_of
+from preddbg.debugger.lookup import missing_ibs
 from preddbg.debugger.rerun import fill_columns
 from preddbg.errors import ConflictError, PreddbgError
 from preddbg.formats.load import ReadOptions
@@ -100,7 +101,7 @@ class Files(QObject):
         """Open what was pasted or dropped: files, or the text of a dump or a script."""
         text = data.text()
         if paths := local_paths(data):
-            self.open(*paths)
+            self._add_or_open(paths)
         elif text.strip():
             self._session.open(
                 lambda progress: Debugger.from_text(text, options=_EDITABLE, progress=progress)
@@ -154,6 +155,32 @@ class Files(QObject):
                 return
         self._reload()
 
+    def _add_or_open(self, paths: Sequence[Path]) -> None:
+        """Add files that hold the open capture's missing IBs to it. Open any others."""
+        session = self._session
+        if not session.is_open or not missing_ibs(session.trace):
+            self.open(*paths)
+            return
+
+        def added() -> None:
+            self._remember(session.debugger.paths)
+            self._watcher.watch()
+            self._notice.show_report()
+            session.say(f"Added {and_more(paths[0].name, paths)}")
+
+        def attach_or_open(_: PreddbgError) -> None:
+            """A paste or a .pdcap is not read with other files, but takes them as memory."""
+            session.change(
+                lambda: session.debugger.attach_ibs(*paths), done=added, failed=lambda _: self.open(*paths)
+            )
+
+        session.change(
+            lambda: session.debugger.document.add_ibs(paths),
+            done=added,
+            failed=attach_or_open,
+            title="Opening",
+        )
+
     def _load(self, opener: Opener, name: str, then: Callable[[], object], *, is_again: bool = False) -> None:
         """Read the new capture before any question, so that a file that cannot be opened costs nothing."""
         session = self._session
@@ -197,7 +224,7 @@ class Files(QObject):
         else:
             then()
 
-    def _write(self, path: Path, then: Callable[[], object], *, overwrite: bool = False) -> None:
+    def _write(self, path: Path, then: Callable[[], object]) -> None:
         session = self._session
         debugger = session.debugger
         as_text = debugger.is_script and path.suffix.lower() != SUFFIX
@@ -219,23 +246,25 @@ class Files(QObject):
             else:
                 session.refused.emit("Nothing was saved.", str(error))
 
-        session.change(lambda: save(path, overwrite=overwrite), done=done, failed=failed, title="Saving")
+        session.change(lambda: save(path), done=done, failed=failed, title="Saving")
 
     def _ask_to_overwrite(self, path: Path, then: Callable[[], object]) -> None:
+        stamp = stamp_of(path)
         box = message_box(
             self._window,
             f"{printable(path.name)} has changed on disk.",
             "Overwriting it loses what another window or program saved there. Save as keeps both versions.",
         )
-        box.setStandardButtons(_Answer.Save | _Answer.Yes | _Answer.Cancel)
-        box.button(_Answer.Save).setText("Save &as…")
-        box.button(_Answer.Yes).setText("&Overwrite")
-        box.setDefaultButton(_Answer.Save)
-        answer = box.exec()
-        if answer == _Answer.Save:
+        box.addButton(_Answer.Cancel)
+        overwrite = box.addButton("&Overwrite", box.ButtonRole.DestructiveRole)
+        save_as = box.addButton("Save &as…", box.ButtonRole.ActionRole)
+        box.setDefaultButton(save_as)
+        box.exec()
+        if box.clickedButton() is save_as:
             self.save_as(then)
-        elif answer == _Answer.Yes:
-            self._write(path, then, overwrite=True)
+        elif box.clickedButton() is overwrite:
+            self._session.debugger.document.allow_overwrite(path, stamp)
+            self._write(path, then)
 
     def _changed_on_disk(self) -> None:
         if self._session.debugger.text_dirty:

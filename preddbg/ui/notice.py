@@ -5,9 +5,8 @@ from collections.abc import Callable, Sequence
 from PySide6.QtCore import Qt
 from PySide6.QtWidgets import QFrame, QHBoxLayout, QPushButton, QToolButton
 
+from preddbg.debugger.lookup import missing_ibs
 from preddbg.plain_text import counted
-from preddbg.trace.incidents import IncidentKind
-from preddbg.trace.trace import Trace
 from preddbg.ui.dialogs import message_box
 from preddbg.ui.linked_text import LinkedText, to_html
 from preddbg.ui.session import Session
@@ -15,11 +14,6 @@ from preddbg.ui.theme import colours
 
 _BRIEF_CHARACTERS = 110  # for each of the three parts
 _MOST_DETAILS = 12
-
-
-def missing_ibs(trace: Trace) -> list[int]:
-    """The locations of the IBs that were called and not captured."""
-    return [each.location or 0 for each in trace.incidents if each.kind is IncidentKind.MISSING_IB]
 
 
 class Notice(QFrame):

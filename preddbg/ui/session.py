@@ -1,6 +1,5 @@
 """The Session: the open Debugger as Qt sees it, and the few things that panels ask of the window."""
 
-from collections import deque
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import partial
@@ -15,6 +14,7 @@ from preddbg.analysis.naming.names import Names
 from preddbg.analysis.naming.text import Link, Target
 from preddbg.analysis.rules.findings import Finding
 from preddbg.analysis.run import Analysis
+from preddbg.capture.figure import Figure
 from preddbg.capture.memory import Moment
 from preddbg.debugger.debugger import Debugger
 from preddbg.debugger.slices import in_slices
@@ -37,6 +37,7 @@ class _Job:
     done: Callable[[], object] | None
     failed: Callable[[PreddbgError], object] | None
     tag: str
+    goes_last: bool = False  # jobs that are added later go before it
 
 
 class Session(QObject):
@@ -48,6 +49,7 @@ class Session(QObject):
     saved_changed = Signal()
     filter_changed = Signal()
     findings_changed = Signal()
+    figure_changed = Signal()
     theme_changed = Signal()
 
     open_requested = Signal(object, str, object)  # the arguments of `open`
@@ -63,12 +65,13 @@ class Session(QObject):
         super().__init__(parent)
         self.findings: tuple[Finding, ...] = ()  # the muted ones too; empty until `findings_ready`
         self.findings_ready = False
+        self.figure_in_editor: Figure | None = None  # while it has changes that are not kept in the capture
         self.filter_text = ""
         self.filter_mask: NDArray[np.bool_] | None = None  # by step
         self._debugger: Debugger | None = None
         self._unsubscribe: Callable[[], None] = lambda: None
         self._running: _Job | None = None
-        self._waiting: deque[_Job] = deque()
+        self._waiting: list[_Job] = []
         self._runner = Slicer(self)
         self._searcher = Slicer(self)  # looks for findings beside the jobs
         self._runner.progressed.connect(self._report)
@@ -144,6 +147,11 @@ class Session(QObject):
             self.filter_text = text.strip()
             self.filter_changed.emit()
 
+    def set_figure_in_editor(self, figure: Figure | None) -> None:
+        if figure != self.figure_in_editor:
+            self.figure_in_editor = figure
+            self.figure_changed.emit()
+
     def ask_to_attach(self, location: int | None = None, moment: Moment | None = None) -> None:
         """Ask the user for a memory dump, and attach it. With no location, suggest what the draw lacks."""
         self.attach_requested.emit(location, moment)
@@ -181,14 +189,7 @@ class Session(QObject):
 
     def when_idle(self, callback: Callable[[], object], *, tag: str) -> None:
         """Call back once no job is left, which may be now. Cancelling the jobs cancels this too."""
-
-        def done() -> None:
-            if self.is_busy:
-                self.when_idle(callback, tag=tag)
-            else:
-                callback()
-
-        self._add(_Job("", lambda: iter(()), done=done, failed=None, tag=tag))
+        self._add(_Job("", lambda: iter(()), done=callback, failed=None, tag=tag, goes_last=True))
 
     def cancel(self) -> None:
         """Give up the jobs that are under way."""
@@ -245,7 +246,7 @@ class Session(QObject):
 
     def _add(self, job: _Job) -> None:
         if job.tag:
-            self._waiting = deque(each for each in self._waiting if each.tag != job.tag)
+            self._waiting = [each for each in self._waiting if each.tag != job.tag]
             if self._running and self._running.tag == job.tag:
                 self._running = None
                 self._runner.cancel()
@@ -255,7 +256,8 @@ class Session(QObject):
     def _start_next(self) -> None:
         if self._running or not self._waiting:
             return
-        job = self._running = self._waiting.popleft()
+        job = self._running = min(self._waiting, key=lambda each: each.goes_last)
+        self._waiting.remove(job)
         self._runner.start(job.slices, partial(self._end, job))
 
     def _end(self, job: _Job, error: PreddbgError | None) -> None:

@@ -20,6 +20,7 @@ from PySide6.QtWidgets import QMainWindow, QMenu, QSizePolicy, QStackedWidget, Q
 from preddbg.analysis.causes.explanation import InputKind
 from preddbg.analysis.causes.why import explain_work
 from preddbg.capture.memory import Moment
+from preddbg.debugger.lookup import missing_ibs
 from preddbg.formats.samples import samples
 from preddbg.ui.actions import Action, Menu
 from preddbg.ui.chip_box import ChipBox
@@ -28,11 +29,11 @@ from preddbg.ui.dialogs import AttachDialog, KeySheet, key_name, message_box
 from preddbg.ui.figure.opening import figure_rows
 from preddbg.ui.files import Files, Frame, and_more, local_paths, settings, shown_name
 from preddbg.ui.filter_box import FilterBox
-from preddbg.ui.notice import Notice, missing_ibs
+from preddbg.ui.notice import Notice
 from preddbg.ui.panels.levels.panel import LevelsPanel
 from preddbg.ui.panels.packets.panel import PacketsPanel
 from preddbg.ui.record_dialog import RecordDialog
-from preddbg.ui.session import Opener, Session
+from preddbg.ui.session import Session
 from preddbg.ui.start_page import StartPage
 from preddbg.ui.status import StatusBar
 from preddbg.ui.theme import Mode, apply_theme
@@ -72,6 +73,7 @@ class Window(QMainWindow):
         self.setContextMenuPolicy(Qt.ContextMenuPolicy.NoContextMenu)
         self._restore_geometry()
         session.opened.connect(self._place_focus)
+        session.idled.connect(self._show_start_page, Qt.ConnectionType.QueuedConnection)
         session.refused.connect(self._refuse)
         session.attach_requested.connect(self._ask_to_attach)
         for signal in (
@@ -90,11 +92,6 @@ class Window(QMainWindow):
 
     def panel(self, kind: type[Wanted]) -> Wanted:
         return self.workspace.panel(kind)
-
-    def open_first(self, opener: Opener, name: str) -> None:
-        """Open what the command line names. The start page is seen only if that fails."""
-        self.session.idled.connect(self._show_start_page, Qt.ConnectionType.QueuedConnection)
-        self.session.open(opener, name)
 
     def refresh(self) -> None:
         """Bring the title and the state of each action up to date."""
@@ -288,6 +285,7 @@ class Window(QMainWindow):
         QTimer.singleShot(0, self, lambda: self.workspace.setUpdatesEnabled(True))
 
     def _show_start_page(self) -> None:
+        """It is hidden while the command line's files are opened, and seen only if that fails."""
         if not self.session.is_open and not self.session.is_busy:
             self.start_page.show()
 

@@ -53,6 +53,7 @@ class Dock(QDockWidget):
         self.panel.reveal_requested.connect(self.reveal)
         self.panel.badge_changed.connect(self._set_badge)
         self.visibilityChanged.connect(self.panel.set_in_view)
+        self.topLevelChanged.connect(self._floated)
 
     def reveal(self) -> None:
         self.show()
@@ -75,6 +76,10 @@ class Dock(QDockWidget):
             if wanted:
                 wanted.show()
 
+    def _floated(self, is_floating: bool) -> None:
+        if is_floating:
+            self.panel.set_in_view(True)
+
     def _set_badge(self, badge: str) -> None:
         self.setWindowTitle(f"{self.entry.title} ({badge})" if badge else self.entry.title)
         self._title.setText(self.windowTitle())
@@ -95,6 +100,9 @@ class Workspace(QMainWindow):
             for signal in (dock.dockLocationChanged, dock.topLevelChanged, dock.visibilityChanged):
                 signal.connect(self._layout_changed)
         self.panel(WhatIfPanel).first_edit_made.connect(self._show_flips)
+        application = QApplication.instance()
+        assert isinstance(application, QApplication)
+        application.focusChanged.connect(self._focus_changed)
         self.arrange()
 
     @property
@@ -145,6 +153,12 @@ class Workspace(QMainWindow):
         """Diff follows what-ifs too, so someone who is watching it keeps it."""
         if self.dock_of(DiffPanel).panel.visibleRegion().isEmpty():
             self.dock_of(WhatIfPanel).panel.reveal()
+
+    def _focus_changed(self, _old: QWidget | None, new: QWidget | None) -> None:
+        """Tab also reaches the panels that lie behind others."""
+        for panel in self.panels:
+            if new is not None and panel.isAncestorOf(new):
+                panel.catch_up()
 
     def _layout_changed(self) -> None:
         self._heading_timer.start()

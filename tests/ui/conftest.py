@@ -3,6 +3,7 @@
 import pytest
 from PySide6.QtCore import QEvent
 from PySide6.QtWidgets import QApplication, QDialog
+from shiboken6 import isValid
 
 from preddbg.ui import tasks
 from preddbg.ui.app import application
@@ -29,7 +30,7 @@ def make_window(qtbot, monkeypatch):
         return window
 
     yield make
-    for window in windows:
+    for window in filter(isValid, windows):
         window.session.cancel()
         for dialog in window.findChildren(QDialog):
             dialog.hide()

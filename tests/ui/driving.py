@@ -5,7 +5,7 @@ from pathlib import Path
 from PySide6.QtCore import Qt, QTimer
 from PySide6.QtGui import QKeySequence
 from PySide6.QtTest import QTest
-from PySide6.QtWidgets import QApplication
+from PySide6.QtWidgets import QApplication, QLineEdit, QListView
 
 from preddbg.capture.model import Capture
 from preddbg.debugger.debugger import Debugger
@@ -68,6 +68,21 @@ def cells(table):
     model = table.model()
     columns = range(model.columnCount())
     return [[model.index(row, column).data() for column in columns] for row in range(model.rowCount())]
+
+
+def naming(path):
+    def answer(dialog):
+        entry = dialog.findChild(QLineEdit, "fileNameEdit")
+        dialog.findChild(QListView, "listView").clearSelection()  # it would win over the name
+        entry.setText(str(path))
+        QTest.keyClick(entry, Qt.Key.Key_Return)
+
+    return answer
+
+
+def choosing(text):
+    """An answer that clicks the button of a message box that has this text."""
+    return lambda box: click(next(each for each in box.buttons() if each.text().replace("&", "") == text))
 
 
 def when_asked(*answers):

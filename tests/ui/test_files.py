@@ -5,13 +5,12 @@ import weakref
 import pytest
 from PySide6.QtCore import QMimeData, QPoint, Qt, QTimer, QUrl
 from PySide6.QtGui import QDragEnterEvent, QDropEvent
-from PySide6.QtTest import QTest
-from PySide6.QtWidgets import QApplication, QLineEdit, QMessageBox
+from PySide6.QtWidgets import QApplication, QMessageBox
 
 from preddbg.debugger.debugger import Debugger
 from preddbg.ui.dialogs import AttachDialog
 from tests import streams as s
-from tests.ui.driving import click, load, press, sample, settle, type_text, when_asked
+from tests.ui.driving import click, load, naming, press, sample, settle, type_text, when_asked
 
 SCRIPT = "// @buffer pFlag = 0\npCtx->SetPredicationBuffer(pFlag, 0, 0);\npCtx->Draw(3, 0);\n"
 Answer = QMessageBox.StandardButton
@@ -19,15 +18,6 @@ Answer = QMessageBox.StandardButton
 
 def hex_of(*packets):
     return "\n".join(" ".join(f"{dword:08x}" for dword in packet) for packet in packets) + "\n"
-
-
-def naming(path):
-    def answer(dialog):
-        entry = dialog.findChild(QLineEdit, "fileNameEdit")
-        entry.setText(str(path))
-        QTest.keyClick(entry, Qt.Key.Key_Return)
-
-    return answer
 
 
 def pressing(button):

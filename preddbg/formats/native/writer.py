@@ -35,7 +35,12 @@ def write_pdcap(capture: Capture, path: Path | str, progress: Progress = unwatch
     manifest = _manifest(capture, store, part(progress, 0, 0.3))
     members = {schema.MANIFEST_NAME: encode_with(manifest, capture.foreign.keys), **store.files}
     data = _zipped(members, part(progress, 0.3, 0.6))
-    write_atomically(Path(path), data, check=lambda new: read_native(new, part(progress, 0.6, 1)))
+    write_atomically(
+        Path(path),
+        data,
+        check=lambda new: read_native(new, part(progress, 0.6, 1)),
+        progress=part(progress, 0.6, 0.6),
+    )
 
 
 def _refuse_loss(foreign: Foreign, path: Path) -> None:

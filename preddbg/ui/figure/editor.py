@@ -61,6 +61,7 @@ _SELECTED = "Drag it or its handles. Arrows move it, and with Shift its end. Ent
 
 class Editor(QDialog):
     kept = Signal(object, object)  # the Figure that is replaced or None, and the new one
+    drafted = Signal(object)  # the Figure while it has changes that are not kept, or else None
 
     def __init__(self, parent: QWidget, material: Material, figure: Figure, *, is_kept: bool = False) -> None:
         draft = Draft(material, figure)
@@ -146,6 +147,7 @@ class Editor(QDialog):
                 self.keep()
             elif answer != _Answer.Discard:
                 return
+        self.drafted.emit(None)
         super().reject()
 
     def keyPressEvent(self, event: QKeyEvent) -> None:
@@ -256,6 +258,7 @@ class Editor(QDialog):
         for refresh in self._refreshers:
             refresh()
         self.setWindowTitle(f"{printable(scene.sheet.story.title)}{'*' * self.is_edited} — preddbg figure")
+        self.drafted.emit(draft.figure if self.is_edited else None)
         hint = _SELECTED if draft.selection and self.view.tool is Tool.SELECT else _TOOLS[self.view.tool][1]
         if hidden := len(scene.figure.marks) - len(scene.placed):
             hint += f" Hidden, with nothing here to point at: {counted(hidden, 'mark')}."

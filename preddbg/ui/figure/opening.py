@@ -113,6 +113,7 @@ class SavedFigures(FormDialog):
 def _edit(workspace: Workspace, material: Material, figure: Figure, *, is_kept: bool) -> None:
     editor = Editor(workspace.window(), material, figure, is_kept=is_kept)
     editor.kept.connect(partial(_keep, workspace.session.debugger))
+    editor.drafted.connect(workspace.session.set_figure_in_editor)
     editor.show()
 
 

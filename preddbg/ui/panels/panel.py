@@ -4,17 +4,19 @@ from collections.abc import Callable, Sequence
 
 from PySide6.QtCore import Signal
 from PySide6.QtGui import QShowEvent
-from PySide6.QtWidgets import QWidget
+from PySide6.QtWidgets import QApplication, QWidget
 
 from preddbg.ui.actions import Action
+from preddbg.ui.cell_table import CellTable
 from preddbg.ui.session import Session
 
 
 class Panel(QWidget):
     """Override the notifications that you need.
 
-    They come only while a capture is open and the panel is in view; a hidden one catches up when it is
-    shown. A new trace brings `trace_changed`, `saved_changed` and `cursor_moved`, in that order.
+    They come only while a capture is open and the panel is in view. A hidden one has its tables emptied,
+    and catches up when it is shown or gets the keyboard.
+    A new trace brings `trace_changed`, `saved_changed` and `cursor_moved`, in that order.
     """
 
     own_keys: Sequence[tuple[str, str]] = ()  # for the key sheet: (title, keys) that work inside the panel
@@ -75,13 +77,23 @@ class Panel(QWidget):
         self._mark_due()
         super().showEvent(event)
 
+    @property
+    def _is_seen(self) -> bool:
+        """A panel behind another tab can still have the keyboard."""
+        focus = QApplication.focusWidget()
+        return self.isVisible() and (self._in_view or (focus is not None and self.isAncestorOf(focus)))
+
     def _mark_due(self, *notifications: Callable[[], None]) -> None:
         self._due.update(notifications)
-        if self._in_view and self.isVisible():
+        if self._is_seen:
             self.catch_up()
 
     def _on_trace(self) -> None:
         self.drop_trace()
+        if not self._is_seen:
+            tables: list[CellTable] = list(self.findChildren(CellTable))
+            for table in tables:
+                table.show_rows(0, lambda _: ())
         self._mark_due(self.trace_changed, self.saved_changed, self.cursor_moved)
 
     def _on_saved(self) -> None:

@@ -64,6 +64,9 @@ class RegistersPanel(Panel):
         else:
             super().keyPressEvent(event)
 
+    def drop_trace(self) -> None:
+        self._registers = []
+
     def trace_changed(self) -> None:
         self._matches.clear()
         self._is_pinned, self._problem = False, ""
