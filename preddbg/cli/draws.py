@@ -46,7 +46,8 @@ def _print_table(analysis: Analysis, indices: list[int]) -> None:
     for index in indices:
         decision = trace.work_decision(index)
         marks = "".join(
-            f" [{footnotes.setdefault(each, len(footnotes) + 1)}]" for each in assumptions(analysis, decision)
+            f" [{footnotes.setdefault(each, len(footnotes) + 1)}]"
+            for each in assumptions(analysis, decision, trace.work.steps[index])
         )
         verdict = coloured(f"{verdict_words(decision):<{verdict_width}}", decision)
         work, place = names.work(index).words, names.step(trace.work.steps[index]).words

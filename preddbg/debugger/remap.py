@@ -18,7 +18,7 @@ from preddbg.capture.saved import Breakpoint, Note, Saved, Trigger
 from preddbg.capture.source import Call
 from preddbg.debugger.places import Cursor, Places
 from preddbg.pm4.header import opcode_of, size_dwords
-from preddbg.trace.memory import dword_in
+from preddbg.trace.snapshots import dword_in
 from preddbg.trace.steps import Visit
 from preddbg.trace.trace import Trace
 

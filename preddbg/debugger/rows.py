@@ -68,7 +68,8 @@ class WorkView:
 
     @property
     def assumes(self) -> tuple[str, ...]:
-        return assumptions(self.analysis, self.analysis.trace.work_decision(self.number - 1))
+        trace, index = self.analysis.trace, self.number - 1
+        return assumptions(self.analysis, trace.work_decision(index), trace.work.steps[index])
 
     def explain(self) -> Explanation:
         return explain_work(self.analysis, self.number - 1)

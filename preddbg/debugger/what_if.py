@@ -32,7 +32,7 @@ from preddbg.debugger.edits import (
 from preddbg.debugger.state import Event, State
 from preddbg.errors import PreddbgError
 from preddbg.plain_text import counted, printable
-from preddbg.pm4.chip_table import chip_title, find_chip
+from preddbg.pm4.chip_table import chip_title, find_chip, named_over
 from preddbg.pm4.chips import Chip
 from preddbg.progress import unwatched
 from preddbg.trace.locations import address_of
@@ -82,10 +82,12 @@ class WhatIf:
     def chip(self, chip: Chip | str) -> None:
         """Run on another chip. A script is lowered again for it."""
         chip = find_chip(chip) if isinstance(chip, str) else chip
+        own = self._state.trace.capture.chip
+        chip = own if chip == own else named_over(chip, own)
         edits = self.edits.without(*self.edits.of(ChipEdit))
         if chip.enabled_dbs != self._state.trace.chip.enabled_dbs:
             edits = Edits(tuple(map(_for_any_dbs, edits)))
-        self.set(edits if chip == self._state.trace.capture.chip else edits.with_record(ChipEdit(chip)))
+        self.set(edits if chip == own else edits.with_record(ChipEdit(chip)))
 
     def decide(self, decider: Decider, value: int) -> None:
         """Give a value to something that an explanation says the verdict turns on."""

@@ -1,7 +1,7 @@
 """INDIRECT_BUFFER: calls, chains and conditional IBs."""
 
 from preddbg.capture.model import Level
-from preddbg.emulator.compare import assumptions_of, make_test, truth_of
+from preddbg.emulator.compare import DWORD, assumptions_of, make_test, truth_of
 from preddbg.emulator.frame import Frame, Round, Target
 from preddbg.emulator.joins import arms_of, find_join, is_branch, target_of
 from preddbg.emulator.limits import MAX_FORK_DEPTH, MAX_LOOP_ROUNDS
@@ -11,9 +11,11 @@ from preddbg.pm4.forms import Form
 from preddbg.pm4.header import is_predicated, opcode_of, packet_type, size_dwords
 from preddbg.pm4.opcodes import Op
 from preddbg.trace.decisions import ALWAYS, Cause, Decision
+from preddbg.trace.engines import Writer
 from preddbg.trace.incidents import IncidentKind
-from preddbg.trace.locations import address_of, location_of
+from preddbg.trace.locations import address_of, during, location_of
 from preddbg.trace.steps import UNKNOWN_DWORD, Entry
+from preddbg.trace.sync import any_between
 
 _VMID_COUNT = 16
 
@@ -23,6 +25,10 @@ def indirect_buffer(m: Machine, form: Form, packet: Dwords, ran: Decision) -> No
     m.interrupted = True
     if is_branch(form):
         _branch(m, form, packet)
+    elif _is_never_filled_in(m, form, packet):
+        if ran.may_run:
+            m.note(IncidentKind.NULL_CALL, size_dwords=form.size_dwords.read(packet))
+        m.lose_track(ran)
     elif not form.chain.read(packet) or frame.level is Level.RING:
         _call(m, form, packet, ran)
     elif (taken := _within_buffer(m, frame, packet[0])) is not ALWAYS:
@@ -31,6 +37,12 @@ def indirect_buffer(m: Machine, form: Form, packet: Dwords, ran: Decision) -> No
         _note_unreached_packets(m, frame)
         leave(m)
         _chain(m, _frame_for(m, frame, target_of(m, form, packet), frame.scope))
+
+
+def _is_never_filled_in(m: Machine, form: Form, packet: Dwords) -> bool:
+    """Whether a call or a chain goes to address 0, and the capture has no packets there."""
+    location, size_dwords, _ = target_of(m, form, packet)
+    return not address_of(location) and not m.fetcher.fetch(location, size_dwords, during(m.step)).dwords
 
 
 def constant_buffer(m: Machine, form: Form, packet: Dwords, ran: Decision) -> None:
@@ -54,6 +66,15 @@ def _call(m: Machine, form: Form, packet: Dwords, ran: Decision) -> None:
             m.lose_track(ran)
         return
     scope = m.logic.through(Cause.CALL, ran)
+    if (
+        m.on_compute_queue
+        and frame.level is Level.IB1
+        and frame.level_known
+        and not m.chip.console
+        and ran.may_run
+    ):
+        m.note(IncidentKind.IB2_ON_COMPUTE, location, size)
+        scope = m.logic.undefined(scope)
     called = Frame(location, size, Level(frame.level + 1), Entry.CALL, frame.visit, m.step, scope)
     called.level_known, called.harmless = frame.level_known, frame.harmless
     _push(m, called, 0)
@@ -61,7 +82,21 @@ def _call(m: Machine, form: Form, packet: Dwords, ran: Decision) -> None:
 
 def _push(m: Machine, frame: Frame, round_number: int) -> None:
     frame.path[frame.location] = Round(round_number, m.forks, len(m.memory.journal.writes))
+    if m.suspects.dispatches and not m.trace.capture.is_script:
+        _doubt_if_generated(m, frame)
     m.frames.append(frame)
+
+
+def _doubt_if_generated(m: Machine, frame: Frame) -> None:
+    """RADV and PAL write some IBs with a dispatch, wait for it, and call them (RADV's radv_dgc.c)."""
+    captured = m.memory.journal.last_before(frame.location, during(m.step))
+    steps = range(captured.next_step if captured else 0, m.sync.finished_before(Writer.DISPATCH, m.step))
+    frame.may_be_generated = any_between(m.suspects.dispatches, steps.start, steps.stop)
+    handed_at = m.suspects.handed_to_dispatches.last_steps.get(frame.location & DWORD)
+    if frame.may_be_generated and handed_at is not None and handed_at in steps and frame.scope.may_run:
+        m.note(IncidentKind.GENERATED_IB, frame.location, frame.size_dwords, related_step=handed_at)
+        m.lose_track(frame.scope)
+        frame.scope = m.logic.undefined(frame.scope)
 
 
 def leave(m: Machine) -> None:
@@ -135,7 +170,7 @@ def _branch(m: Machine, form: Form, packet: Dwords) -> None:
     words = m.read(location, m.fetch_reader), m.read(location + 4, m.fetch_reader)
     test = make_test(words, form, packet)
     targets = arms_of(m, form, packet)
-    passed = m.logic.when(Cause.BRANCH, truth_of(test), True, assumptions_of(test), test)
+    passed = m.logic.when(Cause.BRANCH, truth_of(test), assumes=assumptions_of(test), evidence=test)
     reached = _within_buffer(m, frame, packet[0])
     taken = m.logic.both(reached, passed)
     arms = [(targets.passed, taken)]

@@ -6,8 +6,8 @@ from itertools import product
 
 from preddbg.pm4.enums import Compare
 from preddbg.pm4.forms import Form
-from preddbg.trace.decisions import FALSE, TRUE, UNSURE, Comparison, Truth
-from preddbg.trace.memory import Word
+from preddbg.trace.decisions import Comparison, Word
+from preddbg.trace.truth import FALSE, TRUE, UNSURE, Truth
 from preddbg.trace.verdicts import NO_ASSUMPTIONS, Assumption
 
 DWORD = 0xFFFF_FFFF
@@ -37,6 +37,8 @@ def nonzero_test(word: Word) -> Comparison:
 def nonzero(word: Word) -> Truth:
     if word.value is not None and word.race is None:
         return TRUE if word.value else FALSE
+    if word.is_nonzero and word.value is None:
+        return Truth(True, True, word.race if any(not other for other in word.others) else None)
     return truth_of(nonzero_test(word))
 
 

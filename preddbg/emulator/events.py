@@ -1,15 +1,17 @@
 """EVENT_WRITE: counter dumps and shader waits. OCCLUSION_QUERY sums a slot."""
 
+from msgspec.structs import replace
+
 from preddbg.emulator.machine import Dwords, Machine, StatControl
+from preddbg.emulator.queries import read_slot
 from preddbg.emulator.transfers import computed
-from preddbg.pm4.chips import Generation
+from preddbg.pm4.chips import Chip, Generation
 from preddbg.pm4.enums import Event, sampled_stream
 from preddbg.pm4.forms import Form
 from preddbg.trace.counters import CounterDump, DumpKind
 from preddbg.trace.decisions import Decision
+from preddbg.trace.engines import ME, Writer
 from preddbg.trace.incidents import IncidentKind
-from preddbg.trace.journal import Writer
-from preddbg.trace.memory import ME
 from preddbg.trace.slots import NEEDED, WRITTEN
 
 _ZPASS_DONE = StatControl()
@@ -34,7 +36,10 @@ def event_write(m: Machine, form: Form, packet: Dwords, ran: Decision) -> None:
 def _event_with_body(m: Machine, form: Form, packet: Dwords, ran: Decision) -> bool:
     """Run an event that has a use for its last two dwords. Return False for any other."""
     event, location = form.event.read(packet), m.space | form.address.read(packet)
-    if event == Event.ZPASS_DONE:
+    if event == Event.ZPASS_DONE and not _has_zpass_done(m.chip):
+        m.note(IncidentKind.WRONG_EVENT, location)
+        _write_roughly(m, location, _ZPASS_DONE, ran)
+    elif event == Event.ZPASS_DONE:
         _dump_occlusion(m, location, _ZPASS_DONE, ran)
     elif event == Event.PIXEL_PIPE_STAT_DUMP:
         _dump_occlusion(m, location, m.stat_control, ran)
@@ -49,6 +54,11 @@ def _event_with_body(m: Machine, form: Form, packet: Dwords, ran: Decision) -> b
     else:
         return False
     return True
+
+
+def _has_zpass_done(chip: Chip) -> bool:
+    """From gfx11 on, its number is WAIT_SYNC."""
+    return chip.generation < Generation.GFX11 or chip.may_be(Generation.GFX10_3)
 
 
 def _control(m: Machine, control: StatControl, ran: Decision) -> None:
@@ -71,23 +81,31 @@ def _dump_occlusion(m: Machine, location: int, control: StatControl, ran: Decisi
     if m.on_compute_queue:
         m.hang_compute_queue(ran)
         return
-    slots, stride = m.trace.slots, control.stride_bytes
-    dbs, journaled = slots.enabled_dbs, slots.journaled_dbs
-    if control.db_mask != -1:
-        dbs = tuple(db for db in dbs if control.db_mask >> db & 1)
-        journaled = tuple(db for db in journaled if db in dbs)
-    if not dbs:
-        return
-    if 0 <= control.counter < 4 and stride >= 8 and not location & 7:
+    dbs, journaled = _writing_dbs(m, control)
+    if dbs and 0 <= control.counter < 4 and control.stride_bytes >= 8 and not location & 7:
         totals = m.tallies.totals(DumpKind.OCCLUSION, control.counter)
-        _store(
-            m,
-            CounterDump(m.step, location, DumpKind.OCCLUSION, control.counter, totals, dbs, stride),
-            journaled,
-            ran,
+        dump = CounterDump(
+            m.step, location, DumpKind.OCCLUSION, control.counter, totals, dbs, control.stride_bytes
         )
-    else:  # screen extents, half-width counters or a misaligned address: we know only roughly where
-        start = location & ~3
+        _store(m, dump, journaled, ran)
+    else:  # screen extents, half-width counters or a misaligned address
+        _write_roughly(m, location, control, ran)
+
+
+def _writing_dbs(m: Machine, control: StatControl) -> tuple[tuple[int, ...], tuple[int, ...]]:
+    """The DBs that a dump asks, and those among them whose write is sure enough to go in the journal."""
+    slots = m.trace.slots
+    if control.db_mask == -1:
+        return slots.enabled_dbs, slots.journaled_dbs
+    dbs = tuple(db for db in slots.enabled_dbs if control.db_mask >> db & 1)
+    return dbs, tuple(db for db in slots.journaled_dbs if db in dbs)
+
+
+def _write_roughly(m: Machine, location: int, control: StatControl, ran: Decision) -> None:
+    """Make unknown the places where a dump's counters would be."""
+    dbs, journaled = _writing_dbs(m, control)
+    if dbs:
+        start, stride = location & ~3, control.stride_bytes
         only = sorted({start + stride * db + half for db in journaled for half in (0, 4)})
         m.write(start, (stride * dbs[-1] + 8) // 4, Writer.COUNTERS, (None,), ran, only=only)
 
@@ -111,8 +129,8 @@ def _store(m: Machine, dump: CounterDump, journaled: tuple[int, ...], ran: Decis
 
 def occlusion_query(m: Machine, form: Form, packet: Dwords, ran: Decision) -> None:
     """Wait for a slot, then add its samples to a 64-bit destination."""
-    result = m.read_slot(m.location(form.address.read(packet)), is_streamout=False)
-    if result.ready is False and not m.chip.dbs_guessed and ran.may_run:
+    result = read_slot(m, m.location(form.address.read(packet)), DumpKind.OCCLUSION)
+    if result.ready is False and ran.may_run:
         m.note(IncidentKind.WAIT_FAILS, result.location)
         m.hang(ran, assumes=result.assumes)
     if result.end and ran.runs_for_certain:
@@ -123,4 +141,8 @@ def occlusion_query(m: Machine, form: Form, packet: Dwords, ran: Decision) -> No
     content = computed(
         old, lambda value: None if samples is None else value + samples, result.assumes, result.truth.race
     )
+    if samples is None and result.truth.value and None not in (word.value for word in old):
+        # Some samples are added, however many. Only a multiple of 2^32 would leave the low dword at zero.
+        low, high = content.words
+        content = replace(content, words=(replace(low, is_nonzero=True), high))
     m.write(destination, 2, Writer.ME, content, ran)

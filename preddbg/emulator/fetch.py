@@ -7,9 +7,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from preddbg.capture.memory import Moment, Region
-from preddbg.trace.journal import Write
-from preddbg.trace.locations import address_of
-from preddbg.trace.memory import FETCH, Memory
+from preddbg.trace.decisions import Write
+from preddbg.trace.engines import FETCH
+from preddbg.trace.journal import Journal
+from preddbg.trace.locations import address_of, after, step_of
+from preddbg.trace.memory import Memory
 from preddbg.trace.steps import UNKNOWN_DWORD
 
 _READ_EFFORT = 12
@@ -21,6 +23,8 @@ class Fetched(NamedTuple):
 
 
 class Fetcher:
+    """Lays the writes to a buffer over each other. `effort` counts its work, for the limit on a run."""
+
     def __init__(self, memory: Memory) -> None:
         self._memory = memory
         self._assembled: dict[tuple[int, int], tuple[list[int], Fetched]] = {}
@@ -45,7 +49,7 @@ class Fetcher:
         return kept[1]
 
     def _assemble(self, location: int, size_dwords: int, writes: list[Write], tick: int) -> Fetched:
-        after_run = self._memory.after_run_within(location, size_dwords)
+        after_run = self._memory.snapshots.after_run_within(location, size_dwords)
         if not writes and not after_run:
             return Fetched((), True)
         self.effort += size_dwords // 2 + 16 * len(writes)
@@ -54,8 +58,7 @@ class Fetcher:
             _lay(dwords, location, region)
         if after_run:
             self._from_after_run.append((location, size_dwords, tick))
-        if after_run and self._memory.foreseen:
-            for write in _writes_from(self._memory.foreseen, location, size_dwords, tick):
+            for write in self._foreseen_writes(location, size_dwords, tick):
                 dwords[_overlap(write, location, size_dwords)] = UNKNOWN_DWORD
         for write in writes:
             if isinstance(write.content, Region):
@@ -75,13 +78,21 @@ class Fetcher:
         holes = dwords == UNKNOWN_DWORD
         return Fetched(() if holes.all() else dwords.data, bool(holes.any()))
 
+    def _foreseen_writes(self, location: int, size_dwords: int, tick: int) -> list[Write]:
+        """The writes to a range that an earlier pass made from this tick on."""
+        future = self._memory.snapshots.foreseen
+        if future is None:
+            return []
+        step = future.step_like(self._memory.history, step_of(tick) - 1)
+        return _writes_from(future.journal, location, size_dwords, after(step or 0) + 1)
+
     def ran_later_contents(self) -> bool:
         """Whether packets came from an after-run dump of memory that was written after they ran."""
-        return any(_writes_from(self._memory, *fetch) for fetch in self._from_after_run)
+        return any(_writes_from(self._memory.journal, *fetch) for fetch in self._from_after_run)
 
 
-def _writes_from(memory: Memory, location: int, size_dwords: int, tick: int) -> list[Write]:
-    writes = (memory.journal.writes[index] for index in memory.journal.within(location, size_dwords))
+def _writes_from(journal: Journal, location: int, size_dwords: int, tick: int) -> list[Write]:
+    writes = (journal.writes[index] for index in journal.within(location, size_dwords))
     return [write for write in writes if write.tick >= tick]
 
 

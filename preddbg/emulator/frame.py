@@ -34,6 +34,8 @@ class Round(NamedTuple):
 
 @dataclass(slots=True, eq=False)
 class Frame:
+    """One entry of the Machine's stack. It becomes a Visit in the trace once its first packet runs."""
+
     location: int
     size_dwords: int
     level: Level
@@ -50,6 +52,8 @@ class Frame:
     size_stated: bool = True
     after_gap: bool = False
     harmless: bool = False  # the constant engine's: what is missing from it cannot bear on predication
+    may_be_generated: bool = False  # a dispatch has finished since its packets were captured
+    has_type0: bool = False
     visit: Visit | None = None  # opened when its first packet runs
     dwords: Sequence[int] | None = None  # None until fetched, and again once a write has changed it
     has_holes: bool = False

@@ -3,23 +3,33 @@
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import partial
 
 from msgspec.structs import replace
 
-from preddbg.capture.model import Queue
+from preddbg.capture.model import Queue, Submit
 from preddbg.emulator.fetch import Fetcher
 from preddbg.emulator.frame import Frame, Target
 from preddbg.emulator.inputs import Stated
 from preddbg.emulator.logic import Logic
 from preddbg.emulator.tally import Tallies
+from preddbg.pm4.chips import Generation
 from preddbg.trace.counters import CountControl
-from preddbg.trace.decisions import ALWAYS, FALSE, UNSURE, Cause, Comparison, Decision, Predicate, Truth
+from preddbg.trace.decisions import (
+    ALWAYS,
+    Cause,
+    Comparison,
+    Content,
+    Decision,
+    Predicate,
+    Word,
+    Write,
+)
+from preddbg.trace.engines import ME, PFP, Reader, Writer
 from preddbg.trace.incidents import Incident, IncidentKind
-from preddbg.trace.journal import MAX_UNREACHED, SMALL_DWORDS, Content, Write, Writer
-from preddbg.trace.memory import PFP, Word
-from preddbg.trace.slots import QueryResult
-from preddbg.trace.sync import Reader
+from preddbg.trace.journal import MAX_UNREACHED, SMALL_DWORDS
 from preddbg.trace.trace import COUNTING_UNSEEN, Trace
+from preddbg.trace.truth import FALSE, UNSURE, Truth
 from preddbg.trace.verdicts import DRAWN, NO_ASSUMPTIONS, SKIPPED, UNKNOWN, UNREACHED, Assumption
 
 Dwords = Sequence[int]
@@ -53,8 +63,8 @@ class Machine:
         self.count_control_register = self.chip.generation.count_control_register
         self.memory = trace.memory
         self.sync = trace.memory.sync
-        self._log_read_step = trace.read_log.dword_steps.append
-        self._log_read_location = trace.read_log.dword_locations.append
+        self.suspects = trace.memory.suspects
+        self._read_log = trace.read_log
         self.logic = Logic(trace)
         self.fetcher = Fetcher(trace.memory)
         self.stated = Stated(trace.capture)
@@ -68,7 +78,11 @@ class Machine:
         self.submit = -1
         self.queue = Queue.GFX
         self.on_compute_queue = False  # known to be
-        self.fetch_reader = PFP  # reads for the packets that steer the fetch; a compute queue has no PFP
+        self.on_mec = False  # known to be on a compute queue that has no PFP
+        self.lacks_predication = False
+        self.predication_assumes = NO_ASSUMPTIONS
+        self.fetch_reader = PFP  # reads for the packets that steer the fetch
+        self.read_again = partial(self.memory.words_read, PFP)
         self.space = 0  # the location of address 0 in the running buffer's address space
         self.frames: list[Frame] = []
         self.plain = ALWAYS  # decides a packet with no predicate bit
@@ -80,7 +94,6 @@ class Machine:
         self.predication = self.predications[Queue.GFX]
         self.stat_control = StatControl()
         self.dispatch_steps: list[int] = []
-        self.unknown_opcode_step = -1  # the last that may have run
         self.landed_step = -1  # PFP has seen a result that was dumped at this step
         # The steps of the events that a pixel wait can name, by the kind of event.
         self.awaitable_events: defaultdict[Writer, list[int]] = defaultdict(list)
@@ -101,15 +114,30 @@ class Machine:
         """The dword that a packet's address names. The low two bits are never part of it."""
         return self.space | address & ~3
 
-    def read(self, location: int, reader: Reader) -> Word:
-        self._log_read_step(self.step)
-        self._log_read_location(location)
-        return self.memory.read(location, 2 * self.step + 1, reader)
+    def start_submit(self, index: int, submit: Submit) -> None:
+        self.predications[self.queue] = self.predication
+        self.submit = index
+        self.queue = submit.queue
+        is_compute = submit.queue is Queue.COMPUTE
+        self.sync.turns.start(self.step + 1, is_compute)
+        # gfx6's compute queues have a PFP and an ME. Later ones have only a MEC (RADV's radv_cmd_buffer.c).
+        has_mec = is_compute and self.chip.generation > Generation.GFX6
+        self.on_compute_queue = is_compute and submit.queue_known
+        self.on_mec = self.on_compute_queue and not self.chip.may_be(Generation.GFX6)
+        self.lacks_predication = self.on_mec and not self.chip.console
+        self.predication_assumes = frozenset({Assumption.COMPUTE_PREDICATES} if has_mec else ())
+        self.fetch_reader = ME if has_mec else PFP
+        self.read_again = partial(self.memory.words_read, self.fetch_reader)
+        self.stated.start_submit(index)
+        self.successors.clear()
 
-    def read_slot(self, location: int, *, is_streamout: bool) -> QueryResult:
-        self.trace.slot_log.reads.extend((self.step, location, is_streamout))
-        slots = self.trace.slots
-        return (slots.streamout if is_streamout else slots.occlusion)(location, 2 * self.step + 1)
+    def log_read(self, location: int) -> None:
+        self._read_log.dword_steps.append(self.step)
+        self._read_log.dword_locations.append(location)
+
+    def read(self, location: int, reader: Reader) -> Word:
+        self.log_read(location)
+        return self.memory.read(location, 2 * self.step + 1, reader)
 
     def write(
         self,
@@ -121,9 +149,10 @@ class Machine:
         *,
         only: Sequence[int] | None = None,
         edited: bool = False,
+        in_l2: bool = False,
     ) -> None:
         """Store to a range, or `only` to some dwords of it."""
-        write = Write(2 * self.step + 1, location, size_dwords, writer, content, decision, edited)
+        write = Write(2 * self.step + 1, location, size_dwords, writer, content, decision, edited, in_l2)
         journal, end = self.memory.journal, location + 4 * size_dwords
         if decision.verdict is SKIPPED:
             journal.skipped.append(write)
@@ -175,7 +204,7 @@ class Machine:
         assumes: frozenset[Assumption] = NO_ASSUMPTIONS,
     ) -> None:
         """Never get past this packet. If it might not run, the run is taken to go on."""
-        if ran.runs_for_certain:
+        if ran.runs_for_certain and not self.chip.is_newer:
             self.trace.hang = self.logic.make(
                 Cause.HANG, UNREACHED, assumes=assumes | ran.assumes, evidence=evidence
             )
@@ -195,7 +224,7 @@ class Machine:
             self.set_predication(Predication(self.logic.make(Cause.UNSEEN, UNKNOWN), UNSURE), ran)
 
     def lose_memory(self, ran: Decision) -> None:
-        self.memory.gaps.append(self.step)
+        self.suspects.add(self.suspects.gaps, self.step)
 
     def lose_sync(self, ran: Decision) -> None:
         """Missing data is never a fault, so allow that the barrier was here."""

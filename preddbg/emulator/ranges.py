@@ -14,6 +14,11 @@ from preddbg.trace.verdicts import DRAWN, SKIPPED, UNKNOWN, Assumption
 def cond_exec(m: Machine, form: Form, packet: Dwords, ran: Decision) -> None:
     if not ran.may_run:
         return
+    if not form.layout.used_on(m.chip.generation) and m.chip.is_radeon:
+        # The chip finds its count elsewhere, so it skips nothing or the wrong dwords.
+        m.note(IncidentKind.WRONG_LAYOUT)
+        _open(m, form.exec_count.read(packet), m.logic.make(Cause.UNDEFINED, UNKNOWN), ran)
+        return
     readable = form.address.is_known(packet)
     word = m.read(m.location(form.address.read(packet)), m.fetch_reader) if readable else None
     if m.frames[-1].level is Level.RING and (word is None or word.value is None):
@@ -23,7 +28,9 @@ def cond_exec(m: Machine, form: Form, packet: Dwords, ran: Decision) -> None:
     if word is None:
         decision = m.logic.make(Cause.COND_EXEC, UNKNOWN)
     else:
-        decision = m.logic.when(Cause.COND_EXEC, nonzero(word), True, word.assumes, nonzero_test(word))
+        decision = m.logic.when(
+            Cause.COND_EXEC, nonzero(word), assumes=word.assumes, evidence=nonzero_test(word)
+        )
     _open(m, form.exec_count.read(packet), decision, ran)
 
 

@@ -15,6 +15,7 @@ from preddbg.trace.decisions import Decision
 from preddbg.trace.logs import ALL_BITS
 from preddbg.trace.steps import UNKNOWN_DWORD
 
+_ZPASS_INCREMENT_DISABLE, _PERFECT_ZPASS_COUNTS = 1, 2
 _CLEAR, _PUSH, _POP, _PUSH_AND_CLEAR = range(4)  # CLEAR_STATE's commands
 _WRITERS = (Op.WRITE_DATA, Op.COPY_DATA, Op.COPY_DW, Op.COND_WRITE, Op.CONTEXT_REG_RMW)
 
@@ -49,21 +50,38 @@ def _set(m: Machine, value: int | None, ran: Decision) -> None:
     if not ran.runs_for_certain:
         old = m.trace.count_controls[-1]
         others = old.others | new.others | old.passes ^ new.passes
-        new = CountControl(m.step, old.passes & new.passes, others, None, old.known)
+        new = CountControl(
+            m.step, old.passes & new.passes, others, known=old.known, is_guess=old.is_guess or new.is_guess
+        )
     m.trace.count_controls.append(new)
 
 
 def _parse(m: Machine, value: int) -> CountControl:
-    generation, exact = m.chip.generation, bool(value & 2)
-    if value & 1 and generation < Generation.GFX11:
-        return CountControl(m.step, 0, 0, exact, value=value)
-    if generation is Generation.GFX6:
-        return CountControl(m.step, 1, 0, exact, value=value)
-    passes, others = value >> 8 & 0xF, (value >> 12 | value >> 16 | value >> 20) & 0xF
-    on_for_gfx6 = m.chip.generation_guessed and generation < Generation.GFX9 and not value >> 8
-    if on_for_gfx6 and exact:
-        return CountControl(m.step, 1, 0, exact, known=False)  # how a gfx6 driver turns counting on
-    return CountControl(m.step, passes, others, exact, value=value, on_for_gfx6=on_for_gfx6)
+    chip = m.chip
+    passes, others = _counters(value, chip.generation)
+    is_guess = chip.generation_guessed and any(
+        _would_differ(value, chip.generation, other) for other in Generation if chip.may_be(other)
+    )
+    exact = bool(value & _PERFECT_ZPASS_COUNTS)
+    return CountControl(m.step, passes, others, exact=exact, value=value, is_guess=is_guess)
+
+
+def _would_differ(value: int, guess: Generation, other: Generation) -> bool:
+    """Whether a write of this value could leave counting otherwise on another generation."""
+    is_on = bool(_counters(value, guess)[0])
+    if other.count_control_register != guess.count_control_register:
+        return not is_on  # there it is another register, and stated samples would be taken to count
+    return bool(_counters(value, other)[0]) != is_on
+
+
+def _counters(value: int, generation: Generation) -> tuple[int, int]:
+    """Masks of the counters that add passing samples, and of those that add anything else."""
+    if value & _ZPASS_INCREMENT_DISABLE and generation < Generation.GFX11:
+        return 0, 0
+    if generation is Generation.GFX6:  # one counter, with no enables
+        return 1, 0
+    zpass, zfail, sfail, dbfail = (value >> shift & 0xF for shift in (8, 12, 16, 20))
+    return zpass, zfail | sfail | dbfail
 
 
 def set_context_reg(m: Machine, form: Form, packet: Dwords, ran: Decision) -> None:

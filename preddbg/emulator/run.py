@@ -1,22 +1,21 @@
-"""Runs a Capture's submits in order, in slices, so that a window can show progress and cancel."""
+"""Runs a Capture into a Trace."""
 
-from collections.abc import Callable, Iterator
 from dataclasses import replace
 
-from preddbg.capture.inputs import ChipEdit, Edits, WordEdit
+from preddbg.capture.inputs import ChipEdit, Edits
 from preddbg.capture.memory import UNPLACED, Moment, Region
-from preddbg.capture.model import Buffer, Capture, Level, Queue, Submit
+from preddbg.capture.model import Buffer, Capture, Level, Submit
 from preddbg.capture.saved import Saved
-from preddbg.capture.source import WorkKind
 from preddbg.emulator import buffers, limits
 from preddbg.emulator.frame import Frame, Round
 from preddbg.emulator.machine import Machine, Predication
 from preddbg.emulator.walk import Walker
-from preddbg.trace.decisions import ALWAYS, Cause
+from preddbg.progress import Progress, unwatched
+from preddbg.trace.decisions import ALWAYS, Cause, Write
+from preddbg.trace.engines import Writer
+from preddbg.trace.history import History
 from preddbg.trace.incidents import IncidentKind
-from preddbg.trace.journal import Write, Writer
-from preddbg.trace.locations import location_of
-from preddbg.trace.memory import ME, PFP, Memory
+from preddbg.trace.locations import after, location_of
 from preddbg.trace.steps import Entry, Filler
 from preddbg.trace.stray_inputs import stray_inputs
 from preddbg.trace.trace import Trace
@@ -28,47 +27,27 @@ _CONSTANT_ENGINE_FLAG = 1  # AMDGPU_IB_FLAG_CE
 _OUTLIVES_SUBMIT = frozenset({Assumption.OUTLIVES_SUBMIT})
 
 
-def emulate(capture: Capture, progress: Callable[[float], None] = lambda _fraction: None) -> Trace:
-    """Run a capture to its end. `progress` gets the fraction done, and may raise to cancel."""
-    run = Run(capture)
-    for fraction in run:
-        progress(fraction)
-    return run.trace
+def emulate(capture: Capture, progress: Progress = unwatched) -> Trace:
+    """Run a capture to its end. `progress` is called every few milliseconds, from 0 in each pass."""
+    trace = _with_foresight(capture, progress)
+    if capture.inputs.complete and stray_inputs(trace):
+        return _with_foresight(replace(capture, inputs=capture.inputs.distrusted()), progress)
+    return trace
 
 
-class Run:
-    """Iterate to run: each item is the fraction done, a few milliseconds on. Then read `trace`."""
-
-    def __init__(self, capture: Capture) -> None:
-        self._capture = capture
-        # Memory dumped after the run holds each word's last write, and only a first run tells which that
-        # is. The machine that it was dumped from ran none of the what-ifs.
-        edits, regions = capture.saved.edits, _regions(capture)
-        only_chip = Edits(edits.of(ChipEdit))
-        self._unedited_first = edits != only_chip and any(each.moment is Moment.AFTER for each in regions)
-        self._pass = _Pass(
-            replace(capture, saved=Saved(only_chip)) if self._unedited_first else capture, None
-        )
-        self._slices = self._passes()
-
-    @property
-    def trace(self) -> Trace:
-        return self._pass.trace
-
-    def __iter__(self) -> Iterator[float]:
-        return self._slices
-
-    def _passes(self) -> Iterator[float]:
-        yield from self._pass.slices()
-        if self._unedited_first or self._pass.needs_foresight():
-            self._pass = _Pass(self._capture, self.trace.memory)
-            yield from self._pass.slices()
-        self.trace.memory.is_finished = True
-        inputs = self._capture.inputs
-        if inputs.complete and stray_inputs(self.trace):
-            again = Run(replace(self._capture, inputs=inputs.distrusted()))
-            yield from again
-            self._pass = again._pass
+def _with_foresight(capture: Capture, progress: Progress) -> Trace:
+    """A memory dump holds each word's last write, and only a first pass tells which write that is."""
+    edits = capture.saved.edits
+    only_chip = Edits(edits.of(ChipEdit))
+    # The machine that was dumped ran none of the what-ifs, so neither does the first pass.
+    is_edited = edits != only_chip and any(region.moment is not Moment.BEFORE for region in _regions(capture))
+    last = _Pass(replace(capture, saved=Saved(only_chip)) if is_edited else capture, None, progress)
+    last.run()
+    if is_edited or last.needs_foresight():
+        last = _Pass(capture, last.trace.memory.history, progress)
+        last.run()
+    last.trace.memory.snapshots.finish()
+    return last.trace
 
 
 def _regions(capture: Capture) -> list[Region]:
@@ -76,45 +55,51 @@ def _regions(capture: Capture) -> list[Region]:
 
 
 class _Pass:
-    def __init__(self, capture: Capture, foreseen: Memory | None) -> None:
-        edits = capture.saved.edits
-        regions = _regions(capture)
-        after_run = [region for region in regions if region.moment is Moment.AFTER]
-        words = {word.address: word.value for word in edits.of(WordEdit)}
-        generation = (edits.chip or capture.chip).generation
-        memory = Memory(generation, after_run, words, foreseen, capture.out_of_reach(WorkKind.DISPATCH))
-        self.trace = Trace(capture, memory)
+    """One run through a capture's submits."""
+
+    def __init__(self, capture: Capture, foreseen: History | None, progress: Progress) -> None:
+        self.trace = Trace(capture, foreseen)
         self._m = Machine(self.trace)
         self._walker = Walker(self._m)
-        held = sum(region.size_dwords for region in regions)
+        self._progress = progress
+        held = sum(region.size_dwords for region in _regions(capture))
         submitted = sum(
             min(buffer.size_dwords, held) for submit in capture.submits for buffer in submit.buffers
         )
         self._expected_dwords = max(held, submitted, 1)
         self._given_dwords = held
         self._done_dwords = 0
+        self._next_report_effort = _SLICE_EFFORT
 
     def needs_foresight(self) -> bool:
-        return self.trace.memory.wants_foresight or self._m.fetcher.ran_later_contents()
+        return self.trace.memory.snapshots.wants_foresight or self._m.fetcher.ran_later_contents()
 
-    def slices(self) -> Iterator[float]:
-        m, next_pause = self._m, _SLICE_EFFORT
-        for _ in self._buffers():
-            while m.frames and not m.stopped:
-                frame = m.frames[-1]
-                start = frame.position
-                self._walker.walk(_SLICE_DWORDS)
-                self._done_dwords += frame.position - start
-                if (effort := self._effort()) >= next_pause:
-                    next_pause = effort + _SLICE_EFFORT
-                    allowed = limits.FREE_EFFORT + limits.EFFORT_PER_DWORD * self._given_dwords
-                    if effort > min(allowed, limits.MAX_EFFORT):
-                        m.stop()
-                    yield min(self._done_dwords / self._expected_dwords, 1.0)
+    def run(self) -> None:
+        m = self._m
+        for index, submit in enumerate(self.trace.capture.submits):
             if m.stopped:
                 break
+            self._start_submit(index, submit)
+            for buffer in submit.buffers:
+                if not m.stopped:
+                    self._enter(buffer)
+                    self._walk_to_the_end()
         while m.frames:
             buffers.leave(m)
+
+    def _walk_to_the_end(self) -> None:
+        m = self._m
+        while m.frames and not m.stopped:
+            frame = m.frames[-1]
+            start = frame.position
+            self._walker.walk(_SLICE_DWORDS)
+            self._done_dwords += frame.position - start
+            if (effort := self._effort()) >= self._next_report_effort:
+                self._next_report_effort = effort + _SLICE_EFFORT
+                allowed = limits.FREE_EFFORT + limits.EFFORT_PER_DWORD * self._given_dwords
+                if effort > min(allowed, limits.MAX_EFFORT):
+                    m.stop()
+                self._progress(min(self._done_dwords / self._expected_dwords, 1.0))
 
     def _effort(self) -> int:
         trace, journal = self.trace, self.trace.memory.journal
@@ -123,28 +108,12 @@ class _Pass:
         weighted += limits.WORK_EFFORT * len(trace.work) + limits.LOOK_BACK_EFFORT * trace.memory.look_backs
         return self._m.step + weighted + self._m.fetcher.effort
 
-    def _buffers(self) -> Iterator[None]:
-        """Put each submitted buffer on the stack in turn, and wait for it to be run."""
-        for index, submit in enumerate(self.trace.capture.submits):
-            self._start_submit(index, submit)
-            for buffer in submit.buffers:
-                self._enter(buffer)
-                self._given_dwords += min(buffer.size_dwords, self._expected_dwords)
-                yield
-
     def _start_submit(self, index: int, submit: Submit) -> None:
         m, trace = self._m, self.trace
         if not index or trace.capture.submits[index - 1].drains:
             m.sync.settled.append(m.step)
-        if (submit.queue is Queue.COMPUTE) != (m.queue is Queue.COMPUTE):
-            m.sync.queue_changes.append(m.step + 1)
         trace.submit_starts.append(m.step + 1)
-        m.predications[m.queue] = m.predication
-        m.submit, m.queue = index, submit.queue
-        m.on_compute_queue = submit.queue is Queue.COMPUTE and submit.queue_known
-        m.fetch_reader = ME if submit.queue is Queue.COMPUTE else PFP
-        m.stated.start_submit(index)
-        m.successors.clear()
+        m.start_submit(index, submit)
         self._carry_predication(m.predications[submit.queue])
         if submit.fragment and index:
             self._implied_step(Filler.GAP)
@@ -153,7 +122,6 @@ class _Pass:
             buffers.leave(m)
         for region in submit.memory + (trace.capture.attached if index == 0 else ()):
             self._load(region)
-        m.memory.writes_before_submit[index] = len(m.memory.journal.writes)
 
     def _carry_predication(self, state: Predication) -> None:
         m, decision = self._m, state.decision
@@ -165,9 +133,16 @@ class _Pass:
 
     def _load(self, region: Region) -> None:
         if region.moment is Moment.BEFORE and region.data:
-            location, tick = location_of(region.vmid or 0, region.address), 2 * (self._m.step + 1)
+            location = location_of(region.vmid or 0, region.address)
             self.trace.memory.journal.add_range(
-                Write(tick, location, region.size_dwords, Writer.CPU, region, ALWAYS)
+                Write(
+                    after(self._m.step),
+                    location,
+                    region.size_dwords,
+                    Writer.CPU,
+                    content=region,
+                    decision=ALWAYS,
+                )
             )
 
     def _implied_step(self, filler: Filler) -> Frame:
@@ -180,12 +155,20 @@ class _Pass:
 
     def _enter(self, buffer: Buffer) -> None:
         frame = Frame(
-            location_of(buffer.vmid, buffer.address), buffer.size_dwords, buffer.level, Entry.SUBMITTED
+            location_of(buffer.vmid, buffer.address),
+            buffer.size_dwords,
+            buffer.level,
+            Entry.SUBMITTED,
+            name=buffer.name,
+            level_known=buffer.level_known,
+            size_stated=buffer.size_stated,
+            after_gap=buffer.after_gap,
+            harmless=bool(buffer.flags & _CONSTANT_ENGINE_FLAG),
         )
         if buffer.level is not Level.RING:
             frame.parent = self._implied_step(Filler.IMPLIED_CALL).visit
-            frame.entry, frame.entry_step = Entry.CALL, self._m.step
-        frame.name, frame.level_known, frame.size_stated = buffer.name, buffer.level_known, buffer.size_stated
-        frame.after_gap, frame.harmless = buffer.after_gap, bool(buffer.flags & _CONSTANT_ENGINE_FLAG)
+            frame.entry = Entry.CALL
+            frame.entry_step = self._m.step
         frame.path[frame.location] = Round(0, self._m.forks, len(self.trace.memory.journal.writes))
         self._m.frames.append(frame)
+        self._given_dwords += min(buffer.size_dwords, self._expected_dwords)

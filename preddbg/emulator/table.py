@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 
+from preddbg.capture.model import Queue
 from preddbg.emulator import buffers, events, predication, ranges, registers, transfers, waits, work
 from preddbg.emulator.machine import Dwords, Machine
 from preddbg.pm4.chips import Chip, Generation
@@ -11,6 +12,9 @@ from preddbg.pm4.opcodes import DISPATCH_OPS, DRAW_OPS, is_known, opcode_name
 from preddbg.trace.decisions import Decision
 from preddbg.trace.incidents import IncidentKind
 from preddbg.trace.steps import UNKNOWN_DWORD
+
+_MOST_UNKNOWN_DWORDS = 32  # that are searched for addresses
+_UNKNOWN_REACH_BYTES = 256  # past such an address
 
 Run = Callable[[Machine, Form, Dwords, Decision], None]
 
@@ -39,15 +43,32 @@ class Handler:
             self.unreadable(m, ran)
 
 
-def _hidden_work(m: Machine, form: Form, packet: Dwords, ran: Decision) -> None:
-    m.lose_track(ran)
+def _unmodelled_write(m: Machine, form: Form, packet: Dwords, ran: Decision) -> None:
+    """A packet that may write memory, at an address that its layout would tell."""
+    if ran.may_run:
+        m.suspects.add(m.suspects.unknown_packets, m.step)
+        m.suspects.in_unknown_packets.add(m.step, packet[1:_MOST_UNKNOWN_DWORDS], _UNKNOWN_REACH_BYTES)
+        m.fetcher.effort += 8 * min(len(packet), _MOST_UNKNOWN_DWORDS)
 
 
 def _unknown_opcode(m: Machine, form: Form, packet: Dwords, ran: Decision) -> None:
     m.note(IncidentKind.UNKNOWN_OPCODE)
+    _unmodelled_write(m, form, packet, ran)
     if ran.may_run:
         m.trace.blind_spots.append(m.step)  # it may be a console's own kind of draw
-        m.unknown_opcode_step = m.step
+
+
+def _constant_engine_packet(m: Machine, form: Form, packet: Dwords, ran: Decision) -> None:
+    submit = m.trace.capture.submits[m.submit]
+    frame = m.frames[-1]
+    is_draw_buffer = submit.queue_known and submit.queue is not Queue.CONSTANT and not frame.harmless
+    if is_draw_buffer and frame.level_known and ran.may_run:
+        m.note(IncidentKind.CONSTANT_PACKET)
+
+
+def _dump_const_ram(m: Machine, form: Form, packet: Dwords, ran: Decision) -> None:
+    _constant_engine_packet(m, form, packet, ran)
+    transfers.dump_const_ram(m, form, packet, ran)
 
 
 def _other_generations_write(m: Machine, form: Form, packet: Dwords, ran: Decision) -> None:
@@ -66,6 +87,10 @@ _REGISTER_PAIRS = Handler(registers.set_context_reg_pairs, Machine.lose_count_co
 _LOAD_CONTEXT_REG = Handler(registers.load_context_reg, Machine.lose_count_control)
 _END_OF_PIPE = Handler(waits.end_of_pipe, needs=("event", "address", "data_sel"))
 _WAIT = Handler(waits.wait_reg_mem, Machine.lose_sync, needs=("function", "address", "reference", "mask"))
+_GENERATED_WORK = Handler(work.generated_work, needs=())
+_INDIRECT_DRAW = Handler(work.indirect_draw, needs=())
+_CONSTANT_ENGINE = Handler(_constant_engine_packet, Machine.lose_sync, needs=())
+_UNMODELLED_WRITE = Handler(_unmodelled_write, needs=())
 _DMA = Handler(transfers.dma)
 
 # By name, since some numbers mean one packet on gfx6 and another later.
@@ -76,8 +101,10 @@ _HANDLERS = {
     "INDIRECT_BUFFER": _CALL,
     "INDIRECT_BUFFER_PRIV": _CALL,
     "INDIRECT_BUFFER_CONST": Handler(buffers.constant_buffer, Machine.lose_sync),
-    "EXECUTE_INDIRECT": Handler(_hidden_work, needs=()),
-    "EXECUTE_INDIRECT_V2": Handler(_hidden_work, needs=()),
+    "EXECUTE_INDIRECT": _GENERATED_WORK,
+    "EXECUTE_INDIRECT_V2": _GENERATED_WORK,
+    "DRAW_INDIRECT": _INDIRECT_DRAW,
+    "DRAW_INDEX_INDIRECT": _INDIRECT_DRAW,
     "DRAW_INDIRECT_MULTI": _MULTI_DRAW,
     "DRAW_INDEX_INDIRECT_MULTI": _MULTI_DRAW,
     "DRAW_INDIRECT_COUNT_MULTI": _MULTI_DRAW,
@@ -95,7 +122,14 @@ _HANDLERS = {
     "ATOMIC_MEM": Handler(transfers.atomic_mem, needs=("op", "address", "value", "compare")),
     "COND_WRITE": Handler(transfers.cond_write),
     "STRMOUT_BUFFER_UPDATE": Handler(transfers.strmout_buffer_update, needs=("update_memory", "destination")),
-    "DUMP_CONST_RAM": Handler(transfers.dump_const_ram),
+    "DUMP_CONST_RAM": Handler(_dump_const_ram),
+    "LOAD_CONST_RAM": _CONSTANT_ENGINE,
+    "WRITE_CONST_RAM": _CONSTANT_ENGINE,
+    "INCREMENT_CE_COUNTER": _CONSTANT_ENGINE,
+    "WAIT_ON_DE_COUNTER_DIFF": _CONSTANT_ENGINE,
+    "SAVE_BUFFER_FILLED_SIZES": _UNMODELLED_WRITE,
+    "PROTECTED_FENCE_SIGNAL": _UNMODELLED_WRITE,
+    "GET_LOD_STATS": _UNMODELLED_WRITE,
     "MEM_SEMAPHORE": Handler(transfers.mem_semaphore, needs=("address",)),
     "MEM_WRITE": Handler(transfers.mem_write, needs=("address",)),
     "COPY_DW": Handler(transfers.copy_dw),

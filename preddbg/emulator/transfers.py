@@ -9,11 +9,10 @@ from preddbg.emulator.compare import DWORD, assumptions_of, make_test, truth_of
 from preddbg.emulator.machine import Dwords, Machine
 from preddbg.pm4.enums import CopySource, Destination, DmaPlace, Engine
 from preddbg.pm4.forms import Form, FormField
-from preddbg.trace.decisions import Cause, Decision
-from preddbg.trace.journal import SMALL_DWORDS, BulkCopy, Content, Copy, Writer
-from preddbg.trace.memory import ME, Origin, Word
+from preddbg.trace.decisions import Cause, Content, Copy, Decision, DeferredCopy, Origin, Word
+from preddbg.trace.engines import ME, Reader, Writer
+from preddbg.trace.journal import SMALL_DWORDS
 from preddbg.trace.steps import UNKNOWN_DWORD
-from preddbg.trace.sync import Reader
 from preddbg.trace.verdicts import NO_ASSUMPTIONS, Assumption, Race
 
 UNKNOWN_CONTENT = (None,)
@@ -54,7 +53,8 @@ def write_data(m: Machine, form: Form, packet: Dwords, ran: Decision) -> None:
     if destination == Destination.REGISTER:
         registers.write(m, form.register.read(packet), values, ran)
     elif destination in _TO_MEMORY and values:
-        m.write(m.location(form.address.read(packet)), len(values), _cp_writer(form, packet), values, ran)
+        location, in_l2 = m.location(form.address.read(packet)), destination == Destination.L2
+        m.write(location, len(values), _cp_writer(form, packet), values, ran, in_l2=in_l2)
 
 
 def copy_data(m: Machine, form: Form, packet: Dwords, ran: Decision) -> None:
@@ -74,17 +74,22 @@ def copy_data(m: Machine, form: Form, packet: Dwords, ran: Decision) -> None:
         )
         registers.write(m, form.destination_register.read(packet), values, ran)
     elif destination in _TO_MEMORY:
-        m.write(
-            m.location(form.destination.read(packet)), size_dwords, _cp_writer(form, packet), content, ran
-        )
+        location, in_l2 = m.location(form.destination.read(packet)), destination == Destination.L2
+        m.write(location, size_dwords, _cp_writer(form, packet), content, ran, in_l2=in_l2)
 
 
-def _copy_of(m: Machine, source: int, size_dwords: int, reader: Reader) -> Copy | BulkCopy:
+def _copy_of(m: Machine, source: int, size_dwords: int, reader: Reader) -> Copy | DeferredCopy:
     if m.stated.rivals and (rivals := m.stated.rivals.get((m.submit, m.packet_address))):
         m.memory.rivals[m.step] = rivals
     if size_dwords > SMALL_DWORDS // 4:
         m.trace.read_log.add_range(m.step, source, 4 * size_dwords)
-        return BulkCopy(source, reader)
+        return DeferredCopy(source, reader)
+    if (
+        size_dwords == 1
+        and (value := m.memory.plain_value(source, m.step, reader, through_copies=False)) is not None
+    ):
+        m.log_read(source)
+        return DeferredCopy(source, reader, plain_value=value)
     return Copy(tuple(map(m.read, range(source, source + 4 * size_dwords, 4), repeat(reader))))
 
 
@@ -98,11 +103,11 @@ def dma(m: Machine, form: Form, packet: Dwords, ran: Decision) -> None:
     if size_bytes and to_memory and not is_prefetch:
         if form.destination_no_increment.read(packet):
             size_bytes = min(size_bytes, 4)
-        start = m.location(destination)
+        start, in_l2 = m.location(destination), form.dst_sel.read(packet) == DmaPlace.ADDRESS_VIA_L2
         whole_dwords = 0 if destination % 4 else size_bytes // 4
         if whole_dwords:
             content = _dma_copy(m, form, packet, whole_dwords) if from_memory else _dma_fill(form, packet)
-            m.write(start, whole_dwords, writer, content, ran)
+            m.write(start, whole_dwords, writer, content, ran, in_l2=in_l2)
         # Memory is kept by the dword, so one that is partly written is not known.
         if ragged_dwords := (destination % 4 + size_bytes + 3) // 4 - whole_dwords:
             m.write(start + 4 * whole_dwords, ragged_dwords, writer, UNKNOWN_CONTENT, ran)
@@ -156,17 +161,14 @@ def computed(
         Word(
             word.location,
             word.tick,
-            value,
-            lean,
-            Origin.WRITTEN,
-            None,
-            word,
-            assumes,
-            None,
-            None,
-            word.hazard,
-            race,
-            others,
+            value=value,
+            lean=lean,
+            origin=Origin.WRITTEN,
+            source=word,
+            assumes=assumes,
+            hazard=word.hazard,
+            race=race,
+            others=others,
         )
         for word, value, lean in zip(old, values, leans, strict=True)
     )
@@ -198,7 +200,9 @@ def cond_write(m: Machine, form: Form, packet: Dwords, ran: Decision) -> None:
     polls_memory = form.poll_space.read(packet) == _MEMORY_SPACE
     words = (m.read(m.location(form.poll_address.read(packet)), ME),) if polls_memory else ()
     test = make_test(words, form, packet)
-    ran = m.logic.both(ran, m.logic.when(Cause.BRANCH, truth_of(test), True, assumptions_of(test), test))
+    ran = m.logic.both(
+        ran, m.logic.when(Cause.BRANCH, truth_of(test), assumes=assumptions_of(test), evidence=test)
+    )
     values, space = values_in(form.value, packet), form.write_space.read(packet)
     if space == _MEMORY_SPACE:
         is_unconfirmed = form.has("wr_confirm") and not form.wr_confirm.read(packet)

@@ -10,18 +10,19 @@ from preddbg.emulator.transfers import UNKNOWN_CONTENT, values_in
 from preddbg.pm4.enums import Compare, Engine, Event
 from preddbg.pm4.forms import Form
 from preddbg.trace.counters import CounterDump, DumpKind
-from preddbg.trace.decisions import Comparison, Decision
+from preddbg.trace.decisions import Comparison, Decision, Word
+from preddbg.trace.engines import POLL, Reader, Use, Writer
 from preddbg.trace.incidents import IncidentKind
-from preddbg.trace.journal import Writer
-from preddbg.trace.memory import ME, POLL, Word
-from preddbg.trace.sync import SLOW_WRITERS, WriteBack
+from preddbg.trace.sync import SLOW_WRITERS, WriteBack, any_between
 from preddbg.trace.verdicts import Assumption
 
+_RACING_POLL = Reader(use=Use.AWAITED)
 _MOST_DBS = 24
 _PWS_STAGE_PFP, _PWS_STAGE_ME = 4, 5
 _PWS_COUNTERS = {0: Writer.END_OF_PIPE, 1: Writer.PS_DONE, 2: Writer.CS_DONE}
 _EOS_GDS, _EOS_DATA = 1, 2  # EVENT_WRITE_EOS's commands
 _MEMORY_SPACE = 1
+_RELEASE_TO_L2 = 1
 _EVENT_WRITERS: dict[int, Writer] = {Event.CS_DONE: Writer.CS_DONE, Event.PS_DONE: Writer.PS_DONE}
 
 # What is known to have finished once a write of each kind has been seen.
@@ -43,7 +44,8 @@ def end_of_pipe(m: Machine, form: Form, packet: Dwords, ran: Decision) -> None:
             m.flushing_steps.append(m.step)
     location, select = m.location(form.address.read(packet)), form.data_sel.read(packet)
     if select in (1, 2):  # the number of dwords
-        m.write(location, select, writer, values_in(form.value, packet)[:select], ran)
+        in_l2 = form.has("dst_sel") and form.dst_sel.read(packet) == _RELEASE_TO_L2
+        m.write(location, select, writer, values_in(form.value, packet)[:select], ran, in_l2=in_l2)
     elif select:
         m.write(location, 2, writer, UNKNOWN_CONTENT, ran)  # a clock
 
@@ -80,7 +82,7 @@ def _wait_for(m: Machine, test: Comparison, ran: Decision) -> None:
     elif fails and m.frames[-1].level is not Level.RING:  # the ring waits for what we cannot see
         m.note(IncidentKind.WAIT_FAILS, test.words[0].location, evidence=test)
         if not _may_end(m, test):
-            assumes = assumptions_of(test) - {Assumption.DRAWS_WRITE_NOTHING}
+            assumes = assumptions_of(test)
             m.hang(ran, test, assumes | {Assumption.NO_OUTSIDE_WRITE})
     elif ran.runs_for_certain:
         _learn_from(m, test)
@@ -89,10 +91,10 @@ def _wait_for(m: Machine, test: Comparison, ran: Decision) -> None:
 def _may_end(m: Machine, test: Comparison) -> bool:
     """Whether a wait that fails in order could end all the same."""
     write = test.words[0].write
-    if m.unknown_opcode_step >= (write.step if write else 0):
+    if any_between(m.suspects.unknown_packets, write.step if write else 0, m.step):
         return True  # a console's own packet may make the write
     # The poll may come before a slow write has replaced a value that passes.
-    options = ({word.value, *m.read(word.location, ME).others} for word in test.words)
+    options = ({word.value, *m.read(word.location, _RACING_POLL).others} for word in test.words)
     return any(passes(test, option) for option in product(*options))
 
 
@@ -113,7 +115,7 @@ def _learn_from(m: Machine, test: Comparison) -> None:
     write = test.words[0].write
     if write is None or test.function is Compare.ALWAYS or write.writer not in _FINISHED_BEFORE:
         return
-    before = [m.memory.read(word.location, write.tick) for word in test.words]
+    before = [m.memory.read(word.location, write.tick, POLL) for word in test.words]
     # An earlier dump has left its valid bit set, which is all that a wait on a counter looks for.
     stale = before[0].counter is not None and before[0].counter.dump.step >= m.trace.submit_starts[-1]
     if not stale and not passes(test, [word.value for word in before]):
@@ -129,7 +131,7 @@ def _finished(m: Machine, step: int, writer: Writer) -> None:
 
 
 def pfp_sync_me(m: Machine, form: Form, packet: Dwords, ran: Decision) -> None:
-    if m.on_compute_queue:
+    if m.on_mec:
         m.hang_compute_queue(ran)
     elif ran.runs_for_certain:
         m.sync.pfp_syncs.append(m.step)

@@ -70,10 +70,21 @@ class Walker:
         steps, step = self._steps, self._m.step + 1
         if frame.visit is None:
             frame.visit = Visit(
-                len(steps.visits), self._m.submit, frame.level, frame.location, frame.size_dwords,
-                frame.entry, frame.parent, frame.entry_step, step, step,
-                frame.name, frame.level_known, frame.size_stated,
-            )  # fmt: skip
+                index=len(steps.visits),
+                submit=self._m.submit,
+                level=frame.level,
+                location=frame.location,
+                size_dwords=frame.size_dwords,
+                entry=frame.entry,
+                parent=frame.parent,
+                entry_step=frame.entry_step,
+                first_step=step,
+                last_step=step,
+                name=frame.name,
+                level_known=frame.level_known,
+                size_stated=frame.size_stated,
+                may_be_generated=frame.may_be_generated,
+            )
             steps.visits.append(frame.visit)
         last = steps.segments[-1] if steps.segments else None
         if last is None or last.visit is not frame.visit or last.dwords is not dwords:
@@ -137,7 +148,10 @@ class Walker:
                 self._next_header(dwords, position) - position,
             )
         elif header in _UNUSED_FILLS and self._fills_the_rest(dwords, position):
-            self._fill(frame, Filler.UNUSED_TAIL, len(dwords) - position)
+            if frame.may_be_generated and not position:  # it was captured before a dispatch had filled it
+                self._gap(frame, Filler.MISSING_IB, IncidentKind.MISSING_IB, len(dwords))
+            else:
+                self._fill(frame, Filler.UNUSED_TAIL, len(dwords) - position)
         elif position + size_dwords(header) > end < frame.size_dwords:
             ranges.split_by(m, frame, min(position + size_dwords(header), frame.size_dwords))
         else:
@@ -162,11 +176,23 @@ class Walker:
         if packet_type(header) == 0:
             form = form_of("TYPE0", m.chip.generation)
             registers.write(m, form.register.read(packet), form.tail(packet), decision)
+            self._doubt_framing(frame)
         elif packet_type(header) == 3:
             _, _, run, form = self._plans[True].get(header) or self._plan(header, has_holes=True)
             if run is not None:
                 run(m, form, packet, decision)
         if is_faulty:
+            m.lose_track(m.plain)
+
+    def _doubt_framing(self, frame: Frame) -> None:
+        """No open driver or PS4 title sends type 0, so this is stray data, which may swallow packets."""
+        m = self._m
+        if m.chip.is_xbox or not m.plain.may_run:
+            return
+        if not frame.has_type0:
+            frame.has_type0 = True
+            m.note(IncidentKind.TYPE0)
+        if size_dwords(self._steps.headers[-1]) > 2:  # long enough to hide a packet
             m.lose_track(m.plain)
 
     def _fills_the_rest(self, dwords: Dwords, position: int) -> bool:

@@ -2,31 +2,75 @@
 
 from preddbg.capture.inputs import ShaderWrite
 from preddbg.capture.memory import ADDRESS_MASK
+from preddbg.capture.model import Level
 from preddbg.capture.source import WorkKind
 from preddbg.emulator.compare import DWORD, truth_of
 from preddbg.emulator.inputs import Statements
 from preddbg.emulator.limits import MAX_ELEMENTS, MAX_UNKNOWN_ELEMENTS
 from preddbg.emulator.machine import Dwords, Machine
+from preddbg.emulator.user_data import settings_before
+from preddbg.pm4.chips import Generation
 from preddbg.pm4.enums import Compare
 from preddbg.pm4.forms import Form
-from preddbg.trace.decisions import ALWAYS, Cause, Comparison, Decision, Truth
+from preddbg.trace.decisions import ALWAYS, Cause, Comparison, Decision
+from preddbg.trace.engines import Writer
 from preddbg.trace.incidents import IncidentKind
-from preddbg.trace.journal import Writer
+from preddbg.trace.truth import Truth
 from preddbg.trace.verdicts import UNKNOWN
 from preddbg.trace.work import KINDS
 
 _DRAW, _DISPATCH = KINDS.index(WorkKind.DRAW), KINDS.index(WorkKind.DISPATCH)
 _BY_DRAW = Writer.DRAW
+_MOST_SETTINGS = 32  # packets before a dispatch that are searched for addresses
+_FILL_GROUP_BYTES = 1024  # what one group of RADV's fill shader writes (radv_meta_buffer.c)
+_LEAST_FILL_GROUPS = 4  # it makes a smaller fill with a DMA
 
 
 def draw(m: Machine, form: Form, packet: Dwords, ran: Decision) -> None:
     _work(m, _DRAW, _BY_DRAW, ran, (ran,))
 
 
+def indirect_draw(m: Machine, form: Form, packet: Dwords, ran: Decision) -> None:
+    _work(m, _DRAW, _BY_DRAW, ran, (_unless_barred(m, ran),))
+
+
+def _unless_barred(m: Machine, ran: Decision) -> Decision:
+    """An indirect draw in an IB2 hangs gfx6 and gfx7 (RADV's radv_cmd_buffer.c)."""
+    frame = m.frames[-1]
+    is_barred = m.chip.is_radeon and m.chip.generation <= Generation.GFX7
+    if is_barred and frame.level is Level.IB2 and frame.level_known and ran.may_run:
+        m.note(IncidentKind.INDIRECT_DRAW_IN_IB2)
+        return m.logic.undefined(ran)
+    return ran
+
+
+def generated_work(m: Machine, form: Form, packet: Dwords, ran: Decision) -> None:
+    """EXECUTE_INDIRECT: any number of draws or dispatches, listed as one draw. It sets no predicate."""
+    _work(m, _DRAW, _BY_DRAW, ran, (m.logic.undefined(ran),))
+    if ran.may_run:
+        m.trace.blind_spots.append(m.step)
+        m.lose_memory(ran)
+
+
 def dispatch(m: Machine, form: Form, packet: Dwords, ran: Decision) -> None:
     if ran.may_run:
         m.dispatch_steps.append(m.step)
+    previous_step = m.trace.work.steps[-1] if len(m.trace.work) else -1
     _work(m, _DISPATCH, Writer.DISPATCH, ran, (ran,))
+    if m.suspects.last_step == m.step and not m.stated.kinds:
+        _note_what_it_is_handed(
+            m, form, packet, range(max(previous_step + 1, m.step - _MOST_SETTINGS), m.step)
+        )
+
+
+def _note_what_it_is_handed(m: Machine, form: Form, packet: Dwords, steps: range) -> None:
+    """Drivers reset query slots, and generate IBs, with dispatches that get the address in a register."""
+    registers: dict[int, int] = {}
+    for _, values in settings_before(m, steps):
+        registers = values | registers
+    groups = form.x.read(packet) if form.has("x") and form.x.is_known(packet) else 0
+    reach_bytes = _FILL_GROUP_BYTES * groups if groups >= _LEAST_FILL_GROUPS else 0
+    m.suspects.handed_to_dispatches.add(m.step, [registers[each] for each in sorted(registers)], reach_bytes)
 
 
 def transfer(m: Machine, writer: Writer, ran: Decision) -> None:
@@ -36,6 +80,7 @@ def transfer(m: Machine, writer: Writer, ran: Decision) -> None:
 
 
 def multi_draw(m: Machine, form: Form, packet: Dwords, ran: Decision) -> None:
+    ran = _unless_barred(m, ran)
     readable = form.count.is_known(packet) and form.count_indirect.is_known(packet)
     counted = readable and form.count_indirect.read(packet)
     if not readable or (counted and not form.count_address.is_known(packet)):
@@ -70,7 +115,7 @@ def _counted_elements(m: Machine, location: int, most: int, ran: Decision) -> tu
         truth = truth_of(test)
         if truth not in decisions:
             decisions[truth] = m.logic.both(
-                ran, m.logic.when(Cause.DRAW_COUNT, truth, True, word.assumes, test)
+                ran, m.logic.when(Cause.DRAW_COUNT, truth, assumes=word.assumes, evidence=test)
             )
         elements.append(decisions[truth])
         m.fetcher.effort += 16
@@ -98,9 +143,9 @@ def _work(m: Machine, kind: int, writer: Writer, ran: Decision, elements: tuple[
         work.decision_indices.append(decision.index)
     if not writes_stated and elements and (ran is ALWAYS or ran.may_run):
         if kind == _DRAW:
-            m.memory.draws.append(step)
+            m.suspects.add(m.suspects.draws, step)
         elif kind == _DISPATCH:
-            m.memory.dispatches.append(step)
+            m.suspects.add(m.suspects.dispatches, step)
 
 
 def _record_inputs(m: Machine, statements: Statements, element_count: int) -> None:

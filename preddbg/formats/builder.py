@@ -12,6 +12,7 @@ from preddbg.formats.dump import Dump
 from preddbg.formats.limits import MAX_REGIONS, MAX_UNPRINTED_DWORDS
 from preddbg.formats.words import Words
 from preddbg.plain_text import counted
+from preddbg.pm4.chip_table import named_over
 from preddbg.pm4.chips import Chip
 
 _MAX_SENTENCES = 12  # of each kind: the report is read at a glance
@@ -94,12 +95,12 @@ class CaptureBuilder:
 
     def capture(self, name: str, format_name: str, chip: Chip | None) -> Capture:
         regions = [region for submit in self.submits for region in submit.memory]
-        chip_notes: list[str] = []
-        if chip is None:
-            chip, chip_notes = choose_chip(self.device, self.submits)
+        stated, chip_notes = choose_chip(self.device, self.submits)
+        if chip is not None:
+            chip_notes = []
         no_memory = "Query and predicate memory is not in this dump. Attach it to decide what depends on it."
         return Capture(
-            chip,
+            stated if chip is None else named_over(chip, stated),
             tuple(self.submits),
             name,
             format_name,

@@ -3,31 +3,47 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from itertools import pairwise
+from typing import NamedTuple
 
 from preddbg.capture.model import Submit
 from preddbg.formats.walk import dwords_of, packets
 from preddbg.pm4.chip_table import known_chip
 from preddbg.pm4.chips import Chip, Generation
 from preddbg.pm4.enums import Event
+from preddbg.pm4.fields import Span, since, until
+from preddbg.pm4.forms import Form, form_of
 from preddbg.pm4.header import opcode_of, size_dwords
 from preddbg.pm4.opcodes import Op, is_known
 
 _G = Generation
 _SAMPLE_DWORDS = 200_000  # a stream shows its generation early
+_MOST_DWORDS = 8  # of each packet
 _DEFAULT_DBS = 4
 _QUERY_FENCE = 0x80000000  # radeonsi writes it after the last DB's counters
-_ADDRESSING_OPS = (Op.EVENT_WRITE, Op.EVENT_WRITE_ZPASS, Op.EVENT_WRITE_EOP, Op.RELEASE_MEM)
+_TELLING_OPS = (Op.EVENT_WRITE, Op.EVENT_WRITE_ZPASS, Op.EVENT_WRITE_EOP, Op.RELEASE_MEM, Op.SET_CONFIG_REG)
+_QUERY_PACKETS = (
+    (Op.EVENT_WRITE, 4),
+    (Op.EVENT_WRITE_ZPASS, 3),
+    (Op.EVENT_WRITE_EOP, 6),
+    (Op.RELEASE_MEM, 8),
+)
 _USUAL_DBS = (1, 2, 4, 8, 12, 16, 24)
-_PREFERRED = (_G.GFX7, _G.GFX8, _G.GFX9, _G.GFX10, _G.GFX10_3, _G.GFX11, _G.GFX6)  # on equal evidence
+_PREFERRED = sorted(Generation, key=lambda each: each is _G.GFX6)  # on equal evidence
+_GFX6_PRIMITIVE_TYPE = 0x8958  # VGT_PRIMITIVE_TYPE, which later chips set with SET_UCONFIG_REG
 
-# Packets whose length tells the generation: (opcode, dwords) to the first and last that has it.
-_LENGTHS: dict[tuple[int, int], tuple[Generation, Generation]] = {
-    (Op.SET_PREDICATION, 3): (_G.GFX6, _G.GFX8),
-    (Op.SET_PREDICATION, 4): (_G.GFX9, _G.GFX11),
+# Packets that tell the generation: by opcode, and by length unless that is None.
+_CLUES: dict[tuple[int, int | None], Span] = {
+    (Op.SET_PREDICATION, 3): until(_G.GFX8),
+    (Op.SET_PREDICATION, 4): since(_G.GFX9),
     (Op.ACQUIRE_MEM, 7): (_G.GFX7, _G.GFX9),
-    (Op.ACQUIRE_MEM, 8): (_G.GFX10, _G.GFX11),
+    (Op.ACQUIRE_MEM, 8): since(_G.GFX10),
     (Op.RELEASE_MEM, 7): (_G.GFX7, _G.GFX8),
-    (Op.RELEASE_MEM, 8): (_G.GFX9, _G.GFX11),
+    (Op.RELEASE_MEM, 8): since(_G.GFX9),
+    (Op.SET_UCONFIG_REG, None): since(_G.GFX7),
+    (Op.DMA_DATA, None): since(_G.GFX7),
+    (Op.CLEAR_STATE, None): until(_G.GFX11),
+    (Op.SET_UCONFIG_REG_PAIRS, None): since(_G.GFX12),
+    (Op.DISPATCH_DIRECT_INTERLEAVED, None): since(_G.GFX12),
 }
 
 
@@ -48,8 +64,9 @@ class Device:
         """Take the version of the graphics block, as the kernel and umr give it."""
         if major < 6:
             return
-        self.is_newer = major > 11
-        self.generation = _G.GFX10_3 if major == 10 and minor >= 3 else _G(min(major, 11) * 10)
+        self.is_newer = 10 * major > max(Generation)
+        version = 10 * major + minor if major == 10 else 10 * major
+        self.generation = max(each for each in Generation if each <= version)
 
 
 def choose_chip(device: Device, submits: Sequence[Submit]) -> tuple[Chip, list[str]]:
@@ -58,13 +75,15 @@ def choose_chip(device: Device, submits: Sequence[Submit]) -> tuple[Chip, list[s
     stated = device.generation or (named.generation if named else None)
     needs_packets = stated is None or device.db_count is None
     sample = list(_sample(submits)) if needs_packets else []
-    generation = stated or _generation(sample)
+    clues = {clue for packet in sample for clue in _clues(packet)}
+    generation = stated or _generation(sample, clues)
     notes = []
     if stated is None:
         notes.append(f"The dump names no chip. Its packets fit {generation.label}.")
     if device.is_newer:
         notes.append(
-            "This GPU is gfx12 or later. It is read with the gfx11 tables, so some names may be wrong."
+            f"This GPU is newer than {generation.label}, whose names it borrows. "
+            "No condition is decided on it."
         )
     db_count, db_mask = device.db_count, device.db_mask
     if db_count is None:
@@ -84,11 +103,21 @@ def choose_chip(device: Device, submits: Sequence[Submit]) -> tuple[Chip, list[s
         pfp_feature=device.pfp_feature,
         me_feature=device.me_feature,
         has_bool32=device.has_bool32,
+        is_newer=device.is_newer,
+        ruled_out=frozenset() if stated else _ruled_out(clues),
     )
     return chip, notes
 
 
-Packet = tuple[int, int, Sequence[int]]  # opcode, dwords, the start of the body
+Packet = Sequence[int]  # the first dwords of one
+
+
+class _Clue(NamedTuple):
+    """The generations that a packet fits, and how much that counts against other clues."""
+
+    first: Generation
+    last: Generation
+    weight: int
 
 
 def _sample(submits: Sequence[Submit]) -> Iterator[Packet]:
@@ -105,58 +134,71 @@ def _sample(submits: Sequence[Submit]) -> Iterator[Packet]:
             for index in packets(words, min(inside, default=0) // 4, end):
                 header = words[index]
                 opcode = opcode_of(header)
-                if opcode is None or (header in seen and opcode not in _ADDRESSING_OPS):
+                if opcode is None or (header in seen and opcode not in _TELLING_OPS):
                     continue
                 seen.add(header)
                 size = size_dwords(header)
                 if index + size <= len(words):
-                    yield opcode, size, words[index + 1 : index + min(size, 8)]
+                    yield words[index : index + min(size, _MOST_DWORDS)]
             if budget <= 0:
                 return
 
 
-def _generation(sample: list[Packet]) -> Generation:
-    scores = dict.fromkeys(_PREFERRED, 0)
-    for opcode in {opcode for opcode, _, _ in sample}:
-        for generation in scores:
-            # Console firmware has opcodes of its own, so an opcode alone is the weakest clue.
-            scores[generation] += is_known(opcode, generation)
-    for first, last, weight in {clue for packet in sample for clue in _clues(*packet)}:
-        for generation in scores:
-            scores[generation] += weight * (first <= generation <= last)
-    return max(scores, key=scores.__getitem__)
+def _generation(sample: list[Packet], clues: set[_Clue]) -> Generation:
+    opcodes = {opcode_of(packet[0]) or 0 for packet in sample}
+
+    def score(generation: Generation) -> int:
+        # Console firmware has opcodes of its own, so an opcode alone is the weakest clue.
+        known_opcodes = sum(is_known(opcode, generation) for opcode in opcodes)
+        return known_opcodes + sum(clue.weight for clue in clues if clue.first <= generation <= clue.last)
+
+    return max(_PREFERRED, key=score)
 
 
-def _clues(opcode: int, size: int, body: Sequence[int]) -> Iterator[tuple[Generation, Generation, int]]:
-    if span := _LENGTHS.get((opcode, size)):
-        yield *span, 100 if opcode == Op.SET_PREDICATION else 3
-    if size == 8 and opcode == Op.RELEASE_MEM and body[0] >> 22 & 1:  # GCR_CNTL's SEQ
-        yield _G.GFX10, _G.GFX11, 3
-    if size == 8 and opcode == Op.ACQUIRE_MEM and body[5] >> 31:  # PWS_ENA
-        yield _G.GFX11, _G.GFX11, 3
-    if size == 4 and opcode == Op.EVENT_WRITE and body[0] & 0x3F == Event.ZPASS_DONE:
-        yield _G.GFX6, _G.GFX10_3, 10
+def _ruled_out(clues: set[_Clue]) -> frozenset[Generation]:
+    return frozenset(
+        each for each in Generation if any(not clue.first <= each <= clue.last for clue in clues)
+    )
+
+
+def _newest_form(packet: Packet) -> Form:
+    """The form that has every field of any generation's."""
+    return form_of(Op(opcode_of(packet[0]) or 0).name, max(Generation), size_dwords(packet[0]))
+
+
+def _clues(packet: Packet) -> Iterator[_Clue]:
+    opcode, size = opcode_of(packet[0]) or 0, size_dwords(packet[0])
+    if span := _CLUES.get((opcode, size)) or _CLUES.get((opcode, None)):
+        yield _Clue(*span, weight=100 if opcode == Op.SET_PREDICATION else 3)
+    if (opcode, size) == (Op.RELEASE_MEM, 8) and _newest_form(packet).gcr_order.read(packet):
+        yield _Clue(*since(_G.GFX10), weight=3)
+    if (opcode, size) == (Op.ACQUIRE_MEM, 8) and _newest_form(packet).pws_ena.read(packet):
+        yield _Clue(*since(_G.GFX11), weight=3)
+    if (opcode, size) == (Op.EVENT_WRITE, 4) and _newest_form(packet).event.read(packet) == Event.ZPASS_DONE:
+        yield _Clue(*until(_G.GFX10_3), weight=10)
+    if opcode == Op.SET_CONFIG_REG and _newest_form(packet).register.read(packet) == _GFX6_PRIMITIVE_TYPE:
+        yield _Clue(*until(_G.GFX6), weight=10)
 
 
 def _dbs(sample: list[Packet], named: Chip | None) -> tuple[int, int | None, str]:
     """Guess the DB count and mask, and say from what."""
     dumps, fences = set(), set()
-    for opcode, size, body in sample:
-        event = body[0] & 0x3F if (opcode, size) == (Op.EVENT_WRITE, 4) else None
+    for packet in sample:
+        kind = opcode_of(packet[0]), size_dwords(packet[0])
+        if kind not in _QUERY_PACKETS:
+            continue
+        form = _newest_form(packet)
+        event = form.event.read(packet) if kind == (Op.EVENT_WRITE, 4) else None
         if event == Event.PIXEL_PIPE_STAT_CONTROL:
-            mask = (body[2] << 32 | body[1]) >> 11 & 0xFFFFFF
+            mask = form.db_mask.read(packet)
             # A full field may mean "all that there are".
             if mask not in (0, 0xFFFF, 0xFFFFFF):
                 count = next(count for count in _USUAL_DBS if count >= mask.bit_length())
                 return count, mask, "from the mask in PIXEL_PIPE_STAT_CONTROL"
-        elif event in (Event.ZPASS_DONE, Event.PIXEL_PIPE_STAT_DUMP):
-            dumps.add(body[1])
-        elif (opcode, size) == (Op.EVENT_WRITE_ZPASS, 3):
-            dumps.add(body[0])
-        elif (opcode, size) in ((Op.EVENT_WRITE_EOP, 6), (Op.RELEASE_MEM, 8)):
-            low, _, data = body[1:4] if size == 6 else body[2:5]
-            if data == _QUERY_FENCE:
-                fences.add(low)
+        elif event in (Event.ZPASS_DONE, Event.PIXEL_PIPE_STAT_DUMP) or kind[0] == Op.EVENT_WRITE_ZPASS:
+            dumps.add(form.address.read(packet))
+        elif event is None and form.value.read(packet) & 0xFFFF_FFFF == _QUERY_FENCE:
+            fences.add(form.address.read(packet))
     if named and not named.dbs_guessed:
         return named.db_count, None, f"as on a full {named.name}"
     slots = sorted(address for address in dumps if address + 8 in dumps)

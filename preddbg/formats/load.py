@@ -24,6 +24,7 @@ from preddbg.formats.readers import READERS, SIDE_FILE_READER, Reader
 from preddbg.formats.refusals import known_other
 from preddbg.formats.unpack import ARCHIVE_ERRORS, File, unpack
 from preddbg.plain_text import printable
+from preddbg.pm4.chip_table import named_over
 from preddbg.pm4.chips import Chip
 from preddbg.progress import Progress, part, unwatched
 
@@ -108,7 +109,7 @@ def _on_chip(capture: Capture, chip: Chip, progress: Progress) -> Capture:
     edits = capture.saved.edits
     capture = replace(capture, saved=replace(capture.saved, edits=edits.without(*edits.of(ChipEdit))))
     if capture.source is None or not capture.source.is_script:
-        return replace(capture, chip=chip)
+        return replace(capture, chip=named_over(chip, capture.chip))
     from preddbg.d3d11x.script import compile_script
 
     lowered = compile_script(capture.source.text, capture.name, chip, progress)

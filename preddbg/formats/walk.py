@@ -5,7 +5,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from preddbg.capture.memory import ADDRESS_MASK
+from preddbg.pm4.chips import Generation
+from preddbg.pm4.forms import form_of
 from preddbg.pm4.header import MAX_PACKET_DWORDS, TYPE2_FILLER, size_dwords
 from preddbg.pm4.opcodes import Op
 
@@ -17,6 +18,7 @@ _CALL_OPS = (
     Op.INDIRECT_BUFFER_CONST_GFX6,
 )
 _CALL_HEADERS = frozenset(0xC00200 | op for op in _CALL_OPS)  # without the low byte
+_CALL = form_of("INDIRECT_BUFFER", Generation.GFX7, 4)  # these fields are alike on every generation
 _SHORT_DWORDS = 256  # nearly all packets are shorter, and nearly all chance headers are longer
 _ENOUGH_PACKETS = 3
 
@@ -105,9 +107,14 @@ def call_at(words: Sequence[int], index: int) -> IbCall | None:
     """Decode the packet at `index` if it calls or chains to an IB."""
     if words[index] >> 8 not in _CALL_HEADERS or index + 4 > len(words):
         return None
-    low, high, control = words[index + 1 : index + 4]
-    address = (high << 32 | low & ~3) & ADDRESS_MASK
-    return IbCall(index, address, control & 0xFFFFF, bool(control >> 20 & 1), control >> 24 & 0xF)
+    packet = words[index : index + 4]
+    return IbCall(
+        index,
+        address=_CALL.address.read(packet) & ~3,
+        size_dwords=_CALL.size_dwords.read(packet),
+        is_chain=bool(_CALL.chain.read(packet)),
+        vmid=_CALL.vmid.read(packet),
+    )
 
 
 def calls(words: Sequence[int]) -> Iterator[IbCall]:

@@ -2,6 +2,7 @@
 
 import difflib
 import re
+from dataclasses import replace
 
 from preddbg.errors import PreddbgError
 from preddbg.plain_text import counted
@@ -13,6 +14,7 @@ _CONSOLES = {
     "xbox-one-x": ("Xbox One X", Generation.GFX7, 8),
     "ps4": ("PS4", Generation.GFX7, 8),
     "ps4-pro": ("PS4 Pro", Generation.GFX7, 16),
+    "ps5": ("PS5", Generation.GFX10_3, 16),
 }
 
 # The DBs of the full die, as Linux configures it. A cut-down card disables some but keeps their places.
@@ -41,8 +43,21 @@ _RADEONS = {
         "rembrandt": 4,
         "raphael": 1,
     },
-    Generation.GFX11: {"navi31": 24, "navi32": 12, "navi33": 8, "phoenix": 4},
+    Generation.GFX11: {
+        "navi31": 24,
+        "navi32": 12,
+        "navi33": 8,
+        "phoenix": 4,
+        "phoenix2": 1,
+        "strix1": 4,
+        "strix_halo": 8,
+        "krackan1": 2,
+    },
+    Generation.GFX12: {"navi44": 8, "navi48": 16},
 }
+
+# No source gives these counts, or two disagree.
+_UNSURE_COUNTS = frozenset({"ps5", "vegam", "navi24", "krackan1", "navi44"})
 
 _GUESSED_DBS = {Generation.GFX6: 8, Generation.GFX7: 4, Generation.GFX8: 8, Generation.GFX11: 24}
 
@@ -62,11 +77,27 @@ _OTHER_NAMES = {
     "gfx1100": "navi31",
     "gfx1101": "navi32",
     "gfx1102": "navi33",
+    "raphaelmendocino": "raphael",
+    "mendocino": "raphael",
+    "gfx115": "gfx11",
+    "gfx1150": "strix1",
+    "gfx1151": "strix_halo",
+    "gfx1152": "krackan1",
+    "gfx1200": "navi44",
+    "gfx1201": "navi48",
 }
 
 
 def _chip(name: str, generation: Generation, dbs: int, console: bool = False, guessed: bool = False) -> Chip:
-    return Chip(name, generation, dbs, (1 << dbs) - 1, dbs_guessed=guessed, console=console)
+    return Chip(
+        name,
+        generation,
+        db_count=dbs,
+        db_mask=(1 << dbs) - 1,
+        dbs_guessed=guessed or name in _UNSURE_COUNTS,
+        console=console,
+        mask_guessed=not console and dbs > 1,
+    )
 
 
 def _plain(name: str) -> str:
@@ -98,17 +129,41 @@ def find_chip(name: str) -> Chip:
     raise PreddbgError(f"unknown chip {name!r}. {advice}")
 
 
+def _is_bare_generation(chip: Chip) -> bool:
+    return chip.name == chip.generation.label
+
+
+def named_over(named: Chip, stated: Chip) -> Chip:
+    """The chip that the user names, with what a capture states of the card and no name can tell."""
+    is_same_card = (
+        _is_bare_generation(named) or named.name == stated.name or named.db_count == stated.db_count
+    )
+    if named.console or not is_same_card:
+        return named
+    if not stated.dbs_guessed and not stated.mask_guessed and named.mask_guessed:
+        named = replace(
+            named, db_count=stated.db_count, db_mask=stated.db_mask, dbs_guessed=False, mask_guessed=False
+        )
+    if named.generation is stated.generation:
+        named = replace(
+            named, pfp_feature=stated.pfp_feature, me_feature=stated.me_feature, has_bool32=stated.has_bool32
+        )
+    return named
+
+
 def chip_title(chip: Chip) -> str:
     """Word a chip for people, as "Xbox One X · 8 DBs", and mark what is guessed."""
     known = known_chip(chip.name)
-    if known is None or known.dbs_guessed:
+    if known is None or _is_bare_generation(known):
         name = chip.name or chip.generation.label
     else:
-        name = _CONSOLES[known.name][0] if known.console else known.name.capitalize()
+        name = _CONSOLES[known.name][0] if known.console else known.name.replace("_", " ").title()
     enabled = len(chip.enabled_dbs)
     dbs = counted(chip.db_count, "DB")
     if enabled != chip.db_count:
         dbs = f"{enabled} of {dbs}"
+    if chip.is_newer:
+        name = f"{chip.name or 'A chip'} (newer than {chip.generation.label})"
     return f"{name}{_mark(chip.generation_guessed)} · {dbs}{_mark(chip.dbs_guessed)}"
 
 

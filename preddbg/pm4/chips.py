@@ -47,6 +47,23 @@ class Chip:
     has_bool32: bool | None = None  # as the device information states it
     mask_guessed: bool = False  # the count is known, but a cut-down card disables some of those DBs
     is_newer: bool = False  # than `generation`, the last that has tables. They only lend it names
+    ruled_out: frozenset[Generation] = frozenset()  # where the generation is a guess: by the packets
+
+    def may_be(self, generation: Generation) -> bool:
+        """Whether the chip can be of this generation. SET_PREDICATION tells a guess its side of gfx9."""
+        if not self.generation_guessed or generation is self.generation:
+            return generation is self.generation
+        same_side = (generation >= Generation.GFX9) == (self.generation >= Generation.GFX9)
+        return same_side and generation not in self.ruled_out
+
+    @property
+    def is_xbox(self) -> bool:
+        return self.console and self.name.startswith("xbox")
+
+    @property
+    def is_radeon(self) -> bool:
+        """Whether what the open drivers say of this generation's firmware is sure to hold."""
+        return not (self.console or self.generation_guessed or self.is_newer)
 
     @property
     def enabled_dbs(self) -> tuple[int, ...]:

@@ -207,6 +207,7 @@ _EVENT_CACHES = (
 _RELEASE = (
     *_EVENT,
     *_EVENT_CACHES,
+    Bits("gcr_order", 1, 23, 22, {0: "parallel", 1: "forward", 2: "reverse"}, on=since(_G.GFX10)),
     _flag("pws_enable", 1, 31, on=since(_G.GFX11)),
     Bits("dst_sel", 2, 17, 16, {0: "memory", 1: "L2"}),
     Bits("int_sel", 2, 26, 24),

@@ -9,7 +9,9 @@ import numpy as np
 from preddbg.pm4.chips import Chip
 from preddbg.trace.columns import Column, Columns, distinct
 from preddbg.trace.counters import CounterDump, DumpKind
-from preddbg.trace.journal import Journal, Write, Writer
+from preddbg.trace.decisions import Write
+from preddbg.trace.engines import Writer
+from preddbg.trace.journal import Journal
 from preddbg.trace.locations import ADDRESS_BITS, address_of
 from preddbg.trace.logs import ReadLog
 from preddbg.trace.queries import Queries, slot_bytes

@@ -5,7 +5,7 @@ from enum import Enum, auto
 
 from msgspec import Struct
 
-from preddbg.trace.decisions import Truth
+from preddbg.trace.truth import Truth
 from preddbg.trace.verdicts import Assumption, Race
 
 VALID = 1 << 63
@@ -20,7 +20,7 @@ class CountControl(Struct, frozen=True, gc=False):
     exact: bool | None = None  # PERFECT_ZPASS_COUNTS
     known: bool = True  # False: counting is only assumed to be on
     value: int | None = None
-    on_for_gfx6: bool = False  # it is off only if the guess at the generation is right
+    is_guess: bool = False  # another generation that the chip may be would count otherwise
 
     def counts_passes(self, counter: int) -> bool:
         return bool(self.passes >> counter & 1)
@@ -29,7 +29,7 @@ class CountControl(Struct, frozen=True, gc=False):
         return bool(self.others >> counter & 1)
 
     def may_count(self, counter: int) -> bool:
-        return bool((self.passes | self.others) >> counter & 1) or self.on_for_gfx6
+        return bool((self.passes | self.others) >> counter & 1) or self.is_guess
 
 
 class Totals(Struct, frozen=True, gc=False):

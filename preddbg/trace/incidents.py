@@ -21,6 +21,14 @@ class IncidentKind(Enum):
     IB_DEPTH = auto()  # a call with no level below it
     IB_LOOP = auto()  # location is the buffer that the chain returns to
     WRONG_QUEUE = auto()  # a packet that hangs a compute queue
+    WRONG_LAYOUT = auto()  # a COND_EXEC of another generation's length
+    WRONG_EVENT = auto()  # ZPASS_DONE on a chip where that number is another event; location is the slot
+    CONSTANT_PACKET = auto()  # a packet of the constant engine in a draw buffer
+    INDIRECT_DRAW_IN_IB2 = auto()  # on a chip that this hangs
+    IB2_ON_COMPUTE = auto()
+    NULL_CALL = auto()  # a call or a chain to address 0
+    TYPE0 = auto()  # the first type-0 header in a buffer, where no driver sends them
+    GENERATED_IB = auto()  # a call to memory that the dispatch at related_step was handed
     WAIT_FAILS = auto()  # evidence; the hang is certain only if Trace.hang is at this step
     ELEMENT_LIMIT = auto()  # a multi-draw has more elements than are listed
     STEP_LIMIT = auto()  # the run was cut short here

@@ -1,97 +1,21 @@
 """Every write to memory, in order. Memory at any tick is the last write to each dword before it."""
 
-from __future__ import annotations
-
 from array import array
 from bisect import bisect_left
 from collections.abc import Iterable, Iterator
-from enum import Enum, auto
-from typing import TYPE_CHECKING
-
-from msgspec import Struct
 
 from preddbg.capture.memory import Region
-from preddbg.trace.counters import CounterDump
-from preddbg.trace.decisions import Decision
-from preddbg.trace.intervals import IntervalMap
-from preddbg.trace.locations import ADDRESS_BITS, address_of
-
-if TYPE_CHECKING:
-    from preddbg.trace.memory import Word
-    from preddbg.trace.sync import Reader
+from preddbg.trace.decisions import Write
+from preddbg.trace.intervals import RangeHistory
 
 SMALL_DWORDS = 32  # a longer write is indexed as a range, so a 64 MB fill costs what a short one does
 MAX_UNREACHED = 500
 _PAGE_SHIFT = 12
 
 
-class Writer(Enum):
-    """Who makes a write, which decides the synchronisation that a read of it needs."""
-
-    CPU = auto()
-    PFP = auto()
-    ME = auto()  # with wr_confirm, or a DMA with cp_sync
-    ME_UNCONFIRMED = auto()
-    DMA = auto()  # without cp_sync
-    COUNTERS = auto()
-    END_OF_PIPE = auto()
-    CS_DONE = auto()
-    PS_DONE = auto()
-    DISPATCH = auto()
-    DRAW = auto()
-
-
-class Copy(Struct, frozen=True):
-    """Words that a packet read and then stored, unchanged unless `computed`."""
-
-    words: tuple[Word, ...]
-    computed: bool = False
-
-
-class BulkCopy(Struct, frozen=True):
-    """A long copy, whose source is read only where someone asks."""
-
-    source: int
-    reader: Reader
-
-
-# A tuple holds dwords, None where unknown, and repeats to fill the write.
-Content = tuple[int | None, ...] | Region | Copy | BulkCopy | CounterDump
-
-
-class Write(Struct, frozen=True, eq=False):
-    tick: int
-    location: int
-    size_dwords: int
-    writer: Writer
-    content: Content
-    decision: Decision  # whether it happens
-    edited: bool = False  # a what-if
-
-    @property
-    def step(self) -> int:
-        return self.tick >> 1
-
-    def offset_of(self, location: int) -> int:
-        """Bytes from the start of the write, in any address space."""
-        return (location & ADDRESS_BITS) - (self.location & ADDRESS_BITS)
-
-    def constant_at(self, location: int) -> int | None:
-        """The value for this dword, if the packet or an input spells it out."""
-        content = self.content
-        return content[(self.offset_of(location) >> 2) % len(content)] if isinstance(content, tuple) else None
-
-    def covers(self, location: int) -> bool:
-        content = self.content
-        everywhere = isinstance(content, Region) and content.vmid is None
-        offset = self.offset_of(location) if everywhere else location - self.location
-        if isinstance(content, CounterDump):
-            lane, within = divmod(offset, content.stride_bytes)
-            return within < 8 and lane in content.lanes
-        return 0 <= offset < 4 * self.size_dwords
-
-
 class Journal:
+    """The writes of a run, indexed by the dwords that they cover."""
+
     def __init__(self) -> None:
         self.writes: list[Write] = []
         self.skipped: list[Write] = []  # the writes that skipped packets would have made
@@ -99,9 +23,8 @@ class Journal:
         self._ticks = array("q")
         self._by_dword: dict[int, list[int]] = {}
         self._dwords_by_page: dict[int, list[int]] = {}
-        self._ranges = IntervalMap()
-        self._ranges_everywhere = IntervalMap()  # by address: regions that every address space sees
-        self._covered: dict[int, IntervalMap] = {}  # what lay under each range
+        self._ranges = RangeHistory()
+        self._packet_ranges = RangeHistory()  # those among them that are not the CPU's
         self._last_ranged = -1
 
     def add(self, write: Write, locations: Iterable[int]) -> None:
@@ -119,9 +42,9 @@ class Journal:
     def add_range(self, write: Write) -> None:
         index = self._last_ranged = self._append(write)
         everywhere = isinstance(write.content, Region) and write.content.vmid is None
-        ranges = self._ranges_everywhere if everywhere else self._ranges
-        if covered := ranges.put(write.location, write.location + 4 * write.size_dwords, index):
-            self._covered[index] = covered
+        self._ranges.add(write.location, 4 * write.size_dwords, index, everywhere=everywhere)
+        if not isinstance(write.content, Region):
+            self._packet_ranges.add(write.location, 4 * write.size_dwords, index)
 
     def _append(self, write: Write) -> int:
         self.writes.append(write)
@@ -143,17 +66,12 @@ class Journal:
                 found = history[position - 1] if position else -1
         if found > self._last_ranged:
             return found
-        ranged = self._latest_range(self._ranges_everywhere, location & ADDRESS_BITS, count)
-        if self._ranges.values:
-            ranged = max(ranged, self._latest_range(self._ranges, location, count))
+        ranged = self._ranges.latest(location, count)
         return ranged if ranged > found else found
 
-    def _latest_range(self, ranges: IntervalMap, point: int, count: int) -> int:
-        index = ranges.get(point)
-        while index >= count:
-            covered = self._covered.get(index)
-            index = covered.get(point) if covered else -1
-        return index
+    def last_before(self, location: int, tick: int) -> Write | None:
+        index = self.latest(location, self.count_before(tick))
+        return self.writes[index] if index >= 0 else None
 
     def history(self, location: int) -> Iterator[Write]:
         """Yield every write to this dword, the last one first."""
@@ -162,17 +80,11 @@ class Journal:
             yield self.writes[index]
 
     def packet_wrote(self, location: int, before_tick: int) -> bool:
-        """Whether any packet wrote this dword before a tick. It passes over each write at most once."""
+        """Whether any packet wrote this dword before a tick."""
         small = self._by_dword.get(location)
         if small and self._ticks[small[0]] < before_tick:
             return True
-        index = self._ranges.get(location)
-        while index >= 0:
-            if self.writes[index].writer is not Writer.CPU and self._ticks[index] < before_tick:
-                return True
-            covered = self._covered.get(index)
-            index = covered.get(location) if covered else -1
-        return False
+        return self._packet_ranges.latest(location, self.count_before(before_tick)) >= 0
 
     def skipped_at(
         self, location: int, since: Write | None, tick: int, most: int | None = None
@@ -187,11 +99,8 @@ class Journal:
 
     def within(self, location: int, size_dwords: int) -> list[int]:
         """The indices, in order, of the writes that may show in this range now."""
-        end, address = location + 4 * size_dwords, address_of(location)
-        found = {
-            *self._ranges.within(location, end),
-            *self._ranges_everywhere.within(address, address + 4 * size_dwords),
-        }
+        end = location + 4 * size_dwords
+        found = self._ranges.on_top(location, 4 * size_dwords)
         for page in range(location >> _PAGE_SHIFT, (end >> _PAGE_SHIFT) + 1):
             for dword in self._dwords_by_page.get(page, ()):
                 if location <= dword < end:

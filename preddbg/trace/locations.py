@@ -33,3 +33,8 @@ def step_of(tick: int) -> int:
 def after(step: int) -> int:
     """The tick at which a panel looks, with the cursor on this step."""
     return 2 * step + 2
+
+
+def last_step_by(tick: int) -> int:
+    """The step that a tick is during, or just after."""
+    return tick - 1 >> 1

@@ -1,311 +1,344 @@
-"""What a read finds at a tick, where that came from, and what else it could have found."""
+"""What a read finds in memory, where that came from, and what else it could have found.
 
-from __future__ import annotations
+Memory is never kept as bytes. A read works its answer out from the records of the run, so it can be asked
+about any tick, at any time, and gives the same Word. It goes in four stages:
 
-from array import array
-from bisect import bisect_left, bisect_right
-from collections.abc import Mapping, Sequence
-from enum import Enum
+1. Take the last write before the read from the journal. Starting contents are writes by the CPU. If that
+write
+   may not have run, or may not have landed, look at the one under it too.
+2. If the word was dumped at the end of a submit since that write, the dump is the later knowledge.
+3. Doubt the word if a suspect has run since then. Its value becomes unknown, and the old value its lean.
+4. If it is still unknown, use a later dump, unless a write or a suspect lies between the read and that dump.
 
-from msgspec import Struct
+For example, a word starts as 0, and the memory dumped after the run has 1:
+
+    step 1  DISPATCH_DIRECT, whose writes are not stated
+    step 2  CS_PARTIAL_FLUSH and PFP_SYNC_ME
+    step 3  SET_PREDICATION, which reads the word
+
+Stage 1 finds the 0. Stage 3 makes it unknown with a lean of 0, because of the dispatch. Stage 4 finds nothing
+after step 3 that could write the word, so the read found 1. With another dispatch at step 4 it would stay
+unknown, with a lean of 1. Without step 2 it would be 1 in a race with 0.
+"""
+
+from bisect import bisect_left
+from collections.abc import Sequence
+
 from msgspec.structs import replace
 
+from preddbg.capture.inputs import WordEdit
 from preddbg.capture.memory import Region
+from preddbg.capture.model import Capture
 from preddbg.capture.source import Rival
-from preddbg.pm4.chips import Generation
+from preddbg.pm4.enums import PredicateOp
 from preddbg.trace.counters import CounterDump
-from preddbg.trace.intervals import IntervalMap
-from preddbg.trace.journal import BulkCopy, Copy, Journal, Write, Writer
-from preddbg.trace.locations import address_of, location_of, vmid_of
-from preddbg.trace.sync import Hazard, Reader, Sync, any_between
+from preddbg.trace.decisions import (
+    ALWAYS,
+    Copy,
+    Counter,
+    DeferredCopy,
+    Doubt,
+    Hazard,
+    Origin,
+    Predicate,
+    Word,
+    Write,
+)
+from preddbg.trace.engines import SHADERS, SHOWN, Reader, Use, Writer
+from preddbg.trace.history import History
+from preddbg.trace.locations import ADDRESS_BITS, address_of, during, last_step_by
+from preddbg.trace.snapshots import Earlier, Later, Snapshots, dword_in
+from preddbg.trace.suspects import Suspected
+from preddbg.trace.sync import any_between
 from preddbg.trace.verdicts import DRAWN, NO_ASSUMPTIONS, SKIPPED, UNKNOWN, Assumption, Race
 
 # How far a read looks back through uncertain writes and long copies before it answers "unknown".
 MAX_LOOK_BACK = 24
+_MAX_OVERTAKEN = 3  # earlier writes to a word that are checked for landing over the last
 
-PFP = Reader(on_pfp=True)
-ME = Reader()
-POLL = Reader(can_race=False)  # a wait reads until it is content; a panel shows the in-order value
-SLOT = Reader(can_race=False, doubts_dispatches=False)
-FETCH = Reader(can_race=False, doubts_dispatches=False, doubts_gaps=False)
-
-_NO_VALUES: frozenset[int | None] = frozenset()
-_DRAW_ASSUMPTION = frozenset({Assumption.DRAWS_WRITE_NOTHING})
-
-
-class Origin(Enum):
-    ABSENT = "not captured"
-    CAPTURED = "captured"
-    AFTER_RUN = "dumped after the run"
-    DECLARED = "declared"
-    WRITTEN = "written"
-    EDITED = "what-if"
-    ASSUMED = "assumed"
-
-
-# Looked up once, since that is slow enough to show.
-_CPU = Writer.CPU
-_ABSENT, _CAPTURED, _DECLARED, _WRITTEN = Origin.ABSENT, Origin.CAPTURED, Origin.DECLARED, Origin.WRITTEN
-
-
-class Counter(Struct, frozen=True):
-    """Marks a word as part of a dumped counter, whose value is a position and not a number."""
-
-    dump: CounterDump
-    offset_bytes: int
-
-
-class Word(Struct, frozen=True):
-    location: int
-    tick: int  # of the read
-    value: int | None
-    lean: int | None  # the value, or what it is if the suspects left it alone
-    origin: Origin
-    write: Write | None = None  # the last write here, which may itself be uncertain
-    source: Word | None = None  # what that write copied
-    assumes: frozenset[Assumption] = NO_ASSUMPTIONS
-    doubted: range | None = None  # the steps in which suspects may have changed it: see Memory.suspects
-    counter: Counter | None = None
-    hazard: Hazard | None = None  # of this read, or of a copy on the way
-    race: Race | None = None
-    others: frozenset[int | None] = _NO_VALUES  # what a race could give instead; None is any value
-
-
-def dword_in(region: Region, offset_bytes: int) -> int | None:
-    if region.unknown:
-        index = offset_bytes >> 2
-        hole = bisect_right(region.unknown, index, key=lambda span: span[0]) - 1
-        if hole >= 0 and index < region.unknown[hole][1]:
-            return None
-    return int.from_bytes(region.data[offset_bytes : offset_bytes + 4], "little")
+_CPU = Writer.CPU  # looked up once, since that is slow enough to show
 
 
 class Memory:
-    def __init__(
-        self,
-        generation: Generation,
-        after_run: Sequence[Region],
-        edits: Mapping[int, int],
-        foreseen: Memory | None,
-        beyond_dispatches: Sequence[range] = (),
-    ) -> None:
-        """`foreseen` is from a first run of the same capture: it tells which write is a dword's last."""
-        self.journal = Journal()
-        self.sync = Sync(generation)
-        self.after_run = after_run
-        self.edits = edits  # by address
-        self.foreseen = foreseen
-        self.wants_foresight = False
-        self.is_finished = False  # then it can tell that for itself
-        self.look_backs = 0  # the costly reads so far, which count against the limit on a run
-        # Steps, in order, of what may have written any word without our seeing it.
-        self.dispatches = array("I")
-        self.gaps = array("I")
-        self.draws = array("I")  # assumed not to have
-        self.rivals: dict[int, Sequence[Rival]] = {}  # by the step of the read
-        self.writes_before_submit: dict[int | None, int] = {}  # the journal's length as each submit starts
-        self._beyond_dispatches = IntervalMap()  # by address
-        for addresses in beyond_dispatches:
-            self._beyond_dispatches.put(addresses.start, addresses.stop, 0)
-        self._after_run_map = IntervalMap()
-        self._after_run_everywhere = IntervalMap()
-        for index, region in enumerate(after_run):
-            ranges = self._after_run_everywhere if region.vmid is None else self._after_run_map
-            start = location_of(region.vmid or 0, region.address)
-            ranges.put(start, start + len(region.data), index)
+    """The GPU's memory throughout one run. `foreseen` is from an earlier pass: see Snapshots."""
 
-    def read(self, location: int, tick: int, reader: Reader = POLL, depth: int = MAX_LOOK_BACK) -> Word:
+    def __init__(self, capture: Capture, history: History, foreseen: History | None) -> None:
+        self.history = history
+        self.journal = history.journal
+        self.sync = history.sync
+        self.suspects = history.suspects
+        self.snapshots = Snapshots(capture, history, foreseen)
+        self.edits = {word.address: word.value for word in capture.saved.edits.of(WordEdit)}
+        self.has_snapshots = bool(self.snapshots)
+        self.rivals: dict[int, Sequence[Rival]] = {}  # by the step of the read
+        self.look_backs = 0  # the costly reads so far, which count against the limit on a run
+        self._has_what_ifs = bool(capture.saved.edits)
+
+    def read(self, location: int, tick: int, reader: Reader = SHOWN, depth: int = MAX_LOOK_BACK) -> Word:
         """Read one dword. Pass `locations.after(step)` for the state that a panel shows."""
-        word = self._in_journal(location, tick, reader, self.journal.count_before(tick), depth)
+        word = self._from_the_past(location, tick, reader, depth)
         if self.rivals and reader.can_race:
             word = self._with_rivals(word, reader, depth)
-        return self._with_after_run(word, reader) if self.after_run else word
+        return self._with_later_dump(word, reader) if self.has_snapshots else word
+
+    def plain_value(
+        self, location: int, step: int, reader: Reader, *, through_copies: bool = True
+    ) -> int | None:
+        """A short cut for the running step: what `read` finds, if that has no doubt, race or assumption."""
+        writes = self.journal.writes
+        index = self.journal.latest(location, len(writes))
+        if index < 0 or self.has_snapshots or self.edits or self.rivals:
+            return None
+        write = writes[index]
+        if write.tick <= 2 * self.suspects.last_step + 1:
+            return None
+        content = write.content
+        if isinstance(content, Region):
+            return dword_in(content, (location & ADDRESS_BITS) - content.address)
+        if write.decision is not ALWAYS or self._hazard(index, location, 2 * step + 1, reader):
+            return None
+        if isinstance(content, DeferredCopy):
+            return content.plain_value if through_copies else None
+        return write.constant_at(location)
+
+    def words_read(self, reader: Reader, predicate: Predicate) -> tuple[Word, ...]:
+        """Build the evidence for a BOOL32 or BOOL64 predicate whose words were plain."""
+        offsets_bytes = (0, 4) if predicate.op == PredicateOp.BOOL64 else (0,)
+        return tuple(
+            self.read(predicate.location + each, during(predicate.step), reader) for each in offsets_bytes
+        )
+
+    def suspected(self, *words: Word) -> Suspected:
+        """What may have changed any of these words."""
+        return self.suspects.behind(word.doubted for word in words if word.doubted)
+
+    def before_submit(self, word: Word) -> int | None:
+        """What a word held at the start of the submit that reads it, unless a packet has written it since."""
+        start = self.history.submit_starts[self.history.submit_at(last_step_by(word.tick))]
+        if word.write and word.write.tick >= during(start):
+            return None
+        return self._from_the_past(word.location, during(start), SHOWN, MAX_LOOK_BACK).value
 
     def rivals_of(self, word: Word) -> list[Rival]:
-        """The writes that no fence orders against this read."""
+        """A script's writes that no fence orders against this read."""
         address = address_of(word.location)
-        rivals = () if word.origin is Origin.EDITED else self.rivals.get(word.tick >> 1, ())
+        rivals = () if word.origin is Origin.EDITED else self.rivals.get(word.step, ())
         return [rival for rival in rivals if 0 <= address - rival.address < rival.size_bytes]
 
-    def _with_rivals(self, word: Word, reader: Reader, depth: int) -> Word:
-        for rival in self.rivals_of(word):
-            word = _raced(word, replace(word, value=rival.value), Race.NO_BARRIER)
-            if (count := self.writes_before_submit.get(rival.writer_submit)) is not None:
-                older = self._in_journal(word.location, word.tick, reader, count, depth)
-                word = _raced(word, older, Race.NO_BARRIER)
-        return word
+    def _from_the_past(self, location: int, tick: int, reader: Reader, depth: int) -> Word:
+        """Stages 1 to 3."""
+        index = self.journal.latest(location, self.journal.count_before(tick))
+        dumped = self.snapshots.earlier(location, tick) if self.has_snapshots else None
+        is_outdated = dumped is None or (index >= 0 and self.journal.writes[index].step >= dumped.step)
+        if dumped is None or is_outdated or address_of(location) in self.edits:
+            return self._written(location, tick, reader, index, depth)
+        then = self._written(location, 2 * dumped.step, reader, index, depth)
+        return self._doubted(replace(self._as_dumped(then, dumped), tick=tick), reader, dumped.step)
 
-    def dispatches_reach(self, location: int) -> bool:
-        """Whether a dispatch whose writes are not stated can write this dword."""
-        return self._beyond_dispatches.get(address_of(location)) < 0
-
-    def suspects(self, *words: Word) -> tuple[Sequence[int], Sequence[int]]:
-        """The steps of the dispatches, and of the gaps, that may have changed any of these words."""
-        dispatches, gaps, reached = array("I"), array("I"), 0
-        for steps in sorted(filter(None, (word.doubted for word in words)), key=lambda steps: steps.start):
-            first, reached = max(steps.start, reached), max(steps.stop, reached)
-            dispatches += self.dispatches[
-                bisect_left(self.dispatches, first) : bisect_left(self.dispatches, reached)
-            ]
-            gaps += self.gaps[bisect_left(self.gaps, first) : bisect_left(self.gaps, reached)]
-        return dispatches, gaps
-
-    def _in_journal(self, location: int, tick: int, reader: Reader, count: int, depth: int) -> Word:
-        index = self.journal.latest(location, count)
-        write = self.journal.writes[index] if index >= 0 else None
-        if self.edits and (value := self.edits.get(address_of(location))) is not None:
-            while write is not None and write.writer in (Writer.DISPATCH, Writer.DRAW):
-                index = self.journal.latest(location, index)
-                write = self.journal.writes[index] if index >= 0 else None
-            if write is None or write.writer is Writer.CPU or _is_blank(write, location):
-                return Word(location, tick, value, value, Origin.EDITED, write)
-        if write is None:
-            return self._doubt(Word(location, tick, None, None, Origin.ABSENT), reader, 0)
+    def _written(self, location: int, tick: int, reader: Reader, index: int, depth: int) -> Word:
+        """The word, by the write with this index in the journal, and those under it where they matter."""
+        if self.edits and address_of(location) in self.edits:
+            index = self._under_shaders(location, index)
+            write = self.journal.writes[index] if index >= 0 else None
+            if write is None or write.writer is _CPU or write.is_blank_at(location):
+                value = self.edits[address_of(location)]
+                return Word(location, tick, value=value, lean=value, origin=Origin.EDITED, write=write)
+        if index < 0:
+            return self._doubted(Word(location, tick, value=None, lean=None, origin=Origin.ABSENT), reader, 0)
+        write = self.journal.writes[index]
         if not depth:
-            return Word(location, tick, None, None, Origin.WRITTEN, write)
-        word = self._stored(write, location, tick, depth)
-        if self.gaps or self.dispatches or self.draws:
-            word = self._doubt(word, reader, write.tick + 1 >> 1)
+            return Word(location, tick, value=None, lean=None, origin=Origin.WRITTEN, write=write)
+        word = self._doubted(self._stored(write, location, tick, depth), reader, write.next_step)
         if write.writer is _CPU:
             return word
-        missing = reader.can_race and self.sync.missing(
-            write.writer, location, write.tick >> 1, tick >> 1, reader
-        )
-        if not missing and write.decision.runs_for_certain:
+        hazard = self._hazard(index, location, tick, reader) if reader.can_race else None
+        if hazard and (excuse := self.sync.excuse(hazard.missing)):
+            word, hazard = replace(word, hazard=hazard, assumes=word.assumes | excuse), None
+        if hazard is None and write.decision.runs_for_certain:
             return word
         self.look_backs += 1
-        older = self._in_journal(location, tick, reader, self.journal.count_before(write.tick), depth - 1)
-        if missing:
-            word = replace(_raced(word, older, Race.NO_BARRIER), hazard=Hazard(write, tick >> 1, missing))
+        under = self.journal.latest(location, self.journal.count_before(write.tick))
+        older = self._written(location, tick, reader, under, depth - 1)
+        if hazard:
+            word = replace(_raced(word, older, Race.NO_BARRIER), hazard=hazard)
+        if hazard and hazard.later_write and hazard.write is not older.write:
+            overtaken = self._stored(hazard.write, location, tick, depth - 1)
+            word = _raced(word, overtaken, Race.NO_BARRIER)
         return _if_it_ran(write, word, older)
+
+    def _under_shaders(self, location: int, index: int) -> int:
+        """Pass over the stores of shaders, none of which changes a what-if word."""
+        while index >= 0 and self.journal.writes[index].writer in SHADERS:
+            index = self.journal.latest(location, index)
+        return index
+
+    def _hazard(self, index: int, location: int, tick: int, reader: Reader) -> Hazard | None:
+        """Why a read may not find this write: it has not landed, or an earlier one lands over it."""
+        write, step = self.journal.writes[index], tick >> 1
+        if missing := self.sync.missing(write.writer, location, write.step, step, reader, in_l2=write.in_l2):
+            return Hazard(write, step, missing)
+        for _ in range(_MAX_OVERTAKEN):
+            index = self.journal.latest(location, index)
+            earlier = self.journal.writes[index] if index >= 0 else None
+            if (
+                earlier is None
+                or earlier.writer is _CPU
+                or not self.sync.may_be_in_flight(earlier, write.step)
+            ):
+                break
+            if missing := self.sync.missing_between(earlier, write, location):
+                return Hazard(earlier, step, missing, later_write=write)
+        return None
 
     def _stored(self, write: Write, location: int, tick: int, depth: int) -> Word:
         """The word that a write stores, if it happens."""
         content, offset = write.content, write.offset_of(location)
         if isinstance(content, Region):
             value = dword_in(content, offset)
-            origin = _ABSENT if value is None else _DECLARED if content.declared else _CAPTURED
-            return Word(location, tick, value, value, origin, write)
-        assumes = write.decision.assumes
-        if isinstance(content, tuple):
-            value = content[(offset >> 2) % len(content)]
-            by_shader = write.writer is Writer.DISPATCH or write.writer is Writer.DRAW
-            origin = Origin.EDITED if write.edited else Origin.DECLARED if by_shader else Origin.WRITTEN
-            return Word(location, tick, value, value, origin, write, None, assumes)
-        if isinstance(content, CounterDump):
             return Word(
-                location,
-                tick,
-                None,
-                None,
-                Origin.WRITTEN,
-                write,
-                None,
-                assumes,
-                counter=Counter(content, offset),
+                location, tick, value=value, lean=value, origin=_origin_in(content, value), write=write
             )
-        if isinstance(content, BulkCopy):
+        blank = Word(location, tick, None, None, Origin.WRITTEN, write=write, assumes=write.decision.assumes)
+        if isinstance(content, tuple):
+            value = write.constant_at(location)
+            return replace(blank, value=value, lean=value, origin=_origin_of(write))
+        if isinstance(content, CounterDump):
+            # A counter's upper dword has the valid bit.
+            return replace(blank, counter=Counter(content, offset), is_nonzero=offset % 8 == 4)
+        if isinstance(content, DeferredCopy):
             self.look_backs += 1
             copied = self.read(content.source + offset, write.tick, content.reader, depth - 1 >> 1)
         else:
             copied = content.words[offset >> 2]
         # A computed word was made from its source, and so is not one.
         source = copied.source if isinstance(content, Copy) and content.computed else copied
-        return Word(
-            location, tick, copied.value, copied.lean, _WRITTEN, write, source,
-            assumes | copied.assumes if assumes else copied.assumes,
-            None, copied.counter, copied.hazard, copied.race, copied.others,
-        )  # fmt: skip
+        return replace(
+            copied,
+            location=location,
+            tick=tick,
+            origin=Origin.WRITTEN,
+            write=write,
+            source=source,
+            assumes=blank.assumes | copied.assumes if blank.assumes else copied.assumes,
+            doubted=None,
+        )
 
-    def _doubt(self, word: Word, reader: Reader, since_step: int) -> Word:
-        """Allow for what may have changed the word, unseen, since it was written."""
-        step = word.tick >> 1
-        if self.edits and address_of(word.location) in self.edits:
+    def _as_dumped(self, then: Word, dumped: Earlier) -> Word:
+        """Stage 2. The word keeps its writer, so that a query can still be followed to its draws."""
+        if then.value == dumped.value:
+            return replace(then, assumes=NO_ASSUMPTIONS)
+        if then.value is not None and self._has_what_ifs:
+            return then  # the machine that was dumped ran none of the what-ifs
+        found = _from_dump(then, dumped.value, Origin.AFTER_SUBMIT, NO_ASSUMPTIONS)
+        return (
+            found
+            if then.value is None
+            else replace(found, source=None, hazard=None, race=None, others=frozenset())
+        )
+
+    def _doubted(self, word: Word, reader: Reader, since_step: int) -> Word:
+        """Stage 3."""
+        if since_step > self.suspects.last_step or (self.edits and address_of(word.location) in self.edits):
             return word
-        gap = reader.doubts_gaps and any_between(self.gaps, since_step, step)
-        if word.counter is not None:
-            return replace(word, assumes=word.assumes | {Assumption.SLOT_UNTOUCHED}) if gap else word
-        if reader.doubts_dispatches and any_between(self.draws, since_step, step):
-            word = replace(
-                word, assumes=word.assumes | _DRAW_ASSUMPTION if word.assumes else _DRAW_ASSUMPTION
-            )
-        dispatched = reader.doubts_dispatches and any_between(self.dispatches, since_step, step)
-        if gap or (dispatched and self.dispatches_reach(word.location)):
-            return replace(word, value=None, doubted=range(since_step, step))
+        steps = range(since_step, word.step)
+        doubt = self.suspects.doubt(word.location, steps, reader.use, word.step)
+        assumes = self.suspects.let_off(word.location, steps, reader.use)
+        if doubt and doubt.gaps and word.counter and reader.use is Use.SLOT:
+            # Otherwise no query would outlive a gap, and most dumps have gaps.
+            assumes |= {Assumption.SLOT_UNTOUCHED}
+            doubt = replace(doubt, gaps=range(0)) if doubt.dispatches or doubt.unknown_packets else None
+        if doubt is None:
+            return replace(word, assumes=word.assumes | assumes) if assumes else word
+        return replace(word, value=None, is_nonzero=False, doubted=doubt)
+
+    def _with_rivals(self, word: Word, reader: Reader, depth: int) -> Word:
+        for rival in self.rivals_of(word):
+            word = _raced(word, replace(word, value=rival.value), Race.NO_BARRIER)
+            if rival.writer_submit is not None and rival.writer_submit < len(self.history.submit_starts):
+                count = self.journal.count_before(during(self.history.submit_starts[rival.writer_submit]))
+                index = self.journal.latest(word.location, count)
+                word = _raced(
+                    word, self._written(word.location, word.tick, reader, index, depth), Race.NO_BARRIER
+                )
         return word
 
-    def dumped_after_run(self, location: int) -> int | None:
-        index = max(self._after_run_map.get(location), self._after_run_everywhere.get(address_of(location)))
-        if index < 0:
-            return None
-        region = self.after_run[index]
-        return dword_in(region, address_of(location) - region.address)
-
-    def after_run_within(self, location: int, size_dwords: int) -> list[Region]:
-        start = address_of(location)
-        return [
-            region
-            for region in self.after_run
-            if region.vmid in (None, vmid_of(location))
-            and region.address < start + 4 * size_dwords
-            and start < region.end
-        ]
-
-    def is_final(self, location: int, tick: int) -> bool:
-        """Whether no packet and no later submit writes this dword from this tick on."""
-        if self.foreseen is None and not self.is_finished:
-            self.wants_foresight = True
-            return False
-        last = next((self.foreseen or self).journal.history(location), None)
-        return last is None or last.tick < tick
-
-    def _with_after_run(self, word: Word, reader: Reader) -> Word:
-        value = self.dumped_after_run(word.location)
-        known = word.value is not None and (word.value == value or word.origin is not Origin.CAPTURED)
-        if value is None or known or not self.is_final(word.location, word.tick):
+    def _with_later_dump(self, word: Word, reader: Reader) -> Word:
+        """Stage 4."""
+        if word.value is not None and not self._may_be_refuted(word):
             return word
-        future, step, end = self.foreseen or self, word.tick >> 1, 1 << 62
-        if word.value is not None and reader.can_race and reader.doubts_dispatches:
-            # The two snapshots disagree. The starting one holds, unless an earlier draw is the only suspect.
-            later = any(any_between(steps, step, end) for steps in (future.dispatches, future.gaps))
-            if later or Assumption.DRAWS_WRITE_NOTHING not in word.assumes:
-                return word
-        assumes = {Assumption.DUMPED_AFTER_RUN}
-        if reader.doubts_dispatches and any_between(future.draws, step, end):
-            assumes.add(Assumption.DRAWS_WRITE_NOTHING)
-        gap_later = any_between(future.gaps, step, end)
-        if gap_later and not reader.doubts_dispatches:
-            assumes.add(Assumption.SLOT_UNTOUCHED)
-        found = replace(
-            word,
-            value=value,
-            lean=value,
-            origin=Origin.AFTER_RUN,
-            doubted=None,
-            source=None,
-            assumes=frozenset(assumes),
-        )
-        if reader.doubts_dispatches and (gap_later or any_between(future.dispatches, step, end)):
-            return replace(found, value=None, doubted=range(step, end))
+        later = self.snapshots.later(word.location, word.tick)
+        if later is None:
+            return word
+        assumes = later.future.suspects.let_off(word.location, later.steps, reader.use)
+        assumes -= {Assumption.DISPATCHES_LEAVE_SLOTS}  # a reset would show in the dump
+        if later.origin is Origin.AFTER_RUN:
+            assumes |= {Assumption.DUMPED_AFTER_RUN}
+        doubt = self._doubt_until(later, word, reader)
+        found = _from_dump(word, later.value, later.origin, assumes)
         if word.value is not None:
-            # Something unseen wrote it, before or after this read.
-            return replace(found, value=None)
-        return self._if_dispatch_is_late(found, word, reader)
+            # The word has changed. If nothing after the read accounts for that, a draw before it may have.
+            return word if doubt else replace(found, value=None)
+        if doubt is None:
+            return self._if_shader_is_late(found, word, reader)
+        if reader.use is Use.SLOT and not doubt.unknown_packets:
+            return replace(found, assumes=assumes | {Assumption.SLOT_UNTOUCHED} if doubt.gaps else assumes)
+        if self._is_left_alone(word, later, doubt):
+            return replace(word, value=later.value, doubted=None, assumes=word.assumes | assumes)
+        return replace(found, value=None, doubted=doubt, source=None)
 
-    def _if_dispatch_is_late(self, found: Word, before: Word, reader: Reader) -> Word:
-        """A dump taken later shows a dispatch's result even where the read came too soon to see it."""
-        step = found.tick >> 1
-        index = bisect_left(self.dispatches, step) - 1
-        if index < 0 or not reader.can_race or (before.write and before.write.step > self.dispatches[index]):
+    def _may_be_refuted(self, word: Word) -> bool:
+        """Whether starting contents are trusted only by letting something off, and a later dump differs."""
+        if word.origin is not Origin.CAPTURED or not word.assumes & _LET_OFF:
+            return False
+        return self.snapshots.next_dump(word.location, word.tick)[0] not in (None, word.value)
+
+    def _doubt_until(self, later: Later, word: Word, reader: Reader) -> Doubt | None:
+        """What may have changed a word between its read and a dump."""
+        future, steps = later.future, later.steps
+        # A draw that writes a predicate word has a later reader.
+        doubt = future.suspects.doubt(word.location, steps, reader.use, future.last_read(word.location))
+        return doubt and doubt.moved_by(word.step - steps.start)
+
+    def _is_left_alone(self, word: Word, later: Later, later_doubt: Doubt) -> bool:
+        """Whether a word is the same before and after its own submit, with only draws as suspects."""
+        only_draws = word.doubted is not None and word.doubted.is_of_draws and later_doubt.is_of_draws
+        return only_draws and later.ends_own_submit and self.before_submit(word) == later.value
+
+    def _if_shader_is_late(self, found: Word, before: Word, reader: Reader) -> Word:
+        """A dump taken later shows a shader's result even where the read came too soon to see it."""
+        if not reader.can_race or before.doubted is None:
             return found
-        if not self.sync.missing(Writer.DISPATCH, found.location, self.dispatches[index], step, reader):
-            return found
-        return _raced(found, replace(before, value=before.lean), Race.NO_BARRIER)
+        for writer, steps, doubted in (
+            (Writer.DISPATCH, self.suspects.dispatches, before.doubted.dispatches),
+            (Writer.DRAW, self.suspects.draws, before.doubted.draws),
+        ):
+            # Most draws write nothing, so it takes a value that has changed to accuse one.
+            is_accused = writer is Writer.DISPATCH or before.lean is not None
+            if is_accused and any_between(steps, doubted.start, doubted.stop):
+                last = steps[bisect_left(steps, doubted.stop) - 1]
+                missing = self.sync.missing(writer, found.location, last, found.step, reader)
+                if missing and not self.sync.excuse(missing):
+                    return _raced(found, replace(before, value=before.lean), Race.NO_BARRIER)
+        return found
 
 
-def _is_blank(write: Write, location: int) -> bool:
-    """Whether a packet wrote here but the capture does not say what."""
-    return isinstance(write.content, tuple) and write.constant_at(location) is None
+_LET_OFF = frozenset({Assumption.DRAWS_WRITE_NOTHING, Assumption.UNKNOWN_PACKETS_WRITE_NOTHING})
+
+
+def _origin_in(region: Region, value: int | None) -> Origin:
+    if value is None:
+        return Origin.ABSENT
+    return Origin.DECLARED if region.declared else Origin.CAPTURED
+
+
+def _origin_of(write: Write) -> Origin:
+    if write.edited:
+        return Origin.EDITED
+    return Origin.DECLARED if write.writer in SHADERS else Origin.WRITTEN
+
+
+def _from_dump(word: Word, value: int, origin: Origin, assumes: frozenset[Assumption]) -> Word:
+    return replace(word, value=value, lean=value, origin=origin, doubted=None, assumes=assumes)
 
 
 def _raced(word: Word, other: Word, race: Race) -> Word:
@@ -320,20 +353,31 @@ def _if_it_ran(write: Write, word: Word, older: Word) -> Word:
     """Choose between a write's word and the one under it."""
     decision = write.decision
     if decision.verdict is UNKNOWN:
-        agreed = word.lean if word.lean == older.lean else None
-        return replace(
-            word,
-            value=word.value if word.value == older.value else None,
-            lean=word.lean if decision.lean is DRAWN else older.lean if decision.lean is SKIPPED else agreed,
-            counter=None,
-            assumes=word.assumes | older.assumes,
-            race=word.race or older.race,
-            others=word.others | older.others,
-        )
+        return _one_of(word, older, _lean_if_it_ran(write, word, older))
     if decision.race is None:
         return word
-    return (
-        _raced(word, older, decision.race)
-        if decision.verdict is DRAWN
-        else _raced(older, word, decision.race)
+    if decision.verdict is DRAWN:
+        return _raced(word, older, decision.race)
+    return _raced(older, word, decision.race)
+
+
+def _lean_if_it_ran(write: Write, word: Word, older: Word) -> int | None:
+    if write.decision.lean is DRAWN:
+        return word.lean
+    if write.decision.lean is SKIPPED:
+        return older.lean
+    return word.lean if word.lean == older.lean else None
+
+
+def _one_of(word: Word, older: Word, lean: int | None) -> Word:
+    """Either may be there, so the value is known only if they agree."""
+    return replace(
+        word,
+        value=word.value if word.value == older.value else None,
+        lean=lean,
+        counter=None,
+        is_nonzero=word.is_nonzero and older.is_nonzero,
+        assumes=word.assumes | older.assumes,
+        race=word.race or older.race,
+        others=word.others | older.others,
     )

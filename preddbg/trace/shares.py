@@ -13,15 +13,26 @@ class Share(Struct, frozen=True, gc=False):
     exact: bool = True
     per_db: tuple[int, ...] | None = None
     written: int = 0  # stream-out primitives; `known` is those that did not fit
+    lean: bool | None = None  # whether it adds anything if the guess at the generation is right
 
 
 NOTHING, UNSTATED = Share(), Share(exact=False)
 
 
 def occlusion_share(stated: DrawInput | None, complete: bool, control: CountControl, counter: int) -> Share:
-    exact = not control.others >> counter & 1
-    if not control.passes >> counter & 1:
+    counts_passes = control.counts_passes(counter)
+    exact = not control.counts_others(counter)
+    if not counts_passes and not control.is_guess:
         return NOTHING if exact else UNSTATED
+    share = _passing(stated, complete, exact)
+    if not control.is_guess or (share.exact and not share.known):
+        return share
+    if not counts_passes:
+        return Share(exact=False, lean=False)
+    return Share(exact=False, lean=True if share.known else None)
+
+
+def _passing(stated: DrawInput | None, complete: bool, exact: bool) -> Share:
     if stated is not None and stated.samples_per_db is not None:
         return Share(sum(stated.samples_per_db), exact, stated.samples_per_db)
     if stated is not None and stated.samples is not None:

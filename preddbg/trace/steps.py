@@ -56,6 +56,7 @@ class Visit:
     name: str = ""
     level_known: bool = True
     size_stated: bool = True
+    may_be_generated: bool = False  # a dispatch finished between the capture of its packets and this visit
 
     @property
     def address(self) -> int:

@@ -2,27 +2,16 @@
 
 from array import array
 from bisect import bisect_left, bisect_right
+from collections import defaultdict
 from collections.abc import Sequence
-from enum import Enum
 
 from msgspec import Struct
 
 from preddbg.pm4.chips import Generation
-from preddbg.trace.journal import Write, Writer
+from preddbg.trace.decisions import Write
+from preddbg.trace.engines import SHADERS, Need, Reader, Writer
 from preddbg.trace.locations import address_of
-
-
-class Need(Enum):
-    """A step that has to lie between a write and its read, in the order of this list."""
-
-    DISPATCH_WAIT = "a wait for the dispatch (CS_PARTIAL_FLUSH)"
-    DRAW_WAIT = "a wait for the draw (PS_PARTIAL_FLUSH)"
-    FENCE_WAIT = "a wait for the end-of-pipe write (WAIT_REG_MEM)"
-    DMA_WAIT = "a wait for the DMA (cp_sync)"
-    WRITE_CONFIRM = "wr_confirm on the write"
-    WRITE_BACK = "an L2 write-back (SURFACE_SYNC with TC)"
-    PFP_SYNC = "PFP_SYNC_ME"
-
+from preddbg.trace.verdicts import NO_ASSUMPTIONS, Assumption
 
 _WAIT_FOR = {
     Writer.DISPATCH: Need.DISPATCH_WAIT,
@@ -34,27 +23,16 @@ _WAIT_FOR = {
     Writer.DMA: Need.DMA_WAIT,
     Writer.ME_UNCONFIRMED: Need.WRITE_CONFIRM,
 }
-_NEED_NOTHING, _ME = (Writer.CPU, Writer.PFP), Writer.ME
 SLOW_WRITERS = tuple(_WAIT_FOR)
+_NEED_NOTHING = (Writer.CPU, Writer.PFP)
+_BEHIND_ALL_WORK = (Writer.COUNTERS, Writer.END_OF_PIPE, Writer.CS_DONE, Writer.PS_DONE)
+_ME = Writer.ME  # looked up once, since that is slow enough to show
 
-
-class Reader(Struct, frozen=True, gc=False):
-    """How a word is read."""
-
-    on_pfp: bool = False
-    through_l2: bool = False
-    is_dma: bool = False  # so it queues behind earlier DMAs
-    can_race: bool = True
-    doubts_dispatches: bool = True
-    doubts_gaps: bool = True
-
-
-class Hazard(Struct, frozen=True):
-    """A read that is not ordered after a write."""
-
-    write: Write
-    read_step: int
-    missing: tuple[Need, ...]
+# What a correct driver leaves out on purpose (RADV's radv_cmd_buffer.c), so that its lack is no race.
+_EXCUSED = {
+    Generation.GFX6: (Need.DMA_WAIT, Assumption.DMA_IS_IN_ORDER),
+    Generation.GFX12: (Need.GL2_WRITE_BACK, Assumption.L2_IS_WRITTEN_BACK),
+}
 
 
 class WriteBack(Struct, frozen=True, gc=False):
@@ -64,24 +42,49 @@ class WriteBack(Struct, frozen=True, gc=False):
     end: int = 1 << 48
 
 
+class Turns:
+    """Which queue was running at each step."""
+
+    def __init__(self) -> None:
+        self._starts: list[int] = []
+        self._queues: list[int] = []
+
+    def start(self, step: int, queue: int) -> None:
+        if self._queues[-1:] != [queue]:
+            self._starts.append(step)
+            self._queues.append(queue)
+
+    def queue_at(self, step: int) -> int:
+        return self._queues[max(bisect_right(self._starts, step) - 1, 0)]
+
+
 class Waits:
     """The steps at which ME learns that everything of one kind on a queue, up to some step, has finished."""
 
-    def __init__(self, queue_changes: Sequence[int]) -> None:
-        self._queue_changes = queue_changes
-        self._steps: tuple[list[int], list[int]] = [], []  # by queue: see `Sync.queue_changes`
-        self._up_to: tuple[list[int], list[int]] = [], []
+    def __init__(self, turns: Turns) -> None:
+        self._turns = turns
+        self._by_queue: defaultdict[int, tuple[list[int], list[int]]] = defaultdict(lambda: ([], []))
 
     def add(self, step: int, up_to_step: int) -> None:
-        queue = bisect_right(self._queue_changes, up_to_step) & 1
-        if not self._up_to[queue] or up_to_step > self._up_to[queue][-1]:
-            self._steps[queue].append(step)
-            self._up_to[queue].append(up_to_step)
+        steps, up_to = self._by_queue[self._turns.queue_at(up_to_step)]
+        if not up_to or up_to_step > up_to[-1]:
+            steps.append(step)
+            up_to.append(up_to_step)
 
     def first_for(self, step: int) -> int | None:
-        queue = bisect_right(self._queue_changes, step) & 1
-        index = bisect_left(self._up_to[queue], step)
-        return self._steps[queue][index] if index < len(self._steps[queue]) else None
+        """The first wait that covers this step."""
+        steps, up_to = self._by_queue[self._turns.queue_at(step)]
+        index = bisect_left(up_to, step)
+        return steps[index] if index < len(steps) else None
+
+    def reach_before(self, step: int) -> int:
+        """The last step that any wait before this one covers, or -1."""
+        reaches = (
+            up_to[count - 1]
+            for steps, up_to in self._by_queue.values()
+            if (count := bisect_left(steps, step))
+        )
+        return max(reaches, default=-1)
 
 
 def any_between(steps: Sequence[int], first: int, end: int) -> bool:
@@ -92,10 +95,15 @@ def any_between(steps: Sequence[int], first: int, end: int) -> bool:
 
 
 class Sync:
+    """The waits, flushes and submit ends of a run, each kind as steps in order."""
+
     def __init__(self, generation: Generation) -> None:
-        self._cp_bypasses_l2 = generation < Generation.GFX9
-        self.queue_changes: list[int] = []  # the steps at which a compute queue takes over, or hands back
-        self.waits = {writer: Waits(self.queue_changes) for writer in SLOW_WRITERS}
+        self._write_back: Need | None = None
+        if generation.cp_bypasses_l2:
+            self._write_back = Need.GL2_WRITE_BACK if generation >= Generation.GFX10 else Need.WRITE_BACK
+        self._excused = _EXCUSED.get(generation)
+        self.turns = Turns()
+        self.waits = {writer: Waits(self.turns) for writer in SLOW_WRITERS}
         self.write_backs: list[WriteBack] = []
         # How many write-backs are known to miss a write, so that each read need not try them again.
         self._searched: dict[tuple[int, int, int], int] = {}
@@ -104,28 +112,64 @@ class Sync:
         self.settled: list[int] = []
 
     def missing(
-        self, writer: Writer, location: int, write_step: int, read_step: int, reader: Reader
+        self,
+        writer: Writer,
+        location: int,
+        write_step: int,
+        read_step: int,
+        reader: Reader,
+        *,
+        in_l2: bool = False,
     ) -> tuple[Need, ...]:
         """What else would have to lie between a write and a read of it."""
-        if writer in _NEED_NOTHING or any_between(self.settled, write_step, read_step):
+        if (writer in _NEED_NOTHING and not in_l2) or any_between(self.settled, write_step, read_step):
             return ()
         needs: tuple[Need, ...] = ()
-        ready = write_step
-        if writer is not _ME and not _is_in_order(writer, reader):
+        ready = write_step  # each thing that is needed has to come after the one before
+        if writer is not _ME and writer in _WAIT_FOR and not _is_in_order(writer, reader):
             finished = self.waits[writer].first_for(write_step)
             if finished is None or finished >= read_step:
                 needs = (_WAIT_FOR[writer],)
             else:
                 ready = finished
-            if writer in (Writer.DISPATCH, Writer.DRAW) and self._cp_bypasses_l2 and not reader.through_l2:
-                flushed = self.written_back(location, write_step, ready, read_step)
-                if flushed is None:
-                    needs += (Need.WRITE_BACK,)
-                else:
-                    ready = flushed
-        if reader.on_pfp and not any_between(self.pfp_syncs, ready, read_step):
+        if self._write_back and (in_l2 or writer in SHADERS) and not reader.through_l2:
+            flushed = self.written_back(location, write_step, ready, read_step)
+            if flushed is None:
+                needs += (self._write_back,)
+            else:
+                ready = flushed
+        if (
+            reader.on_pfp
+            and writer not in _NEED_NOTHING
+            and not any_between(self.pfp_syncs, ready, read_step)
+        ):
             needs += (Need.PFP_SYNC,)
         return needs
+
+    def missing_between(self, earlier: Write, later: Write, location: int) -> tuple[Need, ...]:
+        """What else would have to lie between two writes for them to land in order."""
+        writers = {earlier.writer, later.writer}
+        if len(writers) == 1 or writers <= SHADERS or later.writer in _BEHIND_ALL_WORK:
+            return ()
+        if earlier.writer is Writer.DMA and self.waits[Writer.DMA].first_for(earlier.step) == later.step:
+            return ()  # the later is a DMA too, with cp_sync
+        # The later write has to come after the earlier, just as a read by its engine would.
+        as_reader = Reader(on_pfp=later.writer is Writer.PFP, through_l2=True)
+        return self.missing(earlier.writer, location, earlier.step, later.step, as_reader)
+
+    def may_be_in_flight(self, write: Write, step: int) -> bool:
+        return not any_between(self.settled, write.step, step)
+
+    def excuse(self, missing: tuple[Need, ...]) -> frozenset[Assumption]:
+        """The assumption under which a hazard is no race, if drivers for this chip rely on one."""
+        if self._excused and missing == self._excused[:1]:
+            return frozenset(self._excused[1:])
+        return NO_ASSUMPTIONS
+
+    def finished_before(self, writer: Writer, step: int) -> int:
+        """The first step whose work of this kind need not have finished by this one."""
+        count = bisect_left(self.settled, step)
+        return 1 + max(self.waits[writer].reach_before(step), self.settled[count - 1] if count else -1)
 
     def written_back(self, location: int, write_step: int, first_step: int, end_step: int) -> int | None:
         """The first step in a range by which L2 has given up a finished write."""

@@ -15,7 +15,9 @@ from preddbg.trace.accesses import Accesses
 from preddbg.trace.columns import Columns
 from preddbg.trace.counters import CountControl, CounterDump, DumpKind
 from preddbg.trace.decisions import ALWAYS, Decision
+from preddbg.trace.history import History
 from preddbg.trace.incidents import Incident, IncidentKind
+from preddbg.trace.journal import Journal
 from preddbg.trace.logs import ReadLog, RegisterLog, SlotLog
 from preddbg.trace.memory import Memory
 from preddbg.trace.queries import Queries
@@ -24,6 +26,8 @@ from preddbg.trace.registers import Registers
 from preddbg.trace.shares import NOTHING, Share, occlusion_share, streamout_share
 from preddbg.trace.slots import Slots
 from preddbg.trace.steps import Steps
+from preddbg.trace.suspects import Suspects
+from preddbg.trace.sync import Sync
 from preddbg.trace.work import KINDS, WorkList
 
 _DRAW = KINDS.index(WorkKind.DRAW)
@@ -31,21 +35,35 @@ COUNTING_UNSEEN = CountControl(-1, passes=0xF, known=False)
 
 
 class Trace:
-    def __init__(self, capture: Capture, memory: Memory) -> None:
+    """Everything that one run recorded: its steps and work, the decision for each, and memory at every tick.
+
+    `foreseen` is the history of an earlier pass over the same capture, which memory dumps can need.
+    """
+
+    def __init__(self, capture: Capture, foreseen: History | None = None) -> None:
         self.capture = capture
         self.chip = capture.saved.edits.chip or capture.chip
         self.steps = Steps()
         self.work = WorkList()
-        self.memory = memory
-        self.slots = Slots(memory, self.chip, bool(capture.saved.edits))
+        self.read_log = ReadLog()
+        self.submit_starts: list[int] = []
+        sync = Sync(self.chip.generation)
+        history = History(
+            steps=self.steps,
+            journal=Journal(),
+            sync=sync,
+            suspects=Suspects(capture, sync),
+            read_log=self.read_log,
+            submit_starts=self.submit_starts,
+        )
+        self.memory = Memory(capture, history, foreseen)
+        self.slots = Slots(self.memory, self.chip, self.work, has_edits=bool(capture.saved.edits))
         self.decisions: list[Decision] = [ALWAYS]
         self.dumps: list[CounterDump] = []  # those that ran or may have
-        self.read_log = ReadLog()
         self.slot_log = SlotLog()
         self.register_log = RegisterLog()
         self.incidents: list[Incident] = []
         self.blind_spots: list[int] = []  # steps that may hide draws: gaps, missing IBs, unknown opcodes
-        self.submit_starts: list[int] = []
         self.count_controls: list[CountControl] = [COUNTING_UNSEEN]
         # The predication state from each of these steps on, in the queue that is running.
         self.predicate_steps = array("I")

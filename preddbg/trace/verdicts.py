@@ -29,7 +29,16 @@ class Assumption(Enum):
     SCRATCH_IS_ZERO = "The upper half of the driver's 64-bit scratch, which was not captured, is zero."
     DUMPED_AFTER_RUN = "The attached memory was dumped after the whole run, and nothing else wrote to it."
     COUNTING_IS_ON = "Occlusion counting is on: the capture does not show the value of DB_COUNT_CONTROL."
-    NOT_GFX6 = "The chip is gfx7 or later. On gfx6 this DB_COUNT_CONTROL value leaves counting on."
+    DISPATCHES_LEAVE_SLOTS = "No dispatch resets the query slot."
+    DISPATCHES_LEAVE_IBS = "No dispatch generates this IB."
+    UNKNOWN_PACKETS_WRITE_NOTHING = "No packet that the model does not know writes the memory that is read."
+    SCRATCH_IS_PRIVATE = "No shader writes the driver's scratch, so a later dump of it shows what was read."
+    SHADERS_COUNT_STREAMOUT = "The draws before the slot's fence add to it themselves, as radeonsi's do."
+    L2_IS_WRITTEN_BACK = "The write has left L2 by the time of the read. RADV relies on that on gfx12."
+    DMA_IS_IN_ORDER = "A DMA without cp_sync has landed by the time of the read. RADV relies on that on gfx6."
+    SILENT_DBS_ARE_DISABLED = (
+        "The DBs that wrote nothing are disabled: a chip's name does not tell which are."
+    )
     DBS_AS_GUESSED = "The guessed DB count is not too high, so the counters that differ are this query's."
     FIRMWARE_IS_FIXED = "The firmware is recent enough to evaluate a continued stream-out chain correctly."
     SHARED_OVER_DBS = "A draw's samples are shared out evenly over the DBs."

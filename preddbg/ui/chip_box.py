@@ -3,7 +3,7 @@
 from PySide6.QtWidgets import QMenu, QPushButton
 
 from preddbg.plain_text import printable
-from preddbg.pm4.chip_table import CHIP_NAMES, chip_title, find_chip
+from preddbg.pm4.chip_table import CHIP_NAMES, chip_title, find_chip, named_over
 from preddbg.pm4.chips import Chip, Generation
 from preddbg.ui.session import Session
 from preddbg.ui.theme import colours
@@ -61,7 +61,8 @@ class ChipBox(QPushButton):
         session = self._session
         choice = menu.addAction(_title(chip) + remark)
         choice.setCheckable(True)
-        choice.setChecked(chip == session.trace.chip)
+        own = session.trace.capture.chip
+        choice.setChecked(session.trace.chip == (own if chip == own else named_over(chip, own)))
         if choice.isChecked() and menu is self.choices:
             menu.setActiveAction(choice)
         choice.triggered.connect(

@@ -22,7 +22,7 @@ from preddbg.emulator.run import emulate
 from preddbg.formats.load import read_files
 from preddbg.pm4.opcodes import Op
 from preddbg.trace.decisions import Predicate
-from preddbg.trace.journal import Writer
+from preddbg.trace.engines import Writer
 from tests import streams as s
 from tests.cases import CASE_NAMES, WILD, load_case, needs_wild
 from tests.findings import check, check_capture, short

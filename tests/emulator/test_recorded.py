@@ -6,7 +6,7 @@ import pytest
 
 from preddbg.capture.inputs import DrawInput, Edits, Inputs
 from preddbg.capture.saved import Saved
-from preddbg.emulator.run import Run, emulate
+from preddbg.emulator.run import emulate
 from preddbg.trace.verdicts import UNKNOWN
 from tests.cases import CASE_NAMES, expected_work, load_case
 from tests.streams import outcomes

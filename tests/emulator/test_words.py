@@ -9,8 +9,8 @@ from hypothesis import strategies as st
 from preddbg.capture.inputs import Edits, Inputs, ShaderWrite, WordEdit
 from preddbg.capture.model import Capture, Queue
 from preddbg.emulator.run import emulate
+from preddbg.trace.engines import Need
 from preddbg.trace.locations import after
-from preddbg.trace.sync import Need
 from preddbg.trace.verdicts import Assumption
 from tests import streams as s
 from tests.streams import BOOL32, BOOL64, IF_P, SCRATCH, P, dispatch, draw, draw_if, last, predicate, words

@@ -13,11 +13,9 @@ from preddbg.capture.memory import Region
 from preddbg.plain_text import counted, printable
 from preddbg.pm4.enums import PredicateOp
 from preddbg.trace.counters import CounterDump
-from preddbg.trace.decisions import Cause, Comparison, Decision, Predicate
-from preddbg.trace.journal import Copy, Write, Writer
+from preddbg.trace.decisions import Cause, Comparison, Copy, Decision, Hazard, Origin, Predicate, Word, Write
+from preddbg.trace.engines import Need, Writer
 from preddbg.trace.locations import step_of
-from preddbg.trace.memory import Origin, Word
-from preddbg.trace.sync import Hazard, Need
 from preddbg.trace.verdicts import DRAWN, SKIPPED, UNKNOWN
 
 MAX_REASONS = 400
@@ -41,6 +39,12 @@ _POLARITIES: dict[int, tuple[str, str]] = {
             "draw if not zero (Direct3D: skip if zero)",
         ),
     ),
+}
+_SOURCES = {
+    Origin.EDITED: "a what-if sets it to",
+    Origin.ASSUMED: "not captured, and assumed to be",
+    Origin.AFTER_RUN: "the memory dumped after the run has",
+    Origin.AFTER_SUBMIT: "the memory dumped at the end of the submit has",
 }
 
 
@@ -197,25 +201,21 @@ class ChainBuilder:
         place = names.memory(word.location)
         if word.race is not None and (rivals := self._trace.memory.rivals_of(word)):
             writers = listing(list(dict.fromkeys(map(names.rival, rivals))))
-            text = say("No fence orders the read at ", names.step(step_of(word.tick)), " against ", writers)
-            self.add(Role.RACE, text, (step_of(word.tick),), depth, word.location)
-        elif word.hazard is not None and word.race is not None and word.hazard.write is write:
+            text = say("No fence orders the read at ", names.step(word.step), " against ", writers)
+            self.add(Role.RACE, text, (word.step,), depth, word.location)
+        elif word.hazard is not None and word.race is not None and word.hazard.is_about(write):
             self._hazard(word.hazard, word.location, depth)
         if word.doubted is not None:
-            dispatches, gaps = self._trace.memory.suspects(word)
-            who = wording.suspects(self._analysis, dispatches, gaps, "or")
-            steps = (*dispatches[-wording.MAX_NAMED :], *gaps[:2])
+            suspected = self._trace.memory.suspected(word)
+            who = wording.suspects(self._analysis, suspected, "or")
+            named = wording.MAX_NAMED
+            steps = (*suspected.dispatches[-named:], *suspected.draws[-named:], *suspected.unseen[:2])
             self.add(Role.SUSPECT, say(who, " may have written ", place), steps, depth, word.location)
         self._extend(skipped_writes(self._analysis, word.location, since=write, tick=word.tick, depth=depth))
-        if word.origin in (Origin.EDITED, Origin.ASSUMED, Origin.AFTER_RUN) and not (write and write.edited):
-            how = {
-                Origin.EDITED: "a what-if sets it to",
-                Origin.ASSUMED: "not captured, and assumed to be",
-                Origin.AFTER_RUN: "the memory dumped after the run has",
-            }
+        if word.origin in _SOURCES and not (write and write.edited):
             self.add(
                 Role.WRITTEN,
-                say(place, f": {how[word.origin]} {number(word.lean or 0)}"),
+                say(place, f": {_SOURCES[word.origin]} {number(word.lean or 0)}"),
                 (),
                 depth,
                 word.location,
@@ -275,8 +275,9 @@ class ChainBuilder:
         text = say(
             "Between ",
             names.actor(hazard.write.step),
-            " and the read at ",
-            names.step(hazard.read_step),
+            say(" and the write by ", names.actor(hazard.later_write.step))
+            if hazard.later_write
+            else say(" and the read at ", names.step(hazard.read_step)),
             ", ",
             wording.missing_steps(hazard),
         )

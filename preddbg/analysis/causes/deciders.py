@@ -17,9 +17,8 @@ from preddbg.analysis.run import Analysis
 from preddbg.capture.memory import Moment
 from preddbg.capture.source import WorkKind
 from preddbg.trace.counters import DumpKind
-from preddbg.trace.decisions import Cause, Comparison, Decision, Predicate
-from preddbg.trace.journal import Writer
-from preddbg.trace.memory import Origin, Word
+from preddbg.trace.decisions import Cause, Comparison, Decision, Origin, Predicate, Word
+from preddbg.trace.engines import Writer
 from preddbg.trace.queries import kind_read_by, slot_bytes
 from preddbg.trace.steps import Filler
 from preddbg.trace.trace import Trace
@@ -120,7 +119,7 @@ def _dump_of(
     trace: Trace, label: str, step: int | None, location: int, size_bytes: int, tick: int
 ) -> Iterator[Decider]:
     """Offer to attach memory, if a dump from after the run or from before it can speak for this read."""
-    is_final, write = trace.memory.is_final(location, tick), trace.memory.read(location, tick).write
+    is_final, write = trace.memory.snapshots.is_final(location, tick), trace.memory.read(location, tick).write
     if is_final or write is None or write.writer is Writer.CPU:
         moment = Moment.AFTER if is_final else Moment.BEFORE
         yield Decider(
@@ -170,7 +169,8 @@ def _of_word(analysis: Analysis, word: Word, depth: int) -> Iterator[Decider]:
             yield from _deciders(analysis, hop.write.decision, depth + 1)
     root = path[-1]
     write, place = root.write, names.address(root.location)
-    dispatches, gaps = trace.memory.suspects(root)
+    dispatches, draws, gaps = trace.memory.suspected(root)
+    dispatches = dispatches or draws
     by_shader = write is not None and write.writer in (Writer.DISPATCH, Writer.DRAW)
     writer_step = write.step if write and by_shader and not dispatches else None
     if (root.origin is Origin.EDITED and not by_shader) or write is None or write.writer is Writer.CPU:

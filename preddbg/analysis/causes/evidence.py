@@ -6,10 +6,10 @@ from dataclasses import dataclass
 
 from preddbg.capture.source import Rival
 from preddbg.pm4.enums import PredicateOp
-from preddbg.trace.decisions import Cause, Comparison, Decision, Predicate
-from preddbg.trace.memory import Memory, Word
+from preddbg.trace.cells import Pair
+from preddbg.trace.decisions import Cause, Comparison, Decision, Predicate, QueryResult, Word
+from preddbg.trace.memory import Memory
 from preddbg.trace.shares import Share
-from preddbg.trace.slots import Pair, QueryResult
 from preddbg.trace.trace import Trace
 from preddbg.trace.verdicts import DRAWN, SKIPPED, UNKNOWN
 

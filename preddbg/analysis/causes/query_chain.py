@@ -17,11 +17,11 @@ from preddbg.analysis.naming.text import Piece, Text, listing, say
 from preddbg.analysis.run import Analysis
 from preddbg.plain_text import counted
 from preddbg.pm4.enums import PredicateOp
+from preddbg.trace.cells import Pair
 from preddbg.trace.counters import CounterDump, DumpKind
-from preddbg.trace.decisions import Predicate
-from preddbg.trace.journal import Write, Writer
+from preddbg.trace.decisions import Predicate, QueryResult, Write
+from preddbg.trace.engines import Writer
 from preddbg.trace.queries import END_OFFSETS_BYTES
-from preddbg.trace.slots import Pair, QueryResult
 from preddbg.trace.verdicts import SKIPPED, UNKNOWN
 
 _MAX_DRAWS = 12  # listed for one query
@@ -59,7 +59,18 @@ class QueryReasons:
                 f" ({_state(predicate.op, stale)}). Zero it before reuse, or wait for the end of the pipe",
             )
             yield Reason(role, text, (stale.end.step,) if stale.end else (), result.location, depth)
-        yield from self._slot_writers(depth)
+        if result.by_shaders:
+            text = say(
+                "The shaders of the draws that the query counts: on this chip no packet dumps these counters"
+            )
+            yield Reason(Role.WRITTEN, text, (), result.location, depth)
+        else:
+            yield from self._slot_writers(depth)
+        if result.proved_by is not None:
+            text = say(
+                "The query at ", self._names.memory(result.proved_by), " lies inside it, and saw samples"
+            )
+            yield Reason(Role.COUNTED, text, (), result.proved_by, depth)
         if result.begin and is_bracketed(result):
             yield from self._draws(result.begin, depth)
 
@@ -117,6 +128,10 @@ class QueryReasons:
                 if share.exact
                 else "its stream-out counts are not stated"
             )
+        elif control.is_guess and not share.exact:
+            return say(
+                "whether it is counted after ", self._names.actor(control.step), " depends on the generation"
+            )
         elif not (control.counts_passes(begin.counter) or control.counts_others(begin.counter)):
             return say("not counted, since ", self._names.actor(control.step), " turned counting off")
         elif control.counts_others(begin.counter):
@@ -171,7 +186,9 @@ def _streamout_summary(result: QueryResult, pairs: list[Pair]) -> Text:
     needed, written = pairs
     if result.ready is False:
         return say("no valid result")
-    if needed.exact and written.exact:
+    if needed.exact and written.exact and not (result.by_shaders and (result.counted or needed.end.doubted)):
         counts = f"{needed.difference:,} needed and {written.difference:,} written"
         return say(stream, counts, ": ", _state(PredicateOp.PRIMCOUNT, result))
-    return say(stream, "overflow" if result.truth.value else "whether it overflowed is not known")
+    if result.truth.value is None:
+        return say(stream, "whether it overflowed is not known")
+    return say(stream, _state(PredicateOp.PRIMCOUNT, result))

@@ -16,9 +16,10 @@ from preddbg.analysis.naming.text import Piece, Text, listing, say
 from preddbg.analysis.run import Analysis
 from preddbg.plain_text import counted
 from preddbg.pm4.enums import PredicateOp
-from preddbg.trace.decisions import Decision, Predicate
+from preddbg.trace.cells import Cell
+from preddbg.trace.decisions import Decision, Predicate, QueryResult, Word
+from preddbg.trace.engines import SLOT
 from preddbg.trace.queries import kind_read_by, slot_bytes
-from preddbg.trace.slots import QueryResult
 from preddbg.trace.verdicts import SKIPPED, UNKNOWN, Race
 
 _MAX_NAMED_GAPS = 2
@@ -105,6 +106,7 @@ class QueryClauses:
         unstated: dict[int, None] = {}
         unsure: dict[int, None] = {}
         spots: set[int] = set()
+        guessed_controls: set[int] = set()
         odd_controls: set[int] = set()
         ways: list[Piece] = []
         gaps: list[Text] = []
@@ -116,7 +118,7 @@ class QueryClauses:
             if len(unstated) + len(unsure) >= _MAX_NAMED_DRAWS:
                 is_cut_short = True
                 break
-            if not result.counted or not is_bracketed(result) or result.overwritten_at:
+            if not result.counted or not is_bracketed(result) or result.overwritten_at or result.doubted:
                 gaps += [self._slot_gap(link, result)] if len(gaps) < _MAX_NAMED_GAPS else []
                 continue
             for draw in counted_draws(self._trace, result):
@@ -126,7 +128,10 @@ class QueryClauses:
                     is_cut_short = True
                     break
                 control = self._trace.count_control(self._trace.work.steps[draw.index])
-                if is_occlusion and result.begin and control.counts_others(result.begin.counter):
+                if is_occlusion and control.is_guess:
+                    guessed_controls.add(control.step)
+                    unstated[draw.index] = None
+                elif is_occlusion and result.begin and control.counts_others(result.begin.counter):
                     odd_controls.add(control.step)
                 else:
                     (unsure if draw.share.known else unstated)[draw.index] = None
@@ -139,6 +144,11 @@ class QueryClauses:
             ways.append(say(wording.some_work(self._names, sorted(unsure), "or"), " runs"))
         if is_cut_short:
             ways.append("a later draw that it counts" + adds)
+        if guessed_controls:
+            actor = self._names.actor(min(guessed_controls))
+            gaps.append(
+                say("whether ", actor, " leaves counting on depends on the generation, so name the chip")
+            )
         if odd_controls:
             actor = self._names.actor(min(odd_controls))
             ways.append(say("the counter moves (", actor, " leaves open what it counts)"))
@@ -152,13 +162,13 @@ class QueryClauses:
             )
         if chain.before is not None:
             ways.append("an earlier link of the chain " + ("is visible" if is_occlusion else "overflowed"))
-        if gaps or not ways:
+        if len(gaps) > bool(guessed_controls) or not ways:
             ways.append(
                 "any DB's end counter differs from its begin"
                 if is_occlusion
                 else "more primitives were needed than written"
             )
-        return ways, gaps
+        return ways, list(dict.fromkeys(gaps))
 
     def _slot_gap(self, link: Predicate, result: QueryResult) -> Text:
         """Why a slot's contents decide nothing."""
@@ -175,6 +185,15 @@ class QueryClauses:
         if result.overwritten_at:
             actor = self._names.actor(result.overwritten_at)
             return say(actor, " wrote another query's counters over the slot at ", place)
+        if result.by_shaders:
+            return say(
+                "on this chip the draws add to the slot at ",
+                place,
+                " themselves, and it was not dumped after",
+            )
+        if any(cell.doubted for cell in cells) and (words := self._doubted_words(cells, result)):
+            who = wording.suspects(self._analysis, self._trace.memory.suspected(*words), "or")
+            return say(who, " may have written the slot at ", place)
         if any(cell.doubted for cell in cells):
             return say("packets that are missing from the capture may have written the slot at ", place)
         if all(pair.exact for pair in pairs) and chip.dbs_guessed:
@@ -184,8 +203,8 @@ class QueryClauses:
                 " saw none, but the DB count is a guess, so name the chip",
             )
         memory = self._trace.memory
-        is_dumped = memory.dumped_after_run(link.location) is not None
-        if is_dumped and not memory.is_final(link.location, result.tick):
+        is_dumped = memory.snapshots.after_run(link.location) is not None
+        if is_dumped and not memory.snapshots.is_final(link.location, result.tick):
             return say(
                 "the slot at ",
                 place,
@@ -207,6 +226,10 @@ class QueryClauses:
         if any(cell.valid is False for cell in cells):
             return say("the counters at ", place, " are not marked valid")
         return say(f"the {size_bytes} bytes at ", place, " were not captured, and nothing here writes them")
+
+    def _doubted_words(self, cells: list[Cell], result: QueryResult) -> list[Word]:
+        words = (self._trace.memory.read(cell.location, result.tick, SLOT) for cell in cells if cell.doubted)
+        return [word for word in words if word.doubted]
 
     def race(self, decision: Decision, chain: Chain, outcomes: Outcomes) -> Text:
         if decision.race is None:

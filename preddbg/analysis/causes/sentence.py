@@ -1,5 +1,7 @@
 """The one sentence: why a packet runs or not, or exactly what would decide it."""
 
+from bisect import bisect_left
+
 from preddbg.analysis.causes import wording
 from preddbg.analysis.causes.evidence import (
     Chain,
@@ -30,6 +32,13 @@ _HANGS = {
     IncidentKind.WRONG_QUEUE: "cannot run on a compute queue",
     IncidentKind.WAIT_FAILS: "waits for query results that nothing writes",
 }
+_UNDEFINED = {
+    IncidentKind.WRONG_LAYOUT: "does not have this chip's layout, so what it skips is not defined",
+    IncidentKind.INDIRECT_DRAW_IN_IB2: "is an indirect draw in an IB2, which is reported to hang this chip",
+    IncidentKind.IB2_ON_COMPUTE: "calls an IB2, which a compute queue does not have",
+    IncidentKind.GENERATED_IB: "leads to an IB that a dispatch may have written since it was captured",
+}
+_NEWER_CHIP = "is on a chip that is newer than any whose packets the model knows"
 
 
 class Sentences:
@@ -85,6 +94,8 @@ class Sentences:
                     self._names.actor(decision.step),
                     " is cut short, so what the CP does with it is not defined",
                 )
+            case Cause.UNDEFINED:
+                return say(self._names.actor(decision.step), " ", self._why_undefined(decision.step))
             case Cause.HANG:
                 return say("the GPU hangs before it: ", self.hang(decision))
             case Cause.CARRIED:
@@ -97,6 +108,16 @@ class Sentences:
                 return say("the jump at ", step, f" that leads away from here {went} taken: ", inner)
             case _:
                 return self._either(decision, outcomes, depth)
+
+    def _why_undefined(self, step: int) -> str:
+        incidents = self._trace.incidents
+        first = bisect_left(incidents, step, key=lambda incident: incident.step)
+        for incident in incidents[first : first + len(_UNDEFINED)]:
+            if incident.step == step and incident.kind in _UNDEFINED:
+                return _UNDEFINED[incident.kind]
+        if self._trace.work.at(step):
+            return "runs draws or dispatches that the GPU generates, and the capture does not show how many"
+        return _NEWER_CHIP
 
     def _call(self, decision: Decision, outcomes: Outcomes, depth: int) -> Text:
         inner, steps = decision.parts[0], self._trace.steps
@@ -208,6 +229,10 @@ class Sentences:
                 return say(
                     "reads ", self._names.memory(predicate.location), ", which is not aligned as it must be"
                 )
+            case Flaw.QUEUE:
+                return say("is on a compute queue, which has no such packet")
+            case Flaw.GENERATION:
+                return say(_NEWER_CHIP)
             case Flaw.FIRMWARE:
                 return say("continues a stream-out chain of a kind that this firmware is known to get wrong")
             case _ if predicate.op == PredicateOp.BOOL32:

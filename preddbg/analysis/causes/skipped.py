@@ -8,8 +8,7 @@ from preddbg.analysis.causes.sentence import Sentences
 from preddbg.analysis.causes.wording import Outcomes, would_have_written
 from preddbg.analysis.naming.text import say
 from preddbg.analysis.run import Analysis
-from preddbg.trace.decisions import Decision
-from preddbg.trace.journal import Write
+from preddbg.trace.decisions import Decision, Write
 
 _MAX_LISTED = 3
 

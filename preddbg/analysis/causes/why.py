@@ -18,7 +18,7 @@ from preddbg.capture.model import Level
 from preddbg.capture.source import WorkKind
 from preddbg.plain_text import printable
 from preddbg.trace.decisions import ALWAYS, Cause, Decision
-from preddbg.trace.journal import Writer
+from preddbg.trace.engines import Writer
 from preddbg.trace.locations import after
 from preddbg.trace.trace import Trace
 from preddbg.trace.verdicts import DRAWN, SKIPPED, UNKNOWN, UNREACHED, Assumption
@@ -104,13 +104,12 @@ def explain_memory(analysis: Analysis, location: int, step: int) -> tuple[Reason
     return tuple(builder.reasons)
 
 
-def assumptions(analysis: Analysis, decision: Decision) -> tuple[str, ...]:
-    """List what a verdict takes for granted."""
-    found = (
-        [assumption.value for assumption in Assumption if assumption in decision.assumes]
-        if decision.assumes
-        else []
-    )
+def assumptions(analysis: Analysis, decision: Decision, step: int | None) -> tuple[str, ...]:
+    """List what the verdict for the packet at a step takes for granted."""
+    assumes = decision.assumes
+    if step is not None and any(visit.may_be_generated for visit in analysis.trace.steps.stack(step)):
+        assumes |= {Assumption.DISPATCHES_LEAVE_IBS}
+    found = [assumption.value for assumption in Assumption if assumption in assumes] if assumes else []
     capture = analysis.trace.capture
     if not decision.is_off and (capture.assumes or capture.is_script):
         setters = (each.parts[0] if each.cause is Cause.CARRIED else each for each in decision.conditions())
@@ -184,7 +183,7 @@ def _explain(
         decision.lean,
         decision.race,
         sentence,
-        assumptions(analysis, decision),
+        assumptions(analysis, decision, step),
         tuple(builder.reasons),
         deciders_of(analysis, decision),
         sources_of(decision),

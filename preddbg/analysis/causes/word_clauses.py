@@ -18,7 +18,8 @@ from preddbg.analysis.run import Analysis
 from preddbg.pm4.enums import Compare
 from preddbg.trace.decisions import Cause, Comparison, Decision, Predicate
 from preddbg.trace.locations import step_of
-from preddbg.trace.memory import Origin, Word
+from preddbg.trace.decisions import Origin
+from preddbg.trace.decisions import Word
 from preddbg.trace.verdicts import DRAWN, UNKNOWN
 
 _MAX_DEPTH = 3
@@ -67,31 +68,40 @@ class WordClauses:
         """Why words leave a condition open, with the lean if there is one."""
         words = [word for word in words_of(decision) if word.value is None]
         doubted = [] if decision.lean is None else self._doubted(words, 0)
-        is_disputed = any(hop.origin is Origin.AFTER_RUN for word in words for hop in hops(word))
+        is_disputed = any(hop.origin.is_dump for word in words for hop in hops(word))
         if decision.lean is None or not (doubted or is_disputed):
             causes = joined(self._causes(words), ", and ")
             return say(asks, "; ", causes) if causes else asks
         lean = outcomes.of(decision.lean is DRAWN)
         if not doubted:
-            return say(
-                f"{lean} going by the memory dumped after the run, but something unseen has changed it"
-            )
-        dispatches, gaps = self._trace.memory.suspects(*doubted)
-        who = wording.suspects(self._analysis, dispatches, gaps, "and")
+            return say(f"{lean} going by the memory dumped afterwards, but something unseen has changed it")
+        suspected = self._trace.memory.suspected(*doubted)
+        who = wording.suspects(self._analysis, suspected, "and")
         # A 64-bit value goes by its low dword.
         places = {
             word.location: word
             for word in doubted
             if all(word.location != other.location + 4 for other in doubted)
         }
-        values = [word.lean for word in places.values()]
-        held = ""
-        if len(values) == 1 and values[0] is not None:
-            is_later = any(word.origin is Origin.AFTER_RUN for word in places.values())
-            held = f" (it held {number(values[0])}{' after the run' if is_later else ''})"
-        writes = "they write" if len(dispatches) + len(gaps) > 1 else "it writes"
+        held = self._what_was_seen(next(iter(places.values()))) if len(places) == 1 else ""
+        writes = "they write" if sum(map(len, suspected)) > 1 else "it writes"
         names = listing([self._names.memory(location) for location in places])
         return say(f"{lean} if ", who, " left ", names, f" alone{held}; what {writes} is not stated")
+
+    def _what_was_seen(self, word: Word) -> str:
+        """The values on which a lean rests, in brackets."""
+        if word.lean is None:
+            return ""
+        if not word.is_doubted_later:
+            return f" (it held {number(word.lean)})"
+        before = self._trace.memory.before_submit(word)
+        if word.origin is Origin.AFTER_RUN or before is None:
+            moment = "the run" if word.origin is Origin.AFTER_RUN else "this submit"
+            return f" (it held {number(word.lean)} after {moment})"
+        return (
+            f" ({number(before)} before this submit and {number(word.lean)} after; "
+            "work on each side of the read could have changed it)"
+        )
 
     def _doubted(self, words: list[Word], depth: int) -> list[Word]:
         """The words that a lean takes to be unchanged."""
@@ -119,14 +129,17 @@ class WordClauses:
         place = names.memory(location)
         if root.write and root.write.decision.verdict is UNKNOWN:
             return say(names.actor(root.write.step), ", which writes ", place, ", may not have run")
-        who = wording.suspects(self._analysis, *self._trace.memory.suspects(root), "or")
+        suspected = self._trace.memory.suspected(root)
+        if root.lean is None:
+            suspected = suspected._replace(draws=())  # few draws write, so the absence is the cause to name
+        who = wording.suspects(self._analysis, suspected, "or")
         if root.lean is not None and who:
             return say(who, " may have changed ", place)
-        if root.origin is Origin.AFTER_RUN:
-            return say("the starting contents and the dump after the run disagree on ", place)
+        if root.origin.is_dump:
+            return say("the starting contents and the later dump disagree on ", place)
         if root.write is None or root.origin is Origin.ABSENT:
             absent = " are not declared" if self._trace.capture.is_script else " were not captured"
-            if self._trace.memory.dumped_after_run(root.location) is not None:
+            if self._trace.memory.snapshots.after_run(root.location) is not None:
                 absent = " are written again later, so the dump after the run cannot speak for them"
             return say(
                 f"the {size_bytes} bytes at ",
@@ -153,26 +166,40 @@ class WordClauses:
             return say(
                 names.rival(found[1]), " and the read at ", read, " swap places, since no fence orders them"
             )
+        if hazard is not None and hazard.later_write:
+            earlier, later = names.actor(hazard.write.step), names.actor(hazard.later_write.step)
+            return say(later, " writes it before ", earlier, " does, since ", wording.missing_steps(hazard))
         if hazard is not None:
             read, writer = names.step(hazard.read_step), names.actor(hazard.write.step)
             call = names.call(hazard.read_step)
             untracked = " (NO_HAZARD_TRACKING)" if call and "NO_HAZARD_TRACKING" in call.flags else ""
             missing = say(wording.missing_steps(hazard), untracked)
             return say("the read at ", read, " overtakes the write by ", writer, ", since ", missing)
-        if word.origin is Origin.AFTER_RUN or original(word).origin is Origin.AFTER_RUN:
-            return say("the read overtakes a dispatch that wrote it, since no full barrier lies between them")
+        if word.origin.is_dump or original(word).origin.is_dump:
+            return say("the read overtakes a shader that wrote it, since no full barrier lies between them")
         return say(
             "a packet that writes ", names.memory(word.location), " goes the other way in a race of its own"
         )
 
     def fact(self, chain: Chain) -> Text:
         link = next(
-            (link for _, link in reversed(chain.links) if any(word.value for word in link.words)),
+            (
+                link
+                for _, link in reversed(chain.links)
+                if any(word.value or word.is_nonzero for word in link.words)
+            ),
             chain.links[-1][1],
         )
         if not link.words:
             return say("an earlier link of the chain holds")
         low, value = link.words[0], wording.value_of(link.words)
+        if not any(word.value for word in link.words) and (
+            sure := [word for word in link.words if word.is_nonzero]
+        ):
+            reason = (
+                "is a counter with its valid bit set" if sure[0].counter else "has had samples added to it"
+            )
+            return say("the value at ", self._names.memory(low.location), f" {reason}, so it is not zero")
         if value is not None and value >> 32:
             return say("the 64-bit value at ", self._names.memory(low.location), f" is {number(value)}")
         known = low if low.value or value is not None else link.words[-1]

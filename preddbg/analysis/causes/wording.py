@@ -10,11 +10,9 @@ from preddbg.plain_text import counted
 from preddbg.pm4.enums import Compare, PredicateOp
 from preddbg.pm4.header import opcode_of
 from preddbg.pm4.opcodes import is_known
-from preddbg.trace.decisions import Comparison, Decision, Predicate
-from preddbg.trace.journal import Write
-from preddbg.trace.memory import Word
+from preddbg.trace.decisions import Comparison, Decision, Hazard, Predicate, Word, Write
 from preddbg.trace.steps import Filler
-from preddbg.trace.sync import Hazard
+from preddbg.trace.suspects import Suspected
 from preddbg.trace.verdicts import DRAWN, UNKNOWN
 
 MAX_NAMED = 6
@@ -113,13 +111,14 @@ def some_unseen(analysis: Analysis, steps: Sequence[int]) -> list[Piece]:
     return pieces + ([counted(len(steps) - 2, "more gap")] if len(steps) > 2 else [])
 
 
-def suspects(analysis: Analysis, dispatches: Sequence[int], gaps: Sequence[int], conjunction: str) -> Text:
+def suspects(analysis: Analysis, suspected: Suspected, conjunction: str) -> Text:
     pieces: list[Piece] = []
-    if dispatches:
-        # The latest are the likeliest writers.
-        indices = [analysis.trace.work.at(step)[0] for step in dispatches[-MAX_NAMED:]]
-        pieces.append(some_work(analysis.names, indices, conjunction, len(dispatches)))
-    return listing(pieces + some_unseen(analysis, gaps), conjunction)
+    for steps in (suspected.dispatches, suspected.draws):
+        if steps:
+            # The latest are the likeliest writers.
+            indices = [analysis.trace.work.at(step)[0] for step in steps[-MAX_NAMED:]]
+            pieces.append(some_work(analysis.names, indices, conjunction, len(steps)))
+    return listing(pieces + some_unseen(analysis, suspected.unseen), conjunction)
 
 
 def would_have_written(names: Names, write: Write, location: int) -> Text:

@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 
 from preddbg.analysis.rules import (
+    chips,
     framing,
     gating,
     hangs,
@@ -42,6 +43,10 @@ _CHECKS: tuple[Callable[[Report], None], ...] = (
     hangs.check_dead_blocks,
     ordering.check_reads,
     ordering.check_timestamps,
+    chips.check_forms,
+    chips.check_engines,
+    chips.check_calls,
+    chips.check_type0,
     levels.check_queues,
     levels.check_nesting,
     levels.check_targets,

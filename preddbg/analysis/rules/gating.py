@@ -12,7 +12,7 @@ from preddbg.pm4.opcodes import Op
 from preddbg.pm4.registers import event_name
 from preddbg.trace.columns import NEVER, Column
 from preddbg.trace.decisions import Cause
-from preddbg.trace.journal import Writer
+from preddbg.trace.engines import Writer
 from preddbg.trace.verdicts import DRAWN, SKIPPED
 
 _WRITES = (Op.WRITE_DATA, Op.COPY_DATA, Op.DMA_DATA, Op.CP_DMA, Op.ATOMIC_MEM)

@@ -6,10 +6,9 @@ from preddbg.analysis.rules.report import ERROR, WARNING, Report, Severity
 from preddbg.pm4.enums import Compare, PredicateOp
 from preddbg.trace.counters import CounterDump, DumpKind
 from preddbg.trace.decisions import Comparison, Predicate
+from preddbg.trace.engines import POLL, SLOT, Writer
 from preddbg.trace.incidents import IncidentKind
-from preddbg.trace.journal import Writer
 from preddbg.trace.locations import during
-from preddbg.trace.memory import SLOT, Origin
 from preddbg.trace.queries import END_OFFSETS_BYTES, kind_read_by
 from preddbg.trace.slots import DB_STRIDE_BYTES, END_OFFSET_BYTES
 from preddbg.trace.sync import any_between
@@ -65,11 +64,15 @@ def _no_end(report: Report, step: int, predicate: Predicate) -> bool:
     slot = predicate.location
     end_location = slot + END_OFFSETS_BYTES[kind_read_by(predicate.op)]
     begin, end = report.queries.last_dump(slot, step), report.queries.last_dump(end_location, step)
-    if begin is None or (end and end.step > begin.step) or any_between(trace.memory.gaps, begin.step, step):
+    if (
+        begin is None
+        or (end and end.step > begin.step)
+        or any_between(trace.memory.suspects.gaps, begin.step, step)
+    ):
         return False
     is_invalid = predicate.query is not None and predicate.query.ready is False
     cell = trace.slots.cell(end_location + begin.stride_bytes * begin.lanes[0], during(step))
-    is_supplied = cell.origin is Origin.AFTER_RUN or (cell.write and cell.write.tick > during(begin.step))
+    is_supplied = cell.origin.is_dump or (cell.write and cell.write.tick > during(begin.step))
     if (is_supplied and cell.valid is not False and not is_invalid) or report.queries.is_dummy(begin.step):
         return False
     if add := report.entry("QUERY-NO-END", _severity(report, step) if is_invalid else WARNING, step):
@@ -148,7 +151,7 @@ def _never_valid(report: Report, step: int, slot: int, is_occlusion: bool) -> No
 
 def _why_unwritten(report: Report, step: int, location: int) -> tuple[Text, list[int]]:
     trace, names = report.trace, report.names
-    write = trace.memory.read(location, during(step)).write
+    write = trace.memory.read(location, during(step), POLL).write
     last = write.step if write and write.writer is not Writer.CPU else -1
     cause = say("It was last written by ", names.actor(last), ".") if last >= 0 else Text()
     gap = " " if cause else ""

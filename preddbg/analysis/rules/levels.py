@@ -12,6 +12,7 @@ from preddbg.capture.memory import ADDRESS_MASK
 from preddbg.capture.model import Level, Queue
 from preddbg.capture.source import LabelKind
 from preddbg.plain_text import counted, printable
+from preddbg.pm4.chips import Generation
 from preddbg.pm4.opcodes import Op
 from preddbg.trace.decisions import Flaw
 from preddbg.trace.incidents import IncidentKind
@@ -43,9 +44,13 @@ def check_queues(report: Report) -> None:
     for add in report.entries("QUEUE-GFX-ONLY", ERROR, draws[on_compute[draws]]):
         add(names.actor(add.step), " is on a compute queue, which cannot draw.", fix=to_graphics)
     steps = report.columns.packets(Op.SET_PREDICATION)
-    for add in report.entries("QUEUE-GFX-ONLY", WARNING, steps[on_compute[steps]]):
+    if trace.chip.may_be(Generation.GFX6):
+        return  # its compute queues have a PFP
+    is_console = trace.chip.console
+    for add in report.entries("QUEUE-GFX-ONLY", WARNING if is_console else ERROR, steps[on_compute[steps]]):
         add(
-            "SET_PREDICATION is on a compute queue, where it is not known to work.",
+            "SET_PREDICATION is on a compute queue, ",
+            "where it is not known to work." if is_console else "which has no such packet.",
             fix="Put COND_EXEC before each dispatch, as drivers do.",
         )
 

@@ -13,15 +13,13 @@ from preddbg.pm4.chips import Generation
 from preddbg.pm4.enums import Event
 from preddbg.pm4.opcodes import Op
 from preddbg.trace.columns import ABSENT, Column, Mask
-from preddbg.trace.decisions import Cause, Decision
-from preddbg.trace.journal import Writer
+from preddbg.trace.decisions import Cause, Decision, Hazard, Origin, Predicate, Word, Write
+from preddbg.trace.engines import ME, PFP, SHADERS, Need, Reader, Writer
 from preddbg.trace.locations import step_of
-from preddbg.trace.memory import ME, PFP, Origin, Word
 from preddbg.trace.steps import Filler
-from preddbg.trace.sync import Hazard, Need, Reader, any_between
+from preddbg.trace.sync import any_between
 from preddbg.trace.verdicts import UNKNOWN
 
-_SHADERS = (Writer.DISPATCH, Writer.DRAW)
 _BARRIERS = (
     Op.EVENT_WRITE,
     Op.WAIT_REG_MEM,
@@ -42,7 +40,7 @@ _SCRIPT_CALLS = {
 
 
 def check_reads(report: Report) -> None:
-    dispatches = report.trace.memory.dispatches
+    dispatches = report.trace.memory.suspects.dispatches
     # A barrier that may or may not run is missing data, and so no fault.
     barriers = report.columns.packets(*_BARRIERS)
     doubtful = barriers[report.trace.step_verdicts[barriers] == UNKNOWN].tolist()
@@ -54,7 +52,8 @@ def check_reads(report: Report) -> None:
         for hazard in hazards:
             if (pair := (hazard.write.step, hazard.read_step)) not in said:
                 said.add(pair)
-                severity = NOTE if any_between(doubtful, *pair) else WARNING
+                is_excused = report.trace.memory.sync.excuse(hazard.missing)
+                severity = NOTE if is_excused or any_between(doubtful, *pair) else WARNING
                 _hazard(report, severity, decision, hazard, _read_location(words, hazard))
         if dispatches and not hazards and decision.cause is Cause.PREDICATE:
             _undeclared(report, decision.step, hops(words[0])[-1])
@@ -63,7 +62,13 @@ def check_reads(report: Report) -> None:
 def _reads(report: Report) -> Iterator[tuple[Decision, tuple[Word, ...]]]:
     for decision in report.trace.decisions:
         evidence = decision.evidence
-        if evidence is not None and evidence.words and decision.cause in (Cause.PREDICATE, Cause.COND_EXEC):
+        is_plain = isinstance(evidence, Predicate) and evidence.is_plain
+        if (
+            evidence
+            and not is_plain
+            and evidence.words
+            and decision.cause in (Cause.PREDICATE, Cause.COND_EXEC)
+        ):
             yield decision, evidence.words
 
 
@@ -74,7 +79,10 @@ def _read_location(words: tuple[Word, ...], hazard: Hazard) -> int:
 
 def _hazard(report: Report, severity: Severity, decision: Decision, hazard: Hazard, location: int) -> None:
     survey, names, write, step = report.survey, report.names, hazard.write, hazard.read_step
-    if write.writer in _SHADERS or (report.is_script and step != decision.step):
+    if hazard.later_write:
+        _unordered_writes(report, severity, hazard, hazard.later_write, location)
+        return
+    if write.writer in SHADERS or (report.is_script and step != decision.step):
         # Whether L2 has to be written back depends on the generation.
         severity = report.on_this_chip(severity) if hazard.missing == (Need.WRITE_BACK,) else severity
         if add := report.entry("SYNC-SHADER", severity, step):
@@ -95,20 +103,38 @@ def _hazard(report: Report, severity: Severity, decision: Decision, hazard: Haza
         )
 
 
+def _unordered_writes(
+    report: Report, severity: Severity, hazard: Hazard, later: Write, location: int
+) -> None:
+    names = report.names
+    if add := report.entry("SYNC-WRITES", severity, later.step):
+        add(
+            "This can write ",
+            names.memory(location),
+            " before ",
+            names.actor(hazard.write.step),
+            " does, so the read at ",
+            names.step(hazard.read_step),
+            " may find the earlier of the two values.",
+            fix=_remedy(report, later.step, hazard.missing, before="this write"),
+            related=[hazard.write.step, hazard.read_step],
+        )
+
+
 def _undeclared(report: Report, step: int, word: Word) -> None:
     memory = report.trace.memory
     read_step = step_of(word.tick)
-    index = bisect_left(memory.dispatches, read_step) - 1
-    if index < 0 or word.origin is Origin.EDITED or not memory.dispatches_reach(word.location):
+    index = bisect_left(memory.suspects.dispatches, read_step) - 1
+    if index < 0 or word.origin is Origin.EDITED or not memory.suspects.dispatches_reach(word.location):
         return
-    dispatch = memory.dispatches[index]
+    dispatch = memory.suspects.dispatches[index]
     if word.write and word.write.step > dispatch:
         return
     on_pfp = report.survey.submit(step).queue is Queue.GFX
     own_reader = PFP if on_pfp else ME
     reader = own_reader if read_step == step else _COPY
     missing = memory.sync.missing(Writer.DISPATCH, word.location, dispatch, read_step, reader)
-    if missing and (add := report.entry("SYNC-SHADER", NOTE, read_step)):
+    if missing and not memory.sync.excuse(missing) and (add := report.entry("SYNC-SHADER", NOTE, read_step)):
         _too_soon(report, add, step, dispatch, Writer.DISPATCH, word.location, missing)
 
 
@@ -123,7 +149,7 @@ def _too_soon(
 ) -> None:
     names, sync = report.names, report.trace.memory.sync
     is_declared = add.severity is WARNING or not any_between(
-        report.trace.memory.dispatches, write_step, write_step + 1
+        report.trace.memory.suspects.dispatches, write_step, write_step + 1
     )
     wait = sync.waits[writer].first_for(write_step) if writer in sync.waits else None
     is_late = wait is not None and wait > add.step and not any_between(sync.settled, add.step, wait)
@@ -145,10 +171,10 @@ def _too_soon(
     )
 
 
-def _remedy(report: Report, step: int, missing: tuple[Need, ...]) -> Text:
+def _remedy(report: Report, step: int, missing: tuple[Need, ...], before: str = "the read") -> Text:
     call = report.names.call(step)
     if call is None:
-        return say("Before the read, add ", listing([need.value for need in missing], "and then"), ".")
+        return say(f"Before {before}, add ", listing([need.value for need in missing], "and then"), ".")
     calls = listing(
         [*dict.fromkeys(_SCRIPT_CALLS.get(need, "InsertWaitUntilIdle") for need in missing)], "and then"
     )

@@ -12,10 +12,9 @@ from preddbg.pm4.enums import PredicateOp
 from preddbg.pm4.opcodes import Op
 from preddbg.trace.columns import Column
 from preddbg.trace.counters import DumpKind
-from preddbg.trace.decisions import Cause, Decision, Flaw, Predicate
-from preddbg.trace.journal import Write, Writer
+from preddbg.trace.decisions import Cause, Decision, Flaw, Predicate, Word, Write
+from preddbg.trace.engines import Writer
 from preddbg.trace.locations import address_of, during
-from preddbg.trace.memory import Word
 from preddbg.trace.queries import END_OFFSETS_BYTES, kind_read_by
 from preddbg.trace.trace import Trace
 
@@ -50,14 +49,19 @@ def check_fields(report: Report) -> None:
             _operation(report, step, predicate)
         elif flaw is Flaw.ALIGNMENT:
             _alignment(report, step, predicate)
-        elif flaw is not Flaw.LAYOUT and not address_of(predicate.location):
+        elif flaw not in (Flaw.LAYOUT, Flaw.QUEUE) and not address_of(predicate.location):
             if add := report.entry("PRED-NULL", ERROR, step):
                 add(
                     f"This {PredicateOp(predicate.op).name} predicate reads address 0; ",
                     "it does not turn predication off.",
                     fix="Use operation CLEAR to turn it off.",
                 )
-        elif predicate.op == _BOOL64 and predicate.words and predicate.words[1].value:
+        elif (
+            predicate.op == _BOOL64
+            and not predicate.is_plain
+            and predicate.words
+            and predicate.words[1].value
+        ):
             _width(report, step, *predicate.words)
 
 

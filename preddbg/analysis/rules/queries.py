@@ -12,10 +12,10 @@ from preddbg.plain_text import counted
 from preddbg.pm4.enums import PredicateOp
 from preddbg.trace.columns import Column, Mask
 from preddbg.trace.counters import VALID, CounterDump, DumpKind
-from preddbg.trace.decisions import Decision, Predicate
+from preddbg.trace.decisions import Decision, Predicate, QueryResult
 from preddbg.trace.locations import during
 from preddbg.trace.queries import slot_bytes
-from preddbg.trace.slots import DB_STRIDE_BYTES, END_OFFSET_BYTES, QueryResult
+from preddbg.trace.slots import DB_STRIDE_BYTES, END_OFFSET_BYTES
 from preddbg.trace.sync import any_between
 
 
@@ -243,7 +243,7 @@ def _counting_off(report: Report, chain: list[tuple[int, CounterDump, CounterDum
 
 def check_snapshots(report: Report) -> None:
     survey, trace = report.survey, report.trace
-    if not trace.memory.after_run:
+    if not trace.memory.has_snapshots:
         return
     slots: dict[int, list[CounterDump]] = {}
     for location, dumps in report.queries.stored_by_location.items():
@@ -269,9 +269,9 @@ def _contradiction(report: Report, dumps: list[CounterDump]) -> str | None:
     memory = report.trace.memory
     found = [_snapshot(report, dump) for dump in dumps]
     values = [value for counters in found for value in counters.values()]
-    if not values or any(list(memory.gaps[-1:]) > [dump.step] for dump in dumps):
+    if not values or any(list(memory.suspects.gaps[-1:]) > [dump.step] for dump in dumps):
         return None
-    if not any(values) and list(memory.dispatches[-1:]) > [dumps[-1].step]:
+    if not any(values) and list(memory.suspects.dispatches[-1:]) > [dumps[-1].step]:
         return None  # any dispatch may be a fill that reset the slot
     if not any(value & VALID for value in values):
         if all(report.queries.is_dummy(dump.step) for dump in dumps):
@@ -279,6 +279,9 @@ def _contradiction(report: Report, dumps: list[CounterDump]) -> str | None:
         return "no block has a valid bit. Real hardware would wait here, if a predicate asked for the result."
     if report.trace.chip.dbs_guessed:
         return None
+    if report.trace.chip.mask_guessed:  # a DB that wrote nothing may be disabled
+        writing = {db for counters in found for db, value in counters.items() if value & VALID}
+        found = [{db: value for db, value in counters.items() if db in writing} for counters in found]
     for dump, counters in reversed(list(zip(dumps, found, strict=True))):
         if invalid := [db for db, value in counters.items() if not value & VALID]:
             half = "begin" if dump.step == report.queries.query_of(dump).begin_step else "end"
@@ -296,7 +299,7 @@ def _snapshot(report: Report, dump: CounterDump) -> dict[int, int]:
     counters = {}
     for db in dump.lanes:
         location = dump.location + dump.stride_bytes * db
-        low, high = memory.dumped_after_run(location), memory.dumped_after_run(location + 4)
+        low, high = memory.snapshots.after_run(location), memory.snapshots.after_run(location + 4)
         if low is None or high is None:
             continue
         # With a guessed DB count, the journal holds only the first DB's write.

@@ -83,7 +83,9 @@ def _repeats(report: Report, settings: _Settings, rows: Column, loads: Column) -
     """Which of these settings give their state the value that it surely has already."""
     states, steps, values = settings
     before = rows - 1
-    upsets = np.union1d(loads, np.array([*report.trace.memory.gaps, *report.trace.submit_starts], np.int64))
+    upsets = np.union1d(
+        loads, np.array([*report.trace.memory.suspects.gaps, *report.trace.submit_starts], np.int64)
+    )
     was_set = (rows > 0) & (states[before] == states[rows]) & report.columns.certain[steps[before]]
     still_holds = first_after(upsets, steps[before]) > steps[rows]
     return np.asarray(was_set & still_holds & (values[before] == values[rows]) & (values[rows] != ABSENT))
@@ -118,7 +120,7 @@ def _describe(report: Report, add: Entry, settings: _Settings, *, row: int, user
     state = settings.states.item(row)
     earlier = settings.steps.item(row - 1) if row and settings.states[row - 1] == state else None
     if earlier is not None and (
-        not report.columns.certain[earlier] or any_between(trace.memory.gaps, earlier, add.step)
+        not report.columns.certain[earlier] or any_between(trace.memory.suspects.gaps, earlier, add.step)
     ):
         earlier = None
     old = None if earlier is None else _value(report, settings, row - 1)

@@ -127,6 +127,13 @@ FAMILIES: dict[str, tuple[Rule, ...]] = {
             "The dummy dump that gfx9 needs before a timestamp.",
         ),
         Rule(
+            "QUERY-OLD-EVENT",
+            "ZPASS_DONE on gfx11 or later",
+            "error",
+            "From gfx11 on, event 0x15 is WAIT_SYNC and dumps no counters, so the query gets no result.",
+            "Event 0x39 and EVENT_WRITE_ZPASS, and a chip that may be older.",
+        ),
+        Rule(
             "QUERY-OVERLAP",
             "Query slots overlap",
             "error",
@@ -201,10 +208,19 @@ FAMILIES: dict[str, tuple[Rule, ...]] = {
         Rule(
             "SYNC-SHADER",
             "Read before the shader has finished",
-            "warning, or a note if the write is not declared or a barrier in between may run",
+            "warning, or a note if the write is not declared, a barrier in between may run, or only "
+            "gfx12's write-back is missing",
             "A shader's write needs a wait for the shader, on gfx6-8 an L2 write-back, and PFP_SYNC_ME "
             "before the read. In a script, NO_HAZARD_TRACKING leaves these to you.",
             "Values that the CPU or a packet wrote last, and draws that are not declared to write the word.",
+        ),
+        Rule(
+            "SYNC-WRITES",
+            "Two writes in no order",
+            "warning, or a note if a barrier in between may run",
+            "Two engines write one word with nothing to order them, so a later read can find the earlier "
+            "value.",
+            "Two writes by one engine, and an end-of-pipe write after any other.",
         ),
         Rule(
             "WAIT-NEVER",
@@ -227,9 +243,18 @@ FAMILIES: dict[str, tuple[Rule, ...]] = {
         Rule(
             "QUEUE-GFX-ONLY",
             "Graphics packet on a compute queue",
-            "error, or a warning for SET_PREDICATION",
-            "A compute queue cannot run a draw, an occlusion counter dump or PFP_SYNC_ME.",
+            "error, or a warning for SET_PREDICATION on a console",
+            "A compute queue cannot run a draw or an occlusion counter dump, nor from gfx7 on SET_PREDICATION or "
+            "PFP_SYNC_ME.",
             "The compute bit in a header, which does not change the queue.",
+        ),
+        Rule(
+            "QUEUE-CONSTANT",
+            "Constant engine packet in another buffer",
+            "warning",
+            "WRITE_CONST_RAM and its relatives in a draw buffer show that the two buffers were mixed up.",
+            "The packets by which the two engines wait for each other, and a buffer whose engine is not "
+            "known.",
         ),
         Rule(
             "IB-DEPTH",
@@ -244,6 +269,34 @@ FAMILIES: dict[str, tuple[Rule, ...]] = {
             "warning",
             "This packet is reported to hang in a nested IB.",
             "The same packet in IB1, and counter dumps in an IB2.",
+        ),
+        Rule(
+            "IB2-INDIRECT-DRAW",
+            "Indirect draw in an IB2",
+            "warning",
+            "RADV states that this hangs gfx6 and gfx7.",
+            "gfx8 and later, consoles, a guessed chip, and direct draws.",
+        ),
+        Rule(
+            "IB2-COMPUTE",
+            "IB2 on a compute queue",
+            "warning",
+            "A Radeon's compute queue has no level below IB1.",
+            "Chains, calls from the ring, and consoles.",
+        ),
+        Rule(
+            "IB-NULL",
+            "Call to address 0",
+            "error, or a warning if its size is 0 too",
+            "A call or a chain was never given its target.",
+            "A capture that holds packets at address 0.",
+        ),
+        Rule(
+            "IB-GENERATED",
+            "IB may be written by a dispatch",
+            "note",
+            "A dispatch was handed the IB's address and waited for, so what the IB does is unknown.",
+            "A dispatch whose writes are stated, or that nothing waits for.",
         ),
         Rule(
             "IB-AFTER-CHAIN",
@@ -267,6 +320,13 @@ FAMILIES: dict[str, tuple[Rule, ...]] = {
             "This is usual for a ring dump.",
         ),
         Rule(
+            "COND-LAYOUT",
+            "COND_EXEC has the wrong layout",
+            "error",
+            "The packet is 4 dwords long on gfx6, and 5 from gfx7 on.",
+            "Either length on a console or a guessed chip.",
+        ),
+        Rule(
             "COND-SPLIT",
             "COND_EXEC count is wrong",
             "error, or a warning if it ends past the buffer",
@@ -288,6 +348,13 @@ FAMILIES: dict[str, tuple[Rule, ...]] = {
             "The count of the one before is the usual cause.",
             "Type 0, type 2, unused space, the start of a paste, "
             "and memory that may have been reused since it ran.",
+        ),
+        Rule(
+            "PKT-TYPE0",
+            "Type-0 header",
+            "warning, or a note at the start of a paste or after a gap",
+            "No open driver and no PS4 title sends type 0, so the packet boundaries have probably been lost.",
+            "Xbox One, whose firmware is not known, and a buffer's unused end.",
         ),
         Rule(
             "MEM-UNMAPPED",

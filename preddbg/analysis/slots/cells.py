@@ -9,11 +9,11 @@ from preddbg.analysis.causes.wording import number
 from preddbg.analysis.naming.text import Text, say
 from preddbg.analysis.run import Analysis
 from preddbg.analysis.slots.focus import Subject
+from preddbg.trace.cells import Cell, Pair
 from preddbg.trace.counters import CounterDump, DumpKind
-from preddbg.trace.journal import Copy, Write, Writer
-from preddbg.trace.memory import Origin, Word
+from preddbg.trace.decisions import Copy, Origin, Word, Write
+from preddbg.trace.engines import Writer
 from preddbg.trace.queries import END_OFFSETS_BYTES
-from preddbg.trace.slots import Cell, Pair
 from preddbg.trace.trace import Trace
 from preddbg.trace.verdicts import UNKNOWN
 
@@ -192,7 +192,7 @@ def _verb(word: Word, write: Write) -> str:
 
 def _origin(analysis: Analysis, word: Word) -> Text:
     write, names = word.write, analysis.names
-    if write is None or write.writer is Writer.CPU or word.origin is Origin.AFTER_RUN:
+    if write is None or write.writer is Writer.CPU or word.origin.is_dump:
         # Nothing in a script is captured: what it does not declare comes from the lowering.
         captured = "preset by the lowering" if analysis.trace.capture.is_script else Origin.CAPTURED.value
         words = {Origin.EDITED: "set by a what-if", Origin.CAPTURED: captured}
@@ -201,8 +201,8 @@ def _origin(analysis: Analysis, word: Word) -> Text:
         how = "" if word.origin is Origin.WRITTEN else f" ({word.origin.value})"
         maybe = ", if it ran" if write.decision.verdict is UNKNOWN else ""
         text = say(f"{_verb(word, write)} by ", names.actor(write.step), how, maybe)
-    if word.doubted is not None and (suspects := [s[-1] for s in analysis.trace.memory.suspects(word) if s]):
+    if word.doubted is not None and (suspects := [s[-1] for s in analysis.trace.memory.suspected(word) if s]):
         text = say(text, "; ", names.actor(max(suspects)), " may have changed it")
-    if word.race and word.hazard and word.hazard.write is write:
+    if word.race and word.hazard and word.hazard.is_about(write):
         text = say(text, ", with no barrier before the read")
     return text

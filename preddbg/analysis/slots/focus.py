@@ -10,7 +10,7 @@ from preddbg.analysis.causes.explanation import Source
 from preddbg.analysis.run import Analysis, kept
 from preddbg.trace.counters import DumpKind
 from preddbg.trace.decisions import Comparison, Decision, Predicate
-from preddbg.trace.journal import Writer
+from preddbg.trace.engines import Writer
 from preddbg.trace.queries import Query
 from preddbg.trace.trace import Trace
 

@@ -12,12 +12,11 @@ from preddbg.analysis.run import Analysis, kept
 from preddbg.analysis.slots.cells import ASSUMED, Holds, HopView, PairView, hop_views, pair_view
 from preddbg.analysis.slots.focus import Focus, Subject, Tie, evidence_of
 from preddbg.plain_text import counted
+from preddbg.trace.cells import Cell, Pair
 from preddbg.trace.counters import DumpKind, Totals
-from preddbg.trace.decisions import Comparison, Predicate
-from preddbg.trace.journal import Write, Writer
+from preddbg.trace.decisions import Comparison, Origin, Predicate, QueryResult, Word, Write
+from preddbg.trace.engines import Writer
 from preddbg.trace.locations import after, during
-from preddbg.trace.memory import Origin, Word
-from preddbg.trace.slots import Cell, Pair, QueryResult
 from preddbg.trace.trace import Trace
 from preddbg.trace.verdicts import SKIPPED
 
@@ -116,7 +115,7 @@ def draw_shares(trace: Trace, view: SlotView, cursor: int) -> list[DrawShare]:
 
 def _same_since(trace: Trace, cursor: int) -> int:
     """The first step after which slots look as they do at the cursor, so that their views can be reused."""
-    journal, gaps = trace.memory.journal, trace.memory.gaps
+    journal, gaps = trace.memory.journal, trace.memory.suspects.gaps
     writes, spots = journal.count_before(after(cursor)), bisect_right(gaps, cursor)
     changed = max(journal.writes[writes - 1].step if writes else -1, gaps[spots - 1] if spots else -1)
     return min(changed + 1, cursor)
@@ -322,7 +321,7 @@ def _legend(
     letters = {cell.letter for row in rows for cell in (row.begin, row.end) if cell.letter}
     if letters:
         yield f"{', '.join(sorted(letters, reverse=True))}: running total, not in the capture"
-    for origin in (Origin.CAPTURED, Origin.DECLARED, Origin.AFTER_RUN):
+    for origin in (Origin.CAPTURED, Origin.DECLARED, Origin.AFTER_RUN, Origin.AFTER_SUBMIT):
         if any(
             cell.origin is origin and pair.enabled and not pair.counted
             for pair in pairs

@@ -59,7 +59,7 @@ def work_row(analysis: Analysis, index: int) -> WorkRow:
         verdict=decision.verdict.label,
         lean=None if decision.lean is None else decision.lean.label,
         race=None if decision.race is None else decision.race.value,
-        assumes=list(assumptions(analysis, decision)),
+        assumes=list(assumptions(analysis, decision, step)),
         why=str(sentence_for(analysis, index)),
     )
 

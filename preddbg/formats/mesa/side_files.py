@@ -56,8 +56,6 @@ def read_device(text: str, device: Device) -> bool:
     for name in names:
         if version := _GFX_NAME.fullmatch(name):
             device.set_version(int(version[1]), int(version[2]))
-        elif re.fullmatch(r"navi4\d", name, re.IGNORECASE):
-            device.set_version(12, 0)
         elif not known_chip(name):
             continue
         device.name = name.lower()

@@ -115,6 +115,7 @@ class ChipEntry(Entry):
     has_bool32: bool | None = None
     rb_mask_guessed: bool = False
     gfx_level_newer: bool = False
+    gfx_levels_ruled_out: tuple[str, ...] = ()
 
 
 class EditsEntry(Entry):

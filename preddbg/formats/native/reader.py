@@ -1,5 +1,6 @@
 """Read a native capture, and refuse one whose parts do not fit together."""
 
+import re
 from collections.abc import Iterable
 from dataclasses import replace
 from functools import cache, partial
@@ -163,13 +164,15 @@ def _records(record: type[R], entries: Iterable[Any]) -> tuple[R, ...]:
 
 def _chip(entry: ChipEntry) -> Chip:
     named = known_chip(entry.chip or "")
+    major = re.fullmatch(r"gfx(\d\d)(?:\.\d)?", entry.gfx_level or "")
+    is_newer = major is not None and 10 * int(major[1]) > max(Generation)
     if entry.gfx_level is None:
         if not entry.chip:
             raise PreddbgError("the manifest needs `gfx_level` or the name of a known `chip`")
         base = find_chip(entry.chip)
         generation = base.generation
     else:
-        level = known_chip(entry.gfx_level)
+        level = find_chip(max(Generation).label) if is_newer else known_chip(entry.gfx_level)
         if level is None:
             levels = ", ".join(each.label for each in Generation)
             raise PreddbgError(f"`gfx_level` is {entry.gfx_level!r}; it must be one of {levels}")
@@ -192,7 +195,8 @@ def _chip(entry: ChipEntry) -> Chip:
         me_feature=entry.me_feature,
         has_bool32=entry.has_bool32,
         mask_guessed=entry.rb_mask_guessed or (entry.rb_mask is None and base.mask_guessed),
-        is_newer=entry.gfx_level_newer,
+        is_newer=entry.gfx_level_newer or is_newer,
+        ruled_out=frozenset(each for each in Generation if each.label in entry.gfx_levels_ruled_out),
     )
 
 

@@ -170,6 +170,7 @@ def _chip(chip: Chip) -> schema.ChipEntry:
         has_bool32=chip.has_bool32,
         rb_mask_guessed=chip.mask_guessed,
         gfx_level_newer=chip.is_newer,
+        gfx_levels_ruled_out=tuple(each.label for each in sorted(chip.ruled_out)),
     )
 
 

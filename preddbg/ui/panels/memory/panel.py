@@ -17,9 +17,8 @@ from preddbg.capture.saved import Breakpoint, Trigger
 from preddbg.debugger.lookup import address_named
 from preddbg.errors import PreddbgError
 from preddbg.numerals import parse_hex
-from preddbg.trace.decisions import Decision
+from preddbg.trace.decisions import Decision, Origin, Word
 from preddbg.trace.locations import address_of, after, during, location_of, vmid_of
-from preddbg.trace.memory import Origin, Word
 from preddbg.ui.cell_table import Cell, CellTable, Verb
 from preddbg.ui.panel_parts import Sentences, side_by_side, stack, toggle_watch
 from preddbg.ui.panels.memory.words import word_cell, word_state

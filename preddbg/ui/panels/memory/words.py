@@ -3,8 +3,8 @@
 from preddbg.analysis.naming.text import Text, say
 from preddbg.analysis.run import Analysis
 from preddbg.trace.counters import DumpKind
-from preddbg.trace.journal import Writer
-from preddbg.trace.memory import Counter, Origin, Word
+from preddbg.trace.decisions import Counter, Origin, Word
+from preddbg.trace.engines import Writer
 from preddbg.trace.trace import Trace
 from preddbg.ui.cell_table import Cell
 from preddbg.ui.theme import RACE_SHAPE, colours
@@ -44,7 +44,7 @@ def word_state(analysis: Analysis, word: Word) -> Text:
         name = " ".join(filter(None, (_lane(word.counter), _side(analysis.trace, word.counter))))
         return say(place, f": {half} of the {name} counter, whose number is not known", race)
     if word.lean is None:
-        dumped = analysis.trace.memory.dumped_after_run(word.location)
+        dumped = analysis.trace.memory.snapshots.after_run(word.location)
         later = "" if dumped is None else f". The dump made after the run has {dumped:#x}"
         return say(place, " is unknown at this step", later, race)
     number = str(word.lean) if word.lean < 10 else f"{word.lean:#x} = {word.lean:,}"
