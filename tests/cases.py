@@ -18,6 +18,9 @@ MESA_DUMP_NAMES = (
     "bonaire-vk-values",
     "navi21-gl-cascade",
     "navi21-vk-secondary",
+    "navi48-gl-dispatches",
+    "navi48-gl-occlusion",
+    "tahiti-gl-conservative",
 )
 
 # Dumps and pages that belong to others, and so cannot be kept in the repository.

@@ -15,6 +15,11 @@ from preddbg.pm4.chips import Chip, Generation
 
 GFX7 = Chip("bonaire", Generation.GFX7, 4, 0xF)
 GFX9 = Chip("vega10", Generation.GFX9, 4, 0xF)
+GFX6 = Chip("tahiti", Generation.GFX6, 4, 0xF)
+GFX8 = Chip("polaris11", Generation.GFX8, 4, 0xF)
+GFX11 = Chip("phoenix", Generation.GFX11, 4, 0xF)
+GFX12 = Chip("navi48", Generation.GFX12, 4, 0xF)
+XBOX = Chip("xbox-one", Generation.GFX7, 4, 0xF, console=True)
 GUESSED = replace(GFX9, name="gfx9", generation_guessed=True, dbs_guessed=True)
 
 IB = 0x1_0002_0000
@@ -81,6 +86,11 @@ def dump(address):
 
 def query(*inside, slot=Q):
     return [dump(slot), *inside, dump(slot + 8)]
+
+
+def stat_query(*inside, slot=Q):
+    """A query by PIXEL_PIPE_STAT_DUMP, which is the only kind from gfx11 on."""
+    return [packet(0x46, 0x139, *split(slot)), *inside, packet(0x46, 0x139, *split(slot + 8))]
 
 
 def streamout_query(*inside, slot=Q):

@@ -96,7 +96,7 @@ def _chip(name: str, generation: Generation, dbs: int, console: bool = False, gu
         db_mask=(1 << dbs) - 1,
         dbs_guessed=guessed or name in _UNSURE_COUNTS,
         console=console,
-        mask_guessed=not console and dbs > 1,
+        mask_guessed=not console and not guessed and dbs > 1,
     )
 
 
@@ -140,7 +140,7 @@ def named_over(named: Chip, stated: Chip) -> Chip:
     )
     if named.console or not is_same_card:
         return named
-    if not stated.dbs_guessed and not stated.mask_guessed and named.mask_guessed:
+    if not stated.dbs_guessed and not stated.mask_guessed:
         named = replace(
             named, db_count=stated.db_count, db_mask=stated.db_mask, dbs_guessed=False, mask_guessed=False
         )

@@ -81,3 +81,20 @@ def as_dumped_later(memory: Memory, cell: Cell, tick: int, *, like: Cell | None 
         if high.origin is Origin.AFTER_RUN
         else cell.assumes,
     )
+
+
+def as_listed_later(memory: Memory, cell: Cell, tick: int) -> Cell | None:
+    """A dumped counter with its number from a later submit's starting memory, if that is valid.
+
+    The CPU only ever clears such a counter, so a valid one is still the dump's.
+    """
+    low, high = (memory.snapshots.listed_next(cell.location + half, tick) for half in (0, 4))
+    if low is None or high is None or not high >> 31:
+        return None
+    return replace(
+        cell,
+        count=(high << 32 | low) & ~VALID,
+        origin=Origin.AFTER_SUBMIT,
+        doubted=False,
+        assumes=cell.assumes | {Assumption.CPU_ONLY_CLEARS_COUNTERS},
+    )

@@ -73,6 +73,12 @@ class Journal:
         index = self.latest(location, self.count_before(tick))
         return self.writes[index] if index >= 0 else None
 
+    def first_from(self, location: int, tick: int) -> Write | None:
+        """The first write to a dword at this tick or later."""
+        first, counts = self.count_before(tick), range(len(self.writes) + 1)
+        count = bisect_left(counts, first, lo=first, key=lambda count: self.latest(location, count))
+        return self.writes[count - 1] if count in counts else None
+
     def history(self, location: int) -> Iterator[Write]:
         """Yield every write to this dword, the last one first."""
         index = len(self.writes)

@@ -25,7 +25,7 @@ from collections.abc import Iterator
 from msgspec.structs import replace
 
 from preddbg.pm4.chips import Chip, Generation
-from preddbg.trace.cells import Cell, Pair, as_dumped_later, read_cell
+from preddbg.trace.cells import Cell, Pair, as_dumped_later, as_listed_later, read_cell
 from preddbg.trace.counters import CounterDump, DumpKind, Span, span_between
 from preddbg.trace.decisions import Origin, QueryResult
 from preddbg.trace.engines import Writer
@@ -54,12 +54,17 @@ class Slots:
         # With a guessed DB count, only the first DB's write is certain enough to lie over other data.
         self.journaled_dbs = self.enabled_dbs[:1] if chip.dbs_guessed else self.enabled_dbs
         self._dword_offsets = [DB_STRIDE_BYTES * db + half for db in self.journaled_dbs for half in (0, 4)]
+        self._has_every_db = len(self.enabled_dbs) == chip.db_count and not (
+            chip.dbs_guessed or chip.mask_guessed
+        )
         self._shaders_may_count = any(chip.may_be(each) for each in Generation if each >= Generation.GFX11)
 
     def occlusion(self, location: int, tick: int) -> QueryResult:
         begin, end = self._whole_dump(location, tick), self._whole_dump(location + END_OFFSET_BYTES, tick)
         if begin and end and _same_counter(begin, end):
-            return counted_result(location, tick, begin, end)
+            result = counted_result(location, tick, begin, end)
+            if result.truth.value is not None or not self._memory.snapshots.is_listed_later(location, tick):
+                return result
         every_pair = self.occlusion_pairs(location, tick)
         pairs = [pair for pair in every_pair if pair.enabled]
         dbs_by_query = Counter(_steps_of(pair) for pair in pairs if pair.counted)
@@ -162,7 +167,13 @@ class Slots:
         return any_between(self._work.steps, write.step if write else 0, step_of(tick))
 
     def cell(self, location: int, tick: int) -> Cell:
-        return read_cell(self._memory, location, tick)
+        cell = read_cell(self._memory, location, tick)
+        if cell.dump is None or cell.count is not None:
+            return cell
+        listed = as_listed_later(self._memory, cell, tick)
+        # Drivers mark disabled DBs with a valid zero, and radeonsi puts some of those marks on the wrong DBs.
+        may_be_a_mark = listed is not None and not listed.count and not self._has_every_db
+        return cell if listed is None or may_be_a_mark else listed
 
     def count_of(self, cell: Cell) -> int | None:
         """The known part of a dumped counter, as if it had started from zero."""
@@ -177,18 +188,21 @@ class Slots:
         """Fill in a pair's difference, from its numbers or from its positions."""
         begin, end = pair.begin, pair.end
         counted = self._counted(pair, kind)
-        if counted and self._is_decided_by_the_user(counted):
+        if counted and self._beats_numbers(counted):
             return counted
         if begin.valid and end.valid and begin.count is not None and end.count is not None:
             return replace(pair, difference=end.count - begin.count, exact=True)
         return counted or pair
 
-    def _is_decided_by_the_user(self, counted: Pair) -> bool:
-        """Whether stated counts or what-ifs decide a query. They then win over numbers from the machine."""
+    def _beats_numbers(self, counted: Pair) -> bool:
+        """Whether the draws decide a query, and that is worth more than numbers from the machine.
+
+        It is where the user has stated counts or what-ifs, and where the numbers may lack some of the DBs.
+        """
         span, begin, end = _span_of(counted), counted.begin.dump, counted.end.dump
         if span is None or span.nonzero.value is None or begin is None or end is None:
             return False
-        return self._has_edits or begin.totals.stated != end.totals.stated
+        return self._has_edits or self._chip.dbs_guessed or begin.totals.stated != end.totals.stated
 
     def _counted(self, pair: Pair, kind: DumpKind) -> Pair | None:
         """A pair's difference by the draws, if both its cells are positions that can be compared."""

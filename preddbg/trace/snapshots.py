@@ -1,6 +1,7 @@
 """Memory that was dumped after the run, or after one submit, and the reads that it can speak for."""
 
 from bisect import bisect_left, bisect_right
+from functools import cached_property
 from typing import NamedTuple
 
 from preddbg.capture.memory import Moment, Region
@@ -8,7 +9,7 @@ from preddbg.capture.model import Capture
 from preddbg.trace.decisions import Origin
 from preddbg.trace.history import History
 from preddbg.trace.intervals import RangeHistory
-from preddbg.trace.locations import address_of, last_step_by, location_of, vmid_of
+from preddbg.trace.locations import address_of, after, last_step_by, location_of, step_of, vmid_of
 
 
 class Earlier(NamedTuple):
@@ -68,9 +69,12 @@ class Snapshots:
         self.foreseen = foreseen
         self.wants_foresight = False
         self._submit_count = len(capture.submits)
-        listed = [(index, region) for index, submit in enumerate(capture.submits) for region in submit.memory]
-        every_region = [*(region for _, region in listed), *capture.attached]
-        self._after_run = _Stack([region for region in every_region if region.moment is Moment.AFTER])
+        listed = self._listed = [
+            (index, region) for index, submit in enumerate(capture.submits) for region in submit.memory
+        ]
+        after_run = [region for _, region in listed if region.moment is Moment.AFTER]
+        after_run += [region for region in capture.attached if region.moment is not Moment.BEFORE]
+        self._after_run = _Stack(after_run)
         after_submits = [(index, region) for index, region in listed if region.moment is Moment.AFTER_SUBMIT]
         self._after_submits = _Stack([region for _, region in after_submits])
         self._submits = [index for index, _ in after_submits]
@@ -115,22 +119,45 @@ class Snapshots:
 
     def _untouched_until(self, location: int, tick: int, origin: Origin) -> range | None:
         """The foreseen steps from a tick to a dump, or None if the dword is written in between."""
-        future = self.foreseen
-        if future is None:
+        if (future_tick := self._foreseen_tick(tick)) is None or (future := self.foreseen) is None:
+            return None
+        end = len(future.steps)
+        if origin is Origin.AFTER_SUBMIT:
+            end = future.steps_of(future.submit_at(last_step_by(future_tick))).stop
+        last = future.journal.last_before(location, after(end - 1))
+        return range(step_of(future_tick), end) if last is None or last.tick < future_tick else None
+
+    def _foreseen_tick(self, tick: int) -> int | None:
+        """The same moment in the foreseen pass, if there is one and it got that far."""
+        if self.foreseen is None:
             self.wants_foresight = True
             return None
         own_step = last_step_by(tick)
-        step = own_step if future is self._own else future.step_like(self._own, own_step)
-        if step is None:
+        step = own_step if self.foreseen is self._own else self.foreseen.step_like(self._own, own_step)
+        return None if step is None else tick + 2 * (step - own_step)
+
+    def is_listed_later(self, location: int, tick: int) -> bool:
+        """Whether any submit after this tick's has starting contents for a dword."""
+        stack, submits = self._starting_contents
+        index, _ = stack.top(location, len(submits))
+        return index >= 0 and submits[index] > self._own.submit_at(last_step_by(tick))
+
+    def listed_next(self, location: int, tick: int) -> int | None:
+        """A dword in a later submit's starting contents, if nothing writes it between this tick and those."""
+        future_tick = self._foreseen_tick(tick) if self.is_listed_later(location, tick) else None
+        if future_tick is None or self.foreseen is None:
             return None
-        end = (
-            future.steps_of(future.submit_at(step)).stop
-            if origin is Origin.AFTER_SUBMIT
-            else len(future.steps)
-        )
-        future_tick = tick + 2 * (step - own_step)
-        last = future.journal.last_before(location, 2 * end)
-        return range(future_tick >> 1, end) if last is None or last.tick < future_tick else None
+        write = self.foreseen.journal.first_from(location, future_tick)
+        if write is None or not isinstance(write.content, Region):
+            return None
+        return dword_in(write.content, write.offset_of(location))
+
+    @cached_property
+    def _starting_contents(self) -> tuple[_Stack, list[int]]:
+        listed = [
+            (index, region) for index, region in self._listed if index and region.moment is Moment.BEFORE
+        ]
+        return _Stack([region for _, region in listed]), [index for index, _ in listed]
 
     def after_run_within(self, location: int, size_dwords: int) -> list[Region]:
         start = address_of(location)

@@ -39,6 +39,7 @@ class Assumption(Enum):
     SILENT_DBS_ARE_DISABLED = (
         "The DBs that wrote nothing are disabled: a chip's name does not tell which are."
     )
+    CPU_ONLY_CLEARS_COUNTERS = "The valid counters in a later submit's memory are this query's."
     DBS_AS_GUESSED = "The guessed DB count is not too high, so the counters that differ are this query's."
     FIRMWARE_IS_FIXED = "The firmware is recent enough to evaluate a continued stream-out chain correctly."
     SHARED_OVER_DBS = "A draw's samples are shared out evenly over the DBs."

@@ -183,7 +183,7 @@ def test_counting_off_near_misses(stream):
 def test_counting_bits_go_by_the_generation():
     gfx6, gfx11 = (replace(SIXTEEN_DBS, generation=each) for each in (Generation.GFX6, Generation.GFX11))
     assert faults([s.count_control(2), *query(draw()), predicate(ZPASS, Q, gfx7=True)], chip=gfx6) == []
-    assert faults([s.count_control(0x103), *query(draw()), IF_Q], chip=gfx11) == []
+    assert faults([s.count_control(0x103), *s.stat_query(draw()), IF_Q], chip=gfx11) == []
 
 
 def test_inexact():

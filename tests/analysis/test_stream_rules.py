@@ -130,7 +130,7 @@ def test_gfx9_timestamp():
 
 
 @pytest.mark.parametrize(
-    ("dwords", "severity"), [(dump(Q), "error"), (draw(), "error"), (PFP_SYNC, "error"), (IF_P, "warning")]
+    ("dwords", "severity"), [(dump(Q), "error"), (draw(), "error"), (PFP_SYNC, "error"), (IF_P, "error")]
 )
 def test_compute_queue(dwords, severity):
     assert faults([dispatch({}), dwords], **COMPUTE) == [f"{severity} QUEUE-GFX-ONLY 2"]
@@ -206,7 +206,7 @@ def test_bad_header_is_reported_once():
 
 
 def test_bad_header_near_misses():
-    assert faults([[0x0000_2000, 1], [0x8000_0000], packet(0xEE, 0), draw()]) == []
+    assert faults([[0x0000_2000, 1], [0x8000_0000], packet(0xEE, 0), draw()], chip=s.XBOX) == []
     assert short(check_capture(with_buffer(s.capture([BAD, draw()]), size_stated=False))) == []
     reused = [draw(), BAD, draw()]
     assert faults([call(IB2, reused)], replace(placed(IB2, reused), moment=s.Moment.AFTER)) == []

@@ -4,6 +4,7 @@ from dataclasses import replace
 
 import pytest
 
+from preddbg.pm4.chips import Generation
 from preddbg.trace.verdicts import Assumption
 from tests import streams as s
 from tests.findings import faults
@@ -76,12 +77,21 @@ def test_counters_past_the_first_db_rest_on_the_guessed_count(db, is_assumed):
 
 
 @pytest.mark.parametrize(
-    ("chip", "value", "is_assumed"), [(GUESSED_GFX7, 0, True), (GUESSED_GFX7, 1, False), (s.GFX7, 0, False)]
+    ("chip", "value", "samples", "expected"),
+    [
+        (GUESSED_GFX7, 0, 3, "unknown?skipped"),
+        (GUESSED_GFX7, 0, 0, "skipped"),
+        (GUESSED_GFX7, 1, 3, "skipped"),
+        (GUESSED_GFX7, 0x102, 3, "drawn"),
+        (replace(GUESSED_GFX7, generation=Generation.GFX6), 0, 3, "unknown?drawn"),
+        (replace(GUESSED_GFX7, ruled_out=frozenset({Generation.GFX6})), 0, 3, "skipped"),
+        (s.GFX7, 0, 3, "skipped"),
+    ],
 )
-def test_counting_that_gfx6_would_leave_on(chip, value, is_assumed):
-    trace = s.run([s.count_control(value), *query(draw(3)), IF_Q_GFX7, draw_if()], chip=chip)
-    assert s.outcomes(trace)[-1] == "skipped"
-    assert (Assumption.NOT_GFX6 in s.assumptions(trace)) is is_assumed
+def test_counting_that_gfx6_would_leave_on(chip, value, samples, expected):
+    assert (
+        s.last([s.count_control(value), *query(draw(samples)), IF_Q_GFX7, draw_if()], chip=chip) == expected
+    )
 
 
 @pytest.mark.parametrize(("feature", "is_assumed"), [(None, True), (38, False)])

@@ -3,13 +3,13 @@
 from dataclasses import replace
 
 import pytest
+from msgspec import structs
 
 from preddbg.capture.inputs import DrawInput, Edits, Inputs
 from preddbg.capture.saved import Saved
 from preddbg.emulator.run import emulate
 from preddbg.trace.verdicts import UNKNOWN
 from tests.cases import CASE_NAMES, expected_work, load_case
-from tests.streams import outcomes
 
 
 def decisions_by_place(trace):
@@ -26,6 +26,11 @@ def place(row):
 
 def in_order(row):
     return row.get("verdict_if_waited", row["verdict"])
+
+
+def is_counted_by_a_draw(name, row):
+    """In this case a shader stores the count. Had it stored 0, the same packets would have drawn nothing."""
+    return (name, row["packet"]) == ("navi10-vk-draw_writes_count", "0x8001001027dc")
 
 
 def without_inputs(name):
@@ -46,7 +51,8 @@ def test_verdicts_and_races_agree(name):
 def test_without_inputs_no_verdict_is_wrong(name):
     found = decisions_by_place(emulate(without_inputs(name)))
     for row in expected_work(name):
-        allowed = {in_order(row), "unknown"} if row["conditional"] or row["element"] else {in_order(row)}
+        is_open = row["conditional"] or row["element"] or is_counted_by_a_draw(name, row)
+        allowed = {in_order(row), "unknown"} if is_open else {in_order(row)}
         assert found[place(row)].verdict.label in allowed, row
 
 
@@ -67,15 +73,12 @@ def test_one_count_decides_its_query_whatever_was_unknown_before():
     assert found[place(expected_work(name)[1])].verdict is UNKNOWN
 
 
-def test_a_run_can_be_paused_and_resumed():
-    capture = load_case("bonaire-gl-large")
-    run = Run(capture)
-    first = next(iter(run))
-    done_at_pause = len(run.trace.steps)
-    later = list(run)
-    assert 0 < done_at_pause < len(run.trace.steps)
-    assert [first, *later] == sorted([first, *later])
-    assert outcomes(run.trace) == outcomes(emulate(capture))
+def test_a_long_run_reports_its_progress():
+    fractions = []
+    emulate(load_case("polaris10-vk-large"), fractions.append)
+    assert len(fractions) > 1
+    assert 0 < fractions[0] < fractions[-1] <= 1
+    assert fractions == sorted(fractions)
 
 
 @pytest.mark.parametrize("name", CASE_NAMES)
@@ -84,3 +87,15 @@ def test_a_guessed_chip_makes_no_verdict_wrong(name):
     chip = replace(capture.chip, db_count=4, db_mask=0xF, dbs_guessed=True, generation_guessed=True)
     found = decisions_by_place(emulate(replace(capture, chip=chip)))
     assert all(found[place(row)].verdict.label in (in_order(row), "unknown") for row in expected_work(name))
+
+
+def test_a_frame_with_no_wait_between_its_draws_is_decided_without_inputs():
+    assert UNKNOWN not in emulate(without_inputs("polaris10-vk-large")).work_verdicts
+
+
+@pytest.mark.parametrize(("count", "listed"), [(0, 0), (2, 2)])
+def test_only_the_shader_tells_how_many_counted_draws_run(count, listed):
+    capture = load_case("navi10-vk-draw_writes_count")
+    stores = tuple(structs.replace(store, value=count) for store in capture.inputs.shader_writes)
+    trace = emulate(replace(capture, inputs=replace(capture.inputs, shader_writes=stores)))
+    assert sum(address == 0x8001001027DC for _, address, _ in decisions_by_place(trace)) == listed

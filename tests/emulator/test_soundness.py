@@ -6,11 +6,16 @@ part of the facts.
 
 import random
 from dataclasses import replace
+from unittest.mock import patch
 
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from preddbg.trace.verdicts import Assumption
+from preddbg.analysis.causes.evidence import words_of
+from preddbg.capture.memory import Moment
+from preddbg.emulator.run import emulate
+from preddbg.trace.memory import Memory
+from preddbg.trace.verdicts import UNKNOWN, Assumption
 from tests import streams as s
 from tests.streams import BOOL32, BOOL64, VALID, ZPASS, P, Q
 
@@ -142,14 +147,12 @@ def regions_of(memory, after):
     ]
 
 
-@settings(max_examples=settings().max_examples * 10)
-@given(st.integers(0, 2**32))
-def test_no_verdict_contradicts_a_gpu_that_knows_everything(seed):
-    rng = random.Random(seed)
+def random_run(rng):
+    """A program, the toy's verdicts, the chip, and every piece of memory from before and after."""
     told, guessed, may_copy = rng.choice((0, 0.5, 1)), rng.random() < 0.3, rng.random() < 0.5
     slots = SLOTS if guessed or rng.random() < 0.7 else CROWDED_SLOTS
     gpu, stream = ToyGpu(rng), [s.COUNT_ON]
-    memory = [region for region in regions_of(gpu.memory, after=False) if rng.random() < 0.7]
+    memory = regions_of(gpu.memory, after=False)
     try:
         for _ in range(rng.randrange(1, 10)):
             for operation in random_operations(rng, slots, may_copy):
@@ -159,10 +162,52 @@ def test_no_verdict_contradicts_a_gpu_that_knows_everything(seed):
                 gpu.run(operation, len(dwords), has_bit)
     except HangError:
         pass
-    memory += [region for region in regions_of(gpu.memory, after=True) if rng.random() < 0.5]
-    trace = s.run(stream, *memory, chip=s.GUESSED if guessed else CHIP)
-    assert len(trace.work) == len(gpu.verdicts)
-    for index, truth in enumerate(gpu.verdicts):
-        decision = trace.work_decision(index)
+    moment = rng.choice((Moment.AFTER, Moment.AFTER_SUBMIT))
+    memory += [replace(region, moment=moment) for region in regions_of(gpu.memory, after=True)]
+    return stream, gpu.verdicts, s.GUESSED if guessed else CHIP, memory
+
+
+def decisions_of(stream, memory, chip):
+    trace = s.run(stream, *memory, chip=chip)
+    return [trace.work_decision(index) for index in range(len(trace.work))]
+
+
+@settings(max_examples=settings().max_examples * 10)
+@given(st.integers(0, 2**32))
+def test_no_verdict_contradicts_a_gpu_that_knows_everything(seed):
+    rng = random.Random(seed)
+    stream, verdicts, chip, memory = random_run(rng)
+    decisions = decisions_of(stream, [region for region in memory if rng.random() < 0.6], chip)
+    for decision, truth in zip(decisions, verdicts, strict=True):
         if Assumption.SHARED_OVER_DBS not in decision.assumes:
-            assert decision.verdict.label in (truth, "unknown"), f"work {index + 1}"
+            assert decision.verdict.label in (truth, "unknown")
+
+
+@settings(max_examples=settings().max_examples * 6)
+@given(st.integers(0, 2**32))
+def test_more_memory_never_decides_less(seed):
+    rng = random.Random(seed)
+    stream, _, chip, memory = random_run(rng)
+    more = [region for region in memory if rng.random() < 0.8]
+    less = [region for region in more if rng.random() < 0.6]
+    for before, after in zip(decisions_of(stream, less, chip), decisions_of(stream, more, chip), strict=True):
+        if before.verdict is not UNKNOWN and Assumption.SHARED_OVER_DBS not in before.assumes:
+            assert after.verdict is before.verdict
+
+
+@settings(max_examples=settings().max_examples * 4)
+@given(st.integers(0, 2**32))
+def test_the_short_cut_for_plain_words_changes_nothing(seed):
+    stream, _, chip, memory = random_run(random.Random(seed))
+    capture = s.capture(stream, *memory[:2], chip=chip)
+    capture = replace(capture, inputs=replace(capture.inputs, complete=True))
+
+    def evidence():
+        return [
+            (s.outcome(each), each.assumes, [(word.value, word.race, word.origin) for word in words_of(each)])
+            for each in emulate(capture).decisions
+        ]
+
+    with patch.object(Memory, "plain_value", return_value=None):
+        expected = evidence()
+    assert evidence() == expected

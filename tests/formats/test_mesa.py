@@ -58,17 +58,19 @@ def recorded_ibs(name):
 def is_padding(words):
     return (
         not words
-        or all(word == 0xFFFF1000 for word in words)
+        or all(word in (0xFFFF1000, 0x80000000) for word in words)
         or words[0] == 0xC0001000 | len(words) - 2 << 16
     )
 
 
-@pytest.mark.parametrize(("name", "ib_count"), list(zip(MESA_DUMP_NAMES, (1, 1, 1, 2, 1), strict=True)))
+@pytest.mark.parametrize(
+    ("name", "ib_count"), list(zip(MESA_DUMP_NAMES, (1, 1, 1, 2, 1, None, None, None), strict=True))
+)
 def test_recorded_dumps_give_the_recorded_dwords(name, ib_count):
     dumped = buffer_words(open_text(mesa_dump(name)))
     if name == "bonaire-gl-overflow":
         assert len(dumped.pop()) == 75  # ddebug also prints the start of an IB that was never submitted
-    assert len(dumped) == ib_count
+    assert len(dumped) == (ib_count or len(load_case(name).submits))
     for words in dumped:
         assert any(ib[: len(words)] == words and is_padding(ib[len(words) :]) for ib in recorded_ibs(name))
 
@@ -278,11 +280,12 @@ def test_a_hang_report(hang_folder, packing):
     assert "secret" not in repr(capture)
 
 
-def test_gfx12_opens_with_the_gfx11_tables(hang_folder):
-    (hang_folder / "gpu_info.log").write_text(GPU_INFO.replace("NAVI22", "GFX1201"))
+@pytest.mark.parametrize(("name", "is_newer"), [("GFX1201", False), ("NAVI48", False), ("GFX1310", True)])
+def test_gfx12_and_what_comes_after_it(hang_folder, name, is_newer):
+    (hang_folder / "gpu_info.log").write_text(GPU_INFO.replace("NAVI22", name))
     capture = read_files([hang_folder])
-    assert capture.chip.generation is Generation.GFX11
-    assert "gfx12" in said(capture)
+    assert (capture.chip.generation, capture.chip.is_newer) == (Generation.GFX12, is_newer)
+    assert ("newer than gfx12" in said(capture)) is is_newer
 
 
 @pytest.mark.parametrize(

@@ -103,7 +103,9 @@ EVERYTHING = Capture(
 
 LATE = Region(0x2000, b"late", moment=Moment.AFTER_SUBMIT)
 UNFINISHED = replace(SUBMIT, unfinished=True)
-NEWER_CHIP = replace(EVERYTHING.chip, mask_guessed=True, is_newer=True)
+NEWER_CHIP = replace(
+    EVERYTHING.chip, mask_guessed=True, is_newer=True, ruled_out=frozenset({Generation.GFX9})
+)
 SCRIPT = Script(
     switches=(Switch("m_cull", SwitchKind.FLAG, 3, "on", given="off"),),
     entry=Switch("entry", SwitchKind.ENTRY, 1, "Render", ("Render", "Cull")),
@@ -265,7 +267,7 @@ def test_a_recorded_case_reads_as_its_manifest_says():
     assert capture.inputs.complete
     assert capture.inputs.draws[0] == DrawInput(1, 0x10042D510, samples=20)
     assert capture.inputs.shader_writes[0] == ShaderWrite(1, 0x10042D074, 0x100180000, 4, 9)
-    assert len(CASE_NAMES) == 35
+    assert len(CASE_NAMES) == 50
 
 
 def test_a_folder_its_manifest_and_a_zip_of_the_folder_are_the_same(tmp_path):

@@ -17,9 +17,12 @@ from tests.cases import CASE_NAMES, MESA_DUMP_NAMES, case_path, expected_work, l
 
 # Bits that drivers set and that no field names, by dword.
 UNNAMED_BITS = {
-    "ACQUIRE_MEM": {0: 0x2, 7: 0x10000},  # shader type; SEQ
+    "ACQUIRE_MEM": {0: 0x2, 1: 0x20000, 7: 0x10000},  # shader type; a second enable for the pixel wait; SEQ
     "SET_BASE": {0: 0x2},
-    "RELEASE_MEM": {1: 0x60F000},  # metadata and L1 actions; SEQ
+    "RELEASE_MEM": {1: 0x4020F000},  # scalar cache, metadata and L1 actions
+    "SET_CONTEXT_REG_PAIRS": {0: 0x4},  # reset_filter_cam
+    "SET_SH_REG_PAIRS": {0: 0x4},
+    "SET_UCONFIG_REG_PAIRS": {0: 0x4},
     "SURFACE_SYNC": {1: 0x7FC0},  # which targets' bases to wait for
 }
 
@@ -46,7 +49,7 @@ def recorded_packets(name):
 @pytest.mark.parametrize("name", CASE_NAMES)
 def test_encoding_the_decoded_fields_gives_the_drivers_bytes(name):
     generation = load_case(name).chip.generation
-    for dwords in set(recorded_packets(name).values()):
+    for dwords in set(recorded_packets(name).values()) - {(0x80000000,)}:  # gfx6 pads with type 2
         packet = decode(dwords, generation)
         assert is_known(packet.opcode, generation)
         assert not describe(packet, hex).startswith(("too short", "cut off"))

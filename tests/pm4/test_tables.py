@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import pytest
 
 from preddbg.errors import PreddbgError
@@ -99,7 +101,7 @@ def test_every_listed_chip_is_found_under_its_own_name():
     "case", ["bonaire-gl-cascade", "polaris10-vk-query", "vega10-vk-indirect", "navi21-vk-values"]
 )
 def test_the_table_agrees_with_the_recorded_chips(case):
-    assert find_chip(case.split("-")[0]) == load_case(case).chip
+    assert find_chip(case.split("-")[0]) == replace(load_case(case).chip, mask_guessed=True)
 
 
 def test_an_unknown_chip_gets_a_suggestion():

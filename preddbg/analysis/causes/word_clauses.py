@@ -16,10 +16,8 @@ from preddbg.analysis.causes.wording import Outcomes, number
 from preddbg.analysis.naming.text import Text, joined, listing, say
 from preddbg.analysis.run import Analysis
 from preddbg.pm4.enums import Compare
-from preddbg.trace.decisions import Cause, Comparison, Decision, Predicate
+from preddbg.trace.decisions import Cause, Comparison, Decision, Origin, Predicate, Word
 from preddbg.trace.locations import step_of
-from preddbg.trace.decisions import Origin
-from preddbg.trace.decisions import Word
 from preddbg.trace.verdicts import DRAWN, UNKNOWN
 
 _MAX_DEPTH = 3

@@ -244,8 +244,8 @@ FAMILIES: dict[str, tuple[Rule, ...]] = {
             "QUEUE-GFX-ONLY",
             "Graphics packet on a compute queue",
             "error, or a warning for SET_PREDICATION on a console",
-            "A compute queue cannot run a draw or an occlusion counter dump, nor from gfx7 on SET_PREDICATION or "
-            "PFP_SYNC_ME.",
+            "A compute queue cannot run a draw or an occlusion counter dump, nor from gfx7 on "
+            "SET_PREDICATION or PFP_SYNC_ME.",
             "The compute bit in a header, which does not change the queue.",
         ),
         Rule(

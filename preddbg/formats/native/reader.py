@@ -194,7 +194,8 @@ def _chip(entry: ChipEntry) -> Chip:
         pfp_feature=entry.pfp_feature,
         me_feature=entry.me_feature,
         has_bool32=entry.has_bool32,
-        mask_guessed=entry.rb_mask_guessed or (entry.rb_mask is None and base.mask_guessed),
+        mask_guessed=entry.rb_mask_guessed
+        or (entry.rb_mask is None and entry.rb_count is None and base.mask_guessed),
         is_newer=entry.gfx_level_newer or is_newer,
         ruled_out=frozenset(each for each in Generation if each.label in entry.gfx_levels_ruled_out),
     )
