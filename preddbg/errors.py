@@ -12,10 +12,12 @@ class PreddbgError(Exception):
         self.file = file
         self.line = line
         self.column = column
+        self.more: tuple[PreddbgError, ...] = ()  # further errors in the same input
 
     def __str__(self) -> str:
         place = ":".join(str(part) for part in (self.file, self.line, self.column) if part is not None)
-        return f"{place}: {self.cause}" if place else self.cause
+        own = f"{place}: {self.cause}" if place else self.cause
+        return "\n".join([own, *map(str, self.more)])
 
 
 class ConflictError(PreddbgError):

@@ -1,9 +1,10 @@
 """A call's arguments, read as the kinds of thing that the API takes."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
-from preddbg.d3d11x.api import FLAG_FAMILIES, QUERY_TYPES
-from preddbg.d3d11x.cpp.expressions import Expressions
+from preddbg.capture.script import UNSET
+from preddbg.d3d11x.api import FLAG_FAMILIES, FROM_QUERY, QUERY_TYPES
+from preddbg.d3d11x.cpp.evaluator import Evaluator
 from preddbg.d3d11x.cpp.preprocess import ELLIPSIS
 from preddbg.d3d11x.cpp.syntax import Node
 from preddbg.d3d11x.cpp.values import (
@@ -11,6 +12,7 @@ from preddbg.d3d11x.cpp.values import (
     ZERO,
     Cell,
     Flags,
+    Int,
     Pointer,
     Unknown,
     Value,
@@ -21,7 +23,13 @@ from preddbg.d3d11x.cpp.values import (
 )
 from preddbg.d3d11x.objects import Objects
 from preddbg.d3d11x.operations import QueryType, Resource, Words
-from preddbg.d3d11x.places import suggestion
+from preddbg.d3d11x.places import ScriptError, closest, suggestion
+
+_SLOT_BYTES = 128  # the largest slot of a query
+
+
+class UnsettledError(ScriptError):
+    """A predicate depends on a switch that has no value. Its cause is a clause that says so."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -29,7 +37,7 @@ class Argument:
     name: str  # the parameter's
     value: Value
     node: Node
-    evaluator: Expressions
+    evaluator: Evaluator
     objects: Objects
 
     @property
@@ -43,22 +51,36 @@ class Argument:
         return UINT.of(known.value).value if known else None
 
     def number(self) -> int:
-        word = self.word()
-        if word is None:
-            raise self.evaluator.no_value(self.value, self.node, self.name)
-        return word
+        """Read a UINT that a verdict depends on. What the script leaves open becomes a switch."""
+        known = as_int(self.value)
+        if known is None:
+            apart_bytes = _SLOT_BYTES if self.name == "OffsetInBytes" else 0
+            known = as_int(self.evaluator.switches.offset(self.value, self.node, apart_bytes))
+        if known is None:
+            raise self.node.error(f"{self.name} must be a whole number. Check the order of the arguments.")
+        return UINT.of(known.value).value
 
     def words(self, size_bytes: int | None = None) -> Words:
         """Read the data that this points at."""
         words = tuple(words_at(self.value, size_bytes))
-        self.evaluator.spend(len(words))
+        self.evaluator.budget.spend(len(words))
         return words
 
-    def boolean(self) -> bool:
-        truth = self.evaluator.truth(self.value)
+    def boolean(self, *, default: bool) -> bool:
+        return bool(self.evaluator.switches.decide(self.value, default, self.node))
+
+    def polarity(self) -> bool:
+        """Read a value that turns a verdict round, and so gets no default."""
+        truth = self.evaluator.switches.decide(self.value, None, self.node)
         if truth is None:
-            raise self.evaluator.no_value(self.value, self.node, self.name)
+            raise self._unsettled()
         return truth
+
+    def _unsettled(self) -> UnsettledError:
+        culprit = as_unknown(self.value).culprit or self.node.written
+        return UnsettledError(
+            f"its {self.name} depends on {culprit}, a switch that is not set", self.node.offset
+        )
 
     def field(self, *path: str | int) -> "Argument":
         """Read a member of the struct that this points at."""
@@ -68,13 +90,14 @@ class Argument:
         return Argument(str(path[-1]), value, self.node, self.evaluator, self.objects)
 
     def object(self) -> Cell:
-        cell = pointee(self.value)
+        value = self.evaluator.switches.chosen(self.value, self.node)
+        if isinstance(value, Unknown):  # a handle, or a pointer that is worked out
+            return self.evaluator.names.global_variable(self.node.written).member(value)
+        cell = pointee(value)
         if self.is_null:
             raise self.node.error(
                 f"{self.name} cannot be null here. Pass an object, or create this one first."
             )
-        if isinstance(self.value, Unknown):
-            raise self.evaluator.no_value(self.value, self.node, self.name)
         if cell is None or cell.name == ELLIPSIS:
             raise self.node.error(f"{self.name} must name an object. Check the order of the arguments.")
         return cell
@@ -94,17 +117,18 @@ class Argument:
         else:
             raise self.node.error(f"{self.name} receives the result. Pass an address, as in `&pResult`.")
         made = Cell(place.name, parent=place.parent, key=place.key, is_object=True)
-        self.evaluator.assign(place, ZERO)
+        self.evaluator.storage.assign(place, ZERO)
         place.value = made
-        self.evaluator.created.add(made)
+        self.evaluator.switches.created.add(made)
         return made
 
     def query_type(self) -> QueryType:
+        name = as_unknown(self.value).culprit
         number = self.word()
-        if number is None or number >= len(QUERY_TYPES):
-            name = as_unknown(self.value).culprit
-            if not name.startswith("D3D") and number is None:
-                raise self.evaluator.no_value(self.value, self.node, self.name)
+        if number is None and not name.startswith("D3D"):
+            known = as_int(self.evaluator.switches.number(self.value, self.node, "D3D11_QUERY_OCCLUSION"))
+            number = known.value if known else None
+        if number is None or not 0 <= number < len(QUERY_TYPES):
             hint = suggestion(name, QUERY_TYPES, "Use one such as D3D11_QUERY_OCCLUSION.")
             raise self.node.error(f"`{name or self.node.written}` is not a D3D11_QUERY. {hint}")
         return QueryType.numbered(number)
@@ -124,8 +148,18 @@ class Argument:
         name = as_unknown(self.value).culprit
         if not name:
             raise self.node.error(f"{self.name} must be flags by name, joined with |. {choices}")
-        if not name.isupper():
-            raise self.evaluator.no_value(self.value, self.node, self.name)
+        if (
+            not name.startswith("D3D")
+            and not closest(prefix + name, known, cutoff=0.95)
+            and prefix + name not in known
+        ):
+            # With no flag that says when to skip, any default would be a guess at the verdict.
+            value = self.evaluator.switches.number(
+                self.value, self.node, UNSET if prefix == FROM_QUERY else "0"
+            )
+            if not isinstance(value, Int | Flags):
+                raise self._unsettled()
+            return replace(self, value=value).flags(prefix)
         place = next((part for part in self.node.walk() if part.text == name), self.node)
         full = name if name.startswith("D3D") else prefix + name
         hint = f"Did you mean {full}?" if full in known else suggestion(full, known, choices)

@@ -8,8 +8,8 @@ from dataclasses import dataclass
 from preddbg.d3d11x.api import CONTEXT_CALL
 from preddbg.d3d11x.cpp.preprocess import Comment
 from preddbg.d3d11x.cpp.syntax import Node
+from preddbg.d3d11x.limits import MAX_ERRORS
 from preddbg.d3d11x.places import Lines, ScriptError, closest, suggestion
-from preddbg.d3d11x.progress import paced
 
 DECLARING = ("chip", "buffer", "view", "query")
 # The inputs that belong to a call, each with the calls that it prefers where several share a line.
@@ -43,20 +43,23 @@ class Input:
         return ScriptError(cause, self.offset)
 
 
-def find_inputs(comments: Sequence[Comment]) -> Iterator[Input]:
-    for comment in paced(comments):
+def find_inputs(comments: Sequence[Comment], errors: list[ScriptError]) -> list[Input]:
+    """Read the inputs. Those that are misspelt are added to `errors`."""
+    inputs: list[Input] = []
+    for comment in comments:
         for line in re.finditer(r"[^\n]+", comment.text) if "@" in comment.text else ():
-            yield from _inputs_in(line[0], comment.offset + line.start())
+            inputs += _inputs_in(line[0], comment.offset + line.start(), errors)
+    return inputs
 
 
-def _inputs_in(line: str, offset: int) -> Iterator[Input]:
-    words = list(paced(_WORD.finditer(line)))
+def _inputs_in(line: str, offset: int, errors: list[ScriptError]) -> Iterator[Input]:
+    words = list(_WORD.finditer(line))
     if not words:
         return
     prose = _OPENER.sub("", line[: words[0].start()], count=1)
     if re.match(r"\s*//+\s+//", line) or _COMMENTED_OUT.search(prose):
         return  # code that is commented out takes its inputs with it
-    for word, following in paced(zip(words, [*words[1:], None], strict=True)):
+    for word, following in zip(words, [*words[1:], None], strict=True):
         kind, place = word[1], offset + word.start()
         rest = line[word.end() : following.start() if following else None]
         text = _without_remark(rest)
@@ -65,10 +68,10 @@ def _inputs_in(line: str, offset: int) -> Iterator[Input]:
             continue
         if kind in _KINDS:
             yield Input(kind, text, place)
-        elif not prose or closest(kind, _KINDS):
+        elif len(errors) < MAX_ERRORS and closest(kind, _KINDS, cutoff=0.75 if prose else 0.6):
             known = [f"@{each}" for each in _KINDS]
             hint = suggestion(f"@{kind}", known, f"The inputs are {', '.join(known)}.", cutoff=0.6)
-            raise ScriptError(f"@{kind} is not an input. {hint}", place)
+            errors.append(ScriptError(f"@{kind} is not an input. {hint}", place))
 
 
 def _without_remark(text: str) -> str:
@@ -83,16 +86,16 @@ def takes_inputs(node: Node) -> bool:
 
 
 def attach(
-    inputs: Sequence[Input], statements: Sequence[Node], code: str, lines: Lines
+    inputs: Sequence[Input], statements: Sequence[Node], code: str, *, lines: Lines, errors: list[ScriptError]
 ) -> dict[Node, list[Input]]:
     """Give each input to the statement on its line, or to the next one if it has a line to itself.
 
     An input that is lined up under a trailing one continues it.
     """
-    starts = [statement.offset for statement in paced(statements)]
+    starts = [statement.offset for statement in statements]
     attached: dict[Node, list[Input]] = {}
     last: tuple[int, int, Node] | None = None  # line, column and statement of the last trailing input
-    for each in paced(inputs):
+    for each in inputs:
         if each.kind in DECLARING:
             continue
         line, column = lines.line(each.offset), lines.column(each.offset)
@@ -120,6 +123,9 @@ def attach(
         elif after < len(statements) and not code[line_start : each.offset].strip():
             owner = statements[after]
         else:
-            raise each.error(f"@{each.kind} is not beside a call. Put it at the end of the call's line.")
+            errors.append(
+                each.error(f"@{each.kind} is not beside a call. Put it at the end of the call's line.")
+            )
+            continue
         attached.setdefault(owner, []).append(each)
     return attached

@@ -7,7 +7,7 @@ from itertools import chain, islice, repeat
 from preddbg.capture.inputs import StreamOut
 from preddbg.d3d11x.api import QUERY_TYPES
 from preddbg.d3d11x.comments import Input
-from preddbg.d3d11x.cpp.expressions import Expressions
+from preddbg.d3d11x.cpp.evaluator import Evaluator
 from preddbg.d3d11x.cpp.syntax import Node, parse_expressions
 from preddbg.d3d11x.cpp.values import Cell, Pointer, Scope, as_int, pointee, words_at
 from preddbg.d3d11x.limits import MAX_BUFFER_BYTES
@@ -22,7 +22,7 @@ _SETTING = re.compile(r"(?:^|[\s,])([A-Za-z]\w*)\s*=(?!=)")
 
 
 class InputReader:
-    def __init__(self, evaluator: Expressions, objects: Objects, expand: Callable[[str, int], str]) -> None:
+    def __init__(self, evaluator: Evaluator, objects: Objects, expand: Callable[[str, int], str]) -> None:
         self.pending: list[Input] = []  # of the statements that are running, outermost first
         self._evaluator = evaluator
         self._objects = objects
@@ -69,7 +69,8 @@ class InputReader:
 
     def declare(self, each: Input) -> None:
         """Apply a `@buffer`, `@view` or `@query` once the script has run, when all its names exist."""
-        self._evaluator.scope = Scope(self._evaluator.globals, self._evaluator.latest)
+        names = self._evaluator.names
+        names.scope = Scope(names.globals, names.latest)
         match = re.match(r"((?:[\w.:>-]|\[[^]]*\]|\([^)]*\))+)(.*)", each.text)
         if not match:
             raise each.error(f"@{each.kind} needs a name first, as in `@buffer pQuery size=256 zeroed`.")
@@ -154,7 +155,7 @@ class InputReader:
     def _words(self, each: Input, text: str) -> Words:
         listed = re.sub(r"(?<![^,])\s*(?:\?|unknown)\s*(?![^,])", _UNKNOWN_WORD, text.strip().strip("{}"))
         words: list[int | None] = []
-        self._evaluator.spend(len(text))
+        self._evaluator.budget.spend(len(text))
         for node in self._list(each, listed.rstrip(", ")):
             value = None if node.text == _UNKNOWN_WORD else self._evaluator.evaluate(node)
             if isinstance(value, Cell) and value.type.is_array:
@@ -174,7 +175,7 @@ class InputReader:
         if array.type.length is None:
             raise each.error(f"The length of `{array.name}` is not known. Declare it with one.")
         for element in map(array.member, range(array.type.length)):
-            self._evaluator.spend(1)
+            self._evaluator.budget.spend(1)
             size_bytes = element.type.size_bytes
             if element.type.is_array:
                 yield from self._elements(each, element)

@@ -1,11 +1,14 @@
 """The largest script that is accepted. docs/scripts.md lists these for users."""
 
-MAX_CHARACTERS = 1_000_000  # before and after macros are expanded
-MAX_TOKENS = 300_000  # names, numbers and marks, after macros are expanded
-MAX_NESTING = 200  # levels of the syntax tree
-MAX_OPERATORS = 200  # between semicolons and braces; the parser tries many readings of each
-MAX_OPERATOR_PAIRS = 500_000  # within a statement, summed over all statements
-MAX_CALL_DEPTH = 32  # the script's own functions, or its macros, inside each other
+MAX_CHARACTERS = 2_000_000  # before and after macros are expanded
+MAX_TOKENS = 600_000  # names, numbers and marks, after macros are expanded
+MAX_NESTING = 200  # brackets inside each other
+MAX_CHAIN = 5_000  # levels of the syntax tree. Each operator of a chain adds one, and each `else if` two
+MAX_ANGLE_PAIRS = 500_000  # of `<` within a statement, summed: the parser tries each as a template
+MAX_CALL_DEPTH = 500  # the script's own functions inside each other
+MAX_MACRO_DEPTH = 32
+MAX_ERRORS = 100
+MAX_SHOWN_VARIABLES = 32  # of one function at one call
 MAX_ITERATIONS = 100_000  # all loops together
 MAX_UNCOUNTED_LOOP_EVALUATIONS = 400_000  # in a loop whose header does not count to an end
 MAX_EVALUATIONS = 3_000_000

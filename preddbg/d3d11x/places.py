@@ -15,6 +15,18 @@ class ScriptError(Exception):
         self.offset = offset
 
 
+class LimitError(ScriptError):
+    """A limit is passed, so the run ends at once. After any other error it goes on, to find the rest."""
+
+
+class ManyErrors(ScriptError):
+    """All the errors that one stage found. Its own cause and place are those of the first."""
+
+    def __init__(self, errors: Iterable[ScriptError]) -> None:
+        self.errors = sorted(errors, key=lambda error: error.offset)
+        super().__init__(self.errors[0].cause, self.errors[0].offset)
+
+
 class Lines:
     """Turns character offsets into lines and columns, both counted from 1."""
 

@@ -1,6 +1,6 @@
 """Turn each D3D11 call, with its evaluated arguments, into an operation."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 
 from preddbg.capture.source import WorkKind
@@ -38,7 +38,7 @@ from preddbg.d3d11x.operations import (
     View,
     WriteQuery,
 )
-from preddbg.d3d11x.places import Lines, suggestion
+from preddbg.d3d11x.places import LimitError, Lines, suggestion
 from preddbg.d3d11x.transfers import transfer
 
 _STATISTICS_BYTES = {2: 8, 4: 88}  # what a timestamp and the pipeline statistics take
@@ -46,13 +46,16 @@ _MOST_BOUND = 8  # slots for unordered-access views
 
 
 class Recorder:
-    def __init__(self, objects: Objects, inputs: InputReader, lines: Lines) -> None:
+    def __init__(
+        self, objects: Objects, inputs: InputReader, lines: Lines, *, on_call: Callable[[Node], None]
+    ) -> None:
         self.program = Program()
         self.last_context: Cell | None = None  # where a bare `Draw...` goes
         self.predication_buffers: set[Cell] = set()
-        self._objects = objects
-        self._inputs = inputs
+        self.objects = objects
+        self.inputs = inputs
         self._lines = lines
+        self._on_call = on_call
         self._described: dict[Node, tuple[str, int, int]] = {}
         self._maps = Maps(inputs)
         self._conditional: tuple[range, Recorded, Operation] | None = None  # see `if_reached`
@@ -61,7 +64,10 @@ class Recorder:
     def add(self, name: str, node: Node, context: Cell | None, operation: Operation) -> Recorded:
         calls = self.program.calls
         if len(calls) >= MAX_CALLS:
-            raise node.error(f"The script makes more than {MAX_CALLS:,} calls. Shorten its loops.")
+            raise LimitError(
+                f"The script makes more than {MAX_CALLS:,} calls. Shorten its loops.", node.offset
+            )
+        self._on_call(node)
         if node not in self._described:
             self._described[node] = node.written.rstrip(";"), node.offset, self._lines.line(node.offset)
         if self._conditional and self._described[node][1] in self._conditional[0]:
@@ -69,7 +75,7 @@ class Recorder:
             earlier.operation = settled
             self._conditional = None
         calls.append(
-            Recorded(name, *self._described[node], len(calls), self._objects.context(context), operation)
+            Recorded(name, *self._described[node], len(calls), self.objects.context(context), operation)
         )
         return calls[-1]
 
@@ -81,7 +87,7 @@ class Recorder:
         self, name: str, node: Node, context: Cell | None, arguments: Sequence[Argument]
     ) -> None:
         if context:
-            self._objects.issuing.add(context)
+            self.objects.issuing.add(context)
         call = self.add(name, node, context, Simple.NO_PACKETS)
         call.operation = self._operation(call, node, arguments)
         self.last_context = None if name == "FinishCommandList" else context
@@ -95,14 +101,14 @@ class Recorder:
             tuple(each.word() for each in counted),
             indexed="Indexed" in name,
             arguments=arguments[0].resource() if indirect else None,
-            stores=self._inputs.stores(),
+            stores=self.inputs.stores(),
         )
         if kind is WorkKind.DISPATCH:
             return work
-        samples, place = self._inputs.samples()
+        samples, place = self.inputs.samples()
         if not samples and not indirect and 0 in work.counts:
             samples = (0,)  # no vertices, or no instances
-        return replace(work, samples=samples, samples_offset=place, streamout=self._inputs.streamout())
+        return replace(work, samples=samples, samples_offset=place, streamout=self.inputs.streamout())
 
     def create(self, name: str, arguments: Sequence[Argument]) -> None:
         """Follow a device's Create call. Its last argument receives the object."""
@@ -110,29 +116,29 @@ class Recorder:
         viewed = first.optional_resource() if name.endswith("View") and len(arguments) == 3 else None
         cell = made.output()
         if name.startswith("CreateDeferredContext"):
-            _settle(self._objects.context(cell), ContextKind.DEFERRED)
+            _settle(self.objects.context(cell), ContextKind.DEFERRED)
         elif api.OWN_QUEUE.search(name):
-            _settle(self._objects.context(cell), ContextKind.COMPUTE)
+            _settle(self.objects.context(cell), ContextKind.COMPUTE)
         elif name in ("CreateQuery", "CreatePredicate") and len(arguments) == 2:
-            query = self._objects.resource(cell)
+            query = self.objects.resource(cell)
             query.query = first.field("Query").query_type()
             query.hint = bool(first.field("MiscFlags").number() & api.PREDICATE_HINT)
         elif name == "CreateBuffer" and len(arguments) == 3:
-            buffer = self._objects.resource(cell)
+            buffer = self.objects.resource(cell)
             buffer.size_bytes = first.field("ByteWidth").word() or None
             buffer.words = arguments[1].field("pSysMem").words(buffer.size_bytes)
             buffer.dispatches_write = _lets_shaders_write(first)
         elif viewed:
             viewed.references += 1
             viewed.dispatches_write |= "UnorderedAccess" in name
-            self._objects.resource(cell).view = _view_of(viewed, arguments[1])
+            self.objects.resource(cell).view = _view_of(viewed, arguments[1])
 
     def _operation(self, call: Recorded, node: Node, arguments: Sequence[Argument]) -> Operation:
         if call.name in api.WORK:
             kind = api.WORK[call.name][0]
             if kind in (WorkKind.DRAW, WorkKind.DISPATCH):
                 return self.shade(kind, call.name, arguments)
-            return replace(transfer(call.name, kind, arguments), stores=self._inputs.stores())
+            return replace(transfer(call.name, kind, arguments), stores=self.inputs.stores())
         match call.name, arguments:
             case "SetPredicationBuffer", [buffer, offset, flags]:
                 tracked = not flags.flags(api.FROM_BUFFER)
@@ -151,15 +157,15 @@ class Recorder:
                 if predicate.is_null:
                     return Simple.PREDICATION_OFF
                 saved = isinstance(value.value, Cell) and value.value in self._saved_values
-                return ObjectPredicate(predicate.resource(), None if saved else value.boolean())
+                return ObjectPredicate(predicate.resource(), None if saved else value.polarity())
             case "GetPredication", [predicate, value]:
                 if not value.is_null:
                     self._saved_values.add(value.output())
-                    value.evaluator.created -= self._saved_values
+                    value.evaluator.switches.created -= self._saved_values
                 return (
                     Simple.NO_PACKETS
                     if predicate.is_null
-                    else GetPredicate(self._objects.resource(predicate.output()))
+                    else GetPredicate(self.objects.resource(predicate.output()))
                 )
             case "ClearState", _:
                 return Simple.PREDICATION_OFF
@@ -186,10 +192,10 @@ class Recorder:
                     raise node.error("Call FinishCommandList on a deferred context, as in `pDeferred->`.")
                 _settle(call.context, ContextKind.DEFERRED)
                 cell = Cell("the discarded list") if result.is_null else result.output()
-                self._objects.lists[cell] = CommandList(cell.name)
-                return Finish(self._objects.lists[cell], restore.boolean())
+                self.objects.lists[cell] = CommandList(cell.name)
+                return Finish(self.objects.lists[cell], restore.boolean(default=False))
             case "ExecuteCommandList", [commands, restore]:
-                return Execute(self._list(commands), restore.boolean())
+                return Execute(self._list(commands), restore.boolean(default=False))
             case "InsertWaitUntilIdle", _:
                 return Simple.WAIT_UNTIL_IDLE
             case "GpuSendPipelinedEvent", [event]:
@@ -222,11 +228,11 @@ class Recorder:
 
     def _list(self, argument: Argument) -> CommandList:
         cell = argument.object()
-        if cell not in self._objects.lists:
+        if cell not in self.objects.lists:
             advice = "Paste the calls that record it, with their FinishCommandList, above this."
-            hint = suggestion(cell.name, (each.name for each in self._objects.lists.values()), advice)
+            hint = suggestion(cell.name, (each.name for each in self.objects.lists.values()), advice)
             raise argument.node.error(f"No FinishCommandList has made `{cell.name}` yet. {hint}")
-        return self._objects.lists[cell]
+        return self.objects.lists[cell]
 
 
 def _settle(context: Context | None, kind: ContextKind) -> None:
@@ -322,8 +328,8 @@ def _counting(configuration: Argument) -> Counting:
             continue
         _check_fields(cell, api.COUNTER, configuration.node)
         masks[0] |= bool(counter.field("Flags").flags(api.COUNT)) << index
-        masks[1] |= counter.field("EnableEvenTargets").boolean() << index
-        masks[2] |= counter.field("EnableOddTargets").boolean() << index
+        masks[1] |= counter.field("EnableEvenTargets").boolean(default=True) << index
+        masks[2] |= counter.field("EnableOddTargets").boolean(default=True) << index
     exact = bool(configuration.field("DisableOptimizationsForCountAccuracy").word())
     return Counting(masks[0], masks[1], masks[2], exact, min(configuration.field("Samples").word() or 0, 7))
 

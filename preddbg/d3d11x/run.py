@@ -1,136 +1,248 @@
 """Take a script from its text to the list of calls that the CPU makes."""
 
 import re
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from typing import TypeVar
 
-from preddbg.d3d11x.api import CONTEXT_CALL
+from preddbg.capture.script import OFF, ON, Premise, Script, Switch, SwitchKind
+from preddbg.d3d11x import api
 from preddbg.d3d11x.comments import Input, attach, find_inputs, takes_inputs
 from preddbg.d3d11x.contexts import settle_contexts
-from preddbg.d3d11x.cpp.expressions import Expressions
-from preddbg.d3d11x.cpp.functions import makes_api_calls
-from preddbg.d3d11x.cpp.preprocess import Preprocessor
-from preddbg.d3d11x.cpp.syntax import Node, parse, parse_expressions
-from preddbg.d3d11x.cpp.values import Cell
+from preddbg.d3d11x.cpp.assembly import install_rules, is_true
+from preddbg.d3d11x.cpp.evaluator import Evaluator, ThrownError
+from preddbg.d3d11x.cpp.functions import Functions
+from preddbg.d3d11x.cpp.invocation import Invoker
+from preddbg.d3d11x.cpp.mending import parse_script
+from preddbg.d3d11x.cpp.premises import DEFAULT_SWITCH, GIVEN_SWITCH, PASSED_OVER, Premises
+from preddbg.d3d11x.cpp.preprocess import Expanded, Preprocessor
+from preddbg.d3d11x.cpp.reach import Reach
+from preddbg.d3d11x.cpp.recovery import Recovery
+from preddbg.d3d11x.cpp.values import Function
+from preddbg.d3d11x.entries import Entries
+from preddbg.d3d11x.inputs import InputReader
 from preddbg.d3d11x.interpreter import Interpreter
-from preddbg.d3d11x.operations import (
-    BufferPredicate,
-    ObjectPredicate,
-    Program,
-    QueryPredicate,
-    Simple,
-    Transfer,
-)
-from preddbg.d3d11x.places import Lines, suggestion
-from preddbg.d3d11x.progress import paced
-from preddbg.d3d11x.unknown_calls import refuse_unknown
+from preddbg.d3d11x.objects import Objects
+from preddbg.d3d11x.operations import Program, Simple
+from preddbg.d3d11x.places import LimitError, Lines, ManyErrors, ScriptError, suggestion
+from preddbg.d3d11x.recognition import Recognition
+from preddbg.d3d11x.recorder import Recorder
+from preddbg.d3d11x.settings import setting_number
+from preddbg.d3d11x.sites import Sites
+from preddbg.d3d11x.unknown_calls import UnknownCalls
+from preddbg.d3d11x.unknown_effects import UnknownEffects, read_by_predicates
 from preddbg.pm4.chip_table import find_chip, known_chip
 from preddbg.pm4.chips import Chip
+from preddbg.progress import Progress, part, tracked
 
 _CONSOLES = ("xbox-one", "xbox-one-x")
+_GPU_CALL = re.compile(rf"(?:\b|(?<=Context_)|(?<=Device_))(?:{'|'.join(api.CONTEXT_CALLS)})\s*\(")
+_OTHER_APIS = {
+    "Direct3D 12": re.compile(r"\b(?:I|C)?D3DX?12\w+"),
+    "Vulkan": re.compile(r"\bvkCmd[A-Z]\w+|\bVkCommandBuffer\b|\bVK_STRUCTURE_TYPE_\w+"),
+}
+_OUR_APIS = re.compile(r"\b[IC]?D3D1[01](?!On12)\w+|\bSetPredication(?:Buffer|FromQuery)\b")
+_IN_ORDER = "Taken to run once each, in this order"
+_Subject = TypeVar("_Subject")
 
 
-def run_script(lines: Lines) -> tuple[Program, list[Input]]:
-    """Return the calls, and the `@chip` inputs."""
-    preprocessor = Preprocessor(_is_true)
-    source = preprocessor.run(lines.text)
-    inputs = list(find_inputs(preprocessor.comments))
-    root = parse(source)
-    statements = [node for node in root.walk() if takes_inputs(node)] if inputs else []
-    interpreter = Interpreter(
-        root, attach(inputs, statements, source.original, lines), lines, preprocessor.expand
-    )
-    interpreter.has_functions = bool(interpreter.functions.all)
-    interpreter.described_names = {word for each in inputs for word in re.findall(r"\w+", each.text)[:1]}
-    interpreter.pointer_names = set(re.findall(r"\b(\w++)\s*+(?:->|\.Get\()", source.text))
-    interpreter.packs_structs = bool(re.search(r"pragma[ \t(]*pack|pshpack", source.original))
-    _run(interpreter, root)
-    for each in paced(inputs):
-        if each.kind in ("buffer", "view", "query"):
-            interpreter.inputs.declare(each)
-    program = interpreter.recorder.program
-    program.resources = interpreter.objects.resources
-    _check_trust(interpreter, program)
-    settle_contexts(program, root, {})
-    program.assumes |= interpreter.assumes
-    for name, defined in preprocessor.guessed.items():
-        program.assumes[f"The macro {name} is taken {'to be 1' if defined else 'not to be defined'}."] = None
-    for offset, text in paced(preprocessor.left_out):
-        if CONTEXT_CALL.search(text):
-            program.left_out.append(
-                f"The calls under the directive on line {lines.line(offset)} are left out. "
-                "If they should run, #define what it tests."
+@dataclass(frozen=True, slots=True)
+class Outcome:
+    program: Program
+    script: Script
+    chip: Chip  # as its `@chip` says
+
+
+def run_script(lines: Lines, given: Mapping[str, str], progress: Progress) -> Outcome:
+    """Run a script with the switches that the user has set. A name that is no switch of it is passed over."""
+    defined = {name: setting_number(value) != 0 for name, value in given.items()}
+    preprocessor = Preprocessor(is_true, defined)
+    source = preprocessor.run(lines.text, part(progress, 0, 0.1))
+    _refuse_other_apis(source)
+    return _Run(lines, preprocessor, source, given=given, progress=part(progress, 0.1, 1)).finish()
+
+
+def _refuse_other_apis(source: Expanded) -> None:
+    code = re.sub(r'"[^"\n]*"', lambda match: " " * len(match[0]), source.text)
+    for name, signs in _OTHER_APIS.items():
+        if (sign := signs.search(code)) and len(signs.findall(code)) > len(_OUR_APIS.findall(code)):
+            raise ScriptError(
+                f"This is {name} code (`{sign[0]}`), and scripts are Direct3D 10, 11 and D3D11.X only. "
+                "Open a dump of its command buffers instead.",
+                source.origin(sign.start()),
             )
-    for name in interpreter.objects.possible_aliases():
-        program.assumes[f"Indices of {name} that are written differently are taken to differ."] = None
-    return program, [each for each in inputs if each.kind == "chip"]
 
 
-def _is_true(condition: str, offset: int) -> bool:
-    return Expressions().integer(parse_expressions(condition, offset)[-1], "this #if") != 0
+class _Run:
+    """One run of one script, from its expanded text on."""
+
+    def __init__(
+        self,
+        lines: Lines,
+        preprocessor: Preprocessor,
+        source: Expanded,
+        *,
+        given: Mapping[str, str],
+        progress: Progress,
+    ) -> None:
+        self._given = given
+        self._preprocessor = preprocessor
+        self._progress = progress
+        errors: list[ScriptError] = []
+        self._stated = find_inputs(preprocessor.comments, errors)
+        try:
+            parsed = parse_script(source, _GPU_CALL.search, part(progress, 0, 0.3))
+        except ManyErrors as found:
+            raise ManyErrors([*errors, *found.errors]) from None
+        self._root = parsed.root
+        nodes = list(parsed.root.walk())
+        statements = [
+            node for node in tracked(nodes, part(progress, 0.3, 0.32)) if self._stated and takes_inputs(node)
+        ]
+        attached = attach(self._stated, statements, source.original, lines=lines, errors=errors)
+
+        self._premises = Premises(lines, lambda: len(self._program.calls))
+        evaluator = self._evaluator = Evaluator(parsed.root, given, self._premises, part(progress, 0.4, 0.95))
+        evaluator.switches.described_names = {
+            word for each in self._stated for word in re.findall(r"\w+", each.text)[:1]
+        }
+        evaluator.switches.pointer_names = set(re.findall(r"\b(\w++)\s*+(?:->|\.Get\()", source.text))
+        functions = self._functions = Functions(parsed.root, tracked(nodes, part(progress, 0.32, 0.34)))
+        self._recognition = Recognition(tracked(nodes, part(progress, 0.34, 0.36)), functions)
+        reach = self._reach = Reach(
+            nodes,
+            functions,
+            weigh=self._recognition.weigh,
+            described=attached,
+            progress=part(progress, 0.36, 0.4),
+        )
+        self._recovery = Recovery(evaluator, reach)
+        self._recovery.install()
+        invoker = Invoker(evaluator, functions, reach=reach, recovery=self._recovery)
+
+        self._sites = Sites(evaluator)
+        self._objects = Objects(source.text)
+        self._inputs = InputReader(evaluator, self._objects, preprocessor.expand)
+        recorder = Recorder(self._objects, self._inputs, lines, on_call=self._sites.note)
+        self._program = recorder.program
+        self._unknown_calls = UnknownCalls(
+            evaluator, recorder, recognition=self._recognition, invoker=invoker, reach=reach, given=given
+        )
+        host = Interpreter(
+            evaluator,
+            recorder,
+            functions=functions,
+            recognition=self._recognition,
+            unknown_calls=self._unknown_calls,
+            attached=attached,
+        )
+        packs = bool(re.search(r"pragma[ \t(]*pack|pshpack", source.original))
+        construction = install_rules(
+            evaluator, functions, reach=reach, invoker=invoker, host=host, packs_structs=packs
+        )
+        self._entries = Entries(evaluator, functions, reach=reach, construction=construction)
+        for error in errors:
+            self._recovery.keep(error)
+        for offset in parsed.passed_over:
+            self._premises.add_line(PASSED_OVER, offset)
+
+    def finish(self) -> Outcome:
+        program = self._program
+        macros = self._macro_switches()
+        entry = self._execute()
+        for each in tracked(self._stated, part(self._progress, 0.95, 0.96)):
+            if each.kind in ("buffer", "view", "query"):
+                self._attempt(self._inputs.declare, each)
+        self._attempt(self._objects.check_stated, read_by_predicates(program))
+        self._attempt(stated_chip, self._stated)
+        program.resources = self._objects.resources
+        effects = UnknownEffects(program, self._objects, self._recognition)
+        judgement = effects.judge(tracked(self._unknown_calls.all, part(self._progress, 0.96, 1)))
+        for error in judgement.errors:
+            self._recovery.keep(error)
+        self._recovery.finish()
+        contexts = settle_contexts(program, self._root, self._given)
+        for name in self._objects.possible_aliases():
+            program.assumes[f"Indices of {name} that are written differently are taken to differ."] = None
+        premises = (*self._premises.all, *judgement.premises.values(), *map(_premise, contexts))
+        script = Script(
+            switches=(*macros, *self._evaluator.switches.all.values(), *contexts),
+            entry=entry,
+            unknown_calls=tuple(judgement.switches.values()),
+            premises=premises,
+            call_sites=tuple(self._sites.call_sites),
+            sites=tuple(self._sites.sites),
+            histories=self._sites.histories(),
+        )
+        return Outcome(program, script, stated_chip(self._stated))
+
+    def _attempt(self, step: Callable[[_Subject], object], subject: _Subject) -> None:
+        """Run a step, and go on after its error or exception."""
+        try:
+            step(subject)
+        except (LimitError, ManyErrors):
+            raise
+        except ScriptError as error:
+            self._recovery.keep(error)
+        except ThrownError as thrown:
+            line = self._premises.line(thrown.node.offset)
+            self._program.left_out.append(
+                f"The script throws on line {line}, so the calls after that are left out."
+            )
+        self._evaluator.storage.guard = None
+
+    def _execute(self) -> Switch | None:
+        """Run the loose statements. If they make no calls, run the entry functions."""
+        evaluator, program = self._evaluator, self._program
+        self._attempt(evaluator.execute, self._root)
+        evaluator.leave(evaluator.names.globals)
+        switch = None
+        if all(call.operation is Simple.NOT_MODELLED for call in program.calls):
+            entries, switch = self._entries.choose(self._given)
+            self._run_entries(entries, switch)
+        for function in self._functions.all if switch is None or switch.given is None else ():
+            if function not in self._functions.ran and _GPU_CALL.search(function.node["body"].text):
+                program.left_out.append(f"{function.title} is never called, so its calls are left out.")
+        return switch
+
+    def _run_entries(self, entries: list[Function], switch: Switch | None) -> None:
+        busy = [each for each in entries if self._reach.weight(each)]
+        if switch and switch.given:
+            self._premises.all.append(_premise(switch))
+        for function in entries:
+            if len(busy) > 1 and function in busy and not (switch and switch.given):
+                self._premises.add(_IN_ORDER, function.title, function.node.offset)
+            self._attempt(self._entries.run, function)
+            if function in busy[:-1]:
+                self._unknown_calls.gap(function)
+
+    def _macro_switches(self) -> list[Switch]:
+        """Offer the macros that the script tests and never defines, and note the calls left out."""
+        switches = []
+        for name, guess in self._preprocessor.guessed.items():
+            default = ON if guess.is_defined else OFF
+            line = self._premises.line(guess.offset)
+            switches.append(Switch(name, SwitchKind.FLAG, line, default, given=self._given.get(name)))
+        left_out = [offset for offset, text in self._preprocessor.left_out if _GPU_CALL.search(text)]
+        for offset in left_out:
+            self._program.left_out.append(
+                f"The calls under the directive on line {self._premises.line(offset)} are left out. "
+                "If they should run, turn on the macro that it tests."
+            )
+        self._premises.all += map(_premise, switches)
+        return switches
 
 
-def _run(interpreter: Interpreter, root: Node) -> None:
-    """Run the loose statements. If they make no calls, run the functions that nothing else calls."""
-    program, functions = interpreter.recorder.program, interpreter.functions
-    interpreter.execute_all(root.children)
-    interpreter.leave_scope()
-    busy = []
-    if all(call.operation is Simple.NOT_MODELLED for call in program.calls):
-        for function in functions.entry_points():
-            before = len(program.calls)
-            _expose_members(interpreter, function.owner)
-            functions.ran.add(function)
-            interpreter.invoke(function, [], None, function.node)
-            busy += [function.name] * (len(program.calls) > before)
-    if len(busy) > 1:
-        program.assumes[f"{', '.join(busy)} are taken to run once each, in that order."] = None
-    for function in paced(functions.all):
-        if function not in functions.ran and makes_api_calls(function):
-            if "type" not in function.node.fields and not function.owner:
-                raise refuse_unknown(function.name, function.node)  # a macro that opens a block
-            program.left_out.append(f"{function.name} is never called, so its calls are left out.")
-
-
-def _expose_members(interpreter: Interpreter, class_name: str) -> None:
-    """Make a class's members visible to its methods, unless the script has given them values."""
-    kind = interpreter.types.known(class_name)
-    if kind is None:
-        return
-    instance = Cell("", kind)
-    interpreter.apply_defaults(instance)
-    constructors = interpreter.functions.special(class_name)
-    constructed = {word for each in constructors for word in re.findall(r"\w+", each.node.text)}
-    for name in kind.fields or ():
-        if name not in interpreter.globals.cells:
-            if name in constructed and name in kind.defaults:
-                instance.member(name).clear(zeroed=False)
-            interpreter.bind(name, instance.member(name))
-
-
-def _check_trust(interpreter: Interpreter, program: Program) -> None:
-    """Refuse what was let through, if it turns out to touch a context or anything that a predicate reads."""
-    read = set()
-    for call in paced(program.calls):
-        match call.operation:
-            case (
-                BufferPredicate(buffer)
-                | QueryPredicate(buffer)
-                | ObjectPredicate(buffer)
-                | Transfer(source=buffer)
-            ):
-                read.add(buffer)
-    objects = interpreter.objects
-    objects.check_stated(read)
-    for (node, cell), name in interpreter.trusted.items():
-        if cell in objects.issuing or (objects.is_resource(cell) and objects.resource(cell) in read):
-            raise refuse_unknown(name, node)
-    for resource, error in interpreter.doubted:
-        if resource in read:
-            raise error
+def _premise(switch: Switch) -> Premise:
+    topic = DEFAULT_SWITCH if switch.given is None else GIVEN_SWITCH
+    return Premise(topic, f"{switch.name} = {switch.value}", switch.line, from_order=0)
 
 
 def stated_chip(inputs: list[Input]) -> Chip:
     chips = {}
     for each in inputs:
+        if each.kind != "chip":
+            continue
         chip = known_chip(each.text)
         if chip is None or chip.name not in _CONSOLES:
             hint = suggestion(each.text, _CONSOLES, "Write xbox-one or xbox-one-x.")

@@ -1,20 +1,23 @@
 """Open a D3D11.X script. This module is cheap to import: the C++ parser is loaded on first use."""
 
 import re
-from collections.abc import Callable
+import sys
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from dataclasses import replace
 
 from preddbg.capture.model import Capture
+from preddbg.capture.script import sentences
 from preddbg.capture.source import Source
-from preddbg.d3d11x.limits import MAX_CHARACTERS
-from preddbg.d3d11x.places import Lines, ScriptError, one_line
-from preddbg.d3d11x.progress import pulse, watched
+from preddbg.d3d11x.limits import MAX_CHAIN, MAX_CHARACTERS
+from preddbg.d3d11x.places import Lines, ManyErrors, ScriptError, one_line
 from preddbg.decorations import unquoted
 from preddbg.errors import PreddbgError
 from preddbg.plain_text import with_line_feeds
 from preddbg.pm4.chips import Chip, Generation
-from preddbg.progress import part
+from preddbg.progress import Progress, part, unwatched
 
+_RECURSION_LIMIT = 8 * MAX_CHAIN
 _SNIFFED_CHARACTERS = 200_000
 _SIGNS_OF_A_SCRIPT = re.compile(
     r"""
@@ -27,28 +30,46 @@ _SIGNS_OF_A_SCRIPT = re.compile(
 )
 _DWORDS = re.compile(r"(?i)\b(?:0x)?c0[0-9a-f]{6}(?:u|\b)")  # most type-3 headers
 _OUR_CALLS = re.compile(r"(?:->|\.)\s*(?:SetPredication|WriteQuery|Draw|Dispatch)\w{0,40}\s*\(")
+_GRAPHICS_CODE = re.compile(r"ID3D1[012][A-Z]\w*\s*[(*>]|D3D1[012]X?_[A-Z_]+\s*[,;|)]|vkCmd[A-Z]\w*\s*\(")
+_FUNCTION_BODY = re.compile(r"\w\s*\([^;{}]{0,600}+(?<=[)\w\s])\{[^;]{0,600}+;")
+_PACKET_MACRO = re.compile(r"PKT3|PM4|PACKET3|\b32[2-3]\d{7}")  # or a header in decimal
+_COMMENT_OR_STRING = re.compile(r'//[^\n]*|/\*(?s:.*?)(?:\*/|\Z)|"[^"\n]*"')
 
 
 def looks_like_script(text: str) -> bool:
-    """Tell C++ that calls Direct3D from a dump or an array of dwords, by content alone."""
-    text = text[:_SNIFFED_CHARACTERS]
-    if not _SIGNS_OF_A_SCRIPT.search(text):
+    """Tell C or C++ from a dump or an array of dwords, by content alone."""
+    start = text[:_SNIFFED_CHARACTERS]
+    has_includes = "#include" in start and not _PACKET_MACRO.search(start)
+    if not (has_includes or _SIGNS_OF_A_SCRIPT.search(start) or _GRAPHICS_CODE.search(start)):
         return False
-    # A dump can quote a call in a marker or a comment, so with packet headers about, count only real code.
-    code = re.sub(r'//[^\n]*|/\*(?s:.*?)(?:\*/|\Z)|"[^"\n]*"', "", text)
-    return len(_DWORDS.findall(code)) <= 2 * len(_OUR_CALLS.findall(code))
+    # A dump can quote a call in a marker or a comment, so only real code counts.
+    code = _COMMENT_OR_STRING.sub("", start)
+    dwords = len(_DWORDS.findall(code))
+    if (
+        _GRAPHICS_CODE.search(code)
+        and ";" in code
+        and ("#include" in code or not dwords or _FUNCTION_BODY.search(code))
+    ):
+        return True  # a shader's bytecode may hold words like packet headers
+    is_code = _SIGNS_OF_A_SCRIPT.search(start) or _FUNCTION_BODY.search(code)
+    return bool(is_code) and dwords <= 2 * len(_OUR_CALLS.findall(code))
 
 
 def compile_script(
-    text: str, name: str, chip: Chip | None = None, progress: Callable[[float], None] | None = None
+    text: str,
+    name: str,
+    chip: Chip | None = None,
+    progress: Progress = unwatched,
+    *,
+    switches: Mapping[str, str] | None = None,
 ) -> Capture:
     """Evaluate a script and lower its calls to PM4. `chip` overrides the script's `@chip`.
 
-    `progress` gets 0 to 1 every few milliseconds, and may raise to cancel.
+    `switches` are the values that the user has set. Those that the script does not have are passed over.
     """
-    from preddbg.d3d11x.cpp.syntax import TOO_DEEP
+    from preddbg.d3d11x.cpp.syntax import TOO_LONG
     from preddbg.d3d11x.lowering.lower import lower
-    from preddbg.d3d11x.run import run_script, stated_chip
+    from preddbg.d3d11x.run import run_script
 
     if len(text) > MAX_CHARACTERS:
         cause = f"The script is longer than {MAX_CHARACTERS:,} characters. Keep the calls that matter."
@@ -56,20 +77,50 @@ def compile_script(
     text = with_line_feeds(text.removeprefix("\ufeff"))
     lines = Lines(unquoted(text))
     try:
-        with watched(progress):
-            program, inputs = run_script(lines)
-            stated = stated_chip(inputs)
-            capture = lower(program, _checked(chip or stated, name), part(pulse, 0.6, 1))
+        with _deep_stack():
+            outcome = run_script(lines, switches or {}, part(progress, 0, 0.6))
+        capture = lower(outcome.program, _checked(chip or outcome.chip, name), part(progress, 0.6, 1))
     except ScriptError as error:
-        line, column = lines.line(error.offset), lines.column(error.offset)
-        raise PreddbgError(one_line(error.cause, 1000), file=name, line=line, column=column) from None
+        raise _placed(error, lines, name) from None
     except RecursionError:
-        raise PreddbgError(TOO_DEEP.replace(" here", ""), file=name) from None
+        raise PreddbgError(TOO_LONG, file=name) from None
+    progress(1)
     about = re.match(r"\s*//+ *([^@\n]+)\n", lines.text)
-    source = Source(text, is_script=True)
+    guessed = (*sentences(outcome.script.premises), *capture.report.guessed)
     return replace(
-        capture, name=name, format="script", about=one_line(about[1]) if about else "", source=source
+        capture,
+        name=name,
+        format="script",
+        about=one_line(about[1]) if about else "",
+        source=Source(text, is_script=True),
+        script=outcome.script,
+        report=replace(capture.report, guessed=guessed),
     )
+
+
+@contextmanager
+def _deep_stack() -> Iterator[None]:
+    """Let the evaluator recurse as deep as the limits allow. Python's own frames take no C stack."""
+    usual = sys.getrecursionlimit()
+    sys.setrecursionlimit(max(usual, _RECURSION_LIMIT))
+    try:
+        yield
+    finally:
+        sys.setrecursionlimit(usual)
+
+
+def _placed(error: ScriptError, lines: Lines, name: str) -> PreddbgError:
+    first, *more = (
+        PreddbgError(
+            one_line(each.cause, 1000),
+            file=name,
+            line=lines.line(each.offset),
+            column=lines.column(each.offset),
+        )
+        for each in (error.errors if isinstance(error, ManyErrors) else [error])
+    )
+    first.more = tuple(more)
+    return first
 
 
 def _checked(chip: Chip, name: str) -> Chip:

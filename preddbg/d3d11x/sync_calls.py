@@ -109,7 +109,7 @@ class SyncCalls:
         if result is None:
             place.forget()
             return
-        data.evaluator.assign(place, data.evaluator.convert(result, place.type))
+        data.evaluator.storage.assign(place, result)
         self._assume(f"What GetData returns on line {call.line} follows from @samples, and from no what-if.")
 
     def _result(self, query: Resource, size_bytes: int | None) -> Int | None:

@@ -1,62 +1,352 @@
-"""Calls that the script does not define: what they may change, and the words that refuse them."""
+"""Calls whose code the script does not hold, and what each is taken to do.
 
-from collections.abc import Sequence
-from functools import lru_cache
+One that is given no context and no predicate's buffer is harmless. Which objects those are is known only
+once the script has run, so each call is noted as it is made and judged at the end, in `unknown_effects`.
+"""
 
-from preddbg.d3d11x import api
+import re
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+
+from preddbg.capture.script import Effect
+from preddbg.capture.source import WorkKind
+from preddbg.d3d11x.cpp.evaluator import Evaluator
+from preddbg.d3d11x.cpp.host import OutsideCall
+from preddbg.d3d11x.cpp.invocation import Invoker
+from preddbg.d3d11x.cpp.mending import PASSED_OVER
+from preddbg.d3d11x.cpp.preprocess import ELLIPSIS
+from preddbg.d3d11x.cpp.reach import Reach
+from preddbg.d3d11x.cpp.recovery import forget_numbers
+from preddbg.d3d11x.cpp.storage import BLIND
 from preddbg.d3d11x.cpp.syntax import Node
-from preddbg.d3d11x.cpp.values import Cell, Int, Pointer
-from preddbg.d3d11x.places import ScriptError, closest
-from preddbg.plain_text import counted
-
-_WAYS_OUT = (
-    "Paste its definition, or add `// @ignore` if it cannot affect predication, "
-    "or `// @samples N` if it is a draw."
+from preddbg.d3d11x.cpp.values import (
+    ZERO,
+    Cell,
+    Function,
+    Int,
+    Pointer,
+    Value,
+    as_unknown,
+    pointee,
+    possible_values,
 )
+from preddbg.d3d11x.operations import OCCLUSION, Bracket, Context, Recorded, Shade, Simple, WriteQuery
+from preddbg.d3d11x.places import one_line
+from preddbg.d3d11x.recognition import (
+    GETTER,
+    SETS_PREDICATE,
+    SETTER,
+    Recognition,
+    only_looks,
+    suggests_drawing,
+)
+from preddbg.d3d11x.recorder import Recorder
+
+_KEEPS_VARIABLES = "Calls taken not to change the variables that they are given"
+_END_OFFSETS_BYTES = (8, 16)  # from the first dump of an occlusion or a stream-out query to its second
 
 
-@lru_cache(maxsize=256)
-def misspelt_call(name: str) -> str | None:
-    return closest(name, api.CONTEXT_CALLS, cutoff=0.8)
+@dataclass(slots=True, eq=False)
+class UnknownCall:
+    """One run of an unknown call."""
+
+    recorded: Recorded
+    switch_name: str
+    node: Node
+    last_context: Cell | None  # the one that the script used last
+    receiver: Cell | None = None
+    passed: Sequence[Cell] = ()
+    count: int = 0  # of its arguments
+    given: Effect | None = None  # by the user
+    is_doubtful: bool = False  # it may change predication, whatever it is given
+    is_gap: bool = False  # it stands for code between two functions, or for `...`
+    is_statement: bool = False
+    is_draw: bool = False
+    callback_contexts: set[Context | None] = field(
+        default_factory=set
+    )  # of the calls that its callback makes
+
+
+@dataclass(slots=True)
+class _OpenQuery:
+    context: Context | None
+    first_unknown: int
+    draws_before: int
+
+
+class Queries:
+    """Follows the open queries. When one ends, the unknown calls that it counts become draws."""
+
+    def __init__(self, recognition: Recognition, calls: list[UnknownCall]) -> None:
+        self.draws = 0
+        self._recognition = recognition
+        self._calls = calls
+        self._open: dict[object, _OpenQuery] = {}
+
+    @property
+    def any_open(self) -> bool:
+        return bool(self._open)
+
+    def see(self, call: Recorded) -> None:
+        match call.operation:
+            case Shade(WorkKind.DRAW):
+                self.draws += 1
+            case Bracket(query, begins=True) if (query.query or OCCLUSION).can_predicate:
+                self._begin(query, call)
+            case Bracket(query) if query in self._open:
+                self._end(self._open.pop(query))
+            case WriteQuery(buffer, offset, kind):
+                begin = buffer, offset - _END_OFFSETS_BYTES[not kind.occlusion]
+                if begin in self._open:
+                    self._end(self._open.pop(begin))
+                else:
+                    self._begin((buffer, offset), call)
+
+    def _begin(self, key: object, call: Recorded) -> None:
+        self._open[key] = _OpenQuery(call.context, len(self._calls), self.draws)
+
+    def _end(self, query: _OpenQuery) -> None:
+        inside = [
+            each for each in self._calls[query.first_unknown :] if each.given in (None, Effect.ANYTHING)
+        ]
+        drawing = [each for each in inside if self.may_draw(each)]
+        if not drawing and query.draws_before == self.draws:
+            rest = [each for each in inside if not SETTER.fullmatch(each.recorded.name)]
+            drawing = sorted(rest, key=lambda each: (each.is_statement and not each.is_gap, each.is_gap))[-1:]
+        for each in drawing:
+            if not each.is_draw:
+                each.is_draw = True
+                each.recorded.operation = Shade(WorkKind.DRAW, counts=())
+                each.recorded.context = query.context
+
+    def may_draw(self, call: UnknownCall) -> bool:
+        if call.is_doubtful or call.given or suggests_drawing(call.recorded.name):
+            return True
+        return any(self._recognition.is_context(cell) for cell in (call.receiver, *call.passed) if cell)
+
+
+class UnknownCalls:
+    """Notes each unknown call. `given` holds what the user says that they do."""
+
+    def __init__(
+        self,
+        evaluator: Evaluator,
+        recorder: Recorder,
+        *,
+        recognition: Recognition,
+        invoker: Invoker,
+        reach: Reach,
+        given: Mapping[str, str],
+    ) -> None:
+        self.all: list[UnknownCall] = []
+        self.queries = Queries(recognition, self.all)
+        self._evaluator = evaluator
+        self._recorder = recorder
+        self._inputs = recorder.inputs
+        self._recognition = recognition
+        self._invoker = invoker
+        self._reach = reach
+        self._given = given
+
+    def record(self, call: OutsideCall) -> Value:
+        name = call.name
+        receiver = pointee(call.holder.read()) if call.holder else None
+        if GETTER.fullmatch(name) and not name.startswith("GetPredication") and not call.may_be_own:
+            forget_outputs(call.cells)
+            if not call.is_statement:
+                return self._property(call, receiver)
+        if self._inputs.has("ignore") or (
+            only_looks(name) and not SETS_PREDICATE.search(name) and not call.may_be_own
+        ):
+            self._recorder.add(name, call.node, receiver, Simple.NOT_MODELLED)
+        else:
+            self._note(call, receiver)
+        self._forget_changes(call, receiver)
+        return Cell(call.node.written, anonymous=True)
+
+    def construct(self, call: OutsideCall) -> None:
+        """Note an unknown constructor that is given objects. A scope guard's destructor may act as well."""
+        is_guard = "Predic" in call.name
+        if self._inputs.has("ignore") or only_looks(call.name) or not (is_guard or _objects_in(call.cells)):
+            return
+        call.may_be_own = is_guard and "Scope" in call.name
+        is_notable = is_guard or any(map(self._may_matter, _objects_in(call.cells)))
+        if is_notable:
+            self._note(call, None)
+        if is_notable and call.node.type == "declaration" and self._evaluator.names.scope.parent:
+            self._evaluator.names.scope.at_exit.append(lambda: self._note(call, None))
+
+    def gap(self, function: Function) -> None:
+        """Note that unseen code runs after an entry function, if a query is open to count it."""
+        if self.queries.any_open:
+            name = f"the caller of {function.name}"
+            recorded = self._recorder.add(name, function.node["declarator"], None, Simple.NOT_MODELLED)
+            recorded.text = name
+            switch_name = f"call:after {function.title}"
+            noted = UnknownCall(
+                recorded, switch_name, function.node, self._recorder.last_context, is_gap=True
+            )
+            noted.given = self._effect(switch_name)
+            self._apply(noted)
+
+    def _may_matter(self, cell: Cell) -> bool:
+        is_named = cell.name in self._evaluator.switches.described_names
+        return is_named or self._recognition.is_context(cell) or self._recorder.objects.is_resource(cell)
+
+    def _note(self, call: OutsideCall, receiver: Cell | None) -> None:
+        recorder = self._recorder
+        for cell in call.cells:
+            self._recognition.note_type(cell)
+        name = {ELLIPSIS: "...", PASSED_OVER: "unreadable code"}.get(call.name, call.name)
+        callee = call.node.fields.get("function")
+        title = callee.written if callee and name == call.name and call.holder else name
+        switch_name = "call:" + one_line(re.sub(r"\[[^][]*\]|\([^()]*\)", "", title).replace("->", "."), 100)
+        noted = UnknownCall(
+            recorder.add(name, call.node, None, Simple.NOT_MODELLED),
+            switch_name,
+            call.node,
+            recorder.last_context,
+            receiver=receiver,
+            passed=_objects_in(call.cells),
+            count=len(call.cells),
+            given=self._effect(switch_name),
+            is_doubtful=call.may_be_own
+            or bool(SETS_PREDICATE.search(name) and not name.startswith("Create")),
+            is_gap=call.name == ELLIPSIS,
+            is_statement=call.is_statement,
+        )
+        if (
+            call.is_statement
+            and self._inputs.has("samples", "streamout", "writes")
+            and self._takes_inputs(noted)
+        ):
+            noted.given = Effect.DRAW if self._inputs.has("samples", "streamout") else Effect.DISPATCH
+            noted.switch_name = ""  # the script says what it does
+        self._apply(noted)
+        for cell in call.cells:
+            if isinstance(callback := cell.read(), Function):
+                self._call_back(noted, callback)
+
+    def _takes_inputs(self, call: UnknownCall) -> bool:
+        """Whether pending inputs are this call's. A caller's are for a real draw, if there is one."""
+        running = self._evaluator.names.running
+        is_own = self._evaluator.budget.node in self._reach.described
+        return is_own or self.queries.may_draw(call) or not self._reach.calls_in(running.body)
+
+    def _effect(self, switch_name: str) -> Effect | None:
+        text = self._given.get(switch_name)
+        return next((each for each in Effect if each == text), None)
+
+    def _apply(self, call: UnknownCall) -> None:
+        """Make a call the draw or dispatch that the user says it is."""
+        self.all.append(call)
+        if call.given in (Effect.DRAW, Effect.DISPATCH):
+            objects = (cell for cell in (call.receiver, *call.passed) if cell)
+            context = next(filter(self._recognition.is_context, objects), call.last_context)
+            call.recorded.context = self._recorder.objects.context(context)
+            call.recorded.operation = self._recorder.shade(WorkKind(call.given))
+            self.queries.see(call.recorded)
+
+    def _call_back(self, call: UnknownCall, callback: Function) -> None:
+        """Run a lambda that unknown code is given. When and how often that code runs it is not known."""
+        storage, calls = self._evaluator.storage, self._recorder.program.calls
+        guard, first = storage.guard, len(calls)
+        arguments = [
+            Cell(each.fields["declarator"].text.strip("&* "))
+            for each in callback.parameters
+            if "declarator" in each.fields
+        ]
+        if not self._reach.calls_in(callback.node) and call.given is not Effect.CALLBACK:
+            storage.guard = BLIND
+        elif call.given is Effect.NOTHING:
+            return
+        try:
+            self._invoker.invoke(callback, arguments, call.node)
+        finally:
+            storage.guard = guard
+        made = [
+            each for each in calls[first:] if each.operation not in (Simple.NOT_MODELLED, Simple.NO_PACKETS)
+        ]
+        call.callback_contexts |= {each.context for each in made}
+        if made:
+            after = self._recorder.add(call.recorded.name, call.node, None, Simple.NOT_MODELLED)
+            self.all.append(
+                UnknownCall(
+                    after,
+                    call.switch_name,
+                    call.node,
+                    call.last_context,
+                    given=call.given,
+                    callback_contexts=call.callback_contexts,
+                )
+            )
+
+    def _property(self, call: OutsideCall, receiver: Cell | None) -> Value:
+        """A getter gives the same thing each time."""
+        key = f"{call.name}({', '.join(as_unknown(cell.read()).text for cell in call.cells)})"
+        result = receiver.member(key) if receiver else self._evaluator.names.variable(key)
+        result.anonymous = not self._recorder.objects.is_resource(result) and result.name.endswith(key)
+        return result.read()
+
+    def _forget_changes(self, call: OutsideCall, receiver: Cell | None) -> None:
+        if call.name == PASSED_OVER:
+            for cell in call.cells:
+                forget_numbers(cell)
+        elif SETTER.fullmatch(call.name):
+            if receiver and _holds_numbers(receiver):
+                _forget_property(receiver, call.name[3:])
+        elif not only_looks(call.name) or self._inputs.has("ignore"):
+            forget_outputs(call.cells)
+            if receiver and receiver.type.fields and not self._inputs.has("ignore"):
+                _forget_property(receiver, "")
+            named = (
+                cell for cell, node in zip(call.cells, call.nodes, strict=False) if node.type == "identifier"
+            )
+            if not self._inputs.has("ignore") and any(map(_holds_numbers, named)):
+                self._evaluator.premises.add(_KEEPS_VARIABLES, call.name, call.node.offset)
 
 
 def forget_outputs(cells: Sequence[Cell]) -> None:
-    for value in (cell.read() for cell in cells):
-        if isinstance(value, Pointer):
-            (value.cell.whole if value.cell.type.integer else value.cell).forget()
-        elif isinstance(value, Cell) and value.type.is_array:
+    """Forget what arguments point at. A null pointer in a variable may be passed by reference, and set."""
+    pointers = [value.cell for cell in cells if isinstance(value := cell.read(), Pointer)]
+    for cell in pointers:
+        is_range = sum(each.whole is cell.whole for each in pointers) > 1
+        if cell.type.fields is not None or cell.name == "this":
+            forget_numbers(cell)
+            _forget_null_members(cell)
+        else:
+            (cell.whole if cell.type.integer or is_range else cell).forget()
+    for cell in cells:
+        value = cell.read()
+        if isinstance(value, Cell) and value.type.is_array:
             value.forget()
+        elif value is ZERO and cell.type.pointer:
+            cell.forget()
 
 
-def holds_numbers(cell: Cell) -> bool:
+def _forget_null_members(struct: Cell) -> None:
+    for member in struct.members.values():
+        if member.value is ZERO:
+            member.forget()
+
+
+def _objects_in(cells: Sequence[Cell]) -> list[Cell]:
+    """The objects that arguments name. The address of a pointer is where a result goes, so names none."""
+    values = [each for cell in cells for each in possible_values(cell.read())]
+    structs = [
+        each.cell
+        for each in values
+        if isinstance(each, Pointer) and each.cell.value is None and each.cell.members
+    ]
+    return [each for each in values if isinstance(each, Cell)] + structs
+
+
+def _holds_numbers(cell: Cell) -> bool:
     return any(each.type.integer and isinstance(each.read(), Int) for each in (cell, *cell.members.values()))
 
 
-def forget_property(struct: Cell, name: str) -> None:
-    """Forget what a setter may have set: the fields of that name, or else all its numbers."""
-    numbers = [field for field, kind in (struct.type.fields or {}).items() if kind.integer]
-    for field in [each for each in numbers if name.lower() in each.lower()] or numbers:
-        struct.member(field).forget()
-
-
-def refuse_unknown(name: str, node: Node) -> ScriptError:
-    return node.error(f"preddbg does not know what {name} does, and it could change a verdict. {_WAYS_OUT}")
-
-
-def refusal(name: str, node: Node, typo: str | None, count: int) -> ScriptError:
-    place = node.fields.get("function", node)
-    place = place.fields.get("field", place)
-    if name in ("GetPredicationBuffer", "GetPredicationFromQuery"):
-        return place.error(
-            f"There is no {name}, because the context keeps no reference to the buffer. "
-            "Keep the buffer and offset in variables of your own."
-        )
-    if name in api.CONTEXT_CALLS:
-        signature = ", ".join(api.CONTEXT_CALLS[name]).replace("*", "...")
-        return place.error(
-            f"{name} is given {counted(count, 'argument')}, but it is {name}({signature}). "
-            f"If this is a function of your own: {_WAYS_OUT[0].lower()}{_WAYS_OUT[1:]}"
-        )
-    if typo:
-        return place.error(f"There is no call named {name}. Did you mean {typo}?")
-    return refuse_unknown(name, place)
+def _forget_property(struct: Cell, name: str) -> None:
+    """Forget what a method may have set: the fields of this name, or else all the numbers."""
+    numbers = [key for key, kind in (struct.type.fields or {}).items() if kind.integer]
+    for key in [each for each in numbers if name.lower() in each.lower()] or numbers:
+        struct.member(key).forget()

@@ -253,8 +253,9 @@ def test_counts_for_one_console_keep_their_total_on_the_other():
 
 def test_what_is_taken_for_granted_is_said():
     text = "#ifdef CULL\n#endif\nvoid A() { if (pMaybe) c->Draw(3, 0); }\nvoid B() { c->Draw(3, 0); }"
-    said = " ".join(compiled(text).assumes)
-    assert all(part in said for part in ("reconstruction", "CULL", "pMaybe", "A, B"))
+    said = " ".join(compiled(text).report.guessed)
+    assert all(part in said for part in ("CULL", "pMaybe", "A, B"))
+    assert "reconstruction" in compiled(text).assumes[0]
     assert "Unused is never called" in compiled("void Unused() { c->Draw(3, 0); }\n" + DRAW).report.missing[0]
 
 

@@ -115,20 +115,16 @@ def test_offsets_follow_cpp(text, indices):
         "USE(0.1f + 0.2f == 0.3f);",
     ],
 )
-def test_what_does_not_follow_is_not_guessed(text):
-    assert "Offset" in refusal(USE + text).cause
+def test_what_does_not_follow_is_a_switch(text):
+    assert len(compiled(USE + text).script.switches) == 1
 
 
 @pytest.mark.parametrize(
     ("text", "said"),
     [
         ("+ " + DRAW + "- " + DRAW, "diff"),
-        ("c->SetPred(nullptr, 0, 0);", "SetPred"),
-        ("for (auto& m : meshes) " + DRAW, "std::vector<Item> meshes(3);"),
-        ("int at = Align(3);\n" + from_buffer("at"), "`Align(3)` has no value"),
-        ("int a = 1 2 + (UINT)3;", "(UINT)3"),
+        ("c->Draw(1 2 + (UINT)3, 0);", "(UINT)3"),
         ("for (int i = 0; i < 1; ++i) // @samples 5\n" + DRAW, "not beside a call"),
-        ("struct G { G(C* c); }; void F() { G g(c);\n" + DRAW + "}", "@ignore"),
     ],
 )
 def test_refusals(text, said):
@@ -179,16 +175,15 @@ def test_the_report_says_what_was_passed_over():
 @pytest.mark.parametrize(
     ("loop", "said"),
     [
-        ("while (true) { Tick(); switch (1) { case 1: break; } }", "nothing leaves it"),
         (f"int i = 0; while (i < 3) {{ {DRAW} }}", "nothing in it changes i"),
         (f"int i = 0; for (int j = 0; j < 3; ++i) {{ {DRAW} }}", "nothing in it changes j"),
         (f"for (UINT i = 3; i >= 0; --i) {{ {DRAW} }}", "`i >= 0` stays true under `--i`"),
         (
-            "for (UINT i = 3; i >= 0; --i) { auto& o = all[i]; o.n = 1; c->PSSetSamplers(0, 1, &s); }",
+            "for (UINT i = 3; i >= 0; --i) { auto& o = all[i]; o.n = 1; c->Draw(3, 0); }",
             "stays true",
         ),
-        ("for (BYTE i = 0; i < 256; i++) {}", "stays true"),
-        ("for (int i = 1; i != 10; i += 2) {}", "stays true"),
+        ("for (BYTE i = 0; i < 256; i++) " + DRAW, "stays true"),
+        ("for (int i = 1; i != 10; i += 2) " + DRAW, "stays true"),
     ],
 )
 def test_an_endless_loop_is_told_from_its_text(loop, said):
@@ -216,15 +211,18 @@ def test_a_long_loop_that_ends_is_run(loop):
 
 
 def test_only_a_counted_loop_may_run_long(monkeypatch):
-    monkeypatch.setattr("preddbg.d3d11x.cpp.statements.MAX_UNCOUNTED_LOOP_EVALUATIONS", 100)
-    tick = "int n = 0; void Tick() { ++n; } "
+    monkeypatch.setattr("preddbg.d3d11x.cpp.loops.MAX_UNCOUNTED_LOOP_EVALUATIONS", 100)
+    tick = "int n = 0; void Tick() { ++n; c->Draw(3, 0); } "
     for loop in ("while (n >= 0) Tick();", "for (UINT i = 3; i >= 0; --i) Tick();"):
         assert "has not ended" in refusal(tick + loop).cause
     assert predicate_offsets(f"{USE}{tick} for (int i = 0; i < 300; ++i) Tick(); USE(n);") == [1200]
 
 
-def test_the_parser_gives_up_soon_after_an_error(monkeypatch):
+def test_the_parser_gives_up_soon_after_an_error():
     reached = []
-    monkeypatch.setattr(syntax, "pulse", reached.append)
-    assert refusal(DRAW + "if , :: = int ; > . " * 20_000).line == 2
-    assert len(reached) < 100
+    assert syntax.parsed(DRAW + "if , :: = int ; > . " * 20_000, reached.append).has_error
+    assert max(reached) < 0.05
+
+
+def test_text_that_is_mostly_unreadable_is_refused():
+    assert refusal(DRAW + "if , :: = int ; > . " * 2_000).line == 2

@@ -1,6 +1,5 @@
 import pytest
 
-from preddbg.d3d11x import progress
 from preddbg.d3d11x.script import compile_script
 from preddbg.formats.load import read_files
 from tests.d3d11x.scripts import DRAW
@@ -10,11 +9,6 @@ SCRIPT = DRAW * 20 + "for (int i = 0; i < 50; ++i) " + DRAW
 
 class CancelledError(Exception):
     pass
-
-
-@pytest.fixture(autouse=True)
-def every_pulse_reports(monkeypatch):
-    monkeypatch.setattr(progress, "_INTERVAL_SECONDS", 0)
 
 
 def test_progress_rises_to_one():

@@ -51,35 +51,18 @@ CONFIGURE = "c->ConfigureQuery(D3D11_QUERY_OCCLUSION, §&o, sizeof(o));"
         ("// §@buffer pVisibel = 1\nc->SetPredicationBuffer(pVisible, 0, 0);", "Did you mean pVisible?"),
         ("c->Dispatch(1, 1, 1); // §@writes b[1] = 0\nc->SetPredicationBuffer(b, 4, 0);", "Write b+4"),
         ("c->Dispatch(1, 1, 1); // §@writes pUav = 0", "looks like a view"),
-        ("§SCOPED(c) { c->Draw(3, 0); }\n" + DRAW, "@ignore"),
         ("D3D11X_QUERY_CONFIG_OCCLUSION o; o.Samples = 0;\n" + CONFIGURE, "never fills in"),
         ("// §@buffer b zerod", "Did you mean zeroed?"),
         ("// §@buffer b sise=4", "Did you mean size?"),
         ("// §@buffer b size=4 = 1, 2", "from 8"),
         ("// §@chip xbox-one-z", "Did you mean xbox-one-x?"),
-        ("UINT offset = 4;\nc->SetPredicationBuffer(b, §ofset, 0);", "Did you mean offset?"),
-        ("if (§cull) c->Draw(3, 0);", "`cull` has no value"),
-        ("if (§early) return;\n" + DRAW, "`early` has no value"),
-        ("int n = §cull ? c->Draw(3, 0) : 0;", "`cull` has no value"),
-        ("for (int i = 0; §i < n; ++i) if (i == 2) c->Draw(3, 0);", "`n` has no value"),
-        ("for (auto& m : §meshes) c->Draw(3, 0);", "meshes.size()"),
-        ("int at = 0; if (x) at = 4;\nc->SetPredicationBuffer(b, §at, 0);", "`x` has no value"),
-        ("int at = 0; Find(&at); // @ignore\nc->SetPredicationBuffer(b, §at, 0);", "`at` has no value"),
-        ("§RenderScene(c);", "@ignore"),
-        ("§FLUSH_ALL;", "@ignore"),
-        ("bool ok = §Cull(c);\n" + DRAW, "@ignore"),
-        ("§thing.SetBuffer(b);\nc->SetPredicationBuffer(b, 0, 0);", "@ignore"),
-        ("auto t = §Async([&] { c->Draw(3, 0); });", "@ignore"),
-        ("struct Off { ~Off() { c->ClearState(); } };\n§Off off = Make();", "only for a named variable"),
-        ("void F() { §Guard g(c);\nc->Draw(3, 0); }", "@ignore"),
-        ("§goto end;", "do not cover"),
         ("c->Draw(3, 0)§\nc->Draw(3, 0);", "`;`"),
         ("c->Draw(3, 0)§", "`;`"),
         ("c->Draw(3, 0);\n§}", "closes nothing"),
         ("c->Draw(3, 0); §/* open", "*/"),
         ("#§if 1\n" + DRAW, "#endif"),
         ("#§defin N 4", "Did you mean define?"),
-        ("#define N 1 +\nint a = 0;\r\nint b = 4 * §(a / a);".replace("§(", "(§"), "divides by zero"),
+        ("#define N 1 +\nint a = 0;\r\nc->Draw(4 * (§a / a), 0);", "divides by zero"),
     ],
 )
 def test_an_error_names_the_place_and_the_cure(text, said):
@@ -104,14 +87,14 @@ def doubled(first, next_line, times=40):
 
 LIMITS = {
     "size": (" " * (limits.MAX_CHARACTERS + 1), "longer than"),
-    "endless loop": ("for (;;) {}", "100,000 times"),
-    "unsigned countdown": ("for (UINT i = 3; i >= 0; --i);", "100,000 times"),
+    "unsigned countdown": ("for (UINT i = 3; i >= 0; --i) " + DRAW, "100,000 times"),
     "tokens": ("a;" * limits.MAX_TOKENS, "names, numbers and marks"),
     "brackets": ("int a = " + "(" * 5000 + "1" + ")" * 5000 + ";", "nests"),
+    "chain": ("int a = " + "1 + " * limits.MAX_CHAIN + "1;", "chains"),
     "blocks": ("{" * 5000 + "}" * 5000, "nests"),
-    "operators": ("int a = " + "b < " * 5000 + "1;", "operators"),
+    "operators": ("int a = " + "b < " * 5000 + "1;", "long expressions"),
     "tangles": (("a < " * 100 + "1;") * 1000, "long expressions"),
-    "long loop body": ("for (;;) {" + "int a[2];" * 500 + "}", "3,000 steps"),
+    "long loop body": ("for (int i = 0; i < 9; ++i) {" + "int a[2];" * 500 + DRAW + "}", "3,000 steps"),
     "recursion": ("void F() { F(); } F();", "call each other"),
     "deep recursion": ("int F() { return " + "-(" * 90 + "F()" + ")" * 90 + "; } F();", "nests"),
     "macro depth": (doubled("#define M0 1\n", "#define M{new} M{old}\n") + "int a = M40;", "Macros nest"),
@@ -135,7 +118,7 @@ LIMITS = {
 @pytest.mark.parametrize("name", LIMITS)
 def test_limits(name, monkeypatch):
     if name == "long loop body":
-        monkeypatch.setattr("preddbg.d3d11x.cpp.expressions.MAX_EVALUATIONS", 3000)
+        monkeypatch.setattr("preddbg.d3d11x.cpp.budget.MAX_EVALUATIONS", 3000)
     text, said = LIMITS[name]
     assert said in refusal(text).cause
 

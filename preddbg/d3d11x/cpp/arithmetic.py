@@ -18,10 +18,9 @@ from preddbg.d3d11x.cpp.values import (
     Int,
     IntType,
     Pointer,
-    Unknown,
     Value,
     as_int,
-    as_unknown,
+    formula,
 )
 
 _INTEGER = re.compile(r"([-+]?)(0x[0-9a-f]{1,32}|0b[01]{1,64}|0[0-7]{0,32}|[1-9]\d{0,31})(u?l{0,2}u?)")
@@ -41,8 +40,10 @@ _ARITHMETIC: dict[str, Callable[[int, int], int]] = {
     "&": operator.and_,
     "|": operator.or_,
     "^": operator.xor,
+    "min": min,
+    "max": max,
 }
-_COMPARISONS: dict[str, Callable[[float, float], bool]] = {
+COMPARISONS: dict[str, Callable[[float, float], bool]] = {
     "==": operator.eq,
     "!=": operator.ne,
     "<": operator.lt,
@@ -82,14 +83,14 @@ def _promoted(kind: IntType) -> IntType:
     return INT if kind.bits < 32 else kind
 
 
-def unary(symbol: str, value: Value) -> Value:
+def unary(symbol: str, value: Value, node: Node) -> Value:
     if isinstance(value, Flags) and symbol == "~":
         return Flags(FLAG_NAMES - value.names)
     if isinstance(value, float) and symbol in "+-":
         return -value if symbol == "-" else value
     known = as_int(value)
     if known is None or symbol not in "+-~":
-        return _unknown(symbol, Int(0), value)
+        return formula(symbol, (value,), node)
     return _promoted(known.type).of({"+": known.value, "-": -known.value, "~": ~known.value}[symbol])
 
 
@@ -114,7 +115,7 @@ def binary(symbol: str, left: Value, right: Value, node: Node) -> Value:
         start = left.cell if isinstance(left, Pointer) else start
         if start and (moved := start.neighbour(b.value if symbol == "+" else -b.value)):
             return Pointer(moved)
-    return _unknown(symbol, left, right)
+    return formula(symbol, (left, right), node)
 
 
 def _on_integers(symbol: str, left: Int, right: Int, node: Node) -> Value:
@@ -127,8 +128,8 @@ def _on_integers(symbol: str, left: Int, right: Int, node: Node) -> Value:
     if kind != other:
         kind = max(kind, other, key=lambda candidate: (candidate.bits, not candidate.signed))
         a, b = kind.of(a).value, kind.of(b).value
-    if symbol in _COMPARISONS:
-        return BOOL.of(_COMPARISONS[symbol](a, b))
+    if symbol in COMPARISONS:
+        return BOOL.of(COMPARISONS[symbol](a, b))
     if symbol not in _ARITHMETIC:
         raise node.not_understood()
     if b == 0 and symbol in "/%":
@@ -141,8 +142,8 @@ def _on_floats(symbol: str, left: Value, right: Value) -> Value | None:
     if not isinstance(left, int | float) or not isinstance(right, int | float):
         return None
     exact = _is_exact(left) and _is_exact(right)
-    if symbol in _COMPARISONS and (exact or not math.isclose(left, right, rel_tol=1e-6)):
-        return BOOL.of(_COMPARISONS[symbol](left, right))
+    if symbol in COMPARISONS and (exact or not math.isclose(left, right, rel_tol=1e-6)):
+        return BOOL.of(COMPARISONS[symbol](left, right))
     if exact and symbol in _ON_FLOATS and (right or symbol != "/"):
         result = float(_ON_FLOATS[symbol](left, right))
         return result if _is_exact(result) else None
@@ -151,9 +152,3 @@ def _on_floats(symbol: str, left: Value, right: Value) -> Value | None:
 
 def _is_exact(value: float) -> bool:
     return abs(value) < 2**100 and math.ldexp(math.frexp(value)[0], 24).is_integer()
-
-
-def _unknown(symbol: str, left: Value, right: Value) -> Unknown:
-    a, b = as_unknown(left), as_unknown(right)
-    text = f"({a.text}{symbol}{b.text})"
-    return Unknown(text if len(text) < 60 else f"#{hash(text) & 0xFFFFFFFFFFFF:x}", a.culprit or b.culprit)

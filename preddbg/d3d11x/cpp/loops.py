@@ -1,96 +1,203 @@
-"""Tell from a loop's text that it cannot end, or cannot end in time, without running it."""
+"""The rules for loops. One whose end is unknown gets a switch, or with no GPU calls is run blind."""
 
 import re
+from collections.abc import Callable, Iterator
 
-from preddbg.d3d11x.cpp import arithmetic
-from preddbg.d3d11x.cpp.expressions import Expressions
+from preddbg.capture.script import SwitchKind
+from preddbg.d3d11x.cpp.activation import Flow, RunningLoop
+from preddbg.d3d11x.cpp.endless import LoopText
+from preddbg.d3d11x.cpp.evaluator import Evaluator
+from preddbg.d3d11x.cpp.forks import Forks
+from preddbg.d3d11x.cpp.invocation import Invoker
+from preddbg.d3d11x.cpp.mending import BLOCK_MACRO
+from preddbg.d3d11x.cpp.premises import PASSED_OVER, RUNS_ONCE
+from preddbg.d3d11x.cpp.reach import Reach
+from preddbg.d3d11x.cpp.statements import Statements
+from preddbg.d3d11x.cpp.storage import BLIND
 from preddbg.d3d11x.cpp.syntax import Node
-from preddbg.d3d11x.cpp.values import Cell, Int
-from preddbg.d3d11x.progress import paced
+from preddbg.d3d11x.cpp.values import BOOL, Cell, Unknown, as_int
+from preddbg.d3d11x.limits import MAX_EVALUATIONS, MAX_ITERATIONS, MAX_UNCOUNTED_LOOP_EVALUATIONS
+from preddbg.d3d11x.places import LimitError, one_line
+from preddbg.d3d11x.settings import setting_number
 
-_LOOPS = ("for_statement", "while_statement", "do_statement", "for_range_loop")
-_PLAIN = ("identifier", "number_literal", "true", "false", "condition_clause", "parenthesized_expression")
-_OPERATORS = ("binary_expression", "unary_expression", "!", "<", "<=", ">", ">=", "==", "!=")
-_COUNTS = re.compile(r"(?:\+\+|--) *\w+|\w+ *(?:\+\+|--|[-+]= *\d+)")
-_NAME = re.compile(r"[^\W\d]\w*")
-_EXITS = ("return_statement", "goto_statement", "throw_statement")
-
-
-def why_endless(evaluator: Expressions, loop: Node, turns: int) -> str | None:
-    """Say why a loop whose condition holds now will still run after so many turns, if that is certain."""
-    test, update, body = loop.fields.get("condition"), loop.fields.get("update"), loop["body"]
-    parts = list(test.walk()) if test else []
-    evaluator.spend(sum(1 for _ in body.walk()))
-    if _can_leave(body, breaks=True) or (test and not _is_plain(test)):
-        return None
-    read = {evaluator.variable(part.text) for part in parts if part.type == "identifier"}
-    if not read:
-        return "nothing leaves it"
-    if any(cell.parent or cell.is_addressed or not isinstance(cell.value, Int) for cell in read):
-        return None
-    in_body, in_update = _written(evaluator, body), _written(evaluator, update) if update else set()
-    if test is None or in_body is None or in_update is None or read & in_body:
-        return None
-    if not read & in_update:
-        return f"nothing in it changes {' or '.join(sorted(cell.name for cell in read))}"
-    if update and _holds_throughout(evaluator, test, update, turns):
-        return f"`{test.written}` stays true under `{update.written}`"
-    return None
+_LONG_LOOP_TURNS = 50
+_ENDS = (Flow.BREAK, Flow.CONTINUE)
+_PRESENTS = re.compile(r"\bPresent\w*\s*\(")
 
 
-def is_counted(evaluator: Expressions, loop: Node, turns: int) -> bool:
-    """Whether a loop's header steps a counter that may reach its end within so many turns."""
-    test, update = loop.fields.get("condition"), loop.fields.get("update")
-    if not test or not update or test.type != "binary_expression":
+class Loops:
+    """Each kind of loop is a generator of turns, which yields False to have the rest run blind."""
+
+    def __init__(
+        self, evaluator: Evaluator, statements: Statements, forks: Forks, *, reach: Reach, invoker: Invoker
+    ) -> None:
+        self._evaluator = evaluator
+        self._storage = evaluator.storage
+        self._switches = evaluator.switches
+        self._statements = statements
+        self._forks = forks
+        self._reach = reach
+        self._invoker = invoker
+        self._texts: dict[Node, LoopText] = {}
+
+    def install(self) -> None:
+        scoped = self._statements.scoped
+        self._evaluator.statement_rules |= {
+            **dict.fromkeys(
+                ("for_statement", "while_statement", "do_statement"),
+                scoped(lambda node: self._run(node, self._conditional_turns)),
+            ),
+            "for_range_loop": scoped(lambda node: self._run(node, self._range_turns)),
+        }
+
+    def _run(self, node: Node, turns: Callable[[RunningLoop], Iterator[bool]]) -> Flow:
+        evaluator, running, guard = self._evaluator, self._evaluator.names.running, self._storage.guard
+        if start := node.fields.get("initializer"):
+            (evaluator.execute if start.type in ("declaration", "init_statement") else evaluator.evaluate)(
+                start
+            )
+        if node not in self._texts:
+            self._texts[node] = LoopText(node, evaluator, self._reach)
+        loop = RunningLoop(node, self._texts[node].counter)
+        outer_escapes, running.escapes = running.escapes, set()
+        running.loops.append(loop)
+        running.breakable.append(node)
+        try:
+            flow = self._turns(loop, turns(loop))
+            return self._statements.rejoin(guard, flow, _ENDS)
+        finally:
+            running.loops.pop()
+            running.breakable.pop()
+            running.escapes |= outer_escapes
+
+    def _turns(self, loop: RunningLoop, turns: Iterator[bool]) -> Flow:
+        evaluator, storage, node = self._evaluator, self._storage, loop.node
+        running, guard, body = evaluator.names.running, storage.guard, node["body"]
+        first_step = evaluator.budget.steps
+        for is_known in turns:
+            if not is_known or guard is BLIND:
+                return self._run_blind(node)
+            if loop.turn >= _LONG_LOOP_TURNS and self._is_too_long(node, first_step):
+                evaluator.premises.add_line(PASSED_OVER, node.offset)
+                return self._run_blind(node)
+            evaluator.budget.turn(node)
+            flow = evaluator.execute(body)
+            if storage.guard is not guard:
+                if not running.escapes | {flow} <= {Flow.NEXT, Flow.CONTINUE}:
+                    running.escapes.add(flow)
+                    return self._run_blind(node)
+                storage.guard = guard
+                running.escapes.clear()
+            elif flow not in (Flow.NEXT, Flow.CONTINUE):
+                return flow
+            loop.turn += 1
+        return Flow.NEXT
+
+    def _is_too_long(self, node: Node, first_step: int) -> bool:
+        """Whether a loop that makes no GPU call has had its share of the limits."""
+        budget = self._evaluator.budget
+        is_late = budget.steps > MAX_EVALUATIONS // 2 or budget.turns > MAX_ITERATIONS * 3 // 4
+        is_long = budget.steps - first_step > MAX_EVALUATIONS // 4
+        return (is_late or is_long) and not self._forks.governs(node)
+
+    def _run_blind(self, node: Node) -> Flow:
+        """Make unknown whatever any number of further turns could change."""
+        evaluator = self._evaluator
+        is_outermost = self._storage.guard is not BLIND
+        self._storage.guard = BLIND
+        if node.type == "for_range_loop":
+            items = evaluator.evaluate(node["right"]) if node["right"].type != "initializer_list" else None
+            self._invoker.pass_argument(node, self._storage.element(items or Cell(""), Unknown("any", "")))
+        for part in ("update", "condition"):
+            if part in node.fields:
+                self._statements.condition(node[part])
+        evaluator.execute(node["body"])
+        if is_outermost and "update" not in node.fields:  # its counter is unknown only now
+            evaluator.execute(node["body"])
+        return Flow.NEXT
+
+    def _conditional_turns(self, loop: RunningLoop) -> Iterator[bool]:
+        evaluator, node, text = self._evaluator, loop.node, self._texts[loop.node]
+        test, update = node.fields.get("condition"), node.fields.get("update")
+        if test and test.text.startswith(f"({BLOCK_MACRO}("):
+            self._statements.condition(test)
+            evaluator.premises.add_line(RUNS_ONCE, node.offset)
+            yield True
+            return
+        exits = self._forks.exits_decided
+        deadline = evaluator.budget.steps + MAX_UNCOUNTED_LOOP_EVALUATIONS
+        if node.type == "do_statement":
+            yield True
+        while True:
+            uses = evaluator.premises.uses
+            condition = self._statements.condition(test) if test else BOOL.of(1)
+            truth = self._switches.truth(condition, node)
+            if truth and not text.has_bound:
+                is_guessed = evaluator.premises.uses != uses or self._forks.exits_decided != exits
+                truth = None if is_guessed or (loop.turn and text.waits_for_outside()) else True
+            if truth is None and (self._storage.guard is BLIND or not self._forks.governs(node)):
+                yield False
+            if truth is None:
+                with self._forks.deciding(node):
+                    if text.has_bound and self._switches.is_bound(condition):
+                        truth = self._switches.decide(condition, loop.turn == 0, test or node)
+                    else:
+                        truth = loop.turn < self._turn_count(node)
+            if not truth:
+                return
+            if loop.turn == _LONG_LOOP_TURNS or (
+                loop.turn > _LONG_LOOP_TURNS and evaluator.budget.steps > deadline
+            ):
+                if not self._will_end(loop, is_overdue=loop.turn > _LONG_LOOP_TURNS):
+                    yield False
+                deadline = deadline if loop.turn == _LONG_LOOP_TURNS else MAX_EVALUATIONS
+            yield True
+            if update:
+                evaluator.evaluate(update)
+
+    def _will_end(self, loop: RunningLoop, *, is_overdue: bool) -> bool:
+        """Look at a long loop. It is an error if it makes GPU calls and shows no sign of ending."""
+        text = self._texts[loop.node]
+        if is_overdue and not text.is_counted():
+            cause = (
+                f"This loop has not ended after {loop.turn:,} turns. Check its condition, "
+                "or give it a plain count, as in `for (UINT i = 0; i < 100; ++i)`."
+            )
+        elif not is_overdue and (why := text.why_endless()):
+            cause = f"This loop runs more than {MAX_ITERATIONS:,} times: {why}. Make it end sooner."
+        else:
+            return True
+        if self._forks.governs(loop.node):
+            raise LimitError(cause, loop.node.offset)
+        self._evaluator.premises.add_line(PASSED_OVER, loop.node.offset)
         return False
-    if set(_NAME.findall(test.text)).isdisjoint(_NAME.findall(update.text)):
-        return False
-    return not (_is_plain(test) and _holds_throughout(evaluator, test, update, turns))
 
+    def _turn_count(self, node: Node) -> int:
+        """Two frames show what one leaves to the next. Any other loop shows its calls in one turn."""
+        test = node.fields.get("condition")
+        name = f"turns:{one_line(test.written.strip('() ') if test else 'for(;;)', 60)}".replace("->", ".")
+        default = "2" if _PRESENTS.search(node["body"].text) else "1"
+        return setting_number(self._switches.ask(name, SwitchKind.NUMBER, node, default=default)) or 0
 
-def _is_plain(test: Node) -> bool:
-    return all(part.type in (*_PLAIN, *_OPERATORS) for part in test.walk())
+    def _range_turns(self, loop: RunningLoop) -> Iterator[bool]:
+        node, items = loop.node, loop.node["right"]
+        if items.type == "initializer_list":
+            cells = [self._evaluator.locate(item) for item in items.children]
+            array = Cell(items.written, members=dict(enumerate(cells)))
+            length = len(cells)
+        else:
+            value = self._evaluator.evaluate(items)
+            array = value if isinstance(value, Cell) else Cell(items.written)
+            if array.type.length is None and (self._storage.guard is BLIND or not self._forks.governs(node)):
+                yield False
+            length = self._length(array, node)
+        for index in range(length):
+            self._invoker.pass_argument(node, array.member(index))
+            yield True
 
-
-def _can_leave(node: Node, breaks: bool) -> bool:
-    if node.type in _EXITS or (breaks and node.type == "break_statement"):
-        return True
-    breaks = breaks and node.type not in (*_LOOPS, "switch_statement")
-    return any(_can_leave(child, breaks) for child in node.children)
-
-
-def _written(evaluator: Expressions, code: Node) -> set[Cell] | None:
-    """The plain variables that code may change by name. None if it could change any."""
-    targets = []
-    for node in code.walk():
-        if node.type in ("assignment_expression", "update_expression", "pointer_expression"):
-            targets.append(node.first)
-        elif node.type == "init_declarator" and "&" in node.first.text:
-            targets.append(node.children[-1])
-        elif node.type == "call_expression":
-            name = node["function"].last_name
-            if name == "swap" or evaluator.scope.find(name):
-                return None
-        elif not node.children and (evaluator.defines(node.text) or evaluator.defines(f"~{node.text}")):
-            return None
-    if any(each.type not in ("identifier", "subscript_expression", "field_expression") for each in targets):
-        return None
-    return {evaluator.variable(each.text) for each in targets if each.type == "identifier"}
-
-
-def _holds_throughout(evaluator: Expressions, test: Node, update: Node, turns: int) -> bool:
-    """Count through a header such as `i >= 0; --i`."""
-    if test.type != "binary_expression" or not _COUNTS.fullmatch(update.text):
-        return False
-    counter, symbol = update.first.text, arithmetic.operator_of(test)
-    if test["left"].text != counter or any(part.text == counter for part in test["right"].walk()):
-        return False
-    value, bound = evaluator.evaluate(test["left"]), evaluator.evaluate(test["right"])
-    step = evaluator.evaluate(update["right"]) if "right" in update.fields else Int(1)
-    if not (isinstance(value, Int) and isinstance(bound, Int) and isinstance(step, Int)):
-        return False
-    delta = step.value if update["operator"].type[0] == "+" else -step.value
-    return all(
-        evaluator.truth(arithmetic.binary(symbol, value.type.of(value.value + turn * delta), bound, test))
-        for turn in paced(range(turns))
-    )
+    def _length(self, array: Cell, node: Node) -> int:
+        if array.type.length is not None:
+            return array.type.length
+        with self._forks.deciding(node):
+            length = as_int(self._switches.number(array.size, node, "1"))
+        return length.value if length else 0

@@ -1,309 +1,259 @@
-"""Run C++ statements, and the functions that the script defines."""
+"""The rules for blocks, branches and jumps."""
 
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
-from enum import Enum, auto
-from typing import TypeVar
+from collections.abc import Callable, Sequence
 
-from preddbg.d3d11x.cpp.declarations import RECORDS, Declarations
-from preddbg.d3d11x.cpp.loops import is_counted, why_endless
+from preddbg.d3d11x.cpp import arithmetic
+from preddbg.d3d11x.cpp.activation import Flow
+from preddbg.d3d11x.cpp.evaluator import Evaluator, ThrownError
+from preddbg.d3d11x.cpp.forks import Forks
+from preddbg.d3d11x.cpp.host import Host
+from preddbg.d3d11x.cpp.storage import BLIND
 from preddbg.d3d11x.cpp.syntax import Node
-from preddbg.d3d11x.cpp.values import BOOL, OPAQUE, ZERO, Cell, Function, Scope, Unknown, Value, as_int
-from preddbg.d3d11x.limits import MAX_CALL_DEPTH, MAX_ITERATIONS, MAX_UNCOUNTED_LOOP_EVALUATIONS
+from preddbg.d3d11x.cpp.values import BOOL, ZERO, Cell, Scope, Unknown, Value, formula
 
 # Definitions are collected before the run, and the rest has no effect.
 _PASSIVE = (
-    *("function_definition", "template_declaration", "static_assert_declaration"),
+    *("function_definition", "template_declaration", "static_assert_declaration", "template_instantiation"),
     *("namespace_alias_definition", "attribute_declaration", "type_identifier", "primitive_type"),
 )
-_LONG_LOOP_TURNS = 50
-Outcome = TypeVar("Outcome")
 
 
-class Flow(Enum):
-    NEXT = auto()
-    BREAK = auto()
-    CONTINUE = auto()
-    RETURN = auto()
+class Statements:
+    """`declare` runs a declaration and returns its last variable."""
 
+    def __init__(
+        self, evaluator: Evaluator, forks: Forks, *, host: Host, declare: Callable[[Node], Cell | None]
+    ) -> None:
+        self._evaluator = evaluator
+        self._names = evaluator.names
+        self._storage = evaluator.storage
+        self._forks = forks
+        self._host = host
+        self._declare = declare
 
-class Statements(Declarations):
-    def __init__(self) -> None:
-        super().__init__()
-        self._iterations = 0
-        self._depth = 0
-        self.result: Value = ZERO
-        self._escapes: set[Flow] = set()  # jumps met under doubt, which are noted and not taken
-        self._rules["lambda_expression"] = self._lambda
-        self._rules["delete_expression"] = lambda _: ZERO
+    def install(self) -> None:
+        execute = self._evaluator.execute
+        self._evaluator.statement_rules |= {
+            **dict.fromkeys(_PASSIVE, lambda _: Flow.NEXT),
+            **dict.fromkeys(("translation_unit", "declaration_list", "else_clause"), self._children),
+            **dict.fromkeys(("namespace_definition", "linkage_specification"), self._namespace),
+            **dict.fromkeys(("attributed_statement", "labeled_statement"), lambda n: execute(n.children[-1])),
+            "init_statement": self._children,
+            "expression_statement": lambda node: self._host.with_inputs(node, self._expression),
+            "compound_statement": self.scoped(self._children),
+            "if_statement": self.scoped(self._if),
+            "switch_statement": self.scoped(self._switch),
+            "try_statement": self._try,
+            "break_statement": lambda _: self._jump(Flow.BREAK),
+            "continue_statement": lambda _: self._jump(Flow.CONTINUE),
+            "goto_statement": self._goto,
+            "return_statement": self._return,
+            "throw_statement": self._throw,
+        }
 
-    def execute(self, node: Node) -> Flow:
-        self.spend(2, node)
-        match node.type:
-            case "expression_statement" | "declaration":
-                self.with_inputs(node, self.simple_statement)
-            case "compound_statement":
-                with self.inner_scope(self.scope):
-                    return self.execute_all(node.children)
-            case "if_statement" | "switch_statement":
-                with self.inner_scope(self.scope):
-                    return self._if(node) if node.type == "if_statement" else self._switch(node)
-            case "for_statement" | "while_statement" | "do_statement" | "for_range_loop":
-                with self.inner_scope(self.scope):
-                    return self._range_loop(node) if node.type == "for_range_loop" else self._loop(node)
-            case "break_statement":
-                return self._jump(Flow.BREAK)
-            case "continue_statement":
-                return self._jump(Flow.CONTINUE)
-            case "return_statement":
-                self.result = (
-                    self.with_inputs(node, lambda _: self.evaluate(node.first)) if node.children else ZERO
-                )
-                return self._jump(Flow.RETURN)
-            case "namespace_definition" | "linkage_specification":
-                with self.qualified_by(node):
-                    return self.execute(node["body"])
-            case "declaration_list" | "else_clause" | "init_statement":
-                return self.execute_all(node.children)
-            case "attributed_statement" | "labeled_statement":
-                return self.execute(node.children[-1])
-            case "try_statement":
-                return self.execute(node["body"])
-            case "using_declaration":
-                self.use(node)
-            case "type_definition" | "alias_declaration":
-                self.define_alias(node)
-            case "throw_statement":
-                if not self.doubt:
-                    raise node.error(
-                        "The script throws here, so the calls after it are not made. Remove this."
-                    )
-            case kind if kind in (*RECORDS, "enum_specifier"):
-                self.define_type(node)
-            case kind if kind not in _PASSIVE or (kind == "function_definition" and self.scope.parent):
-                raise node.not_understood()
+    def scoped(self, rule: Callable[[Node], Flow]) -> Callable[[Node], Flow]:
+        """Give a rule a scope of its own, which also ends the local premises that it makes."""
+        evaluator, premises = self._evaluator, self._evaluator.premises
+
+        def run(node: Node) -> Flow:
+            local = premises.local
+            flow = evaluator.in_scope(Scope(self._names.scope), rule, node)
+            if premises.local is not local and not self._forks.jumps(node):
+                premises.local = local
+            return flow
+
+        return run
+
+    def condition(self, node: Node) -> Value:
+        if node.type != "condition_clause":
+            return self._evaluator.evaluate(node)
+        return self._host.with_inputs(node, self._clause)
+
+    def rejoin(self, guard: Unknown | None, flow: Flow, ends: Sequence[Flow]) -> Flow:
+        """End a loop or switch that began under `guard`. The jumps in `ends` lead to just after it."""
+        running = self._names.running
+        if self._storage.guard is guard and not running.escapes:
+            return Flow.NEXT if flow in ends else flow
+        running.escapes = (running.escapes | {flow}) - {Flow.NEXT, *ends}
+        self._storage.guard = BLIND if running.escapes else guard
         return Flow.NEXT
 
-    def execute_all(self, nodes: Sequence[Node]) -> Flow:
-        for node in nodes:
-            if (flow := self.execute(node)) is not Flow.NEXT:
+    def _children(self, node: Node) -> Flow:
+        return self._sequence(node.children)
+
+    def _sequence(self, nodes: Sequence[Node]) -> Flow:
+        execute = self._evaluator.execute
+        index = 0
+        while index < len(nodes):
+            flow = execute(nodes[index])
+            index += 1
+            if flow is Flow.GOTO and (target := _labelled(nodes, self._names.running.label)) is not None:
+                self._evaluator.budget.turn(nodes[target])
+                index = target
+            elif flow is not Flow.NEXT:
                 return flow
         return Flow.NEXT
 
-    def with_inputs(self, node: Node, run: Callable[[Node], Outcome]) -> Outcome:
-        """Let a subclass hand a statement's `@` inputs to its calls."""
-        return run(node)
+    def _namespace(self, node: Node) -> Flow:
+        with self._names.qualified_by(node):
+            return self._evaluator.execute(node["body"])
 
-    def simple_statement(self, node: Node) -> None:
-        if node.type == "declaration":
-            self.declare(node)
-        elif node.children:
-            self.evaluate(node.first)
-
-    @contextmanager
-    def inner_scope(self, parent: Scope) -> Iterator[None]:
-        outer, self.scope = self.scope, Scope(parent)
-        yield
-        self.leave_scope()
-        self.scope = outer
-
-    def leave_scope(self) -> None:
-        result = self.result
-        while self.scope.at_exit:
-            self.scope.at_exit.pop()()
-            self.result = result
-
-    def initialize_members(self, function: Function) -> None:
-        """Let a subclass run a constructor's initialiser list."""
-
-    def invoke(self, function: Function, arguments: Sequence[Cell], this: Cell | None, node: Node) -> Value:
-        """Run a function. Parameters with no argument and no default take the global of their name."""
-        if self._depth >= MAX_CALL_DEPTH:
-            raise node.error(f"Functions call each other more than {MAX_CALL_DEPTH} deep. End the recursion.")
-        self._count_iteration(node)
-        outer = self.this, self._escapes, self.qualifiers
-        self.this, self._escapes, self.qualifiers = this, set(), function.qualifiers
-        self._depth += 1
-        with self.inner_scope(function.captured or self.globals):
-            owner = self.types.known(function.owner) or OPAQUE
-            if this:
-                self.scope.cells |= {name: this.member(name) for name in owner.fields or ()}
-            for index, parameter in enumerate(function.parameters):
-                self._pass(parameter, arguments[index] if index < len(arguments) else None)
-            if function.name == function.owner:
-                self.initialize_members(function)
-            flow = self.execute(function.node["body"])
-        self._depth -= 1
-        result = self.result if flow is Flow.RETURN else Unknown(f"#{self._iterations}", function.name)
-        self.this, self._escapes, self.qualifiers = outer
-        returned = function.node.fields.get("type")
-        plain = returned and function.node["declarator"].type == "function_declarator"
-        return self.convert(result, self.types.specified(returned)) if returned and plain else result
-
-    def _pass(self, parameter: Node, argument: Cell | None) -> None:
-        declared = self.types.declared(
-            self.types.specified(parameter["type"]), parameter.fields.get("declarator")
-        )
-        cell = Cell(declared.name, OPAQUE if declared.type.is_array else declared.type)
-        if argument is None and "default_value" in parameter.fields:
-            self.store(cell, self.evaluate(parameter["default_value"]))
-        elif argument is None:
-            cell = self.globals.cells.setdefault(declared.name, cell)
-        elif declared.reference:
-            cell = argument
-        else:
-            self.store(cell, argument.read())
-        self.bind(declared.name, cell)
-
-    def _lambda(self, node: Node) -> Function:
-        captures = [part.strip() for part in node["captures"].text[1:-1].split(",")]
-        if any("=" in part[1:] for part in captures):
-            raise node["captures"].not_understood()
-        captured = Scope(self.scope)
-        for name in {part.text for part in node["body"].walk() if part.type == "identifier"}:
-            cell = self.scope.find(name)
-            by_value = name in captures or ("=" in captures and f"&{name}" not in captures)
-            is_local = cell is not self.globals.cells.get(name) or not self._depth or name in captures
-            if cell and by_value and is_local:
-                captured.cells[name] = Cell(name, cell.type)
-                self.store(captured.cells[name], cell.read())
-        listed = node["declarator"].fields.get("parameters") if "declarator" in node.fields else None
-        return Function("the lambda", "", parameters_of(listed), node, captured, self.qualifiers)
-
-    def _jump(self, flow: Flow) -> Flow:
-        if not self.doubt:
-            return flow
-        self._escapes.add(flow)
+    def _expression(self, node: Node) -> Flow:
+        if node.children:
+            self._evaluator.evaluate_statement(node.first)
         return Flow.NEXT
-
-    def _maybe(
-        self, condition: Value, node: Node, run: Callable[[], object], ends: Sequence[Flow] = ()
-    ) -> Flow:
-        """Run statements under doubt. They may not jump out, except to the ends of their own construct."""
-        outer, self._escapes = self._escapes, set()
-        self.under_doubt(condition, node, run)
-        escaped, self._escapes = self._escapes.difference(ends), outer
-        if escaped and not self.doubt:
-            raise self.no_value(condition, node, "the path through the code")
-        outer |= escaped
-        return Flow.NEXT
-
-    def _condition(self, node: Node) -> Value:
-        if node.type != "condition_clause":
-            return self.evaluate(node)
-        return self.with_inputs(node, self._clause)
 
     def _clause(self, node: Node) -> Value:
         if "initializer" in node.fields:
-            self.execute(node["initializer"])
+            self._evaluator.execute(node["initializer"])
         if node["value"].type != "declaration":
-            return self.evaluate(node["value"])
-        cell = self.declare(node["value"])
+            return self._evaluator.evaluate(node["value"])
+        cell = self._declare(node["value"])
         return cell.read() if cell else ZERO
 
     def _if(self, node: Node) -> Flow:
-        condition = self._condition(node["condition"])
-        arms = [node.fields[name] for name in ("consequence", "alternative") if name in node.fields]
-        truth = None if self.doubt else self.truth(condition)
+        condition = self.condition(node["condition"])
+        first, second = node["consequence"], node.fields.get("alternative")
+        if self._storage.guard is BLIND:
+            return self._sequence([first, second] if second else [first])
+        truth = self._evaluator.switches.truth(condition, node)
         if truth is None:
-            return self._maybe(condition, node["condition"].children[-1], lambda: self.execute_all(arms))
-        return self.execute_all(arms[:1] if truth else arms[1:])
+            truth = self._forks.choose(node, condition)
+        if truth is None:
+            return self._both_arms(node, condition)
+        arm = first if truth else second
+        return self._evaluator.execute(arm) if arm else Flow.NEXT
 
-    def _switch(self, node: Node) -> Flow:
-        value = self._condition(node["condition"])
-        cases = node["body"].children
-        if stray := next((case for case in cases if case.type != "case_statement"), None):
-            raise stray.not_understood()
-        bodies = [[child for child in case.children if child.field != "value"] for case in cases]
-        known = as_int(value)
-        if known is None or self.doubt:
-            every = [statement for body in bodies for statement in body]
-            return self._maybe(value, node["condition"], lambda: self.execute_all(every), [Flow.BREAK])
-        labels = [
-            self.integer(case["value"], "this case") if "value" in case.fields else None for case in cases
-        ]
-        start = next((labels.index(label) for label in (known.value, None) if label in labels), len(cases))
-        flow = self.execute_all([statement for body in bodies[start:] for statement in body])
-        return Flow.NEXT if flow is Flow.BREAK else flow
-
-    def _loop(self, node: Node) -> Flow:
-        if start := node.fields.get("initializer"):
-            (self.declare if start.type == "declaration" else self.evaluate)(start)
-        test, update = node.fields.get("condition"), node.fields.get("update")
-
-        def iterate() -> Flow:
-            self._count_iteration(node)
-            flow = self.execute(node["body"])
-            if update and flow in (Flow.NEXT, Flow.CONTINUE):
-                self.evaluate(update)
-            return flow
-
-        flow = iterate() if node.type == "do_statement" and not self.doubt else Flow.NEXT
-        turns = 0
-        deadline: int | None = self.evaluations + MAX_UNCOUNTED_LOOP_EVALUATIONS
-        while flow in (Flow.NEXT, Flow.CONTINUE):
-            condition = self._condition(test) if test else BOOL.of(1)
-            truth = None if self.doubt else self.truth(condition)
-            if truth is None:
-                return self._maybe(condition, test or node, iterate, [Flow.BREAK, Flow.CONTINUE])
-            turns += 1
-            if truth and turns == _LONG_LOOP_TURNS:
-                self._refuse_endless(node)
-            if truth and deadline and turns >= _LONG_LOOP_TURNS and self.evaluations > deadline:
-                self._refuse_uncounted(node, turns)
-                deadline = None
-            flow = iterate() if truth else Flow.BREAK
-        return Flow.NEXT if flow is Flow.BREAK else flow
-
-    def _refuse_endless(self, loop: Node) -> None:
-        if cause := why_endless(self, loop, MAX_ITERATIONS):
-            raise loop.error(
-                f"This loop runs more than {MAX_ITERATIONS:,} times: {cause}. Make it end sooner."
-            )
-
-    def _refuse_uncounted(self, loop: Node, turns: int) -> None:
-        if not is_counted(self, loop, MAX_ITERATIONS):
-            raise loop.error(
-                f"This loop has not ended after {turns:,} turns. Check its condition, "
-                "or give it a plain count, as in `for (UINT i = 0; i < 100; ++i)`."
-            )
-
-    def _range_loop(self, node: Node) -> Flow:
-        if "initializer" in node.fields:
-            self.execute(node["initializer"])
-        items = node["right"]
-        if items.type == "initializer_list":
-            cells = [self.locate(item) for item in items.children]
-            array = Cell(items.written, members=dict(enumerate(cells)))
-            length: int | None = len(cells)
-        else:
-            value = self.evaluate(items)
-            array = value if isinstance(value, Cell) else Cell(items.written)
-            length = array.type.length
-        if length is None or self.doubt:
-            self._pass(node, Cell(items.written))
-            unknown = Unknown("", f"{items.written}.size()")
-            return self._maybe(
-                unknown, items, lambda: self.execute(node["body"]), [Flow.BREAK, Flow.CONTINUE]
-            )
-        for index in range(length):
-            self._count_iteration(node)
-            self._pass(node, array.member(index))
-            flow = self.execute(node["body"])
-            if flow in (Flow.BREAK, Flow.RETURN):
-                return Flow.NEXT if flow is Flow.BREAK else flow
+    def _both_arms(self, node: Node, condition: Value) -> Flow:
+        """Run each arm under its guard. If one jumps, what follows is guarded too."""
+        storage = self._storage
+        outer = storage.guard
+        arms = (
+            (node["consequence"], condition),
+            (node.fields.get("alternative"), formula("!", (condition,), node)),
+        )
+        flows: set[Flow] = set()
+        going_on: list[Unknown | None] = []
+        is_plain = True
+        for arm, guard in arms:
+            storage.guard = outer
+            storage.narrow(guard, node)
+            entered = storage.guard
+            flow = self._evaluator.execute(arm) if arm else Flow.NEXT
+            flows.add(flow)
+            going_on += [storage.guard] if flow is Flow.NEXT else []
+            is_plain &= storage.guard is entered
+        if len(flows) == 1 and is_plain and Flow.GOTO not in flows:
+            storage.guard = outer
+            return flows.pop()
+        self._names.running.escapes |= flows - {Flow.NEXT}
+        storage.guard = going_on[0] if len(going_on) == 1 and Flow.GOTO not in flows else BLIND
         return Flow.NEXT
 
-    def _count_iteration(self, node: Node) -> None:
-        self._iterations += 1
-        if self._iterations > MAX_ITERATIONS:
-            raise node.error(
-                f"Loops and functions run more than {MAX_ITERATIONS:,} times in all. "
-                "Check that this ends, or lower its count."
-            )
+    def _switch(self, node: Node) -> Flow:
+        value = self.condition(node["condition"])
+        running, guard = self._names.running, self._storage.guard
+        cases = _cases(node["body"])
+        outer_escapes, running.escapes = running.escapes, set()
+        running.breakable.append(node)
+        try:
+            start = None if guard is BLIND else self._case_taken(node, value, cases)
+            if start is None:
+                self._storage.guard = BLIND
+            body = [each for case in cases[start or 0 :] for each in _statements_of(case)]
+            return self.rejoin(guard, self._sequence(body), [Flow.BREAK])
+        finally:
+            running.breakable.pop()
+            running.escapes |= outer_escapes
+
+    def _case_taken(self, node: Node, value: Value, cases: Sequence[Node]) -> int | None:
+        """Return the index to start at, or None if it is unknown and no GPU call depends on it."""
+        switches = self._evaluator.switches
+        matches: dict[int, Value] = {}
+        for index, case in enumerate(cases):
+            if case.type == "case_statement" and "value" in case.fields:
+                label = self._evaluator.evaluate(case["value"])
+                equal = switches.are_equal(value, label, node)
+                match = arithmetic.binary("==", value, label, case) if equal is None else BOOL.of(equal)
+                truth = switches.truth(match, node)
+                if truth:
+                    return index
+                if truth is None:
+                    matches[index] = match
+        defaults = (
+            i for i, case in enumerate(cases) if case.type == "case_statement" and "value" not in case.fields
+        )
+        default = next(defaults, len(cases))
+        if not matches:
+            return default
+        if not self._forks.governs(node):
+            return None
+        best = max([*matches, default], key=lambda index: self._gain(node, cases[index:]))
+        with self._forks.deciding(node):
+            order = sorted(matches, key=lambda index: index != best)
+            taken = [
+                index for index in order if switches.decide(matches[index], index == best, node["condition"])
+            ]
+        return taken[0] if taken else default
+
+    def _gain(self, node: Node, cases: Sequence[Node]) -> int:
+        """Weigh a case by the first statements that it comes to."""
+        case = next((each for each in cases if _statements_of(each)), None)
+        if case is None:
+            return 0
+        last = _statements_of(case)[-1]
+        return self._forks.gain(case, node) - ("assert" in last.text.lower())
+
+    def _try(self, node: Node) -> Flow:
+        try:
+            return self._evaluator.execute(node["body"])
+        except ThrownError:
+            return self._evaluator.execute(node.children[1]["body"]) if node.children[1:] else Flow.NEXT
+
+    def _jump(self, flow: Flow) -> Flow:
+        if self._storage.guard is not BLIND:
+            return flow
+        self._names.running.escapes.add(flow)
+        return Flow.NEXT
+
+    def _goto(self, node: Node) -> Flow:
+        self._names.running.label = node["label"].text
+        return self._jump(Flow.GOTO)
+
+    def _return(self, node: Node) -> Flow:
+        value = (
+            self._host.with_inputs(node, lambda _: self._evaluator.evaluate(node.first))
+            if node.children
+            else ZERO
+        )
+        self._names.running.results.append((self._storage.guard, value))
+        return self._jump(Flow.RETURN)
+
+    def _throw(self, node: Node) -> Flow:
+        if self._storage.guard is None:
+            raise ThrownError(node)
+        return Flow.NEXT
 
 
-def parameters_of(listed: Node | None) -> tuple[Node, ...]:
-    return tuple(
-        each for each in (listed.children if listed else ()) if each.text != "void" and "type" in each.fields
+def _labelled(nodes: Sequence[Node], label: str) -> int | None:
+    found = (
+        i for i, node in enumerate(nodes) if node.type == "labeled_statement" and node["label"].text == label
     )
+    return next(found, None)
+
+
+def _cases(body: Node) -> list[Node]:
+    """A switch's cases, and any statements between them. A block that starts with a case is opened up."""
+    cases = []
+    for child in body.children:
+        is_wrapper = child.type == "compound_statement" and any(
+            n.type == "case_statement" for n in child.children
+        )
+        cases += _cases(child) if is_wrapper else [child]
+    return cases
+
+
+def _statements_of(case: Node) -> list[Node]:
+    if case.type != "case_statement":
+        return [case]
+    return [child for child in case.children if child.field != "value"]

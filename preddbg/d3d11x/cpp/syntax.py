@@ -2,19 +2,19 @@
 
 import re
 from collections.abc import Iterator
-from functools import cache
 
 import tree_sitter
 import tree_sitter_cpp
 
-from preddbg.d3d11x.cpp.preprocess import Expanded
-from preddbg.d3d11x.limits import MAX_NESTING, MAX_OPERATOR_PAIRS, MAX_OPERATORS, MAX_TOKENS
-from preddbg.d3d11x.places import ScriptError, one_line
-from preddbg.d3d11x.progress import paced, pulse
+from preddbg.d3d11x.cpp.preprocess import NUMBER, STRING, Expanded
+from preddbg.d3d11x.limits import MAX_ANGLE_PAIRS, MAX_CHAIN, MAX_NESTING, MAX_TOKENS
+from preddbg.d3d11x.places import LimitError, ScriptError, one_line
+from preddbg.progress import Progress, part, unwatched
 
-TOO_DEEP = f"The code nests more than {MAX_NESTING} levels deep here. Split it into simpler statements."
-_LITERAL = r""" "(?:\\.|[^"\\\n])*+"? | '\\?.' """
-_TOKEN = re.compile(rf"{_LITERAL} | (?P<mark>[][(){{}};<*&?]) | \w++ | -> | \S", re.VERBOSE)
+TOO_LONG = "The code chains or nests too many operators, calls or branches. Split it."
+TOKEN = re.compile(rf"{STRING}|{NUMBER}|\w++|->|::|<[<=]|\S")
+_TOKENS_PER_REPORT = 1024
+_LANGUAGE = tree_sitter.Language(tree_sitter_cpp.language())
 _REPARSES = 4
 _CHUNK_BYTES = 256
 _ROUNDS_IN_ERROR = 10  # each of 100 parser actions
@@ -23,11 +23,12 @@ _ROUNDS_IN_ERROR = 10  # each of 100 parser actions
 class Node:
     """A named node of the grammar. An operator is kept as the field `operator`."""
 
-    __slots__ = ("_source", "children", "field", "fields", "span", "type")
+    __slots__ = ("_source", "_written", "children", "field", "fields", "span", "type")
 
     def __init__(self, source: Expanded, parsed: tree_sitter.Node, field: str | None) -> None:
         self._source = source
         self.span = parsed.byte_range  # in the expanded text
+        self._written: str | None = None
         self.type = parsed.type
         self.field = field
         self.children: list[Node] = []
@@ -50,6 +51,11 @@ class Node:
         return self._source.text[self.span[0] : self.span[1]]
 
     @property
+    def is_in_script(self) -> bool:
+        """False for a node of a comment's input, whose span is in a text of its own."""
+        return bool(self._source.original)
+
+    @property
     def offset(self) -> int:
         return self._source.origin(self.span[0])
 
@@ -60,7 +66,9 @@ class Node:
     @property
     def written(self) -> str:
         """The text as the user wrote it, on one line."""
-        return one_line(self._source.original[self.offset : self.end] or self.text)
+        if self._written is None:
+            self._written = one_line(self._source.original[self.offset : self.end] or self.text)
+        return self._written
 
     @property
     def last_name(self) -> str:
@@ -70,10 +78,12 @@ class Node:
             node = inner
         return node.text
 
-    def walk(self) -> Iterator["Node"]:
-        return paced(self._descend())
+    @property
+    def items(self) -> list["Node"]:
+        """The values in an initialiser. In `Thing thing(a, b)` the grammar takes them for parameters."""
+        return [item.fields.get("type", item) if "parameter" in item.type else item for item in self.children]
 
-    def _descend(self) -> Iterator["Node"]:
+    def walk(self) -> Iterator["Node"]:
         stack = [self]
         while stack:
             node = stack.pop()
@@ -90,15 +100,11 @@ class Node:
         )
 
 
-@cache
-def _language() -> tree_sitter.Language:
-    return tree_sitter.Language(tree_sitter_cpp.language())
-
-
 class _Parse:
     """One run of the parser. Soon after an error it is told that the text ends, since recovery is slow."""
 
-    def __init__(self, data: bytes) -> None:
+    def __init__(self, data: bytes, progress: Progress) -> None:
+        self._progress = progress
         self._data = data
         self._end = len(data)
         self._reached = 0
@@ -106,7 +112,7 @@ class _Parse:
         self._cancelled: BaseException | None = None
 
     def run(self) -> tree_sitter.Node:
-        tree = tree_sitter.Parser(_language()).parse(self._read, progress_callback=self._watch)
+        tree = tree_sitter.Parser(_LANGUAGE).parse(self._read, progress_callback=self._watch)
         if self._cancelled:
             raise self._cancelled
         return tree.root_node
@@ -119,7 +125,7 @@ class _Parse:
     def _watch(self, offset: int, in_error: bool) -> bool:
         self._rounds_in_error += in_error
         try:
-            pulse(0.1 + 0.1 * offset / (len(self._data) + 1))
+            self._progress(self._reached / (len(self._data) + 1))
         except BaseException as cancelled:  # it cannot pass through the parser's C code
             self._cancelled = cancelled
         if self._cancelled or self._rounds_in_error > _ROUNDS_IN_ERROR:
@@ -127,50 +133,56 @@ class _Parse:
         return False
 
 
-def parse(source: Expanded) -> Node:
+def parsed(text: str, progress: Progress = unwatched) -> tree_sitter.Node:
+    """Run the parser alone. Its tree may hold errors."""
     # One byte for each character keeps the parser's offsets equal to ours.
-    data = bytearray(re.sub(r"[^\W\x00-\x7f]", "_", source.text), "ascii", "replace")
-    _refuse_tangles(source)
+    data = re.sub(r"[^\W\x00-\x7f]", "_", text).encode("ascii", "replace")
+    return _Parse(data, progress).run()
+
+
+def parse(source: Expanded, progress: Progress = unwatched) -> Node | None:
+    """Return the tree of a text, or None if the grammar finds an error in it."""
+    text = source.text
     for _ in range(_REPARSES):
-        parsed = _Parse(bytes(data)).run()
-        if parsed.has_error:
-            raise _syntax_error(source, parsed)
-        root = _convert(source, parsed.walk(), 0)
+        tree = parsed(text, part(progress, 0, 0.3))
+        if tree.has_error:
+            return None
+        root = _convert(source, tree, part(progress, 0.3, 1))
         doubtful = _false_casts(root)
         if not doubtful:
             return root
+        characters = list(text)
         for cast in doubtful:
-            for bracket in (cast.span[0], data.index(b")", cast.span[0])):
-                data[bracket] = ord(" ")
+            characters[cast.span[0]] = characters[text.index(")", cast.span[0])] = " "
+        text = "".join(characters)
+        progress = part(progress, 1, 1)
     raise doubtful[0].error(f"This reads as a cast. Remove the brackets around {doubtful[0]['type'].text}.")
 
 
-def _without_literals(text: str) -> str:
-    return re.sub(_LITERAL, lambda found: " " * len(found[0]), text, flags=re.VERBOSE)
-
-
-def _refuse_tangles(source: Expanded) -> None:
+def refuse_tangles(source: Expanded, progress: Progress = unwatched) -> None:
     """Keep from the parser what would exhaust its memory or its stack."""
-    depth = operators = pairs = 0
-    for count, match in enumerate(paced(_TOKEN.finditer(source.text))):
+    depth = angles = pairs = 0
+    for count, match in enumerate(TOKEN.finditer(source.text)):
+        if count % _TOKENS_PER_REPORT == 0:
+            progress(match.start() / len(source.text))
         if count >= MAX_TOKENS:
             cause = (
                 f"The code passes {MAX_TOKENS:,} names, numbers and marks here. Keep the calls that matter."
             )
-            raise ScriptError(cause, source.origin(match.start()))
-        if not (mark := match["mark"]):
-            continue
-        depth = max(depth + (mark in "([{") - (mark in ")]}"), 0)
-        operators = 0 if mark in ";{}" else operators + (mark in "(<*&?")
-        pairs += operators * (mark in "(<*&?")
-        if pairs > MAX_OPERATOR_PAIRS:
-            cause = "The script has too many long expressions to parse. Keep the calls that matter."
-            raise ScriptError(cause, source.origin(match.start()))
+            raise LimitError(cause, source.origin(match.start()))
+        mark = match[0]
+        if mark == "<":
+            angles += 1
+            pairs += angles
+        elif mark in "([{)]};":
+            depth = max(depth + (mark in "([{") - (mark in ")]}"), 0)
+            angles = 0 if mark in ";{}" else angles
+        if pairs > MAX_ANGLE_PAIRS:
+            cause = "The script has too many long expressions with `<` to parse. Split them."
+            raise LimitError(cause, source.origin(match.start()))
         if depth > MAX_NESTING:
-            raise ScriptError(TOO_DEEP, source.origin(match.start()))
-        if operators > MAX_OPERATORS:
-            cause = f"This statement has more than {MAX_OPERATORS:,} operators. Split it."
-            raise ScriptError(cause, source.origin(match.start()))
+            cause = f"The code nests more than {MAX_NESTING} brackets deep here. Split it."
+            raise LimitError(cause, source.origin(match.start()))
 
 
 def _false_casts(root: Node) -> list[Node]:
@@ -194,73 +206,40 @@ def _is_argument_list(node: Node) -> bool:
 def parse_expressions(text: str, offset: int) -> list[Node]:
     """Parse a comma-separated list that stands outside the code, as in a comment or an #if."""
     source = Expanded("", f"auto _ = f({text});", [0], [(offset, offset, False)])
-    _refuse_tangles(source)  # a limit keeps its own message
-    try:
-        root = parse(source)
+    refuse_tangles(source)
+    root = parse(source)
+    if root and len(root.children) == 1:
         call = root.first["declarator"]["value"]
-        if len(root.children) == 1 and call["function"].text == "f" and call["arguments"].children:
+        if call.type == "call_expression" and call["function"].text == "f" and call["arguments"].children:
             return call["arguments"].children
-    except ScriptError:
-        pass
     found = f"`{one_line(text, 60)}` is not" if text.strip() else "This needs"
     raise ScriptError(f"{found} a number or a C++ expression. Put any remark after a second //.", offset)
 
 
-def _convert(source: Expanded, cursor: tree_sitter.TreeCursor, depth: int) -> Node:
-    assert cursor.node is not None
-    node = Node(source, cursor.node, cursor.field_name)
-    if depth > MAX_NESTING:
-        raise node.error(TOO_DEEP)
-    if more := cursor.goto_first_child():
-        while more:
-            pulse()
-            named, field = cursor.node.is_named, cursor.field_name
-            if named or field:
-                child = _convert(source, cursor, depth + 1)
-                if named:
-                    node.children.append(child)
-                if field:
-                    node.fields.setdefault(field, child)
-            more = cursor.goto_next_sibling()
-        cursor.goto_parent()
-    return node
-
-
-def _syntax_error(source: Expanded, node: tree_sitter.Node) -> ScriptError:
-    while inner := next((child for child in node.children if child.has_error), None):
-        node = inner
-    start = node.start_byte
-    before = source.text[:start].rstrip()
-    after_previous = source.origin_end(len(before)) if before else 0
-    if node.is_missing and node.type in (";", ")", "]", "}"):
-        return ScriptError(f"A `{node.type}` is missing here. Add it.", after_previous)
-    if unbalanced := _unbalanced(source):
-        return unbalanced
-    # A forgotten semicolon shows up as a stray name on the next line, or just inside the bad range.
-    gap = re.compile(r"(?<=[)\w]) *+\n\s*+(?=\w)").search(source.text, len(before), node.end_byte + 80)
-    if gap and gap.start() <= node.end_byte:
-        return ScriptError("A `;` seems to be missing here. Add it.", source.origin_end(gap.start()))
-    place = source.origin(start)
-    shown = source.original[place : place + 200] or source.text[start : start + 200]
-    found = one_line(shown.strip().partition("\n")[0], 40)
-    return ScriptError(f"This is not valid C++ near `{found}`. Correct or remove it.", place)
-
-
-def _unbalanced(source: Expanded) -> ScriptError | None:
-    closers = {"(": ")", "[": "]", "{": "}"}
-    opened: list[re.Match[str]] = []
-    for match in paced(re.finditer(r"[][(){}]", _without_literals(source.text))):
-        if match[0] in closers:
-            opened.append(match)
-        elif not opened:
-            return ScriptError(f"This `{match[0]}` closes nothing. Remove it.", source.origin(match.start()))
-        elif closers[opened[-1][0]] != match[0]:
-            break
-        else:
-            opened.pop()
-    if not opened:
-        return None
-    last = opened[-1]
-    return ScriptError(
-        f"This `{last[0]}` is never closed. Add `{closers[last[0]]}`.", source.origin(last.start())
-    )
+def _convert(source: Expanded, tree: tree_sitter.Node, progress: Progress) -> Node:
+    cursor = tree.walk()
+    root = Node(source, tree, None)
+    parents = [root]
+    visited = 0
+    more = cursor.goto_first_child()
+    while more:
+        child, field = cursor.node, cursor.field_name
+        assert child is not None
+        visited += 1
+        if visited % _TOKENS_PER_REPORT == 0:
+            progress(child.start_byte / len(source.text))
+        if child.is_named or field:
+            node = Node(source, child, field)
+            if field:
+                parents[-1].fields.setdefault(field, node)
+            if child.is_named:
+                parents[-1].children.append(node)
+            if cursor.goto_first_child():
+                parents.append(node)
+                if len(parents) > MAX_CHAIN:
+                    raise LimitError(TOO_LONG, node.offset)
+                continue
+        while not (more := cursor.goto_next_sibling()) and len(parents) > 1:
+            cursor.goto_parent()
+            parents.pop()
+    return root

@@ -3,7 +3,6 @@
 import re
 from collections.abc import Callable
 from dataclasses import replace
-from functools import lru_cache
 from typing import NamedTuple
 
 from preddbg.d3d11x.api import STRUCTS
@@ -42,18 +41,23 @@ class Declared(NamedTuple):
     type: Type
     reference: bool = False
     parameters: Node | None = None  # set for a function, or for `Thing thing(a, b)`
+    bindings: tuple[str, ...] = ()  # the names in `auto [a, b]`
 
 
 class Types:
+    """The types that a script has named so far."""
+
     def __init__(self, constant: Callable[[Node], Int | None]) -> None:
         self.named: dict[str, Type] = {**_BUILT_IN, **STRUCTS}
         self._constant = constant
+        self._spelled: dict[str, Type | None] = {}
 
     def known(self, name: str) -> Type | None:
-        return self.named.get(name) or self._by_spelling(name)
+        if name not in self._spelled:
+            self._spelled[name] = self._by_spelling(name)
+        return self.named.get(name) or self._spelled[name]
 
     @staticmethod
-    @lru_cache(maxsize=1024)
     def _by_spelling(name: str) -> Type | None:
         if _ENUM.fullmatch(name):
             return integer_type(INT)
@@ -69,11 +73,11 @@ class Types:
         while node.type == "qualified_identifier":
             node = node["name"]
         name = node.last_name
-        if node.type == "template_type" and (arguments := node["arguments"].children):
+        if node.type in ("template_type", "template_function") and (arguments := node["arguments"].children):
             inner = self.described(arguments[0])
             if _SMART_POINTER.fullmatch(name):
                 return replace(pointer_type(inner), counted=True)
-            if name in ("array", "vector"):
+            if name in ("array", "vector", "deque", "list"):
                 return array_type(inner, self._length(arguments[1]) if arguments[1:] else None)
         return self.known(name) or Type(name)
 
@@ -91,7 +95,7 @@ class Types:
             elif "array" in node.type:
                 kind = array_type(kind, self._length(node["size"]) if "size" in node.fields else None)
             elif "structured" in node.type:
-                raise node.not_understood()
+                return Declared("", kind, bindings=tuple(each.text for each in node.children))
             reference |= "reference" in node.type
             parameters = node.fields.get("parameters") or parameters
             unnamed = (

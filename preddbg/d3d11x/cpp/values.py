@@ -8,6 +8,8 @@ from typing import NamedTuple, TypeAlias
 from preddbg.d3d11x.cpp.syntax import Node
 from preddbg.d3d11x.limits import MAX_FOLLOWED_WORDS
 
+_MAX_FORMULA_SIZE = 48
+
 
 class IntType(NamedTuple):
     bits: int  # 1 for bool
@@ -45,8 +47,14 @@ class Flags:
 
 @dataclass(frozen=True, slots=True)
 class Unknown:
+    """A value that the script does not settle. It keeps its formula, so a switch can settle it later."""
+
     text: str  # equal texts stand for equal values
     culprit: str  # the name that lacks a value
+    symbol: str = field(default="", compare=False)  # its operator, "?" for a choice. Empty for a plain name
+    operands: "tuple[Value, ...]" = field(default=(), compare=False)
+    node: Node | None = field(default=None, compare=False)
+    size: int = field(default=1, compare=False)  # of the formula
 
 
 @dataclass(frozen=True, slots=True)
@@ -54,18 +62,30 @@ class Pointer:
     cell: "Cell"
 
 
-@dataclass(frozen=True, slots=True, eq=False)
+@dataclass(frozen=True, eq=False)
 class Function:
+    """A function, method or lambda that the script defines."""
+
     name: str
     owner: str  # its class, if any
     parameters: tuple[Node, ...]
     node: Node
     captured: "Scope | None" = None  # a lambda's
+    captured_this: "Cell | None" = None
     qualifiers: tuple[str, ...] = ()  # the namespaces and classes that it is in
     template: tuple[Node, ...] = ()  # its template's parameters
+    is_variadic: bool = False
+
+    @property
+    def title(self) -> str:
+        return f"{self.owner}::{self.name}" if self.owner else self.name
+
+    @cached_property
+    def least_arguments(self) -> int:
+        return sum("default_value" not in each.fields for each in self.parameters)
 
     def takes(self, count: int) -> bool:
-        return sum("default_value" not in p.fields for p in self.parameters) <= count <= len(self.parameters)
+        return self.least_arguments <= count and (count <= len(self.parameters) or self.is_variadic)
 
 
 @dataclass(frozen=True, eq=False)
@@ -95,6 +115,11 @@ class Type:
         """Whether any member, at any depth, has a default value."""
         inner = [self.element] if self.element and self.is_array else (self.fields or {}).values()
         return bool(self.defaults) or self.has_constructor or any(kind.has_defaults for kind in inner)
+
+    @cached_property
+    def lineage(self) -> tuple[str, ...]:
+        """Its name and those of all its bases, nearest first."""
+        return (self.name, *(name for base in self.bases for name in base.lineage))
 
     @property
     def is_array(self) -> bool:
@@ -200,6 +225,12 @@ class Cell:
         self.members, self.unplaced = {}, {}
 
     @property
+    def size(self) -> "Int | Unknown":
+        """How many elements it has."""
+        name = f"{self.name}.size()"
+        return Unknown(name, name) if self.type.length is None else UINT64.of(self.type.length)
+
+    @property
     def whole(self) -> "Cell":
         """The array that this is an element of, or else itself."""
         return self.parent if self.parent and isinstance(self.key, int) else self
@@ -225,6 +256,8 @@ Value: TypeAlias = Int | float | str | Flags | Unknown | Pointer | Function | Ce
 
 @dataclass(slots=True, eq=False)
 class Scope:
+    """The variables of one block."""
+
     parent: "Scope | None" = None
     cells: dict[str, Cell] = field(default_factory=dict)
     at_exit: list[Callable[[], object]] = field(default_factory=list)  # what destructors do
@@ -251,7 +284,26 @@ def as_unknown(value: Value) -> Unknown:
         return Unknown(value.name, value.name)
     if isinstance(value, Int):
         return Unknown(str(value.value), "")
-    return Unknown(f"#{id(value)}", "")
+    return Unknown(f'"{value}"' if isinstance(value, str) else f"#{id(value)}", "")
+
+
+def formula(symbol: str, operands: tuple[Value, ...], node: Node, name: str = "") -> Unknown:
+    """Apply an operator to unknown operands. Too long a formula becomes a plain unknown, called `name`."""
+    parts = [as_unknown(each) for each in operands]
+    text = f"{symbol}({','.join([each.text for each in parts])})"
+    text = text if len(text) < 60 else f"#{hash(text) & 0xFFFFFFFFFFFF:x}"
+    size = 1 + sum([each.size for each in parts])
+    if size > _MAX_FORMULA_SIZE:
+        return Unknown(text, name or node.written)
+    culprit = next((each.culprit for each in parts if each.culprit), "")
+    return Unknown(text, culprit, symbol=symbol, operands=operands, node=node, size=size)
+
+
+def possible_values(value: Value) -> list[Value]:
+    """A value itself, or each one that unknown conditions choose between."""
+    if isinstance(value, Unknown) and value.symbol == "?":
+        return [each for arm in value.operands[1:] for each in possible_values(arm)]
+    return [value]
 
 
 def pointee(value: Value) -> Cell | None:

@@ -109,7 +109,7 @@ class _Scheduler:
                 step.operation = state.predicate or Simple.PREDICATION_OFF
             case ObjectPredicate(predicate) if predicate.query and not predicate.query.can_predicate:
                 raise ScriptError(f"{predicate.name} is not a predicate. Create it as one.", call.offset)
-            case BufferPredicate() | QueryPredicate() | ObjectPredicate():
+            case BufferPredicate() | QueryPredicate() | ObjectPredicate() | LostPredicate():
                 state.predicate = operation
             case GetPredicate(result):
                 self._saved[result] = _restored(state.predicate, call)

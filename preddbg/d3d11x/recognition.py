@@ -1,0 +1,173 @@
+"""Tell Direct3D's calls from an engine's own, and guess from its name what an unknown call is for."""
+
+import re
+from collections.abc import Iterable, Sequence
+
+from preddbg.capture.source import WorkKind
+from preddbg.d3d11x import api
+from preddbg.d3d11x.cpp.calls import C_METHOD
+from preddbg.d3d11x.cpp.functions import Functions, receiver_name
+from preddbg.d3d11x.cpp.library import NO_EFFECT
+from preddbg.d3d11x.cpp.reach import Weight
+from preddbg.d3d11x.cpp.syntax import Node
+from preddbg.d3d11x.cpp.values import Cell, pointee
+from preddbg.d3d11x.sync_calls import parameters_of
+
+GETTER = re.compile(r"(?:[Gg]et|[Ii]s|[Hh]as)(?:[A-Z_]\w*)?|at|front|back|empty|Instance")
+SETTER = re.compile(r"[Ss]et(?!_?[Pp]red)[A-Z_]\w*")
+RELEASER = re.compile(r"(?i)safe_?release")
+SETS_PREDICATE = re.compile(
+    r"(?i)predicat(?:ion|ed)|conditional_?(?:render|draw)|^(?:set|begin|end|use)_?pred"
+)
+# These do nothing to a context that they are given, and the second kind nothing to a buffer.
+_ONLY_LOOKS = re.compile(
+    r"(?:[A-Z0-9]+_)*(?:ENSURE|VERIFY|UNUSED|LOG|TRACE|ZONE|DELETE|RELEASE)(?:_[A-Z0-9]+)*"
+    r"|(?i:\w*(?:profil|debug_?(?:object_?)?name|(?:gpu|perf|debug)_?(?:marker|event|zone|group))\w*)"
+)
+_ONLY_NAMES = re.compile(r"(?i)\w*(?:name|label|release|addref|refcount|delete)\w*")
+_DRAWING = re.compile(
+    r"(?!(?i:set|get|is|has|bind|enable|disable)|\w*(?:Instance|Factory|Engine|Manager|System|Device)$)\w*?"
+    r"(?:(?:Draw|Render|Paint|Submit|Emit|Blit|Flush|Execute)(?![a-z]|Target|State)"
+    r"|(?<![A-Za-z])(?:draw|render|paint|submit|emit|blit|flush|execute)(?![a-z]|_target|_state)"
+    r"|(?<![A-Z])(?:DRAW|RENDER)(?![A-Z]))\w*"
+)
+_CONTEXT_TYPE = re.compile(r"\w*(?:DeviceContext|ComputeContext|DmaEngineContext|ID3D10Device)\w*")
+_MAY_BE_CONTEXT_TYPE = re.compile(r"(?i).*(?:c(?:on)?te?xt?|device|cmd|command|d3d|gfx|gpu|dc$).*|.?")
+_CONTEXT_NAME = re.compile(r"(?i)(?!.*user)(?:.*(?:ctx|context)|(?:m_|g_)?p?dc)\d*_?")
+_D3D10_QUERY = re.compile(r"ID3D10(?:Query|Predicate|Asynchronous|Counter)")
+_CREATES = re.compile(r"Create(?:Query|Predicate|Buffer|UnorderedAccessView|\w+Context\w?)")
+# An engine's own classes have methods of these names too.
+_COMMON_NAMES = ("Draw", "Begin", "End", "Map", "Unmap", "Dispatch", "ClearState", "GetData", "GenerateMips")
+
+
+def suggests_drawing(name: str) -> bool:
+    return bool(_DRAWING.fullmatch(name))
+
+
+def only_looks(name: str) -> bool:
+    patterns = (_ONLY_LOOKS, NO_EFFECT, GETTER, RELEASER, api.MARKER_SCOPE)
+    return any(pattern.fullmatch(name) for pattern in patterns)
+
+
+def only_names(name: str) -> bool:
+    return bool(_ONLY_NAMES.fullmatch(name))
+
+
+class Recognition:
+    """Knows one script's contexts: by name from its text, and by value as it runs."""
+
+    def __init__(self, nodes: Iterable[Node], functions: Functions) -> None:
+        self.contexts: set[Cell] = set()
+        self.is_direct3d_10 = any(
+            name.startswith("ID3D10") for kinds in functions.variable_types.values() for name in kinds
+        )
+        self._types = functions.variable_types
+        self._context_names = {
+            name for name, kinds in self._types.items() if any(map(_CONTEXT_TYPE.fullmatch, kinds))
+        }
+        for node in nodes:
+            if node.type == "call_expression":
+                name, receiver, arguments = _parts(node)
+                if (
+                    receiver
+                    and api.accepts(name, len(arguments))
+                    and not self._is_other_class(receiver, name)
+                ):
+                    self._context_names.add(receiver_name(receiver))
+
+    def weigh(self, call: Node) -> Weight:
+        """Judge from its text alone whether a call matters to the GPU."""
+        name, receiver, arguments = _parts(call)
+        count = len(arguments)
+        if name in api.WORK and api.WORK[name][0] is WorkKind.DRAW:
+            is_own = receiver is not None and self._is_other_class(receiver, name)
+            if not is_own and not self._gets_context(arguments):
+                return Weight.DRAW
+        is_query_method = self.is_direct3d_10 and name in ("Begin", "End", "GetData")
+        is_modelled = api.accepts(name, count) or parameters_of(name, count) is not None
+        if is_modelled or is_query_method or _CREATES.fullmatch(name):
+            return Weight.STATE
+        if only_looks(name) or any(
+            each.fullmatch(name) for each in (api.MARKER_PUSH, api.MARKER_POP, api.MARKER_SET)
+        ):
+            return Weight.NONE
+        if api.STATE_CALL.fullmatch(name) and (
+            name.startswith(("PIX", "Set")) or not self._gets_context(arguments)
+        ):
+            return Weight.NONE
+        is_on_context = receiver is not None and receiver_name(receiver) in self._context_names
+        is_odd_method = (
+            is_on_context and not SETTER.fullmatch(name) and not name.startswith(("Create", "Check"))
+        )
+        is_odd_method &= name not in ("Release", "AddRef", "Reset", "reset", "As", "QueryInterface")
+        return (
+            Weight.STATE
+            if is_odd_method or self._gets_context(arguments) or SETS_PREDICATE.search(name)
+            else Weight.NONE
+        )
+
+    def is_context(self, cell: Cell) -> bool:
+        name = re.split(r"[.:>]", re.sub(r"\[.*?\]|\(.*?\)", "", cell.name))[-1]
+        is_named = _CONTEXT_NAME.fullmatch(name) and cell.type.name != "void" and cell.type.fields is None
+        return cell in self.contexts or bool(_CONTEXT_TYPE.fullmatch(cell.type.name) or is_named)
+
+    def note_type(self, variable: Cell) -> None:
+        """Remember that an object is a context, if the variable that holds it is declared as one."""
+        if _CONTEXT_TYPE.fullmatch(variable.type.name) and (held := pointee(variable.read())):
+            self.contexts.add(held)
+
+    def is_context_call(self, name: str, holder: Cell | None, arguments: Sequence[Cell]) -> bool:
+        """Whether a call with the name and the arity of a context's method is one."""
+        values = [cell.read() for cell in arguments]
+        if any(
+            isinstance(value, str) or (isinstance(value, Cell) and value in self.contexts) for value in values
+        ):
+            return False
+        receiver = pointee(holder.read()) if holder else None
+        if holder is None or receiver is None or receiver in self.contexts or name not in _COMMON_NAMES:
+            return True
+        kinds = [cell.type for cell in (holder, receiver)]
+        return all(
+            _MAY_BE_CONTEXT_TYPE.fullmatch(kind.name) or _inherits_context(kind.lineage) for kind in kinds
+        )
+
+    def is_query(self, type_name: str, name: str) -> bool:
+        """Whether a variable is one of Direct3D 10's queries."""
+        is_named = self.is_direct3d_10 and not type_name and re.search(r"(?i)query|pred", name)
+        return bool(_D3D10_QUERY.fullmatch(type_name) or is_named)
+
+    def _is_other_class(self, receiver: Node, name: str) -> bool:
+        kinds = self._types.get(receiver_name(receiver))
+        return (
+            name in _COMMON_NAMES
+            and bool(kinds)
+            and not any(map(_MAY_BE_CONTEXT_TYPE.fullmatch, kinds or ()))
+        )
+
+    def _gets_context(self, arguments: Sequence[Node]) -> bool:
+        names = (
+            receiver_name(each)
+            for each in arguments
+            if each.type not in ("lambda_expression", "initializer_list")
+        )
+        return any(
+            name in self._context_names or _CONTEXT_NAME.fullmatch(name)
+            for name in names
+            if name.isidentifier()
+        )
+
+
+def _inherits_context(lineage: Sequence[str]) -> bool:
+    return any(map(_CONTEXT_TYPE.fullmatch, lineage))
+
+
+def _parts(call: Node) -> tuple[str, Node | None, list[Node]]:
+    """A call's method, receiver and arguments, in the C interface too."""
+    callee, arguments = call["function"], call["arguments"].children
+    name = callee.last_name
+    receiver = callee.first if callee.type == "field_expression" else None
+    if arguments and receiver and receiver.last_name == "lpVtbl":
+        return name, arguments[0], arguments[1:]
+    if arguments and not receiver and (match := C_METHOD.fullmatch(name)):
+        return match[2], arguments[0], arguments[1:]
+    return name, receiver, arguments
