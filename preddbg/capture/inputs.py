@@ -86,6 +86,17 @@ class ChipEdit(Struct, frozen=True, gc=False):
         return ()
 
 
+class SwitchEdit(Struct, frozen=True, gc=False):
+    """The value of one of a script's switches, which is run again with it."""
+
+    name: str
+    value: str
+
+    @property
+    def subject(self) -> Hashable:
+        return self.name
+
+
 @dataclass(frozen=True, slots=True)
 class Inputs:
     """What the capture itself states about its work."""
@@ -101,7 +112,7 @@ class Inputs:
 
 
 # The kinds of edit, in the order in which they are listed. Each has a `subject`: what it gives a value to.
-EditRecord = ChipEdit | DrawInput | ShaderWrite | WordEdit | Arrival
+EditRecord = ChipEdit | SwitchEdit | DrawInput | ShaderWrite | WordEdit | Arrival
 OnPacket = DrawInput | ShaderWrite | Arrival  # those with a `submit`, a `packet` and a `run`
 InMemory = ShaderWrite | WordEdit  # those with an `address`
 
@@ -132,6 +143,15 @@ class Edits:
     @property
     def chip(self) -> Chip | None:
         return next((record.chip for record in reversed(self.of(ChipEdit))), None)
+
+    @property
+    def switches(self) -> dict[str, str]:
+        return {record.name: record.value for record in self.of(SwitchEdit)}
+
+    @property
+    def on_lowering(self) -> "Edits":
+        """Those that a script's packets depend on."""
+        return Edits((*self.of(ChipEdit), *self.of(SwitchEdit)))
 
     def with_record(self, new: EditRecord) -> "Edits":
         """Add a record, in place of any of its kind that has the same subject."""

@@ -4,7 +4,7 @@ A call is named by its `Call.order`. Nothing is kept for each call but the index
 sites, and a variable keeps only its changes, so 100,000 calls stay small.
 """
 
-from bisect import bisect_right
+from bisect import bisect_left, bisect_right
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from enum import StrEnum
@@ -13,6 +13,9 @@ from typing import NamedTuple
 ON = "on"
 OFF = "off"
 UNSET = "unknown"  # the default of a switch that no guess would be fair to
+DEFAULT_SWITCH = "Switches at their defaults"  # the topics of the premises that switches make
+GIVEN_SWITCH = "Switches as set"
+SWITCH_TOPICS = (DEFAULT_SWITCH, GIVEN_SWITCH)
 _MOST_SUBJECTS = 12  # in one sentence
 
 
@@ -115,6 +118,7 @@ class Script:
     unknown_calls: tuple[Switch, ...] = ()  # each chooses an Effect
     premises: tuple[Premise, ...] = ()
     call_sites: tuple[int, ...] = ()  # by order
+    deferred_orders: tuple[int, ...] = ()  # the calls that are recorded into command lists
     sites: tuple[Site, ...] = ()
     histories: tuple[History, ...] = ()
 
@@ -122,6 +126,15 @@ class Script:
     def settable(self) -> tuple[Switch, ...]:
         entry = (self.entry,) if self.entry else ()
         return (*entry, *self.switches, *self.unknown_calls)
+
+    @property
+    def notable(self) -> tuple[Switch, ...]:
+        """Those worth showing: all but the harmless calls, and an entry that has no alternative."""
+        return tuple(
+            each
+            for each in self.settable
+            if each.given is not None or (each.default != Effect.NOTHING and len(each.choices) != 1)
+        )
 
     def stack(self, order: int) -> list[StackFrame]:
         """The functions that were running at a call, innermost first."""
@@ -147,8 +160,10 @@ class Script:
                 found.append(Iteration(loop.line, int(turns.at(order)), counter.name, counter.at(order)))
         return found
 
-    def rests_on(self, order: int, latest_order: int) -> list[Premise]:
-        """What a call's verdict takes for granted. `latest_order` is the last call made before it runs."""
+    def rests_on(self, order: int) -> list[Premise]:
+        """What a call's verdict takes for granted. One in a command list may run after any other."""
+        is_deferred = bisect_left(self.deferred_orders, order) < bisect_right(self.deferred_orders, order)
+        latest_order = len(self.call_sites) if is_deferred else order
         named = {index for site in self._sites(order) for index in site.premises}
         return [
             each

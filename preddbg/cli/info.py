@@ -1,11 +1,13 @@
 """`preddbg info`: the format, the chip, what is known and missing, and totals."""
 
+from dataclasses import asdict
 from pathlib import Path
 
 import click
 import numpy as np
 
 from preddbg.analysis.summaries.coverage import coverage
+from preddbg.capture.script import Switch, SwitchKind
 from preddbg.cli.options import Opening, files_argument, json_option, opening_options
 from preddbg.cli.output import print_json, print_wrapped, warn_if_partial
 from preddbg.plain_text import counted, printable
@@ -35,7 +37,10 @@ def command(files: tuple[Path, ...], as_json: bool, opening: Opening) -> None:
         notes = {"read": report.read, "guessed": report.guessed, "missing": report.missing}
         unfinished = [number for number, submit in enumerate(capture.submits) if submit.unfinished]
         endings = {"races": races, "unfinished": unfinished}
-        print_json({"format": capture.format, **chip, **counts, **totals, **endings, **notes})
+        switches = (
+            {"switches": [asdict(each) for each in capture.script.settable]} if capture.is_script else {}
+        )
+        print_json({"format": capture.format, **chip, **counts, **totals, **endings, **notes, **switches})
         return
     work = ", ".join(f"{count:,} {label}" for label, count in totals.items() if count or label != "unreached")
     rows = [
@@ -47,9 +52,17 @@ def command(files: tuple[Path, ...], as_json: bool, opening: Opening) -> None:
         ("Packets", f"{trace.packet_count:,} in {counted(len(capture.submits), 'submit')}"),
         ("Work", work + (f"; {races:,} in a race" if races else "")),
         *(("Read", sentence) for sentence in report.read),
+        *(("Switch", _switch_line(each)) for each in capture.script.notable),
         *(("Guessed", sentence) for sentence in report.guessed),
         *(("Missing", sentence) for sentence in report.missing),
     ]
     for heading, text in rows:
         if text:
             print_wrapped(f"{heading:<9}", printable(text))
+
+
+def _switch_line(switch: Switch) -> str:
+    others = [each for each in switch.choices if each != switch.value and switch.kind is SwitchKind.CHOICE]
+    notes = [f"line {switch.line}", "the default" if switch.given is None else "as set"]
+    notes += [f"or {', '.join(others)}"] if others else []
+    return f"{switch.name} = {switch.value} ({'; '.join(notes)})"

@@ -15,7 +15,8 @@ from preddbg.capture.inputs import EditRecord
 from preddbg.capture.memory import ADDRESS_MASK, Moment
 from preddbg.capture.model import Capture
 from preddbg.cli.progress import terminal_progress
-from preddbg.debugger.edits import samples_edit, word_edit
+from preddbg.d3d11x.settings import has_switch
+from preddbg.debugger.edits import samples_edit, switch_edit, word_edit
 from preddbg.debugger.lookup import dword_aligned
 from preddbg.emulator.run import emulate
 from preddbg.errors import PreddbgError
@@ -38,10 +39,11 @@ class Opening:
     memory: tuple[tuple[int, Path, Moment], ...]
     samples: tuple[tuple[int, str], ...]  # a work number, and its counts as typed
     words: tuple[tuple[str, int], ...]
+    switches: tuple[tuple[str, str], ...] = ()
 
     def capture(self, paths: Sequence[Path], progress: Progress) -> Capture:
         """Read the files, with the memory attached and the what-ifs as edits."""
-        capture = read_files(paths, self.read, progress)
+        capture = _switched(read_files(paths, self.read, progress), self.switches, part(progress, 1, 1))
         regions = [
             region for address, path, moment in self.memory for region in read_memory(path, address, moment)
         ]
@@ -77,6 +79,19 @@ class Opening:
 
 def _edited(capture: Capture, record: EditRecord) -> Capture:
     return replace(capture, saved=replace(capture.saved, edits=capture.saved.edits.with_record(record)))
+
+
+def _switched(capture: Capture, settings: Sequence[tuple[str, str]], progress: Progress) -> Capture:
+    """Set a script's switches. One may come up only once another is set, so it waits for that."""
+    while settings:
+        from preddbg.debugger.rerun import with_switches
+
+        known = [each for each in settings if has_switch(capture.script.settable, each[0])] or settings[:1]
+        with _blamed_on("--set", capture):
+            records = [switch_edit(capture, name, value) for name, value in known]
+        capture = with_switches(capture, records, progress)
+        settings = [each for each in settings if each not in known]
+    return capture
 
 
 @contextmanager
@@ -160,6 +175,12 @@ _OPTIONS = (
         lambda at, value: (at, whole_number(value)),
         "What if reads find this 32-bit word, unless a packet has written it? pBuffer+4 is an address too.",
     ),
+    _pairs(
+        "--set",
+        "NAME=VALUE",
+        lambda name, rest: tuple(f"{name}={rest}".rsplit("=", 1)),  # a name can hold `==`
+        "Set a switch of a script, its entry function, or what an unknown call does. `info` lists them.",
+    ),
 )
 
 
@@ -170,7 +191,13 @@ def opening_options(function: Callable[..., Any]) -> Callable[..., Any]:
     def command(*, chip: str | None, format_name: str | None, base: int | None, **arguments: Any) -> Any:
         read = ReadOptions(None if chip is None else find_chip(chip), format_name, base)
         memory = arguments.pop("memory_before") + arguments.pop("memory")
-        opening = Opening(read, memory, arguments.pop("samples"), arguments.pop("word"))
+        opening = Opening(
+            read,
+            memory,
+            samples=arguments.pop("samples"),
+            words=arguments.pop("word"),
+            switches=arguments.pop("set"),
+        )
         return function(opening=opening, **arguments)
 
     for option in reversed(_OPTIONS):

@@ -111,6 +111,10 @@ class Recognition:
         is_named = _CONTEXT_NAME.fullmatch(name) and cell.type.name != "void" and cell.type.fields is None
         return cell in self.contexts or bool(_CONTEXT_TYPE.fullmatch(cell.type.name) or is_named)
 
+    def may_be_context(self, cell: Cell) -> bool:
+        """Whether an object is a context, or has the name of one that makes calls later."""
+        return cell.name in self._context_names or self.is_context(cell)
+
     def note_type(self, variable: Cell) -> None:
         """Remember that an object is a context, if the variable that holds it is declared as one."""
         if _CONTEXT_TYPE.fullmatch(variable.type.name) and (held := pointee(variable.read())):

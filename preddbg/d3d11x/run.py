@@ -5,7 +5,7 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from typing import TypeVar
 
-from preddbg.capture.script import OFF, ON, Premise, Script, Switch, SwitchKind
+from preddbg.capture.script import DEFAULT_SWITCH, GIVEN_SWITCH, OFF, ON, Premise, Script, Switch, SwitchKind
 from preddbg.d3d11x import api
 from preddbg.d3d11x.comments import Input, attach, find_inputs, takes_inputs
 from preddbg.d3d11x.contexts import settle_contexts
@@ -14,7 +14,7 @@ from preddbg.d3d11x.cpp.evaluator import Evaluator, ThrownError
 from preddbg.d3d11x.cpp.functions import Functions
 from preddbg.d3d11x.cpp.invocation import Invoker
 from preddbg.d3d11x.cpp.mending import parse_script
-from preddbg.d3d11x.cpp.premises import DEFAULT_SWITCH, GIVEN_SWITCH, PASSED_OVER, Premises
+from preddbg.d3d11x.cpp.premises import PASSED_OVER, Premises
 from preddbg.d3d11x.cpp.preprocess import Expanded, Preprocessor
 from preddbg.d3d11x.cpp.reach import Reach
 from preddbg.d3d11x.cpp.recovery import Recovery
@@ -23,7 +23,7 @@ from preddbg.d3d11x.entries import Entries
 from preddbg.d3d11x.inputs import InputReader
 from preddbg.d3d11x.interpreter import Interpreter
 from preddbg.d3d11x.objects import Objects
-from preddbg.d3d11x.operations import Program, Simple
+from preddbg.d3d11x.operations import ContextKind, Program, Simple
 from preddbg.d3d11x.places import LimitError, Lines, ManyErrors, ScriptError, suggestion
 from preddbg.d3d11x.recognition import Recognition
 from preddbg.d3d11x.recorder import Recorder
@@ -171,6 +171,11 @@ class _Run:
             unknown_calls=tuple(judgement.switches.values()),
             premises=premises,
             call_sites=tuple(self._sites.call_sites),
+            deferred_orders=tuple(
+                call.order
+                for call in program.calls
+                if call.context and call.context.kind is ContextKind.DEFERRED
+            ),
             sites=tuple(self._sites.sites),
             histories=self._sites.histories(),
         )

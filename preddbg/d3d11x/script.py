@@ -7,7 +7,7 @@ from contextlib import contextmanager
 from dataclasses import replace
 
 from preddbg.capture.model import Capture
-from preddbg.capture.script import sentences
+from preddbg.capture.script import SWITCH_TOPICS, sentences
 from preddbg.capture.source import Source
 from preddbg.d3d11x.limits import MAX_CHAIN, MAX_CHARACTERS
 from preddbg.d3d11x.places import Lines, ManyErrors, ScriptError, one_line
@@ -86,7 +86,10 @@ def compile_script(
         raise PreddbgError(TOO_LONG, file=name) from None
     progress(1)
     about = re.match(r"\s*//+ *([^@\n]+)\n", lines.text)
-    guessed = (*sentences(outcome.script.premises), *capture.report.guessed)
+    guessed = (
+        *sentences(each for each in outcome.script.premises if each.topic not in SWITCH_TOPICS),
+        *capture.report.guessed,
+    )
     return replace(
         capture,
         name=name,

@@ -20,10 +20,13 @@ def setting_number(text: str) -> int | None:
     return _WORDS.get(text)
 
 
+def has_switch(switches: Sequence[Switch], name: str) -> bool:
+    return any(_plain(switch.name) == _plain(name) for switch in switches)
+
+
 def switch_named(switches: Sequence[Switch], name: str) -> Switch:
-    wanted = name.replace("->", ".").replace(" ", "")
     for switch in switches:
-        if switch.name.replace(" ", "") == wanted:
+        if _plain(switch.name) == _plain(name):
             return switch
     names = [switch.name for switch in switches]
     listed = f"It has {one_line(', '.join(names), 300)}" if names else "It leaves nothing open"
@@ -52,6 +55,10 @@ def checked_value(switch: Switch, value: str | int) -> str:
                 return ", ".join(found)
             takes = f"one of {one_line(', '.join(switch.choices), 300)}"
     raise PreddbgError(f"{switch.name} takes {takes}, not `{one_line(text, 80)}`")
+
+
+def _plain(name: str) -> str:
+    return name.replace("->", ".").replace(" ", "")
 
 
 def _choice(choices: Sequence[str], text: str) -> str:

@@ -191,7 +191,7 @@ class UnknownCalls:
 
     def _may_matter(self, cell: Cell) -> bool:
         is_named = cell.name in self._evaluator.switches.described_names
-        return is_named or self._recognition.is_context(cell) or self._recorder.objects.is_resource(cell)
+        return is_named or self._recognition.may_be_context(cell) or self._recorder.objects.is_resource(cell)
 
     def _note(self, call: OutsideCall, receiver: Cell | None) -> None:
         recorder = self._recorder
@@ -311,7 +311,7 @@ def forget_outputs(cells: Sequence[Cell]) -> None:
     pointers = [value.cell for cell in cells if isinstance(value := cell.read(), Pointer)]
     for cell in pointers:
         is_range = sum(each.whole is cell.whole for each in pointers) > 1
-        if cell.type.fields is not None or cell.name == "this":
+        if cell.type.fields is not None or cell.name == "this" or _is_struct(cell):
             forget_numbers(cell)
             _forget_null_members(cell)
         else:
@@ -322,6 +322,11 @@ def forget_outputs(cells: Sequence[Cell]) -> None:
             value.forget()
         elif value is ZERO and cell.type.pointer:
             cell.forget()
+
+
+def _is_struct(cell: Cell) -> bool:
+    """Whether a variable of unknown type has been used as a struct, and not as a pointer or an array."""
+    return cell.value is None and not cell.is_object and any(isinstance(key, str) for key in cell.members)
 
 
 def _forget_null_members(struct: Cell) -> None:

@@ -10,9 +10,8 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from itertools import islice
 
-from preddbg.capture.script import Effect, Premise, Switch, SwitchKind
+from preddbg.capture.script import GIVEN_SWITCH, Effect, Premise, Switch, SwitchKind
 from preddbg.d3d11x import api
-from preddbg.d3d11x.cpp.premises import GIVEN_SWITCH
 from preddbg.d3d11x.cpp.values import Cell, pointee
 from preddbg.d3d11x.objects import Objects
 from preddbg.d3d11x.operations import (

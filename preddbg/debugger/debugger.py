@@ -17,6 +17,7 @@ from preddbg.analysis.summaries.totals import Totals, totals
 from preddbg.capture.memory import Moment, Region
 from preddbg.capture.model import Capture, Level
 from preddbg.capture.saved import Saved
+from preddbg.capture.script import Script
 from preddbg.debugger import lookup, rerun, stepping
 from preddbg.debugger.breakpoints import Breakpoints
 from preddbg.debugger.document import Document, stamps_of
@@ -108,6 +109,11 @@ class Debugger:
     @property
     def trace(self) -> Trace:
         return self._state.trace
+
+    @property
+    def script(self) -> Script:
+        """A script's switches, and the stack and variables at each of its calls."""
+        return self._state.trace.capture.script
 
     @property
     def analysis(self) -> Analysis:

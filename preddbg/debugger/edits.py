@@ -5,9 +5,10 @@ from numbers import Integral
 
 from msgspec.structs import replace
 
-from preddbg.capture.inputs import Arrival, DrawInput, ShaderWrite, StreamOut, WordEdit
+from preddbg.capture.inputs import Arrival, DrawInput, ShaderWrite, StreamOut, SwitchEdit, WordEdit
 from preddbg.capture.model import Capture
 from preddbg.capture.source import WorkKind
+from preddbg.d3d11x.settings import checked_value, switch_named
 from preddbg.debugger.lookup import address_in, checked_step, dword_aligned, work_index
 from preddbg.errors import PreddbgError
 from preddbg.pm4.header import opcode_of
@@ -65,6 +66,13 @@ def arrival_edit(trace: Trace, step: int, arrived: bool) -> Arrival:
         raise PreddbgError(f"step {step} is not a SET_PREDICATION")
     submit, packet, run = trace.input_key(step)
     return Arrival(submit, packet, arrived=bool(arrived), run=run)
+
+
+def switch_edit(capture: Capture, name: str, value: str | int) -> SwitchEdit:
+    if not capture.is_script:
+        raise PreddbgError("only a script has switches")
+    switch = switch_named(capture.script.settable, name)
+    return SwitchEdit(switch.name, checked_value(switch, value))
 
 
 def streams_of(trace: Trace, index: int) -> tuple[StreamOut, ...]:

@@ -6,7 +6,7 @@ functions does the slow work and changes nothing, so it can fail or be cancelled
 result at once.
 
 What-ifs, breakpoints and notes name packets by address, and two things move packets: a new text or file,
-and a what-if of the chip, for which a script is lowered again. A `Remap` says where each packet went.
+and a what-if of the chip or a switch, which lowers a script again. A `Remap` says where each packet went.
 
 Take a script with the what-if "draw 1 passes 0 samples", and type a new call above that draw. `with_input`
 gets the newly compiled capture, and runs it as the unedited run. Its Remap finds that the draw's line, and
@@ -14,12 +14,14 @@ so its packet, has moved down. The what-if gets the new address, and the capture
 moves the cursor, breakpoints and notes by the same Remap, so those made during the run are moved too.
 """
 
+from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
+from functools import reduce
 from operator import attrgetter
 
 from preddbg.analysis.comparison.changes import Changes, changes
-from preddbg.capture.inputs import Edits
+from preddbg.capture.inputs import Edits, SwitchEdit
 from preddbg.capture.model import Capture
 from preddbg.capture.saved import Saved
 from preddbg.d3d11x.script import compile_script
@@ -28,7 +30,6 @@ from preddbg.debugger.remap import DumpRemap, Remap, ScriptRemap
 from preddbg.debugger.state import State
 from preddbg.emulator.run import emulate
 from preddbg.errors import PreddbgError
-from preddbg.pm4.chips import Chip
 from preddbg.pm4.registers import register_at
 from preddbg.progress import Progress, part
 from preddbg.trace.trace import Trace
@@ -57,17 +58,17 @@ def with_edits(state: State, edits: Edits, progress: Progress, *, rekey: bool = 
     """Run the same input with other what-ifs.
 
     `rekey` says that they name the packets that are shown now. Without it they name the packets of their
-    own chip, as those in the undo history do.
+    own chip and switches, as those in the undo history do.
     """
     shown = state.trace.capture
     start = 0.5 if state.unedited is None else 0
     unedited = unedited_run(state, part(progress, 0, start))
-    if edits.chip == state.saved.edits.chip:
+    if edits.on_lowering == state.saved.edits.on_lowering:
         capture = shown
-    elif edits.chip is None:
+    elif not edits.on_lowering:
         capture = unedited.capture
     else:
-        capture = _lowered_for(edits.chip, shown, part(progress, start, start))
+        capture = lowered_for(edits, shown, part(progress, start, start))
     remap = _script_remap(shown, capture)
     edited = _run_edited(capture, remap.edits(edits) if rekey else edits, unedited, part(progress, start, 1))
     return _finished(edited, unedited, remap, progress)
@@ -78,8 +79,8 @@ def with_input(state: State, capture: Capture, progress: Progress) -> Rerun:
     edits = state.saved.edits
     middle = 0.5 if edits else 1
     unedited = _run(capture, Edits(), part(progress, 0, middle))
-    if edits.chip:
-        capture = _lowered_for(edits.chip, capture, part(progress, middle, middle))
+    if edits.on_lowering:
+        capture = lowered_for(edits, capture, part(progress, middle, middle))
     remap = _remap(state.trace, capture, unedited)
     edited = _run_edited(capture, remap.edits(edits), unedited, part(progress, middle, 1))
     return _finished(edited, unedited, remap, progress)
@@ -92,6 +93,14 @@ def with_saved(state: State, capture: Capture, progress: Progress) -> Rerun:
     unedited = _run_unedited(capture, part(progress, 0, middle))
     edited = _run_edited(capture, edits, unedited, part(progress, middle, 1))
     return _finished(edited, unedited, _remap(state.trace, capture, unedited), progress)
+
+
+def with_switches(capture: Capture, records: Sequence[SwitchEdit], progress: Progress) -> Capture:
+    """Set switches on a capture that no Debugger holds yet. What is saved with it follows its packets."""
+    edits = reduce(Edits.with_record, records, capture.saved.edits)
+    lowered = lowered_for(edits, capture, progress)
+    remap = _script_remap(capture, lowered)
+    return replace(lowered, saved=remap.saved(capture.saved, remap.edits(edits)))
 
 
 def apply(state: State, rerun: Rerun) -> None:
@@ -143,18 +152,19 @@ def _run_edited(capture: Capture, edits: Edits, unedited: Trace, progress: Progr
 
 
 def _run_unedited(capture: Capture, progress: Progress) -> Trace:
-    """Run a capture without its what-ifs. Under one of the chip, a script holds that chip's packets."""
-    if capture.saved.edits.chip:
+    """Run a capture without its what-ifs. Under some, a script holds other packets than its own."""
+    if capture.saved.edits.on_lowering:
         with suppress(PreddbgError):  # a saved script that no longer compiles still has its packets
-            capture = _lowered_for(capture.chip, capture, part(progress, 0, 0))
+            capture = lowered_for(Edits(), capture, part(progress, 0, 0))
     return _run(capture, Edits(), progress)
 
 
-def _lowered_for(chip: Chip, capture: Capture, progress: Progress) -> Capture:
-    """Lower a script for a chip. The capture keeps its own chip, which undoing the what-if goes back to."""
+def lowered_for(edits: Edits, capture: Capture, progress: Progress) -> Capture:
+    """Lower a script with the edits' chip and switches. It keeps its own chip, for undoing to go back to."""
     if not capture.source or not capture.is_script:
         return capture
-    lowered = compile_script(capture.source.text, capture.name, chip, progress)
+    chip = edits.chip or capture.chip
+    lowered = compile_script(capture.source.text, capture.name, chip, progress, switches=edits.switches)
     return carried_over(replace(lowered, chip=capture.chip, foreign=capture.foreign), capture)
 
 

@@ -18,8 +18,10 @@ from preddbg.capture.inputs import (
     OnPacket,
     ShaderWrite,
     StreamOut,
+    SwitchEdit,
     WordEdit,
 )
+from preddbg.d3d11x.settings import switch_named
 from preddbg.debugger import rerun
 from preddbg.debugger.edits import (
     arrival_edit,
@@ -27,6 +29,7 @@ from preddbg.debugger.edits import (
     shader_write_edit,
     streamout_edit,
     streams_of,
+    switch_edit,
     word_edit,
 )
 from preddbg.debugger.state import Event, State
@@ -88,6 +91,18 @@ class WhatIf:
         if chip.enabled_dbs != self._state.trace.chip.enabled_dbs:
             edits = Edits(tuple(map(_for_any_dbs, edits)))
         self.set(edits if chip == own else edits.with_record(ChipEdit(chip)))
+
+    def switch(self, name: str, value: str | int | None) -> None:
+        """Set one of a script's switches, its entry functions, or what an unknown call does.
+
+        `Debugger.script.settable` lists them. None goes back to the default.
+        """
+        if value is not None:
+            self._put(switch_edit(self._state.trace.capture, name, value))
+            return
+        if name not in self.edits.switches:
+            name = switch_named(self._state.trace.capture.script.settable, name).name
+        self.set(self.edits.without(*(each for each in self.edits.of(SwitchEdit) if each.name == name)))
 
     def decide(self, decider: Decider, value: int) -> None:
         """Give a value to something that an explanation says the verdict turns on."""
@@ -168,6 +183,8 @@ class WhatIf:
         match record:
             case ChipEdit():
                 return say(f"The chip is {printable(chip_title(record.chip))}")
+            case SwitchEdit():
+                return say(printable(f"The switch {record.name} is {record.value}"))
             case DrawInput():
                 return say(self._actor(record), " ", _counts(record)).capitalised()
             case ShaderWrite():

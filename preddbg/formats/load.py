@@ -112,9 +112,11 @@ def _on_chip(capture: Capture, chip: Chip, progress: Progress) -> Capture:
         return replace(capture, chip=named_over(chip, capture.chip))
     from preddbg.d3d11x.script import compile_script
 
-    lowered = compile_script(capture.source.text, capture.name, chip, progress)
+    lowered = compile_script(capture.source.text, capture.name, chip, progress, switches=edits.switches)
     moved = [call.address for call in lowered.calls] != [call.address for call in capture.calls]
-    if capture.saved.edits and (moved or lowered.symbols != capture.symbols):
+    if capture.saved.edits != capture.saved.edits.on_lowering and (
+        moved or lowered.symbols != capture.symbols
+    ):
         cause = "its what-if edits belong to another chip's packets. Change the chip in the window instead"
         raise PreddbgError(cause, file=capture.name)
     return replace(lowered, attached=capture.attached, saved=capture.saved, foreign=capture.foreign)

@@ -17,21 +17,21 @@ UNTRACKED = "D3D11X_SET_PREDICATION_BUFFER_NO_HAZARD_TRACKING"
 DRAW = "c->Draw(3, 0);\n"
 
 
-def compiled(text, chip=None):
-    return compile_script(text, "test.cpp", find_chip(chip) if chip else None)
+def compiled(text, chip=None, switches=None):
+    return compile_script(text, "test.cpp", find_chip(chip) if chip else None, switches=switches)
 
 
-def traced(text, chip=None):
-    return emulate(compiled(text, chip))
+def traced(text, chip=None, switches=None):
+    return emulate(compiled(text, chip, switches))
 
 
 def decisions(trace):
     return [trace.work_decision(index) for index in range(len(trace.work))]
 
 
-def verdicts(text, chip=None):
+def verdicts(text, chip=None, switches=None):
     """D is drawn, S skipped, ? unknown and X unreached. A race is in lower case."""
-    letters = [("DS?X"[each.verdict], each.race) for each in decisions(traced(text, chip))]
+    letters = [("DS?X"[each.verdict], each.race) for each in decisions(traced(text, chip, switches))]
     return "".join(letter.lower() if race else letter for letter, race in letters)
 
 
@@ -61,9 +61,11 @@ def dwords(capture, call):
     return " ".join(f"{word:08X}" for word in words[2:])
 
 
-def predicate_offsets(text):
+def predicate_offsets(text, switches=None):
     """The byte offsets that a script's SetPredicationBuffer calls read, in the order of the calls."""
-    found = sorted(calls(compiled(text), "SetPredicationBuffer"), key=lambda call: call.order)
+    found = sorted(
+        calls(compiled(text, switches=switches), "SetPredicationBuffer"), key=lambda call: call.order
+    )
     return [use.offset_bytes for call in found for use in call.buffers]
 
 

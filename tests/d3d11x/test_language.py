@@ -2,6 +2,7 @@
 
 import pytest
 
+from preddbg.capture.script import sentences
 from preddbg.d3d11x.script import looks_like_script
 from preddbg.formats.load import read_files
 from tests.d3d11x.scripts import (
@@ -253,7 +254,7 @@ def test_counts_for_one_console_keep_their_total_on_the_other():
 
 def test_what_is_taken_for_granted_is_said():
     text = "#ifdef CULL\n#endif\nvoid A() { if (pMaybe) c->Draw(3, 0); }\nvoid B() { c->Draw(3, 0); }"
-    said = " ".join(compiled(text).report.guessed)
+    said = " ".join(sentences(compiled(text).script.premises))
     assert all(part in said for part in ("CULL", "pMaybe", "A, B"))
     assert "reconstruction" in compiled(text).assumes[0]
     assert "Unused is never called" in compiled("void Unused() { c->Draw(3, 0); }\n" + DRAW).report.missing[0]

@@ -213,7 +213,7 @@ def test_a_long_loop_that_ends_is_run(loop):
 def test_only_a_counted_loop_may_run_long(monkeypatch):
     monkeypatch.setattr("preddbg.d3d11x.cpp.loops.MAX_UNCOUNTED_LOOP_EVALUATIONS", 100)
     tick = "int n = 0; void Tick() { ++n; c->Draw(3, 0); } "
-    for loop in ("while (n >= 0) Tick();", "for (UINT i = 3; i >= 0; --i) Tick();"):
+    for loop in ("while (n >= 0) Tick();", "for (UINT i = 3; n >= 0; --i) Tick();"):
         assert "has not ended" in refusal(tick + loop).cause
     assert predicate_offsets(f"{USE}{tick} for (int i = 0; i < 300; ++i) Tick(); USE(n);") == [1200]
 

@@ -21,6 +21,7 @@ from preddbg.capture.inputs import (
     Inputs,
     ShaderWrite,
     StreamOut,
+    SwitchEdit,
     WordEdit,
 )
 from preddbg.capture.memory import UNPLACED, Moment, Region
@@ -91,7 +92,15 @@ EVERYTHING = Capture(
     assumes=("assumed",),
     report=Report(("read",), ("guessed",), ("missing",)),
     saved=Saved(
-        edits=Edits((DRAW, *STORES, WordEdit(8, 9), Arrival(0, 4, False, 1), ChipEdit(find_chip("gfx9")))),
+        edits=Edits(
+            (
+                DRAW,
+                *STORES,
+                WordEdit(8, 9),
+                Arrival(0, 4, False, 1),
+                ChipEdit(find_chip("gfx9")),
+            )
+        ),
         breakpoints=(POINT,),
         bookmarks=(PLACE,),
         notes=(Note(PLACE, "note"),),
@@ -118,7 +127,9 @@ EVERYTHING_2 = replace(
     EVERYTHING,
     chip=NEWER_CHIP,
     script=SCRIPT,
-    saved=replace(EVERYTHING.saved, cursor=PLACE),
+    saved=replace(
+        EVERYTHING.saved, cursor=PLACE, edits=EVERYTHING.saved.edits.with_record(SwitchEdit("a == b", "on"))
+    ),
     submits=(UNFINISHED, Submit((), (LATE, Region(0x3000, b"")))),
 )
 
@@ -212,7 +223,7 @@ def test_each_key_of_the_users_work_is_documented(record):
 
 
 def test_every_kind_of_edit_is_among_those_that_are_saved():
-    assert {type(record) for record in EVERYTHING.saved.edits} == set(get_args(EditRecord))
+    assert {type(record) for record in EVERYTHING_2.saved.edits} == set(get_args(EditRecord))
 
 
 def test_a_version_1_file_with_every_key_still_opens():

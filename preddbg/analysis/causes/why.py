@@ -15,6 +15,7 @@ from preddbg.analysis.causes.wording import Outcomes
 from preddbg.analysis.naming.text import Piece, Text, joined, listing, say
 from preddbg.analysis.run import Analysis, kept
 from preddbg.capture.model import Level
+from preddbg.capture.script import sentences
 from preddbg.capture.source import WorkKind
 from preddbg.plain_text import printable
 from preddbg.trace.decisions import ALWAYS, Cause, Decision
@@ -115,6 +116,10 @@ def assumptions(analysis: Analysis, decision: Decision, step: int | None) -> tup
         setters = (each.parts[0] if each.cause is Cause.CARRIED else each for each in decision.conditions())
         calls = (analysis.names.call(each.step) for each in setters if each.step >= 0)
         found += [sentence for call in calls if call for sentence in call.assumes] + list(capture.assumes)
+    if capture.script.premises and (
+        own := analysis.names.call(max(decision.step, 0) if step is None else step)
+    ):
+        found += sentences(capture.script.rests_on(own.order))
     return tuple(dict.fromkeys(map(printable, found)))
 
 

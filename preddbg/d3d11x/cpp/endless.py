@@ -74,7 +74,7 @@ class LoopText:
             if part.type == "binary_expression" and part["operator"].type in ("<", "<=", ">", ">=", "!=")
             if part["operator"].type != "!=" or part["right"].text not in ("0", "NULL", "nullptr")
         ]
-        names = [name for part in compared for name in _NAME.findall(part.text)]
+        names = [name for part in compared for name in _operands(part)]
         stepped = _NAME.findall(self._update.text) if self._update else []
         return [name for name in names if name in stepped] or [
             name for name in names if name in self._reach.written(self._node)
@@ -116,6 +116,14 @@ class LoopText:
             for turn in turns
         )
         return all((known := as_int(result)) and known.value for result in results)
+
+
+def _operands(node: Node) -> list[str]:
+    """The variables that a sum or a comparison is made of, without those in indices and arguments."""
+    if node.type in ("identifier", "field_expression"):
+        return _NAME.findall(node.text.removeprefix("this->"))[:1]
+    is_arithmetic = node.type.startswith(("binary", "parenthesized", "update", "cast", "assignment"))
+    return [name for child in node.children for name in _operands(child)] if is_arithmetic else []
 
 
 def _can_leave(node: Node, *, breaks: bool) -> bool:

@@ -333,8 +333,8 @@ class Mender:
         tokens = self._tokens
         for at in tokens.outer(start, min(end, start + _MOST_SEARCHED)):
             rest = tokens.after(at)
-            ends_line = (
-                rest > start + 1 and tokens.words[at] != ";" and (rest == end or tokens.starts_line(rest))
+            ends_line = tokens.words[at] != ";" and (
+                rest == end or (rest > start + 1 and tokens.starts_line(rest))
             )
             if ends_line and _parses(tokens.outline(start, rest) + ";", _Within.FUNCTION):
                 return rest - 1

@@ -6,8 +6,6 @@ from dataclasses import replace
 from preddbg.capture.script import Premise
 from preddbg.d3d11x.places import Lines
 
-DEFAULT_SWITCH = "Switches at their defaults"
-GIVEN_SWITCH = "Switches as set"
 NOT_NULL = "Taken not to be null"
 CHECK_PASSES = "Error checks taken to pass"
 PASSED_OVER = "Passed over, as it makes no GPU call"

@@ -66,6 +66,7 @@ class Storage:
         if source and not is_number:
             if source.anonymous:
                 source.name, source.anonymous = cell.name, False
+            source.is_object |= cell.type.pointer and not source.type.is_array
             if cell.type.counted or not cell.type.pointer:
                 self.holders.setdefault(source, {})[cell] = None
         cell.clear(zeroed=False)

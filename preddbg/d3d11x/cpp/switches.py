@@ -9,10 +9,10 @@ import re
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
 
-from preddbg.capture.script import OFF, ON, UNSET, Switch, SwitchKind
+from preddbg.capture.script import DEFAULT_SWITCH, GIVEN_SWITCH, OFF, ON, UNSET, Switch, SwitchKind
 from preddbg.d3d11x.api import CONSTANTS, FROM_QUERY, SKIP_IF_VISIBLE
 from preddbg.d3d11x.cpp import arithmetic
-from preddbg.d3d11x.cpp.premises import DEFAULT_SWITCH, GIVEN_SWITCH, NOT_NULL, Premises
+from preddbg.d3d11x.cpp.premises import NOT_NULL, Premises
 from preddbg.d3d11x.cpp.syntax import Node
 from preddbg.d3d11x.cpp.values import (
     BOOL,
@@ -150,12 +150,12 @@ class Switches:
         return self._decide_by_number(unknown, wanted, node)
 
     def is_bound(self, value: Value) -> bool:
-        """Whether switches that are numbers can settle a loop's condition."""
+        """Whether a loop's condition has no comparison but those that one number settles."""
         unknown = as_unknown(value)
-        if unknown.symbol == "&&":
-            return any(map(self.is_bound, unknown.operands))
-        return (
-            unknown.symbol in arithmetic.COMPARISONS and _counts(unknown) and len(self._unset(unknown)) <= 1
+        if unknown.symbol == "&&" or (unknown.symbol == "!=" and unknown.operands[1] is ZERO):
+            return all(map(self.is_bound, unknown.operands))
+        return unknown.symbol not in arithmetic.COMPARISONS or (
+            _counts(unknown) and len(self._unset(unknown)) <= 1
         )
 
     def settled(self, value: Value, node: Node) -> Value:

@@ -124,6 +124,7 @@ class EditsEntry(Entry):
     words: tuple[WordEntry, ...] = ()
     arrivals: tuple[ArrivalEntry, ...] = ()
     chip: ChipEntry | None = None
+    switches: dict[str, str] = {}
 
 
 class SourceEntry(Entry):

@@ -18,6 +18,7 @@ from preddbg.capture.inputs import (
     OnPacket,
     ShaderWrite,
     StreamOut,
+    SwitchEdit,
     WordEdit,
 )
 from preddbg.capture.memory import UNPLACED, Region, is_placed
@@ -274,7 +275,8 @@ def _edits(entry: EditsEntry) -> Edits:
     chips = [] if entry.chip is None else [ChipEdit(_chip(entry.chip))]
     draws = map(_draw, entry.draws)
     stores = map(_store, entry.shader_writes)
-    return Edits((*chips, *draws, *stores, *words, *_records(Arrival, entry.arrivals)))
+    switches = [SwitchEdit(name, value) for name, value in entry.switches.items()]
+    return Edits((*chips, *switches, *draws, *stores, *words, *_records(Arrival, entry.arrivals)))
 
 
 def _draw(entry: DrawEntry) -> DrawInput:

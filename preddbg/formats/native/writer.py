@@ -226,4 +226,5 @@ def _edits(edits: Edits) -> schema.EditsEntry:
         words=_entries(schema.WordEntry, edits.of(WordEdit)),
         arrivals=_entries(schema.ArrivalEntry, edits.of(Arrival)),
         chip=None if edits.chip is None else _chip(edits.chip),
+        switches=edits.switches,
     )
