@@ -35,15 +35,13 @@ def test_a_save_over_a_colleagues_work_needs_overwrite(path, reloads):
 
 def test_a_file_that_changes_during_a_long_save_is_kept(path):
     ours, theirs = Debugger.open(path), Debugger.open(path)
-    pauses = len(list(ours.sliced(lambda: ours.save(path.with_name("b.pdcap")))))
-    saving = ours.sliced(lambda: ours.save(path))
-    for _ in range(pauses - 2):
-        next(saving)
+    saving = ours.sliced(ours.save)
+    assert next(fraction for fraction in saving if fraction > 0.6)  # the new file is whole
     theirs.notes.write("theirs")
     theirs.save()
     with pytest.raises(ConflictError):
         list(saving)
-    assert (notes_in(path), len(list(path.parent.iterdir()))) == (["theirs"], 2)
+    assert (notes_in(path), len(list(path.parent.iterdir()))) == (["theirs"], 1)
 
 
 def test_a_note_written_during_a_save_is_still_unsaved(path):
