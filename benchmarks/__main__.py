@@ -16,15 +16,7 @@ from typing import Any, NamedTuple
 
 MILLION, FRAME = 1_000_000, 20_000
 _RSS_UNIT_BYTES = 1 if sys.platform == "darwin" else 1024
-_WINDOW_TARGETS_MS = {
-    "step": 16,
-    "jump": 50,
-    "timeline pan": 16,
-    "filter": 100,
-    "first register filter": 100,
-    "longest stall, loading": 100,
-    "longest stall, running again": 100,
-}
+_WINDOW_TARGETS_MS = {"step": 16, "jump": 50, "timeline pan": 16}  # any other is 100
 
 
 class Cost(NamedTuple):
@@ -84,9 +76,9 @@ def window(name: str, folder: Path, b_seconds: float) -> None:
         "benchmarks.window", folder / f"{name}-{MILLION}.pdcap", folder / f"{name}-{FRAME}.pdcap"
     )
     for work, seconds in times.items():
-        target_ms, size = (_WINDOW_TARGETS_MS[work], "1M") if work in _WINDOW_TARGETS_MS else (100, "20,000")
+        target_ms = _WINDOW_TARGETS_MS.get(work, 100)
         result = f"{1000 * seconds:.0f} ms = {seconds / b_seconds:.2f} B"
-        row(f"Window: {work}, {size} packets, {name}", result, f"{target_ms} ms", 1000 * seconds <= target_ms)
+        row(f"Window: {work}, {name}", result, f"{target_ms} ms", 1000 * seconds <= target_ms)
 
 
 def hook(b_seconds: float) -> None:

@@ -1,22 +1,35 @@
-"""Time the real window through keys and events, painting included. Prints seconds as JSON."""
+"""Time the real window through keys and events, painting included. Prints seconds as JSON.
+
+On a busy machine, `--cpu` counts only the time that the window's thread ran.
+"""
 
 import json
 import random
+import shutil
 import statistics
 import sys
 import time
 from collections.abc import Callable
+from functools import partial
 from itertools import pairwise
 from pathlib import Path
+from zipfile import ZipFile
 
 from PySide6.QtCore import QSettings, Qt, QTimer
 from PySide6.QtTest import QTest
 from PySide6.QtWidgets import QApplication
 
+from benchmarks.workloads import CASES
 from preddbg.cli import relax_collector
 from preddbg.ui.figure.headless import start_qt
 from preddbg.ui.panels.levels.view import TimelineView
+from preddbg.ui.panels.source.panel import SourcePanel
+from preddbg.ui.recovery import Recovery
 from preddbg.ui.window import Window
+
+Clock = Callable[[], float]
+
+FILTERS = ("draw and skipped", "vertices > 1000", "level == ib1", "SET_PREDICATION")
 
 
 def settle(window: Window) -> None:
@@ -25,75 +38,119 @@ def settle(window: Window) -> None:
         QApplication.processEvents()
 
 
-def median_seconds(action: Callable[[int], object], repeats: int) -> float:
+def median_seconds(action: Callable[[int], object], repeats: int, clock: Clock) -> float:
     times = []
     for turn in range(repeats):
-        start = time.perf_counter()
+        start = clock()
         action(turn)
         QApplication.processEvents()
-        times.append(time.perf_counter() - start)
+        times.append(clock() - start)
     return statistics.median(times)
 
 
-def longest_stall_seconds(window: Window, action: Callable[[], object]) -> float:
-    """The longest wait of a timer that is always due."""
-    ticks = [time.perf_counter()]
+def longest_stall_seconds(window: Window, action: Callable[[], object], clock: Clock) -> float:
+    """The longest wait of a timer that is always due, until the action has ended and been painted."""
+    ticks = [clock()]
     timer = QTimer()
-    timer.timeout.connect(lambda: ticks.append(time.perf_counter()))
+    timer.timeout.connect(lambda: ticks.append(clock()))
     timer.start(0)
     action()
     settle(window)
+    QTest.qWait(100)
     timer.stop()
-    ticks.append(time.perf_counter())
+    ticks.append(clock())
     return max(later - earlier for earlier, later in pairwise(ticks))
 
 
-def main(large: Path, frame: Path) -> None:
+def script_of(lines: int) -> str:
+    pairs = (
+        f"pCtx->SetPredicationBuffer(pVisible, {4 * index}, 0);\npCtx->Draw({index + 1}, 0);\n"
+        for index in range(lines // 2)
+    )
+    return f"// @buffer pVisible size={2 * lines} zeroed\n" + "".join(pairs)
+
+
+def mesa_text(size_bytes: int) -> str:
+    with ZipFile(CASES / "bonaire-gl-occlusion.pdcap") as archive:
+        text = archive.read("mesa-dump.txt").decode()
+    return text * (size_bytes // len(text) + 1)
+
+
+def type_filter(window: Window, text: str) -> None:
+    window.filter_box.setText(text)
+    QTest.keyClick(window.filter_box, Qt.Key.Key_Return)
+
+
+def edit(window: Window, samples: int) -> None:
+    session = window.session
+    number = len(session.trace.work) // 2
+    session.change(lambda: session.debugger.what_if.samples(number, samples))
+
+
+def large_capture_times(window: Window, path: Path, clock: Clock) -> dict[str, float]:
+    """It leaves a copy of the capture open, with no unsaved work."""
+    session = window.session
+    rng = random.Random(1)
+    stall = partial(longest_stall_seconds, window, clock=clock)
+    median = partial(median_seconds, clock=clock)
+    copy = shutil.copyfile(path, path.with_name("copy.pdcap"))
+    times = {"longest stall, loading": stall(lambda: window.files.open(copy))}
+    steps = len(session.trace.steps)
+    times["jump"] = median(lambda _: session.debugger.go_to_step(rng.randrange(steps)), 50)
+    session.debugger.go_to_draw(len(session.trace.work) // 2)
+    times["step"] = median(lambda _: QTest.keyClick(window, Qt.Key.Key_F11), 200)
+    timeline = window.findChild(TimelineView)
+    QTest.keyClick(timeline, Qt.Key.Key_W)
+    pan_keys = (Qt.Key.Key_A, Qt.Key.Key_D)
+    times["timeline pan"] = median(lambda turn: QTest.keyClick(timeline, pan_keys[turn % 2]), 50)
+    times["longest stall, running again"] = stall(lambda: edit(window, 7))
+    times["first register filter"] = stall(lambda: type_filter(window, "DB_COUNT_CONTROL > 0"))
+    times["filter"] = median(lambda turn: type_filter(window, FILTERS[turn % 4]), 8)
+    type_filter(window, "")
+    times["longest stall, saving"] = stall(window.files.save)
+    times["longest stall, reloading"] = stall(window.files.reload)
+    times["longest stall, replacing"] = stall(lambda: window.files.open(path))
+    return times
+
+
+def text_times(window: Window, clock: Clock) -> dict[str, float]:
+    stall = partial(longest_stall_seconds, window, clock=clock)
+    QApplication.clipboard().setText(mesa_text(8 << 20))
+    times = {"longest stall, an 8 MB paste": stall(window.files.paste)}
+    QApplication.clipboard().setText(script_of(3000))
+    times["longest stall, opening a 3,000-line script"] = stall(window.files.paste)
+    source = window.panel(SourcePanel)
+
+    def type_line() -> None:
+        source.editor.insertPlainText("pCtx->Draw(3, 0);\n")
+        source.draft.run()
+
+    times["longest stall, editing a 3,000-line script"] = stall(type_line)
+    return times
+
+
+def main(large: Path, frame: Path, clock: Clock) -> None:
     relax_collector()
     start_qt()
     QSettings.setPath(QSettings.defaultFormat(), QSettings.Scope.UserScope, str(large.parent))
     window = Window()
+    Recovery(window, large.parent / "recovery")
     window.resize(1600, 960)
     window.show()
     window.activateWindow()
-    session, rng = window.session, random.Random(1)
     QApplication.processEvents()
-
-    def load(path: Path) -> None:
-        if session.is_open:
-            session.debugger.what_if.reset()
-        window.files.open(path)
-
-    def edit(samples: int) -> None:
-        number = len(session.trace.work) // 2
-        session.change(lambda: session.debugger.what_if.samples(number, samples))
-
-    def type_filter(turn: int) -> None:
-        window.filter_box.setText(
-            ("draw and skipped", "vertices > 1000", "level == ib1", "SET_PREDICATION")[turn % 4]
-        )
-        QTest.keyClick(window.filter_box, Qt.Key.Key_Return)
-
-    times = {"longest stall, loading": longest_stall_seconds(window, lambda: load(large))}
-    steps = len(session.trace.steps)
-    times["jump"] = median_seconds(lambda _: session.debugger.go_to_step(rng.randrange(steps)), 50)
-    session.debugger.go_to_draw(len(session.trace.work) // 2)
-    times["step"] = median_seconds(lambda _: QTest.keyClick(window, Qt.Key.Key_F11), 200)
-    timeline = window.findChild(TimelineView)
-    QTest.keyClick(timeline, Qt.Key.Key_W)
-    times["timeline pan"] = median_seconds(
-        lambda turn: QTest.keyClick(timeline, (Qt.Key.Key_A, Qt.Key.Key_D)[turn % 2]), 50
-    )
-    times["longest stall, running again"] = longest_stall_seconds(window, lambda: edit(7))
-    times["first register filter"] = longest_stall_seconds(
-        window, lambda: session.set_filter("DB_COUNT_CONTROL > 0")
-    )
-    times["filter"] = median_seconds(type_filter, 8)
-    load(frame)
+    times = {
+        f"{work}, 1M packets": seconds for work, seconds in large_capture_times(window, large, clock).items()
+    }
+    window.files.open(frame)
     settle(window)
-    times["what-if edit"] = median_seconds(lambda turn: (edit(turn + 1), settle(window)), 7)
+    times["what-if edit, 20,000 packets"] = median_seconds(
+        lambda turn: (edit(window, turn + 1), settle(window)), 7, clock
+    )
+    window.session.debugger.what_if.reset()
+    times |= text_times(window, clock)
     print(json.dumps(times))
 
 
 if __name__ == "__main__":
-    main(Path(sys.argv[1]), Path(sys.argv[2]))
+    main(Path(sys.argv[1]), Path(sys.argv[2]), time.thread_time if "--cpu" in sys.argv else time.perf_counter)
