@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterable, Iterator
-from itertools import pairwise
+from itertools import islice, pairwise
 
 from preddbg.plain_text import ESCAPED_BYTE, escaped_byte, with_line_feeds
 
@@ -48,21 +48,14 @@ _PREFIXES = (
 # A pattern that starts with a line end is found far faster than one that starts with ^.
 _PREFIX = re.compile(rf"\n(?! {{2}})(?:(?:{'|'.join(_PREFIXES)})[ \t]?){{1,12}}")
 
-_PRIVATE_LINE = re.compile(
-    r"\n {0,8}+(?:(Command:|process_name:|Process name:) "
-    r"|\$ |[\w.-]{1,32}+@[\w.-]{1,64}+[: ][^\n]{0,200}?[$#%] |\[[\w.-]{1,32}+@[^\n\]]{1,200}+\][$#] "
-    r"|(?:PS )?[A-Z]:\\[^\n>]{0,260}+>)[^\n]*"
-)
-_HOME_PATHS = (
-    re.compile(r"/(?:home|Users|root)/[^\s\"')]*"),
-    re.compile(r"\\Users\\{1,2}[^\\\n\"]*[^\s\"')]*"),
-)
-
 _GREP_NUMBER = re.compile(r"(?:[A-Za-z./][\w./-]{0,200}?[:-])?([1-9]\d{0,8})[:-]")
 _MARKED_NUMBER = re.compile(r"[ \t]{0,9}+(\d{1,7})(?: {0,4}\||[:.)](?=\s|$))|[ ]{1,5}+(\d{1,5})(?:\t|$)")
-_BARE_NUMBER = re.compile(r"[ \t]{0,9}+(0|[1-9]\d{0,6})(?:[ \t]|$)")
-_ONLY_HEX = re.compile(r"[\s,0-9a-fA-FxX]*")
+_BARE_NUMBER = re.compile(r"[ \t]{0,9}+(\d{1,7})(?:[ \t]|$)")
+_LONE_NUMBER = re.compile(r" {2,}\d+\t| *\d+ \| |[\w/-]+\.\w+:\d+:")
+_ONLY_HEX = re.compile(r"[\s,]*+(?:[0-9a-fA-FxX]{1,18}+(?:[\s,]++|$))*+")
 _SAMPLE_CHARACTERS = 4000
+_MAX_LABEL_CHARACTERS = 300
+_MAX_LABEL_TRIES = 5  # prose may quote the words first
 
 
 def is_text(start: str) -> bool:
@@ -72,7 +65,7 @@ def is_text(start: str) -> bool:
 
 def clean(pieces: Iterable[str]) -> str:
     """Remove colours, entities and line prefixes from a log that comes in pieces of any size."""
-    return "".join(_without_private(_clean_lines(lines)) for lines in _whole_lines(pieces))
+    return "".join(_clean_lines(lines) for lines in _whole_lines(pieces))
 
 
 def unquoted(script: str) -> str:
@@ -126,20 +119,47 @@ def _without_prefixes(text: str) -> str:
     return _PREFIX.sub("\n", "\n" + text)[1:]
 
 
-def _without_private(text: str) -> str:
-    text = _PRIVATE_LINE.sub(lambda match: "\n" + (match[1] or ""), "\n" + text)
-    for path in _HOME_PATHS:
-        text = path.sub("~", text)
-    return text[1:]
-
-
 def without_line_numbers(text: str) -> tuple[str, frozenset[int]]:
     """Remove the numbers of `grep -n`, `cat -n` or an editor, and give the lines before which they jump."""
     start = [line for line in text[:_SAMPLE_CHARACTERS].split("\n") if line.strip() not in ("", "--")]
     patterns = (_GREP_NUMBER, _MARKED_NUMBER, _BARE_NUMBER)
     pattern = next((each for each in patterns if _numbers_lines(each, start)), None)
-    if pattern is None:
-        return text, frozenset()
+    return (text, frozenset()) if pattern is None else _without_numbers(text, pattern)
+
+
+def without_label(text: str, first_words: re.Pattern[str]) -> tuple[str, frozenset[int]]:
+    """Remove whatever a logger put before each line, as seen before words that should start a line.
+
+    Where the label is a line number, also give the lines before which it jumps.
+    """
+    for found in islice(first_words.finditer(text), _MAX_LABEL_TRIES):
+        start = text.rfind("\n", 0, found.start()) + 1
+        label = text[start : found.start()]
+        if not label.strip():
+            break
+        shape = _shape_of(label[:_MAX_LABEL_CHARACTERS])
+        near = text[start : start + _SAMPLE_CHARACTERS].split("\n")
+        matches = [match for line in near if (match := shape.match(line))]
+        if len(label) > _MAX_LABEL_CHARACTERS or len(matches) < 2:
+            continue
+        if shape.groups == 1 and _number(matches[1]) == _number(matches[0]) + 1:
+            return _without_numbers(text, shape)
+        return re.sub("\n" + shape.pattern, "\n", "\n" + text, flags=re.MULTILINE)[1:], frozenset()
+    return text, frozenset()
+
+
+def _shape_of(label: str) -> re.Pattern[str]:
+    """Match this label with any numbers in it, however they are padded."""
+    parts = []
+    for token in re.findall(r"\w+|\S", label):
+        if token.isdecimal() and len(token) < 8:
+            parts.append(r"(\d{1,7}+)\b")
+        else:
+            parts.append(r"\w++" if re.search(r"\d", token) else re.escape(token))
+    return re.compile(" *+" + " *+".join(parts) + ("(?: |$)" if label.endswith(" ") else ""))
+
+
+def _without_numbers(text: str, pattern: re.Pattern[str]) -> tuple[str, frozenset[int]]:
     lines = text.split("\n")
     jumps = set()
     last = None
@@ -163,10 +183,13 @@ def _numbers_lines(pattern: re.Pattern[str], lines: list[str]) -> bool:
     steps = [_number(after) - _number(before) for before, after in pairwise(matches)]
     if len(matches) * 2 <= len(lines):
         return False
+    # One line cannot count up, so there the mark after the number must be beyond doubt.
+    is_alone = len(lines) == 1 and bool(_LONE_NUMBER.match(lines[0]))
     if pattern is _GREP_NUMBER:
         # An index in a hex dump, unlike grep's number, has one space after it.
-        return 1 in steps and not all(re.match(r"[ \t]\S", rest) for rest in rests)
+        return (1 in steps or is_alone) and not all(re.match(r"[ \t]\S", rest) for rest in rests)
     is_hex = all(map(_ONLY_HEX.fullmatch, rests))
-    if is_hex and (pattern is _BARE_NUMBER or all(len(rest.split()) == 1 for rest in rests)):
+    may_be_data = pattern is _BARE_NUMBER and len(matches[0][1]) < 5  # no data has 5 to 7 padded digits
+    if is_hex and (may_be_data or all(len(rest.split()) == 1 for rest in rests)):
         return False
-    return steps.count(1) * 3 >= len(steps) * 2 and (bool(steps) or lines[0].startswith("     1\t"))
+    return steps.count(1) * 3 >= len(steps) * 2 and (bool(steps) or is_alone)

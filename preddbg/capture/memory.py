@@ -29,6 +29,7 @@ class Region:
     unknown: tuple[tuple[int, int], ...] = ()  # sorted, disjoint (first, past the last) dword indices
     lines: bytes = b""  # a little-endian uint32 per dword: its line in the source text, 0 for none
     declared: bool = False  # stated by the user, as in a script, and not read from a machine
+    note: str = ""  # on the first region of an attached file: a sentence that says how it was read
 
     @property
     def size_dwords(self) -> int:

@@ -109,10 +109,16 @@ class Capture:
     symbols: tuple[Symbol, ...] = ()
     labels: tuple[Label, ...] = ()
     register_hints: tuple[RegisterHint, ...] = ()
+    omissions: tuple[PacketAddress, ...] = ()  # where unknown dwords start that hold no SET_PREDICATION
     assumes: tuple[str, ...] = ()  # sentences for every conditional verdict
     report: Report = field(default_factory=Report)
     saved: Saved = field(default_factory=Saved)
     foreign: Foreign = field(default_factory=Foreign)
+
+    @property
+    def memory_notes(self) -> tuple[str, ...]:
+        """How each attached file was read."""
+        return tuple(region.note for region in self.attached if region.note)
 
     @property
     def is_script(self) -> bool:

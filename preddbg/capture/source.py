@@ -16,7 +16,7 @@ class WorkKind(StrEnum):
 
 @dataclass(frozen=True, slots=True)
 class Source:
-    """The text that a capture was read from, with private lines blanked. Region.lines points into it."""
+    """The text that a capture was read from, which Region.lines points into. Of a log, only the dump."""
 
     text: str
     is_script: bool = False

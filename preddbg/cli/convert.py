@@ -18,3 +18,4 @@ def command(files: tuple[Path, ...], output: Path, opening: Opening) -> None:
     with terminal_progress("Reading") as progress:
         capture = opening.capture(files, progress)
     save_capture(capture, output)
+    opening.say_how_memory_was_read(capture)

@@ -69,10 +69,15 @@ class Opening:
         debugger.document.stamps = stamps
         return debugger
 
+    def say_how_memory_was_read(self, capture: Capture) -> None:
+        for note in capture.memory_notes[-len(self.memory) :] if self.memory else ():
+            click.echo(f"preddbg: {note}", err=True)
+
     def analysis(self, paths: Sequence[Path]) -> Analysis:
         """Read and run the files, showing progress on a terminal."""
         with terminal_progress("Reading") as progress:
             capture = self.capture(paths, progress)
+        self.say_how_memory_was_read(capture)
         with terminal_progress("Running") as progress:
             return Analysis(emulate(capture, progress))
 
@@ -151,6 +156,9 @@ _OPTIONS = (
         callback=lambda _c, _p, text: None if text is None else _address(text),
         help="The GPU address of a buffer that has none.",
     ),
+    click.option(
+        "--keep-log", is_flag=True, help="Keep the text around a dump too. It may be private, and is saved."
+    ),
     _pairs(
         "--memory",
         "ADDRESS=FILE",
@@ -189,7 +197,9 @@ def opening_options(function: Callable[..., Any]) -> Callable[..., Any]:
 
     @functools.wraps(function)
     def command(*, chip: str | None, format_name: str | None, base: int | None, **arguments: Any) -> Any:
-        read = ReadOptions(None if chip is None else find_chip(chip), format_name, base)
+        read = ReadOptions(
+            None if chip is None else find_chip(chip), format_name, base, keep_log=arguments.pop("keep_log")
+        )
         memory = arguments.pop("memory_before") + arguments.pop("memory")
         opening = Opening(
             read,

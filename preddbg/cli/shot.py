@@ -103,6 +103,7 @@ def command(
         raise PreddbgError(f"Qt cannot be loaded: {error}. scripts/run installs what it needs") from error
     with terminal_progress("Reading") as progress:
         debugger = opening.debugger(files, progress)
+    opening.say_how_memory_was_read(debugger.capture)
     material = Material(debugger, Window)
     figure = material.automatic(_subject(debugger, draw, step), Theme(theme), notes)
     headless.start_qt()

@@ -3,7 +3,7 @@
 from preddbg.capture.model import Level
 from preddbg.emulator.compare import DWORD, assumptions_of, make_test, truth_of
 from preddbg.emulator.frame import Frame, Round, Target
-from preddbg.emulator.joins import arms_of, find_join, is_branch, target_of
+from preddbg.emulator.joins import arms_of, find_join, is_branch, may_lead_to, target_of
 from preddbg.emulator.limits import MAX_FORK_DEPTH, MAX_LOOP_ROUNDS
 from preddbg.emulator.machine import Dwords, Machine
 from preddbg.emulator.ranges import in_ranges
@@ -16,6 +16,7 @@ from preddbg.trace.incidents import IncidentKind
 from preddbg.trace.locations import address_of, during, location_of
 from preddbg.trace.steps import UNKNOWN_DWORD, Entry
 from preddbg.trace.sync import any_between
+from preddbg.trace.verdicts import UNKNOWN
 
 _VMID_COUNT = 16
 
@@ -177,6 +178,8 @@ def _branch(m: Machine, form: Form, packet: Dwords) -> None:
     if targets.failed is None:
         arms.append((_rest_of(frame), m.logic.negate(taken)))
     else:
+        if may_lead_to(m, targets.passed, targets.failed, frame.location):
+            passed = m.logic.both(passed, m.logic.make(Cause.MISSING_ARM, UNKNOWN))
         arms.append((targets.failed, m.logic.both(reached, m.logic.negate(passed))))
         if reached is not ALWAYS:
             arms.append((_rest_of(frame), m.logic.negate(reached)))

@@ -42,6 +42,7 @@ class Stated:
         self.rivals: defaultdict[tuple[int, int], list[Rival]] = defaultdict(list)  # by submit and packet
         for rival in (rival for call in capture.calls for rival in call.rivals):
             self.rivals[rival.submit, rival.packet].append(rival)
+        self.omissions = {(omission.submit, omission.address) for omission in capture.omissions}
         self.register_hints = {(hint.submit, hint.packet): hint.register for hint in capture.register_hints}
 
     def _add(self, entries: tuple[DrawInput | ShaderWrite | Arrival, ...], edited: bool) -> None:

@@ -76,6 +76,18 @@ def find_join(m: Machine, arms: Sequence[Target], here: int, depth: int = 0) -> 
     return leaving[0] if len(leaving) == 1 else None
 
 
+def may_lead_to(m: Machine, arm: Target, other: Target, here: int) -> bool:
+    """Tell whether an arm runs into dwords that are not captured, and so may go on to the other arm.
+
+    PAL writes an `if` with no `else` that way: the second arm is the code after it (gfxCmdStream.cpp).
+    """
+    if find_join(m, (arm, other), here) is not None:
+        return False
+    *_, last = islice(_spine(m, arm, here, 0), _MAX_BUFFERS)
+    dwords = m.fetcher.fetch(last.location, last.size_dwords, during(m.step)).dwords
+    return bool(last.size_dwords) and (len(dwords) < last.size_dwords or UNKNOWN_DWORD in dwords[-4:])
+
+
 def _is_start_of(target: Target, location: int) -> bool:
     return target.location == location and not target.position
 

@@ -233,10 +233,11 @@ class Machine:
     def lose_count_control(self, ran: Decision) -> None:
         self.trace.count_controls.append(replace(COUNTING_UNSEEN, step=self.step))
 
-    def lose_track(self, ran: Decision) -> None:
-        """Any packets at all may have run here."""
+    def lose_track(self, ran: Decision, *, keeps_predicate: bool = False) -> None:
+        """Any packets at all may have run here, or any but SET_PREDICATION."""
         if ran.may_run and self.queue is not Queue.CONSTANT:
-            self.lose_predicate(ran)
+            if not keeps_predicate:
+                self.lose_predicate(ran)
             self.lose_memory(ran)
             self.lose_sync(ran)
             if self.queue is Queue.GFX:

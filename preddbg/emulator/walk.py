@@ -233,4 +233,7 @@ class Walker:
         if not frame.harmless:
             # The stretch may outlast a COND_EXEC range, so only its buffer's condition is sure to cover it.
             inside = all(open_range.end >= frame.position for open_range in frame.ranges) and size
-            m.lose_track(m.plain if inside else m.trace.hang or frame.scope)
+            is_omission = (m.submit, address_of(location)) in m.stated.omissions and set(
+                (frame.dwords or ())[frame.position - size : frame.position]
+            ) == {UNKNOWN_DWORD}
+            m.lose_track(m.plain if inside else m.trace.hang or frame.scope, keeps_predicate=is_omission)

@@ -1,14 +1,16 @@
 """The Capture in the making. The readers of all files that are opened together add to one."""
 
+import re
 from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
 
 from preddbg.capture.memory import UNPLACED, Region
 from preddbg.capture.model import Capture, PacketAddress, RegisterHint, Report, Ring, Submit
 from preddbg.capture.source import Label, Source
+from preddbg.decorations import without_label
 from preddbg.errors import PreddbgError
 from preddbg.formats.device import Device, choose_chip
-from preddbg.formats.dump import Dump
+from preddbg.formats.dump import Dump, Excerpt
 from preddbg.formats.limits import MAX_REGIONS, MAX_UNPRINTED_DWORDS
 from preddbg.formats.words import Words
 from preddbg.plain_text import counted
@@ -23,6 +25,7 @@ class CaptureBuilder:
     """Collects the submits, marks, source lines and report that readers find, and makes the Capture."""
 
     base: int | None = None  # the user's address for the first buffer that has none
+    keep_log: bool = False  # the Source is the whole text, and not only what readers use
     submits: list[Submit] = field(default_factory=list)
     device: Device = field(default_factory=Device)
     driver: str = ""
@@ -31,22 +34,35 @@ class CaptureBuilder:
     read: list[str] = field(default_factory=list)
     guessed: list[str] = field(default_factory=list)
     missing: list[str] = field(default_factory=list)
+    left_out: dict[str, list[int]] = field(default_factory=dict)  # lines, by the file's name
     _labels: list[Label] = field(default_factory=list)
     _hints: list[RegisterHint] = field(default_factory=list)
-    _texts: list[str] = field(default_factory=list)
-    _line_count: int = 0
+    _omissions: list[PacketAddress] = field(default_factory=list)
+    _quoted: list[tuple[Dump, int]] = field(default_factory=list)  # each with its last line
+    _last_line: int = 0
     _next_unplaced: int = UNPLACED
     _piece_count: int = 0
     _unprinted_dwords: int = 0
 
-    def quote(self, dump: Dump) -> Dump:
-        """Add a dump's text to the Source, and number its lines to match."""
+    def quote(self, dump: Dump, first_words: re.Pattern[str] | None = None) -> Dump:
+        """Give a dump its lines in the Source. Its reader says what to keep of them, through `excerpt`.
+
+        `first_words` start a line of the format, so whatever precedes them is a label to remove.
+        """
         if not dump.text:
             return dump
-        quoted = replace(dump, lines_before=self._line_count)
-        self._texts.append(dump.text)
-        self._line_count += dump.text.count("\n") + 1
-        return quoted
+        first_line = self._last_line + 1
+        self._last_line += dump.text.count("\n") + 1
+        dump = replace(dump, lines_before=first_line - 1, excerpt=Excerpt(first_line))
+        self._quoted.append((dump, self._last_line))
+        if first_words is None:
+            return dump
+        text, jumps = without_label(dump.text.replace("\t", " "), first_words)
+        return replace(dump, text=text, jumps=dump.jumps | jumps)
+
+    def leave_out(self, dump: Dump, line: int) -> None:
+        """Report a line that seems to hold dwords and is not read."""
+        self.left_out.setdefault(dump.name, []).append(line - dump.lines_before)
 
     def new_words(self, address: int | None = None, vmid: int | None = None) -> Words:
         self.count_piece()
@@ -89,6 +105,7 @@ class CaptureBuilder:
         submit = len(self.submits)
         self._labels += (Label(submit, address + 4 * at, kind, text) for at, kind, text in words.labels)
         self._hints += (RegisterHint(submit, address + 4 * at, reg) for at, reg in words.registers.items())
+        self._omissions += (PacketAddress(submit, address + 4 * at) for at in words.omissions)
         if words.stop is not None:
             self.stopped_at = PacketAddress(submit, address + 4 * words.stop)
         return words.region(address)
@@ -99,6 +116,7 @@ class CaptureBuilder:
         if chip is not None:
             chip_notes = []
         no_memory = "Query and predicate memory is not in this dump. Attach it to decide what depends on it."
+        texts = [dump.text if self.keep_log else dump.excerpt.text(last) for dump, last in self._quoted]
         return Capture(
             stated if chip is None else named_over(chip, stated),
             tuple(self.submits),
@@ -107,9 +125,10 @@ class CaptureBuilder:
             driver=self.driver,
             ring=self.ring,
             stopped_at=self.stopped_at,
-            source=Source("\n".join(self._texts)) if self._texts else None,
+            source=Source("\n".join(texts)) if texts else None,
             labels=tuple(self._labels),
             register_hints=tuple(self._hints),
+            omissions=tuple(self._omissions),
             report=Report(
                 _brief(self.read),
                 _brief([*chip_notes, *self.guessed]),
@@ -118,6 +137,11 @@ class CaptureBuilder:
         )
 
     def _gaps(self, regions: list[Region]) -> Iterable[str]:
+        for name, lines in self.left_out.items():
+            yield (
+                f"Left out: {counted(len(lines), 'line')} of {name} with dwords that could not be placed, "
+                f"from line {lines[0]:,}."
+            )
         ring_address = self.ring and self.ring.address
         holes = [hole for region in regions if region.address != ring_address for hole in region.unknown]
         if holes:

@@ -14,15 +14,19 @@ from preddbg.formats.words import Words
 from preddbg.plain_text import counted
 
 _RING_NAME = re.compile(r"\s*ring name: (\S{1,64})")
-_POINTERS = re.compile(r"Rptr: 0x([0-9a-f]{1,16}) +Wptr: 0x([0-9a-f]{1,16}) +RB mask: (?:0x)?([0-9a-f]{1,8})")
-_RING_DWORD = re.compile(r"\s*0x([0-9a-f]{1,8})\s+0x([0-9a-f]{1,8})\s*$")
-_IB = re.compile(r"\s*IB #\d+ 0x([0-9a-f]{1,16}) (\d{1,7}) dw")
-_IB_DWORD = re.compile(r"\s*0x([0-9a-f]{8})\s*$")
+_POINTERS = re.compile(
+    r"Rptr: 0x([0-9a-f]{1,16}) +Wptr: 0x([0-9a-f]{1,16}) +RB mask: (?:0x)?([0-9a-f]{1,8})", re.IGNORECASE
+)
+_RING_DWORD = re.compile(r"\s*0x([0-9a-f]{1,8})\s+0x([0-9a-f]{1,8})\s*$", re.IGNORECASE)
+_IB = re.compile(r"\s*IB #\d+ 0x([0-9a-f]{1,16}) (\d{1,7}) dw", re.IGNORECASE)
+_IB_DWORD = re.compile(r"\s*0x([0-9a-f]{8})\s*(?=$|//|/\*|[#;])", re.IGNORECASE)
+_FIRST_WORDS = re.compile(r"\*{4}\sAMDGPU\sDevice\sCoredump|ring\sname:\s|IB\s#\d+\s0[xX]")
+_SOME_DWORD = re.compile(r"0x[0-9a-f]{8}\b", re.IGNORECASE)
 _TIMED_OUT = re.compile(r"Ring Name: (\S{1,64})")
 _VERSION = re.compile(r"HWIP: GC\[\d+\]\[\d+\]: v(\d{1,2})\.(\d{1,2})")
 _FAMILY = re.compile(r"SOC Family: (\d{1,3})\b")
 _FEATURE = re.compile(r"\b(PFP|ME) feature version: (\d{1,4})")
-_FAULT = re.compile(r"Faulty page starting at address: 0x([0-9a-f]{1,16})")
+_FAULT = re.compile(r"Faulty page starting at address: 0x([0-9a-f]{1,16})", re.IGNORECASE)
 
 # amdgpu_drm.h's AMDGPU_FAMILY_*. 143 covers both gfx10 and gfx10.3.
 _FAMILIES = {
@@ -47,12 +51,14 @@ class _Ring:
 
 
 def detects(dump: Dump) -> bool:
-    return "AMDGPU Device Coredump" in dump.text or ("RB mask:" in dump.text and "ring name:" in dump.text)
+    text = dump.text
+    has_ring = re.search(r"RB\smask:", text) and re.search(r"ring\sname:", text)
+    return bool(has_ring or re.search(r"AMDGPU\sDevice\sCoredump", text))
 
 
 def read(dumps: Sequence[Dump], builder: CaptureBuilder) -> None:
     for dump in dumps:
-        _read(builder.quote(dump), builder)
+        _read(builder.quote(dump, _FIRST_WORDS), builder)
 
 
 def _read(dump: Dump, builder: CaptureBuilder) -> None:
@@ -98,7 +104,7 @@ def _parse(dump: Dump, builder: CaptureBuilder) -> tuple[list[_Ring], list[Words
             elif index < ring.size_dwords:
                 builder.grow(ring.words, index + 1)
                 ring.words.put(index, int(match[2], 16), number)
-        elif (match := _IB_DWORD.match(line)) and ib is not None:
+        elif ib is not None and (match := _IB_DWORD.match(line)):
             ib.append(int(match[1], 16), number)
         elif match := _IB.match(line):
             ib = builder.new_words(int(match[1], 16) & ADDRESS_MASK & ~3)
@@ -111,6 +117,12 @@ def _parse(dump: Dump, builder: CaptureBuilder) -> tuple[list[_Ring], list[Words
                 rings[-1] = _Ring(rings[-1].name, rings[-1].words, rptr & mask, wptr & mask, mask + 1)
         elif GAP.match(line):
             ib = None  # the lines of an IB have no offsets, so those after a gap cannot be placed
+        elif _SOME_DWORD.search(line) and ibs and (ib is None or len(ib) < ibs[ib]):
+            builder.leave_out(dump, number)
+            ib = None
+            continue
+        if match:
+            dump.excerpt.keep(number, match[0])
     printed = [ib for ib in ibs if len(ib)]
     for ib in printed:
         builder.grow(ib, ibs[ib])

@@ -1,7 +1,8 @@
 """One unpacked file or paste, as the readers get it."""
 
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from io import StringIO
 from itertools import chain
 from operator import itemgetter
 
@@ -20,6 +21,23 @@ _ORIGINAL_CHARACTERS = 3 * MAX_CHARACTERS  # more than any script, whatever its 
 Line = tuple[int, str]
 
 
+class Excerpt:
+    """The parts of a text that a reader used, each on the line that it came from. All else stays private."""
+
+    def __init__(self, first_line: int = 1) -> None:
+        self._text = StringIO()
+        self._line = first_line
+
+    def keep(self, line: int, text: str) -> None:
+        """Add to a line. Lines come in order."""
+        self._text.write("\n" * (line - self._line) + text)
+        self._line = line
+
+    def text(self, last_line: int) -> str:
+        self.keep(last_line, "")
+        return self._text.getvalue()
+
+
 @dataclass(frozen=True, slots=True)
 class Dump:
     """Either `data` or `text` is empty."""
@@ -33,6 +51,7 @@ class Dump:
     jumps: frozenset[int] = frozenset()  # lines before which their numbers show that some are left out
     lines_before: int = 0  # in the Source, which holds the texts of all files
     progress: Progress = unwatched
+    excerpt: Excerpt = field(default_factory=Excerpt)
 
     def lines(self) -> Iterator[Line]:
         """Give each line that is not empty, with its number in the Source."""

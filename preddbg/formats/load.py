@@ -17,13 +17,14 @@ from preddbg.formats.atomic import real_path
 from preddbg.formats.builder import CaptureBuilder
 from preddbg.formats.dump import Dump, file_dump, text_dump
 from preddbg.formats.memory_dump import memory_regions
-from preddbg.formats.mesa.side_files import SIDE_FILES, TRACE_LOG, UMR_LOG
+from preddbg.formats.mesa.report import TRACE_LOG, UMR_LOG, split_report
+from preddbg.formats.mesa.side_files import SIDE_FILES
 from preddbg.formats.native import read_native
 from preddbg.formats.native.manifest import MANIFEST_NAME
 from preddbg.formats.readers import READERS, SIDE_FILE_READER, Reader
-from preddbg.formats.refusals import known_other
+from preddbg.formats.refusals import known_other, refuse_diff
 from preddbg.formats.unpack import ARCHIVE_ERRORS, File, unpack
-from preddbg.plain_text import printable
+from preddbg.plain_text import counted, printable
 from preddbg.pm4.chip_table import named_over
 from preddbg.pm4.chips import Chip
 from preddbg.progress import Progress, part, unwatched
@@ -44,6 +45,7 @@ class ReadOptions:
     format: str | None = None  # one of FORMAT_NAMES; None detects it
     base: int | None = None  # the GPU address of the first buffer that has none
     drafts: bool = False  # a script with an error is read as an empty one, with its text as the draft
+    keep_log: bool = False  # keep the text around a dump too, which may be private
 
 
 DEFAULTS = ReadOptions()
@@ -199,7 +201,10 @@ def _dumps(files: list[File], options: ReadOptions, progress: Progress) -> list[
 
 
 def _read(dumps: list[Dump], name: str, options: ReadOptions, progress: Progress) -> Capture:
-    builder = CaptureBuilder(None if options.base is None else options.base & ADDRESS_MASK)
+    builder = CaptureBuilder(None if options.base is None else options.base & ADDRESS_MASK, options.keep_log)
+    if options.format != _SCRIPT:
+        dumps = [each for dump in dumps for each in split_report(dump)]
+    unread = []
     groups: dict[Reader, list[Dump]] = {reader: [] for reader in (*READERS, SIDE_FILE_READER)}
     for dump in dumps:
         progress(0)
@@ -210,12 +215,19 @@ def _read(dumps: list[Dump], name: str, options: ReadOptions, progress: Progress
             if not dump.is_member:
                 raise dump.error("a script is opened alone, not with other files")
         elif reader and not (dump.is_member and reader.is_fallback and _fails(reader, dump)):
+            refuse_diff(dump)
+            builder.missing += _other_formats(dump, reader)
             groups[reader].append(replace(dump, is_forced=options.format is not None))
             continue
         elif not dump.is_member and dump.name not in SIDE_FILES:
             raise dump.error(known_other(dump) or f"this is not text, as the format {options.format} is")
         if dump.name not in SIDE_FILES:
-            builder.missing.append(f"{dump.name} holds no packets that can be read, and is left out.")
+            unread.append(dump.name)
+    # The names of a folder's other files are as private as the log around a dump.
+    if options.keep_log:
+        builder.missing += (f"{each} holds no packets that can be read, and is left out." for each in unread)
+    elif unread:
+        builder.missing.append(f"Left out: {counted(len(unread), 'file')} with no packets that can be read.")
     ordered = [(reader, group) for reader, group in groups.items() if group]
     if not ordered or (len(dumps) > 1 and ordered[0][0] is SIDE_FILE_READER):
         raise PreddbgError("none of the files in it holds PM4 packets in a known format")
@@ -231,6 +243,16 @@ def _read(dumps: list[Dump], name: str, options: ReadOptions, progress: Progress
             "The base address is not used, since every buffer is a ring or has an address."
         )
     return builder.capture(name, ordered[0][0].name, options.chip)
+
+
+def _other_formats(dump: Dump, chosen: Reader) -> list[str]:
+    """Say which formats a text holds besides the one that is read. Those before it were not found."""
+    later = READERS[READERS.index(chosen) + 1 :] if chosen in READERS else ()
+    return [
+        f"{dump.name} also holds {reader.name} text, which is left out. Open it in that format to read it."
+        for reader in later
+        if not (reader.is_fallback or reader.is_binary) and reader.detects(dump)
+    ]
 
 
 def _script(dump: Dump, options: ReadOptions, progress: Progress) -> Capture:

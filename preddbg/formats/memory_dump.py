@@ -12,11 +12,14 @@ from preddbg.formats.builder import CaptureBuilder
 from preddbg.formats.dump import Dump, file_dump
 from preddbg.formats.hex.reader import read_hex, starts_packets
 from preddbg.formats.hex.runs import HexText, Run
-from preddbg.formats.refusals import UNMARKED_UTF16, is_unmarked_utf16
+from preddbg.formats.refusals import UNMARKED_UTF16, is_unmarked_utf16, refuse_diff
 from preddbg.formats.unpack import unpack
+from preddbg.formats.walk import dwords_of
+from preddbg.plain_text import counted, printable
 from preddbg.progress import Progress, part
 
 _PACKED_SUFFIXES = (".gz", ".xz", ".zip", ".tgz", ".tar")
+_SHOWN_DWORDS = 4
 _NUMBER = re.compile(r"\b(?:0x[0-9a-f]+|(?=[a-f]*\d)[0-9a-f]{8,17})\b", re.IGNORECASE)
 
 
@@ -31,7 +34,12 @@ def memory_regions(path: Path, address: int | None, moment: Moment, progress: Pr
         raise dump.error("the file is empty")
     if address is not None and address % 4:
         raise dump.error(f"the address {address:#x} is not a multiple of 4")
-    text = None if _is_one_word(data) else read_hex(dump, CaptureBuilder())
+    refuse_diff(dump)
+    builder = CaptureBuilder()
+    text = None if _is_one_word(data) else read_hex(dump, builder)
+    if text and builder.left_out:
+        cause = "this line holds dwords but is unlike the rest, so it may or may not be data. Remove it"
+        raise dump.error(cause, builder.left_out[dump.name][0])
     if text:
         regions = _hex_regions(dump, text, address)
     elif is_unmarked_utf16(data) and _NUMBER.search(data[:4096].replace(b"\0", b"").decode("latin-1")):
@@ -45,7 +53,20 @@ def memory_regions(path: Path, address: int | None, moment: Moment, progress: Pr
         raise dump.error("holds less than one dword")
     if any(region.end > ADDRESS_MASK + 1 for region in regions):
         raise dump.error("at that address the dump runs past the end of the 48-bit address space")
-    return tuple(regions)
+    note = _note(path.name, text.form if text else "binary", regions)
+    return (replace(regions[0], note=note), *regions[1:])
+
+
+def _note(name: str, form: str, regions: list[Region]) -> str:
+    """Say how a file was read, so that the user can see a misreading at once."""
+    first = regions[0]
+    words = [f"{word:08x}" for word in dwords_of(first.data[: 4 * _SHOWN_DWORDS])]
+    for start, end in first.unknown:
+        words[start:end] = ["????????" for _ in words[start:end]]
+    size_dwords = sum(region.size_dwords for region in regions)
+    more = " ..." if size_dwords > len(words) else ""
+    size = counted(size_dwords, "dword")
+    return f"{printable(name)} was read as {form}: {size} at {first.address:#x}, {' '.join(words)}{more}"
 
 
 def _is_one_word(data: bytes) -> bool:

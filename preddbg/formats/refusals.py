@@ -2,6 +2,7 @@
 
 import re
 
+from preddbg.errors import PreddbgError
 from preddbg.formats.dump import Dump
 from preddbg.formats.walk import byte_swapped, dwords_of, walks
 
@@ -25,6 +26,10 @@ _MAGIC = {
     b"\x14\0\0\0\x01\0\0\0": "a PAL .pm4 file, which cannot be read yet. Set CmdBufDumpFormat to 0 for text",
 }
 _RADEON_RING = re.compile(r"r\[ *\d{1,7}\]=0x[0-9a-f]{8}")
+_DIFF_MARK = re.compile(r"\n@@ -\d|\n\+[^\n]{0,60}?[0-9a-fA-F]{8}\b|\n---\n> ")
+_REMOVED_DWORDS = re.compile(
+    r"^(?:-(?!-)|< )[ \t]*+(?:\S{1,40}[ \t]++)??\S{0,30}?[0-9a-fA-F]{7}\b", re.MULTILINE
+)
 _WIDE_TEXT = re.compile(rb"\0?(?:[\t\n\r -~]\0){12}")
 
 # SDMA opcodes, which lie in the low byte of a header (Linux's sdma_pkt_open.h).
@@ -37,6 +42,8 @@ def known_other(dump: Dump) -> str | None:
         return "the file is empty"
     if _RADEON_RING.search(dump.text, 0, 1 << 16):
         return "this is the old radeon driver's ring listing, which cannot be read yet"
+    if "<svg" in dump.text[:500]:
+        return "this is an SVG picture, not a command stream"
     if is_unmarked_utf16(dump.data):
         return UNMARKED_UTF16
     start = dump.data[:8] or dump.text[:8].encode()
@@ -44,6 +51,15 @@ def known_other(dump: Dump) -> str | None:
         if start.startswith(magic) and (dump.data or len(magic) > 3):
             return f"this is {kind}"
     return None
+
+
+def refuse_diff(dump: Dump) -> None:
+    """Refuse a diff that takes dwords out, since it holds two streams. One that only adds is read."""
+    removed = _DIFF_MARK.search(dump.original) and _REMOVED_DWORDS.search(dump.original)
+    if removed:
+        line = dump.original.count("\n", 0, removed.start()) + 1
+        cause = "this is a diff, and this line is on its old side. Open either dump, or compare the two"
+        raise PreddbgError(cause, file=dump.name, line=line)
 
 
 def is_unmarked_utf16(data: bytes) -> bool:

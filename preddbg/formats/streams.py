@@ -4,11 +4,24 @@ import re
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
+import numpy as np
+
 from preddbg.capture.memory import ADDRESS_MASK, Region
 from preddbg.capture.model import Buffer, Submit
 from preddbg.formats.builder import CaptureBuilder
 from preddbg.formats.walk import call_at, calls, dwords_of, first_packet, is_known_header, packets
 from preddbg.plain_text import counted
+from preddbg.pm4.header import size_dwords
+
+_BRANCH_DWORDS = 14
+_BRANCH_HEADER = 0xC00C3F  # INDIRECT_BUFFER of that length, without the low byte
+_MAX_WAITING = 64  # targets that no block has matched yet
+
+
+@dataclass(frozen=True, slots=True)
+class _Target:
+    address: int
+    size_dwords: int
 
 
 @dataclass(frozen=True, slots=True)
@@ -72,10 +85,12 @@ def lay_out(builder: CaptureBuilder, stream: Stream, start: int | None) -> tuple
     if start is None:
         return [], []
     builder.count_piece()
+    cuts = _following_blocks(words, start, is_cut=not stream.size_stated) if not region.unknown else []
     address = builder.take_base() if stream.address is None else stream.address
+    if address is None and cuts and _branch_targets(words, cuts[0][0] - _BRANCH_DWORDS):
+        address = (cuts[0][1] - 4 * cuts[0][0]) & ADDRESS_MASK  # the first arm follows its packet in memory
     if address is None:
         address = builder.unplaced(len(words))
-    cuts = _chained_chunks(words, start) if not region.unknown else []
     bounds = [0, *(index for index, _ in cuts), len(words)]
     regions = []
     for first, end, at in zip(bounds, bounds[1:], [address, *(target for _, target in cuts)], strict=False):
@@ -93,24 +108,56 @@ def lay_out(builder: CaptureBuilder, stream: Stream, start: int | None) -> tuple
     return [buffer], regions
 
 
-def _chained_chunks(words: Sequence[int], start: int) -> list[tuple[int, int]]:
-    """Find chunks that follow their chain packet directly, as PAL writes them: (index, address).
+def _following_blocks(words: Sequence[int], start: int, *, is_cut: bool) -> list[tuple[int, int]]:
+    """Find chained chunks and the arms of conditional IBs, which PAL prints back to back: (index, address).
 
-    The sizes must add up to the end, since what follows a chain in a plain IB is stale memory.
+    The sizes must add up to the end, since what follows a chain in a plain IB is stale memory. Only after a
+    conditional IB may a text that `is_cut` stop short.
     """
-    chain = next((call for call in calls(words) if call.is_chain and call.index >= start), None)
-    if chain is None or chain.index + 4 == len(words):
+    has_branch = bool(np.any(np.asarray(words) >> 8 == _BRANCH_HEADER))
+    if not has_branch and not any(call.is_chain and call.index + 4 < len(words) for call in calls(words)):
         return []
-    heads = (call_at(words, index) for index in packets(words, start, len(words) - 4))
-    chain = next((call for call in heads if call and call.is_chain), None)
-    cuts = []
-    while chain and chain.is_chain and chain.size_dwords:
-        first = chain.index + 4
-        end = first + chain.size_dwords
-        if end > len(words) or not is_known_header(words[first]):
+    ends = (index + size_dwords(words[index]) for index in packets(words, start, len(words)))
+    first = next((end for end in ends if end <= len(words) and _targets_before(words, end)), len(words))
+    blocks: dict[int, int] = {}  # the index, by address
+    waiting: list[_Target] = []  # the likeliest last
+    next_address = None
+    while first < len(words):
+        waiting += _targets_before(words, first)
+        waiting = [
+            each for each in waiting[-_MAX_WAITING:] if each.size_dwords and each.address not in blocks
+        ]
+        fitting = [
+            each
+            for each in reversed(waiting)
+            if _is_block_end(words, first + each.size_dwords, may_overrun=is_cut and has_branch)
+        ]
+        if not fitting or not is_known_header(words[first]):
             return []
-        cuts.append((first, chain.address))
-        if end == len(words):
-            return cuts
-        chain = call_at(words, end - 4) if chain.size_dwords >= 4 else None
-    return []
+        target = next((each for each in fitting if each.address == next_address), fitting[0])
+        blocks[target.address] = first
+        first += target.size_dwords
+        next_address = target.address + 4 * target.size_dwords
+    return [(index, address) for address, index in blocks.items()]
+
+
+def _is_block_end(words: Sequence[int], end: int, *, may_overrun: bool) -> bool:
+    if end > len(words):
+        return may_overrun
+    return end == len(words) or bool(_targets_before(words, end))
+
+
+def _targets_before(words: Sequence[int], end: int) -> list[_Target]:
+    """Give where the chain or conditional IB that ends here may lead."""
+    chain = call_at(words, end - 4) if end >= 4 else None
+    if chain and chain.is_chain:
+        return [_Target(chain.address, chain.size_dwords)]
+    return _branch_targets(words, end - _BRANCH_DWORDS)
+
+
+def _branch_targets(words: Sequence[int], index: int) -> list[_Target]:
+    """Give the second arm of a conditional IB, then the first."""
+    if index < 0 or words[index] >> 8 != _BRANCH_HEADER:
+        return []
+    arms = (words[index + 11 : index + 14], words[index + 8 : index + 11])
+    return [_Target((high << 32 | low & ~3) & ADDRESS_MASK, size & 0xFFFFF) for low, high, size in arms]

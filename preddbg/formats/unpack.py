@@ -73,6 +73,10 @@ def _is_clutter(name: str) -> bool:
     return path.name.startswith(".") or "__MACOSX" in path.parts
 
 
+def _is_capture(name: str) -> bool:
+    return name.lower().endswith(".pdcap")
+
+
 class _Unpacker:
     """All paths and all levels of packing share one budget, so nesting multiplies nothing."""
 
@@ -91,6 +95,8 @@ class _Unpacker:
         members = list(islice(path.iterdir(), MAX_DUMP_FILES + 1))
         self._count(len(members), path.name)
         members = [each for each in members if each.is_file() and not each.is_symlink()]
+        # A capture that was saved beside its dumps is not one of them.
+        members = [each for each in members if not _is_capture(each.name)] or members
         for member in sorted(members, key=lambda each: _natural(each.name)):
             if not _is_clutter(member.name):
                 self._add_file(member, is_member=len(members) > 1)
@@ -125,6 +131,7 @@ class _Unpacker:
             raise PreddbgError(f"archives are nested more than {MAX_ARCHIVE_DEPTH} deep", file=file.name)
         with file.data, _damage_reported(kind, file.name):
             unpacked = sorted(members, key=lambda member: _natural(member[0]))
+        unpacked = [member for member in unpacked if not _is_capture(member[0])] or unpacked
         for name, data in unpacked:
             self._add(File(PureWindowsPath(name).name, data, file.is_member or len(unpacked) > 1), depth + 1)
 

@@ -19,6 +19,7 @@ class Words:
     lines: "array[int]" = field(default_factory=lambda: array("I"))
     labels: list[tuple[int, LabelKind, str]] = field(default_factory=list)
     registers: dict[int, int] = field(default_factory=dict)  # where a SET_*_REG's offset is unknown
+    omissions: list[int] = field(default_factory=list)  # where whole packets begin that umr cannot print
     stop: int | None = None  # the last packet that the GPU reached
 
     def __len__(self) -> int:
@@ -31,6 +32,17 @@ class Words:
     def put(self, index: int, value: int, line: int) -> None:
         self.values[index] = value
         self.lines[index] = line
+
+    def differs(self, index: int, value: int) -> bool:
+        """Tell whether another value is known at this index."""
+        return index < len(self) and bool(self.lines[index]) and self.values[index] != value
+
+    def drop_start(self, size_dwords: int) -> None:
+        """Cut unknown dwords off the start."""
+        del self.values[:size_dwords], self.lines[:size_dwords]
+        self.address = None if self.address is None else self.address + 4 * size_dwords
+        self.registers = {at - size_dwords: register for at, register in self.registers.items()}
+        self.omissions = [at - size_dwords for at in self.omissions]
 
     def resize(self, size_dwords: int) -> None:
         """Cut the end off, or add unknown dwords."""

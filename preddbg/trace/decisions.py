@@ -32,6 +32,7 @@ class Cause(Enum):
     COND_EXEC = auto()  # evidence: Comparison, or None if the packet is unreadable
     PRED_EXEC = auto()
     BRANCH = auto()  # a conditional IB's pass arm, or a COND_WRITE's write; evidence: Comparison or None
+    MISSING_ARM = auto()  # a conditional IB's pass arm is not captured, so it may chain to the other arm
     DRAW_COUNT = auto()  # whether a multi-draw gets as far as this element; evidence: Comparison or None
     DERAILED = auto()  # the CP may have lost the packet boundaries at this step
     UNDEFINED = auto()  # the model cannot say what this packet does; an Incident at its step may tell why

@@ -78,6 +78,15 @@ def file_rows(session: Session, files: Files, notice: Notice) -> Iterator[Action
         needs_capture=False,
     )
     yield Action(
+        "keep_log",
+        "Keep the log around dumps",
+        FILE,
+        files.toggle_keep_log,
+        group=10,
+        needs_capture=False,
+        checked=lambda: files.options.keep_log,
+    )
+    yield Action(
         "reload",
         "Reload",
         FILE,

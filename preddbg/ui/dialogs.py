@@ -3,7 +3,6 @@
 import traceback
 from collections.abc import Callable, Mapping, Sequence
 from importlib.metadata import version
-from pathlib import Path
 
 from PySide6.QtCore import Qt
 from PySide6.QtGui import QKeySequence
@@ -150,7 +149,7 @@ class AttachDialog(FormDialog):
         def attach(at: str | None, otherwise: Callable[[PreddbgError], object]) -> None:
             session.change(
                 lambda: session.debugger.attach(path, at, moment),
-                done=lambda: session.say(f"Attached {Path(path).name}"),
+                done=lambda: session.say(f"Attached. {session.trace.capture.memory_notes[-1]}"),
                 failed=otherwise,
             )
 

@@ -1,6 +1,7 @@
 """Opening, saving and reloading, with the questions that keep unsaved work safe."""
 
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
@@ -30,7 +31,6 @@ _LEAVING = (
 )
 _CHANGED = "The file changed on disk, and you have unsaved text here."
 _CAPTURE_FILTER, _SCRIPT_FILTER = f"Capture, with all your work (*{SUFFIX})", "Script text alone (*.cpp)"
-_EDITABLE = ReadOptions(drafts=True)
 _Answer = QMessageBox.StandardButton
 
 
@@ -74,6 +74,7 @@ class Files(QObject):
         self._window = window
         self._session = session
         self._notice = notice
+        self.options = ReadOptions(drafts=True)  # for whatever is opened or pasted next
         self._watcher = Watcher(session)
         self._watcher.changed.connect(self._changed_on_disk)
         session.open_requested.connect(self._load)
@@ -87,8 +88,13 @@ class Files(QObject):
     def open(self, *paths: Path) -> None:
         if paths:
             self._session.open(
-                lambda progress: Debugger.open(*paths, options=_EDITABLE, progress=progress), paths[0].name
+                lambda progress: Debugger.open(*paths, options=self.options, progress=progress), paths[0].name
             )
+
+    def toggle_keep_log(self) -> None:
+        self.options = replace(self.options, keep_log=not self.options.keep_log)
+        kept = "the whole log, which is saved with it" if self.options.keep_log else "only its own lines"
+        self._session.say(f"The next dump that you open or paste keeps {kept}")
 
     def choose_files(self) -> None:
         self.open(*map(Path, QFileDialog.getOpenFileNames(self._window, "Open", str(self._folder()))[0]))
@@ -104,7 +110,7 @@ class Files(QObject):
             self._add_or_open(paths)
         elif text.strip():
             self._session.open(
-                lambda progress: Debugger.from_text(text, options=_EDITABLE, progress=progress)
+                lambda progress: Debugger.from_text(text, options=self.options, progress=progress)
             )
         else:
             self._session.said.emit("There is no text or file to open.", True)

@@ -86,7 +86,7 @@ class Notice(QFrame):
         absent = len(set(missing_ibs(self._session.trace)))
         calls = [f"{counted(absent, 'IB is', 'IBs are')} called but not captured."] if absent else []
         parts = (
-            ("Read", c.text.name(), report.read),
+            ("Read", c.text.name(), (*reversed(self._session.trace.capture.memory_notes), *report.read)),
             ("Guessed", c.unknown.name(), report.guessed),
             ("Missing", c.skipped.name(), (*calls, *report.missing)),
         )

@@ -118,7 +118,7 @@ def test_a_text_past_the_line_limit_is_refused(monkeypatch):
 
 
 def test_terminal_escapes_do_not_reach_the_capture():
-    capture = open_text(mesa_section("a\x1b]0;title\x07", "b\x1b[2J\x9b:\n" + mesa_lines([DRAW])))
+    capture = open_text(mesa_section("a\x1b]0;title\x07", "CmdDraw\x1b[2J\x9b:\n" + mesa_lines([DRAW])))
     shown = capture.source.text + capture.labels[0].text + capture.submits[0].buffers[0].name
     assert shown.replace("\n", "").isprintable()
 

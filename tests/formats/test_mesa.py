@@ -20,6 +20,7 @@ from tests.formats.dumps import (
     open_text,
     region_words,
     said,
+    umr_block,
     words_at,
 )
 from tests.streams import packet
@@ -108,16 +109,50 @@ def test_a_folder_of_ddebug_files(tmp_path):
     assert capture.source.text.split("\n")[draw_line - 1].startswith("c0012d01")
 
 
-def test_private_details_are_blanked_and_lines_keep_their_numbers():
-    text = (
-        "ada@desk:~/secret$ AMD_DEBUG=ib ./game\nPS C:\\Users\\Ada L\\secret> game\n"
-        "saved C:\\Users\\Ada L\\secret.txt\n"
-        + ddebug_file(1, [DRAW])
-        + mesa_section("/home/ada/secret.bin", "/home/ada/secret.c:\n" + mesa_lines([DRAW]))
+def test_a_path_in_a_banner_is_not_kept():
+    capture = open_text(mesa_section("/home/ada/secret.bin", "secret.c:\n" + mesa_lines([DRAW])))
+    assert "secret" not in repr(capture) and buffer_words(capture) == [DRAW]
+
+
+@pytest.mark.parametrize("head", ["", "Command: game\n"])
+@pytest.mark.parametrize(("second", "buffers"), [(4, [FRAGMENT]), (9, [PREDICATE, DRAW])])
+def test_slices_headed_by_their_engine(head, second, buffers):
+    first = mesa_section("GFX", mesa_lines([PREDICATE]), " (dw = 0)").replace("end (dw = 0)", "end (dw = 4)")
+    text = head + first + mesa_section("GFX", mesa_lines([DRAW]), f" (dw = {second})")
+    assert buffer_words(open_text(text)) == buffers
+
+
+def test_a_gang_submission_is_one_submit_for_each_engine():
+    order = (
+        "Preamble GFX",
+        "Preamble COMPUTE",
+        "Main COMPUTE",
+        "Main GFX",
+        "Postamble COMPUTE",
+        "Postamble GFX",
     )
+    gang = "".join(
+        mesa_section(f"{part} IB", mesa_lines([DRAW]), f" - {engine}")
+        for part, engine in map(str.split, order)
+    )
+    submits = [(each.queue, len(each.buffers), each.fragment) for each in open_text(gang * 2).submits]
+    assert submits == [(Queue.GFX, 3, False), (Queue.COMPUTE, 3, False)] * 2
+
+
+def test_a_hang_report_in_one_file():
+    parts = {
+        "RADV GPU hang report": "",
+        "trace": "Trace ID: 1\n" + mesa_section("Main IB", mesa_lines([PREDICATE, DRAW]), " - GFX"),
+        "umr_ring": umr_block([DRAW]),
+        "bo_ranges": "  VA=ffff800100000000-ffff800100002000, handle=3\n",
+        "dmesg": "secret\n",
+        "gpu_info": GPU_INFO,
+    }
+    text = "".join(f"========== {name} ==========\n{body}\n" for name, body in parts.items())
     capture = open_text(text)
-    assert not any(word in repr(capture).lower() for word in ("secret", "ada"))
-    assert capture.source.text.count("\n") == text.count("\n")
+    assert buffer_words(capture) == [FRAGMENT] and "secret" not in repr(capture)
+    assert (capture.chip.db_mask, capture.submits[0].mapped) == (0x3F, ((0x800100000000, 0x2000),))
+    assert capture.source.text.split("\n")[5] == text.split("\n")[5] == "c0022000 SOME_PACKET:"
 
 
 def test_nested_and_chained_ibs_lie_where_their_packets_point():

@@ -130,6 +130,8 @@ EVERYTHING_2 = replace(
     saved=replace(
         EVERYTHING.saved, cursor=PLACE, edits=EVERYTHING.saved.edits.with_record(SwitchEdit("a == b", "on"))
     ),
+    omissions=(PacketAddress(0, 0x1004),),
+    attached=(replace(REGION, note="Read as binary."),),
     submits=(UNFINISHED, Submit((), (LATE, Region(0x3000, b"")))),
 )
 
@@ -239,7 +241,7 @@ def test_a_version_1_file_with_every_key_still_opens():
             EVERYTHING.inputs,
             EVERYTHING.source,
             replace(UNFINISHED, drains=False),
-            REGION,
+            *EVERYTHING_2.attached,
         ),
         *(EVERYTHING_2.saved, EVERYTHING.saved.edits, PLACE, POINT, FIGURE, MARK, PIN, PIN.anchor),
     ],

@@ -108,7 +108,9 @@ def test_an_ib_opened_with_its_ring_is_placed_by_its_name(tmp_path):
     capture = read_files([tmp_path])
     assert buffer_words(capture) == [job(1)]
     assert words_at(capture, 0x201000) == FRAGMENT
-    assert "notes.txt" in said(capture) and capture.source is None
+    assert (
+        "1 file with no packets" in said(capture) and "notes" not in said(capture) and capture.source is None
+    )
 
 
 def test_a_devcoredump_opens_the_ring_that_timed_out_at_the_job_that_hung():

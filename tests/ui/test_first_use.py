@@ -1,6 +1,8 @@
 """The tour and the tutorial as they are written, and what a newcomer meets on the way."""
 
 import pytest
+from PySide6.QtGui import QAction
+from PySide6.QtWidgets import QApplication
 
 from preddbg.ui.dialogs import AttachDialog
 from preddbg.ui.panels.db_memory.panel import DbMemoryPanel
@@ -150,3 +152,23 @@ def test_the_chip_menu_opens_on_the_current_console(window):
     menu.popup(window.pos())
     press(window, "Up", "Return")
     assert str(window.panel(WhatIfPanel).rows[0].text.content) == "The chip is Xbox One · 4 DBs"
+
+
+def test_attaching_says_how_the_file_was_read(window, tmp_path):
+    load(window, s.capture([s.IF_P, s.draw_if()]))
+    (tmp_path / "m.txt").write_text("00000007 00000000\n")
+    said = []
+    window.session.said.connect(lambda text, _: said.append(text))
+    press(window, "Ctrl+Right", "Ctrl+M")
+    type_text(window, str(tmp_path / "m.txt"))
+    press(window, "Return")
+    assert f"m.txt was read as plain hex: 2 dwords at {s.P:#x}, 00000007 00000000" in said[-1]
+
+
+@pytest.mark.parametrize("is_asked", [False, True])
+def test_the_log_around_a_paste_is_kept_only_when_asked(window, is_asked):
+    if is_asked:
+        next(each for each in window.findChildren(QAction) if "Keep the log" in each.text()).trigger()
+    QApplication.clipboard().setText("login as ann\nc0012d00 00000003 00000002\n")
+    press(window, "Ctrl+V")
+    assert ("ann" in window.session.debugger.capture.source.text) is is_asked

@@ -77,6 +77,8 @@ class Sentences:
                 )
             case Cause.COND_EXEC | Cause.BRANCH | Cause.DRAW_COUNT:
                 return self._words.test(decision, outcomes)
+            case Cause.MISSING_ARM:
+                return say("the arm that it takes is not in the capture, and may come back here")
             case Cause.PRED_EXEC:
                 return say(
                     "PRED_EXEC at ",

@@ -35,7 +35,12 @@ def coverage(analysis: Analysis) -> Report:
         )
     if trace.is_cut_short:
         missing.append(f"Everything after step {len(trace.steps) - 1}, where the run met its limit.")
-    return replace(report, guessed=tuple(guessed), missing=tuple(missing))
+    return replace(
+        report,
+        read=(*report.read, *trace.capture.memory_notes),
+        guessed=tuple(guessed),
+        missing=tuple(missing),
+    )
 
 
 def unfinished_sentence(capture: Capture) -> str:

@@ -13,13 +13,20 @@ from preddbg.pm4.opcodes import Op
 
 _COMMENT = re.compile(r"//[^\n]*|/\*.*?(?:\*/|\Z)|^[ \t]*+#[^\n]*", re.DOTALL | re.MULTILINE)
 _DEFINE = re.compile(r"^[ \t]*+#[ \t]*define[ \t]+(\w+)[ \t]+([^\n/]{1,200})", re.MULTILINE)
-_ARRAY = re.compile(r"(?:[=\]]|>\s{1,8}\w{1,80}|\A)\s{0,80}+(?:\{\s{0,80})?\{([^{};]*+)(?:\}|\Z)")
+_ARRAY = re.compile(r"\{([^{};]*+)(?:\}|\Z)")
+_ASSIGNED = re.compile(r"(?:[=\]]|>\s{1,8}\w{1,80}|\A)\s*+(?:\{\s*+)?\Z")
+_PLAINLY_DWORDS = re.compile(r"\b0[xX][0-9a-fA-F]|\bPKT3\(")
 _TOKEN = re.compile(r"\.\.\.|[(),]|(?:[^(),.]|\.(?!\.\.))++")
 _NUMBER = re.compile(r"(0[xX][0-9a-fA-F']{1,24}|0[bB][01']{1,80}|\d[\d']{0,24})[uUlL]{0,3}\b")
 _CAST = re.compile(r"\((?:unsigned|(?:unsigned )?(?:int|long)|u?int32_t|u32|UINT|DWORD)\)|static_cast<\w+>")
 _REPEAT = re.compile(r"(\w{1,24}) <repeats (\d{1,9}) times>")
 _BARE_DWORDS = re.compile(r"(?:[\s,]*+[0-9a-fA-F]{8}\b)++[\s,]*")
-_ROW = re.compile(r"^[ \t]*+(?:0x)?[0-9a-fA-F`]{6,17}+:?[ \t]++[0-9a-fA-F?]{2}[^\n]*", re.MULTILINE)
+_ROW = re.compile(
+    r"^[ \t]*+(?:\d{1,7}[ \t]++)?(?:0[xX])?[0-9a-fA-F`]{6,17}+:?[ \t]++[0-9a-fA-F?]{2}[^\n]*", re.MULTILINE
+)
+_LOOSE_DWORDS = re.compile(
+    r"\b(?:0[xX])?[cC]0[0-9a-fA-F]{6}(?:\b|[uU])|\b[0-9a-fA-F]{8}[\s,]++(?:0[xX])?[0-9a-fA-F]{8}\b"
+)
 _MAX_ELEMENT_CHARS = 400
 _WIDTHS = {
     1: r"char|u?int8_t|u8|BYTE|UINT8|byte",
@@ -55,21 +62,41 @@ def read_arrays(dump: Dump, builder: CaptureBuilder) -> HexText | None:
             continue  # it is named if an array uses it
     code = _COMMENT.sub(_blanked, dump.text)
     runs: list[Run] = []
+    used_lines: set[int] = set()
     line, counted = dump.lines_before + 1, 0
+    declaration = ""
     for array in _ARRAY.finditer(code):
-        if not re.search(r"\b\d", array[1]) or _is_bare_hex(array[1]):
+        before = code[max(array.start() - 200, 0) : array.start()]
+        is_next_row = bool(runs) and bool(re.search(r"\}\s*,\s*\Z", before))  # of a two-dimensional array
+        if not (is_next_row or _is_array(before, array[1], names)):
             continue
+        if not is_next_row:
+            declaration = re.split(r"[;}]|\n\s*\n", before)[-1]
         line += code.count("\n", counted, array.start(1))
         counted = array.start(1)
-        declaration = re.split(r"[;}]|\n\s*\n", code[max(array.start() - 200, 0) : array.start(1)])[-1]
         if "RINGDATA" in declaration:  # umr's test log; its other lists are physical memory
             return HexText(_runs(array[1], 4, line, names, dump, builder), "umr's test log")
         types = (width for width, words in _WIDTHS.items() if re.search(rf"\b(?:{words})\b", declaration))
-        width_bytes = next(types, 8 if re.search(r"0x[0-9a-fA-F]{9,}", array[1]) else 4)
+        width_bytes = next(types, 8 if re.search(r"0[xX][0-9a-fA-F]{9,}", array[1]) else 4)
         if not re.search(r"\b(?:V|SYS)RAM@", declaration):
             dump.progress(array.start() / len(code))
             runs += _runs(array[1], width_bytes, line, names, dump, builder)
-    return HexText(runs, "a C array") if runs else None
+            used_lines.update(range(line, line + array[1].count("\n") + 1))
+    if not runs:
+        return None
+    for number, text in enumerate(code.split("\n"), dump.lines_before + 1):
+        if number not in used_lines and _LOOSE_DWORDS.search(text):
+            builder.leave_out(dump, number)
+    return HexText(runs, "a C array")
+
+
+def _is_array(before: str, body: str, names: dict[str, int]) -> bool:
+    """Tell whether these braces hold dwords, from what is in them and what precedes them."""
+    if _is_bare_hex(body) or not (re.search(r"\b\d", body) or body.split(",")[0].strip() in names):
+        return False
+    if _ASSIGNED.search(before) or re.search(r"\b(?:array|vector)\b[^;{}]*\{?\s*\Z", before):
+        return True
+    return bool(_PLAINLY_DWORDS.search(body)) and not re.search(r"[=:]|\.\w", body)
 
 
 def _blanked(comment: re.Match[str]) -> str:
@@ -84,11 +111,13 @@ def _runs(
     body: str, width_bytes: int, line: int, names: dict[str, int], dump: Dump, builder: CaptureBuilder
 ) -> list[Run]:
     builder.count_piece()
+    for number, text in enumerate(body.split("\n"), line):
+        dump.excerpt.keep(number, text)
     runs = [Run()]
     parts: list[str] = []
     depth = 0
-    for number, token in enumerate(_TOKEN.finditer(body + ",")):
-        if number % 50_000 == 49_999:
+    for count, token in enumerate(_TOKEN.finditer(body + ",")):
+        if count % 50_000 == 49_999:
             dump.progress(token.start() / len(body))
         depth += (token[0] == "(") - (token[0] == ")")
         if token[0] != "..." and (token[0] != "," or depth > 0):

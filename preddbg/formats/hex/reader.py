@@ -1,5 +1,6 @@
 """Hex text as a command stream."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import replace
 
@@ -7,6 +8,7 @@ from preddbg.capture.memory import ADDRESS_MASK
 from preddbg.formats.builder import CaptureBuilder
 from preddbg.formats.dump import Dump
 from preddbg.formats.hex.c_array import read_arrays
+from preddbg.formats.hex.labels import without_logger
 from preddbg.formats.hex.rows import read_rows
 from preddbg.formats.hex.runs import HexText, Run
 from preddbg.formats.refusals import why_not_pm4
@@ -14,6 +16,8 @@ from preddbg.formats.ring_file import add_ring_file, is_ring_file
 from preddbg.formats.streams import Stream, add_streams, addresses_in
 from preddbg.formats.walk import dwords_of, first_packet, walks
 from preddbg.plain_text import counted
+
+_DWORDS = re.compile(r"\b(?:(?:0x[0-9a-f]{1,8}|[0-9a-f]{8})\b[ \t,]*+){2}", re.IGNORECASE)
 
 
 def detects(dump: Dump) -> bool:
@@ -27,7 +31,12 @@ def read(dumps: Sequence[Dump], builder: CaptureBuilder) -> None:
 
 
 def read_hex(dump: Dump, builder: CaptureBuilder) -> HexText | None:
-    return read_arrays(dump, builder) or read_rows(dump, builder)
+    dump = without_logger(dump)
+    text = read_arrays(dump, builder) or read_rows(dump, builder)
+    if text is None and (dwords := _DWORDS.search(dump.text, 0, 1 << 20)):
+        cause = "this line holds dwords behind a label or line number that is not understood. Remove that"
+        raise dump.error(cause, dump.lines_before + dump.text.count("\n", 0, dwords.start()) + 1)
+    return text
 
 
 def starts_packets(run: Run) -> bool:
@@ -61,7 +70,9 @@ def _streams(dump: Dump, builder: CaptureBuilder) -> list[Stream]:
     for number, run in enumerate(runs):
         start = 0 if dump.is_forced and number == 0 and len(run.data) >= 4 else _first_packet(run)
         if start is None:
-            builder.missing.append(f"Left out: {counted(len(run.data), 'byte')} of hex that hold no packets.")
+            size = counted(len(run.data), "byte")
+            line = max(run.lines[0] - dump.lines_before, 1)
+            builder.missing.append(f"Left out: {size} of hex that hold no packets, from line {line:,}.")
             continue
         if spare := len(run.data) % 4:
             builder.missing.append(f"Left out: {counted(spare, 'byte')} after the last whole dword.")

@@ -3,11 +3,12 @@
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from itertools import pairwise
 
 from preddbg.capture.model import Buffer, Queue, Submit
 from preddbg.formats.builder import CaptureBuilder
 from preddbg.formats.dump import Dump
-from preddbg.formats.mesa.sections import BANNER, HEADER_TEXT, Piece, Section, SectionReader
+from preddbg.formats.mesa.sections import BANNER, FIRST_WORDS, HEADER_TEXT, Piece, Section, SectionReader
 from preddbg.formats.mesa.side_files import read_device
 from preddbg.formats.words import Words
 from preddbg.plain_text import counted
@@ -15,6 +16,7 @@ from preddbg.plain_text import counted
 _HEADER_LINE = re.compile(rf"^[ \t]*+[0-9a-fA-F]{{8}}[ \t]++(?:{HEADER_TEXT})(?: \d)?[ \t]*$", re.MULTILINE)
 _OLD_HEADER_LINE = re.compile(r"^(?:SET|DRAW|EVENT)_[A-Z0-9_]{2,40}(?:\(predicate\))?:\n +\S", re.MULTILINE)
 _SAMPLE_CHARS = 1 << 20
+_QUEUES = {"GFX": Queue.GFX, "COMPUTE": Queue.COMPUTE}
 
 
 @dataclass(slots=True)
@@ -34,13 +36,14 @@ class _Submission:
 def detects(dump: Dump) -> bool:
     start = dump.text[:_SAMPLE_CHARS]
     has_banner = any(banner[2] == "begin" for banner in BANNER.finditer(dump.text))
-    return has_banner or bool(_HEADER_LINE.search(start) or _OLD_HEADER_LINE.search(start))
+    return has_banner or any(each.search(start) for each in (_HEADER_LINE, _OLD_HEADER_LINE, FIRST_WORDS))
 
 
 def read(dumps: Sequence[Dump], builder: CaptureBuilder) -> None:
     reader = SectionReader(builder)
     for dump in dumps:
-        reader.read(builder.quote(dump))
+        dump = builder.quote(dump, FIRST_WORDS)
+        reader.read(dump)
         read_device(dump.text[:_SAMPLE_CHARS], builder.device)
     sections = [section for section in reader.sections if section.pieces]
     others = sorted({section.engine or section.name for section in reader.sections if not section.is_pm4})
@@ -91,7 +94,9 @@ def _is_init_config(section: Section) -> bool:
 
 
 def _is_slice(section: Section) -> bool:
-    return section.name == "IB"
+    """ddebug heads a slice IB, or in newer releases by its engine if the IB has not been flushed."""
+    is_part = section.in_ddebug or bool(section.first_dword)
+    return section.name == "IB" or (section.name in _QUEUES and is_part)
 
 
 def _radv_rank(section: Section) -> int | None:
@@ -118,10 +123,14 @@ def _without_inlined_preambles(sections: list[Section]) -> list[Section]:
 
 def _submissions(sections: list[Section], is_hang: bool) -> list[_Submission]:
     submissions: list[_Submission] = []
-    for section in sections:
-        current = submissions[-1] if submissions else None
+    gang: dict[Queue | None, _Submission] = {}  # one RADV submission, which may run on several engines
+    for previous, section in pairwise([Section(), *sections]):
+        if not _is_same_gang(previous, section):
+            gang = {}
+        current = gang.get(_queue(section), submissions[-1] if submissions else None)
         if current and _continues(current, section):
             _join(current, section)
+            gang[_queue(section)] = current
             continue
         starts_submit = (
             section.first_dword == 0 or _radv_rank(section) == 0 or _is_init_config(section)
@@ -129,7 +138,13 @@ def _submissions(sections: list[Section], is_hang: bool) -> list[_Submission]:
         follows_unseen = section.in_ddebug or _is_slice(section) if current is None else _ends_unseen(current)
         submissions.append(_Submission(section, section, is_hang or not starts_submit or follows_unseen))
         submissions[-1].add(section)
+        gang[_queue(section)] = submissions[-1]
     return submissions
+
+
+def _is_same_gang(previous: Section, section: Section) -> bool:
+    before, rank = _radv_rank(previous), _radv_rank(section)
+    return before is not None and rank is not None and rank >= before and not section.after_gap
 
 
 def _ends_unseen(submission: _Submission) -> bool:
@@ -144,7 +159,7 @@ def _continues(current: _Submission, section: Section) -> bool:
         return False
     if not section.has_banner or (_is_init_config(last) and _is_slice(section)):
         return last.is_cut or _is_init_config(last)
-    if _is_slice(section) and (_is_slice(last) or not last.has_banner):
+    if _is_slice(section) and (_is_slice(last) or last.name == section.name or not last.has_banner):
         restarts = section.trace_points[:1] <= last.trace_points[-1:] and bool(section.trace_points)
         return section.first_dword != 0 and last.mapped is None and not restarts
     before, rank = _radv_rank(last), _radv_rank(section)
@@ -181,7 +196,7 @@ def _touches(before: Section, after: Section) -> bool:
 
 
 def _queue(section: Section) -> Queue | None:
-    return {"GFX": Queue.GFX, "COMPUTE": Queue.COMPUTE}.get(section.engine or section.name)
+    return _QUEUES.get(section.engine or section.name)
 
 
 def _add(builder: CaptureBuilder, submission: _Submission) -> None:

@@ -18,15 +18,27 @@ HEADER_TEXT = (
     r"[A-Z][A-Z0-9_]{2,60}+(?: 0x\w{1,2})?(?:\([\w=]{1,30}\)){0,4}:|NOP \(type 2\)|Unknown packet type"
 )
 BANNER = re.compile(r"--------- (.{1,300}?) (begin|end)(?: --? (\w{1,20})| \(dw = (\d{1,9})\))? -----")
-_DWORD = re.compile(rf"\s*+([0-9a-fA-F]{{8}})(?:\s++({HEADER_TEXT})?|$)")
+FIRST_WORDS = re.compile(rf"(?<!\w)[cC][0-9a-fA-F]{{7}}[ \t]++(?:{HEADER_TEXT})[ \t]*+$", re.MULTILINE)
+# What these match is kept in the Source, so they take Mesa's words and no other output on the same line.
+_VALUE = r"[\w.+-]++(?: \(0[xX]\w++\))?"
+_NAMED = rf"(?:\[\w\] ?)?(?:[A-Z][A-Z0-9_]*+|\(FULL ADDRESS\)) <- (?:[A-Z0-9_]++ = )?{_VALUE}"
+_DWORD = re.compile(
+    rf"\s*+([0-9a-fA-F]{{8}})(?:\s++(?:({HEADER_TEXT})|{_NAMED}|\((?:data|unused|reserved)\))?|$)"
+)
+_REGISTER_FIELD = re.compile(rf" {{12}} *+[A-Z][A-Z0-9_]*+ = {_VALUE}")
+_PACKET_NOTE = re.compile(
+    rf" *+(?:{_NAMED}(?: invalid| out of bounds| used after free)?|Trace point ID: \d++|\?{{8}}"
+    r"|(?:!!!!! )?This (?:is the last )?trace point (?:that )?was (?:NOT )?reached by the CP)"
+)
+_ANNOTATION = re.compile(r"(?:vk)?(?:Cmd|Draw|Dispatch)\w{0,80}:")  # RADV names the Vulkan command
 _CHUNK = re.compile(r"----- (?:Next .{1,40} Chunk|\w{1,20} next chunk) -----")
 _BUFFER_ROW = re.compile(r"\d{1,12}\s+0x([0-9A-Fa-f]{1,16})\s+0x([0-9A-Fa-f]{1,16})(?:\s|$)")
 _TRACE_POINT = re.compile(r"Trace point ID: (\d{1,9})")
 _FIELD = re.compile(r"\s*+\w{8}\s++(?:\[\w\] ?)?(\w+) <-")
 _BODY_LINE = re.compile(r"\s*+\w{8}\s*+(?:$|\(|.* <- )")
 _BAD_ADDRESS = (" invalid", " out of bounds", " used after free")
-_FIELD_INDENT = " " * 12
 _MAX_DEPTH = 8
+_DASHES = "-" * 18
 
 # Where a named dword lies in its packet. Only these can be placed when lines around them were dropped.
 _FIELD_INDEX = {
@@ -99,23 +111,31 @@ class SectionReader:
         self._buffer_list: list[tuple[int, int]] | None = None
 
     def read(self, dump: Dump) -> None:
-        match_dword, packet = _DWORD.match, self._packet
+        match_dword, match_field, keep = _DWORD.match, _REGISTER_FIELD.match, dump.excerpt.keep
+        packet = self._packet
         for number, line in dump.lines():
             if match := match_dword(line):
                 digits, header_text = match.groups()
                 if header_text:
                     self._open_packet(int(digits, 16), number, line)
+                    keep(number, match[0])
                 elif packet:
+                    keep(number, match[0])
                     self._words.values.append(int(digits, 16))
                     self._words.lines.append(number)
                     packet.append(line)
                     if line.endswith(_BAD_ADDRESS):
-                        self._note(line)
+                        self._note_bad_address(line)
                 elif self._section and self._section.is_pm4:
                     self.stray_lines += 1
                     self._gap()
-            elif not (line.startswith(_FIELD_INDENT) and " = " in line):
-                self._note(line.strip())
+            elif packet and (match := match_field(line)):
+                keep(number, match[0])
+            elif self._section and self._section.is_pm4 and FIRST_WORDS.search(line):
+                self._builder.leave_out(dump, number)  # other output ran into a header's line
+                self._gap()
+            else:
+                keep(number, self._note(line))
         self._close_section(ended=self._in_ddebug)
 
     def _open_packet(self, header: int, number: int, line: str) -> None:
@@ -197,26 +217,33 @@ class SectionReader:
                 level.piece.is_cut = True
         self._levels = [_Level(after_gap=True) for _ in self._levels]
 
-    def _note(self, line: str) -> None:
-        """Take a line that has no dword."""
+    def _note_bad_address(self, line: str) -> None:
+        finding = next(each for each in _BAD_ADDRESS if line.endswith(each))
         start = len(self._words) - len(self._packet)
-        if "---" in line and self._structure(line):
-            return
+        self._words.labels.append((start, LabelKind.BAD_ADDRESS, finding.strip()))
+
+    def _note(self, line: str) -> str:
+        """Take a line that has no dword, and give the part of it that is Mesa's."""
+        note = _PACKET_NOTE.match(line) if self._packet else None
+        kept = note[0] if note else ""
+        line = line.strip()
+        if "---" in line and (marker := self._structure(line)):
+            return f"{_DASHES} {marker} {_DASHES}"
         if line.endswith(_BAD_ADDRESS) and self._packet:
-            finding = next(each for each in _BAD_ADDRESS if line.endswith(each))
-            self._words.labels.append((start, LabelKind.BAD_ADDRESS, finding.strip()))
+            self._note_bad_address(line)
         elif GAP.match(line):
             self._gap()
             self._gap_outside = self._section is None and bool(self.sections)
             self._buffer_list = None
+            kept = "..." if self._section else ""
         elif "<-" in line or not line:
-            return
+            pass
         elif line.startswith("????????"):
             # The packet runs past the end of its buffer, which is a fault of the stream and not of the text.
             self._packet.clear()
             self._close_section(ended=True)
         elif "last trace point" in line and self._packet:
-            self._words.stop = start
+            self._words.stop = len(self._words) - len(self._packet)
         elif (point := _TRACE_POINT.match(line)) and self._section and len(self._levels) == 1:
             self._section.trace_points.append(int(point[1]))
         elif "count in header too low" in line:
@@ -228,8 +255,10 @@ class SectionReader:
             self._buffer_list = []
         elif self._buffer_list is not None:
             self._buffer_list_line(line, self._buffer_list)
-        elif line.endswith(":") and self._section and self._section.has_banner and self._section.is_pm4:
-            self._annotations.append(line[:-1][:200])
+        elif _ANNOTATION.fullmatch(line) and self._section and self._section.is_pm4:
+            self._annotations.append(line[:-1])
+            kept = line
+        return kept
 
     def _buffer_list_line(self, line: str, rows: list[tuple[int, int]]) -> None:
         if row := _BUFFER_ROW.match(line):
@@ -240,8 +269,8 @@ class SectionReader:
                 self.sections[-1].mapped = rows
             self._buffer_list = None
 
-    def _structure(self, line: str) -> bool:
-        """Take a banner or marker, and tell whether the line is one."""
+    def _structure(self, line: str) -> str:
+        """Take a banner or marker, and give its words. Give nothing if the line is neither."""
         if "nested begin" in line:
             self._close_packet()
             if len(self._levels) == _MAX_DEPTH:
@@ -249,22 +278,23 @@ class SectionReader:
             else:
                 self._levels.append(_Level(call=self._last_call, after_gap=self._last_call is None))
             self._last_call = None
-        elif "nested end" in line:
+            return "nested begin"
+        if "nested end" in line:
             self._close_packet()
             if len(self._levels) > 1:
                 self._levels.pop()
             elif self._section and self._section.pieces:  # the text began, or resumed, inside an IB2
                 self._section.pieces[-1].level = Level.IB2
                 self._levels = [_Level()]
-        elif _CHUNK.search(line):
+            return "nested end"
+        if _CHUNK.search(line):
             self._next_chunk()
-        elif banner := BANNER.search(line):
-            self._banner(
-                banner[1], banner[2] == "begin", banner[3] or "", int(banner[4]) if banner[4] else None
-            )
-        else:
-            return False
-        return True
+            return "next chunk"
+        if banner := BANNER.search(line):
+            name = "File" if re.search(r"[/\\]", banner[1]) else banner[1]  # ac_ib_parser prints a path
+            self._banner(name, banner[2] == "begin", banner[3] or "", int(banner[4]) if banner[4] else None)
+            return name + line[banner.end(1) : banner.end()].rstrip("- ")
+        return ""
 
     def _next_chunk(self) -> None:
         if len(self._packet) == 4 and opcode_of(self._words.values[-4]) == Op.INDIRECT_BUFFER:
@@ -279,7 +309,6 @@ class SectionReader:
         if begins:
             # radeonsi leaves the end banner out in normal use.
             self._close_section(ended=bool(self._section and self._section.has_banner))
-            name = re.split(r"[/\\]", name)[-1]
             self._open_section(Section(name, engine, has_banner=True, first_dword=dword))
         elif self._section:
             self._section.end_dword = dword

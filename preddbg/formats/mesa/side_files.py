@@ -12,8 +12,6 @@ from preddbg.formats.limits import MAX_DBS
 from preddbg.plain_text import counted
 from preddbg.pm4.chip_table import known_chip
 
-TRACE_LOG = "trace.log"
-UMR_LOG = "umr_ring.log"
 SIDE_FILES = ("gpu_info.log", "bo_ranges.log", "vm_fault.log")
 
 _SETTING = re.compile(r"^[ \t]*+(\w{1,40}) = (\w{1,40})[ \t]*$", re.MULTILINE)

@@ -66,6 +66,7 @@ class RegionEntry(Entry):
     unknown: tuple[tuple[Count, Count], ...] = ()
     lines: str | None = None
     declared: bool = False
+    note: str = ""
 
 
 class RangeEntry(Entry):
@@ -149,6 +150,7 @@ class Manifest(ChipEntry, kw_only=True):
     symbols: tuple[SymbolEntry, ...] = ()
     labels: tuple[LabelEntry, ...] = ()
     register_hints: tuple[RegisterHintEntry, ...] = ()
+    omissions: tuple[PacketAddressEntry, ...] = ()
     assumes: tuple[str, ...] = ()
     report: Report = field(default_factory=Report)
     edits: EditsEntry | None = None

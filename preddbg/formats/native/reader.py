@@ -150,6 +150,7 @@ def _capture(manifest: Manifest, contents: _Contents, name: str, progress: Progr
         script=_checked_script(manifest.script_run or Script()),
         symbols=_records(Symbol, manifest.symbols),
         labels=_records(Label, manifest.labels),
+        omissions=_records(PacketAddress, manifest.omissions),
         register_hints=_records(RegisterHint, manifest.register_hints),
         assumes=manifest.assumes,
         report=manifest.report,
@@ -232,7 +233,9 @@ def _region(entry: RegionEntry, contents: _Contents) -> Region:
     ):
         raise PreddbgError(f"the `unknown` ranges of {entry.file!r} must be in order and lie inside it")
     _check_range(repr(entry.file), entry.va, len(data))
-    return Region(int(entry.va), data, entry.vmid, entry.moment, entry.unknown, lines, entry.declared)
+    return Region(
+        int(entry.va), data, entry.vmid, entry.moment, entry.unknown, lines, entry.declared, entry.note
+    )
 
 
 def _check_range(what: str, address: int, size_bytes: int) -> None:
@@ -327,6 +330,7 @@ def _check_submit_numbers(capture: Capture) -> None:
         "inputs": chain(capture.inputs.draws, capture.inputs.shader_writes),
         "edits": (each for each in capture.saved.edits if isinstance(each, OnPacket)),
         "labels": capture.labels,
+        "omissions": capture.omissions,
         "register_hints": capture.register_hints,
         "stopped_at": [capture.stopped_at] if capture.stopped_at else [],
     }

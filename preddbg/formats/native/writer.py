@@ -139,6 +139,7 @@ def _manifest(capture: Capture, store: _Store, progress: Progress) -> schema.Man
         script_run=None if capture.script == Script() else capture.script,
         symbols=_entries(schema.SymbolEntry, capture.symbols),
         labels=_entries(schema.LabelEntry, capture.labels),
+        omissions=_entries(schema.PacketAddressEntry, capture.omissions),
         register_hints=_entries(schema.RegisterHintEntry, capture.register_hints),
         assumes=capture.assumes,
         report=capture.report,
@@ -203,6 +204,7 @@ def _region(region: Region, store: _Store) -> schema.RegionEntry:
         unknown=region.unknown,
         lines=store.add_file(region.lines, lines_name) if region.lines else None,
         declared=region.declared,
+        note=region.note,
     )
 
 

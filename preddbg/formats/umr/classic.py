@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Sequence
+from itertools import pairwise
 
 from preddbg.capture.memory import ADDRESS_MASK
 from preddbg.capture.model import Queue
@@ -22,39 +23,45 @@ from preddbg.formats.words import Words
 from preddbg.plain_text import counted
 from preddbg.pm4.chip_table import known_chip
 
-_RING_LINE = re.compile(r"\s*+(\w{1,30})\.([\w.]{1,30}?)\.ring\[ *(\d{1,6})\] == 0x([0-9a-f]{8})")
+_RING_LINE = re.compile(
+    r"\s*+(\w{1,30})\.([\w.]{1,30}?)\.ring\[ *(\d{1,6})\] +== +0x([0-9a-f]{8})", re.IGNORECASE
+)
 _POINTER = re.compile(r"\s*+\w{1,30}\.[\w.]{1,30}?\.(rptr|wptr) == (\d{1,9})")
-_IB = re.compile(r"\s*+Dumping IB at (?:\(\w+\) )?VMID:(\d{1,4}) 0x([0-9a-f]{1,16}) of (\d{1,7}) words")
-_IB_LINE = re.compile(r"\s*+IB\[(\d{1,4})@0x([0-9a-f]{1,16}) \+ 0x([0-9a-f]{1,8}) *\] = 0x([0-9a-f]{8})")
+_IB = re.compile(
+    r"\s*+Dumping IB at (?:\(\w+\) )?VMID:(\d{1,4}) 0x([0-9a-f]{1,16}) of (\d{1,7}) words", re.IGNORECASE
+)
+_IB_LINE = re.compile(
+    r"\s*+IB\[(\d{1,4})@0x([0-9a-f]{1,16}) \+ 0x([0-9a-f]{1,8}) *\] += +0x([0-9a-f]{8})", re.IGNORECASE
+)
+_FIRST_WORDS = re.compile(
+    r"(?<![\w.])\w{1,30}\.[\w.]{1,30}?\.(?:ring\[|rptr ==)|Dumping IB at |(?<!from )IB\[\d+@"
+)
+_SIGNS = (r"\.ring\[\s*\d+\]\s+==\s+0[xX]", r"Dumping\sIB\sat\s", r"IB\[\d+@\w+\s\+\s\w+\s*\]\s+=\s+0[xX]")
+_SOME_DWORD = re.compile(r"\] +==? +0[xX]\w{8}")
 _USUAL_RING_DWORDS = 2048
 
 
 def detects(dump: Dump) -> bool:
-    text = dump.text
-    return (
-        (".ring[" in text and "] == 0x" in text)
-        or "Dumping IB at " in text
-        or bool(re.search(r"IB\[\d+@0x\w+ \+ 0x\w+ *\] = 0x", text))
-    )
+    return any(re.search(sign, dump.text) for sign in _SIGNS)
 
 
 def read(dumps: Sequence[Dump], builder: CaptureBuilder) -> None:
     for dump in dumps:
-        _read(builder.quote(dump), builder)
+        _read(builder.quote(dump, _FIRST_WORDS), builder)
 
 
 def _read(dump: Dump, builder: CaptureBuilder) -> None:
-    listed: list[tuple[int, int, int]] = []  # index, value, line
+    listed: dict[int, tuple[int, int]] = {}  # the value and line, by index in the ring
     pointers: dict[str, int] = {}
     sizes: dict[Words, int | None] = {}
     ib, ring_name = None, "gfx"
     for number, line in dump.lines():
         if match := _IB_LINE.match(line):
             place = int(match[1]) & 0xF, _address(match[2])
-            if ib is None or (ib.vmid, ib.address) != place:
+            index = int(match[3], 16) // 4
+            if ib is None or (ib.vmid, ib.address) != place or ib.differs(index, int(match[4], 16)):
                 ib = builder.new_words(place[1], place[0])
                 sizes[ib] = None
-            index = int(match[3], 16) // 4
             builder.grow(ib, index)
             if index == len(ib):
                 ib.append(0, 0)
@@ -62,13 +69,19 @@ def _read(dump: Dump, builder: CaptureBuilder) -> None:
         elif match := _RING_LINE.match(line):
             if not listed and known_chip(match[1]):
                 builder.device.name = match[1]
+            index, value = int(match[3]), int(match[4], 16)
+            if (listed and match[2] != ring_name) or listed.setdefault(index, (value, number))[0] != value:
+                raise dump.error("a second listing of a ring starts here. Open each alone", number)
             ring_name = match[2]
-            listed.append((int(match[3]), int(match[4], 16), number))
         elif match := _IB.match(line):
             ib = builder.new_words(_address(match[2]), int(match[1]) & 0xF)
             sizes[ib] = int(match[3])
         elif match := _POINTER.match(line):
             pointers[match[1]] = int(match[2])
+        elif _SOME_DWORD.search(line):
+            builder.leave_out(dump, number)
+        if match:
+            dump.excerpt.keep(number, match[0])
     queue = ring_queue(ring_name)
     if queue is None:
         raise dump.error(f"the ring {ring_name} does not run PM4")
@@ -93,24 +106,27 @@ def _address(digits: str) -> int:
 
 def _add_ring(
     builder: CaptureBuilder,
-    listed: list[tuple[int, int, int]],
+    listed: dict[int, tuple[int, int]],
     pointers: dict[str, int],
     pool: IbPool,
     queue: Queue,
 ) -> None:
-    first, last = listed[0][0], listed[-1][0]
-    highest = max(index for index, _, _ in listed)
+    highest = max(listed)
+    wraps = any(before >= 255 and after == 0 for before, after in pairwise(listed))
     size = 1 << max(highest, *pointers.values(), 255).bit_length()
     is_whole = len(listed) >= size
-    if not is_whole and last >= first and size <= _USUAL_RING_DWORDS:
+    if not is_whole and not wraps and size <= _USUAL_RING_DWORDS:
         size = _USUAL_RING_DWORDS
         builder.guessed.append(f"The ring's size is not stated. It is taken to be {size:,} dwords.")
     if not is_ring_size(size):
         pointers, size = {}, 1 << highest.bit_length()
     words = builder.new_words()
     builder.grow(words, size)
-    for dword in listed:
-        words.put(*dword)
+    for index, (value, line) in listed.items():
+        words.put(index, value, line)
+    # Excerpts come in any order, so the listing starts after the longest stretch that it leaves out.
+    indices = sorted(listed)
+    last, first = max(pairwise([indices[-1] - size, *indices]), key=lambda pair: pair[1] - pair[0])
     rptr, wptr = pointers.get("rptr"), pointers.get("wptr")
     ring = place_ring(builder, words.region(0), rptr, wptr)
     start = wptr if is_whole and wptr is not None else first

@@ -19,13 +19,17 @@ from preddbg.pm4.header import opcode_of, size_dwords
 from preddbg.pm4.opcodes import DISPATCH_OPS, DRAW_OPS
 from preddbg.pm4.registers import register_named
 
-_PLACE = r"(0x[0-9a-f]{1,4}|\d{1,4})@0x([0-9a-f]{1,16})"
+_HEX = "[0-9a-fA-F]"
+_PLACE = rf"(0[xX]{_HEX}{{1,4}}|\d{{1,4}})@0[xX]({_HEX}{{1,16}})"
 _BANNER = re.compile(rf"Decoding IB at {_PLACE} from {_PLACE} of (\d{{1,7}}) words \(type (\d{{1,2}})\)")
 _LINE = re.compile(
-    rf"\s*+(?:\[{_PLACE} \+ 0x([0-9a-f]{{1,8}})\]\s*+)?(?:\[\s*+0x([0-9a-f]{{16}}|[0-9a-f]{{8}})\]\s*+)?"
-    r"(?:Opcode 0x.{1,120}?hdr: 0x([0-9a-f]{1,8})\)"
-    r"|\|---> ?(?:(\w{1,20})\.(?:mm|reg)(\w+)=0x([0-9a-f]{1,8})\b)?)?"
+    rf"\s*+(?:\[{_PLACE} \+ 0[xX]({_HEX}{{1,8}})\]\s*+)?(?:\[\s*+0[xX]({_HEX}{{16}}|{_HEX}{{8}})\]\s*+)?"
+    rf"(?:Opcode 0[xX].{{1,120}}?hdr: 0[xX]({_HEX}{{1,8}})\)"
+    rf"|\|---> ?(?:(\w{{1,20}})\.(?:mm|reg)(\w+)=0[xX]({_HEX}{{1,8}})\b"
+    r"|(?:(?:, )?[A-Z][A-Z0-9_]*+=(?:\[[^\]]{1,60}\]/)?\w++)*+))?"
 )
+_FIRST_WORDS = re.compile(rf"Decoding IB at |\[{_PLACE} \+ 0[xX]{_HEX}{{1,8}}\] *+\[")
+_SOME_DWORD = re.compile(rf"\] *+\[ *+0[xX]{_HEX}{{8}}|hdr: 0[xX]")
 _VERSION = re.compile(r"\bgfx(1\d|[6-9])(\d)\d{1,2}\.(?:mm|reg)")
 _PM4 = 4
 _MAX_RING_OFFSET_BYTES = 1 << 22
@@ -37,6 +41,7 @@ class _Block:
     size_dwords: int | None = None  # None in a paste that has lost the banner
     is_root: bool = False  # umr was pointed at it, and did not follow a call to it
     skipped_dwords: int = 0  # before the first packet of a paste
+    has_bodies: bool = False  # so it is not a list of headers that someone has picked out
 
 
 @dataclass(slots=True)
@@ -52,26 +57,39 @@ class _Parser:
     _header: int | None = None  # the index of the open packet
     _body: list[tuple[int | None, int, str]] = field(default_factory=list)  # of a packet with no addresses
     _gap: bool = True
+    _packet_end: int | None = None  # the index after the last packet, if no lines are missing since
 
     def read(self, dump: Dump) -> None:
         for number, line in dump.lines():
             match = _LINE.match(line)
             if match and (match[4] or match[5] or "|--->" in match[0]):
+                self._skipping &= not (self._gap and "[PKT3_" in line)  # a gap may hide the other block's end
                 if self._skipping:
                     continue
-                if match[3]:
-                    self._placed_line(match, number)
-                else:
+                if not match[3]:
                     self._columnless_line(match, number)
+                elif not self._placed_line(match, number):
+                    self.builder.leave_out(dump, number)
+                    continue
+                dump.excerpt.keep(number, match[0])
             elif banner := _BANNER.search(line):
                 self._close()
                 self._open(banner)
+                dump.excerpt.keep(number, banner[0])
             elif "Done decoding IB" in line:
                 self._close()
+                dump.excerpt.keep(number, "Done decoding IB")
             elif GAP.match(line):
-                self._finish_columnless(whole=False)
-                self._gap = True
+                self._note_gap()
+            elif _SOME_DWORD.search(line) and not self._skipping:
+                self.builder.leave_out(dump, number)
+                self._note_gap()
         self._close()
+
+    def _note_gap(self) -> None:
+        self._finish_columnless(whole=False)
+        self._gap = True
+        self._header = self._packet_end = None
 
     def _close(self) -> None:
         self._finish_columnless(whole=True)
@@ -80,38 +98,47 @@ class _Parser:
     def _open(self, banner: re.Match[str]) -> None:
         if int(banner[6]) != _PM4:
             self._skipping = True
+            self._gap = False
             self.other_engines += 1
             return
         self._start_block(_place(banner), int(banner[5]), is_root=int(banner[4], 16) == 0)
+        self._packet_end = 0
 
     def _start_block(self, place: tuple[int, int], size: int | None, is_root: bool, skipped: int = 0) -> None:
         vmid, address = self._place = place
-        self._block = _Block(self.builder.new_words(address + 4 * skipped, vmid), size, is_root, skipped)
-        self._header = None
+        self._block = _Block(self.builder.new_words(address, vmid), size, is_root, skipped)
+        self._header = self._packet_end = None
         self.blocks.append(self._block)
 
-    def _placed_line(self, match: re.Match[str], number: int) -> None:
-        offset = int(match[3], 16) // 4
-        if _place(match) != self._place:
+    def _placed_line(self, match: re.Match[str], number: int) -> bool:
+        """Put a line's dwords at their offset, and tell whether they have a place."""
+        index, digits = int(match[3], 16) // 4, match[4] or match[5]
+        if not digits:
+            return True
+        block = self._block if _place(match) == self._place else None
+        # Another value at an offset is a second dump of that address.
+        if block is None or block.words.differs(index, int(digits[-8:], 16)):
             if not match[5]:
-                return  # the paste starts inside a packet
-            self._start_block(_place(match), None, is_root=True, skipped=offset)
+                return False  # the paste starts inside a packet
+            self._start_block(_place(match), None, is_root=True, skipped=index)
         assert self._block
-        words, index = self._block.words, offset - self._block.skipped_dwords
-        digits = match[4] or match[5]
-        if index < 0 or not digits:
-            return
-        if index > len(words):
-            self.builder.grow(words, index)
+        words = self._block.words
+        self.builder.grow(words, index)
         # The high dword of a 64-bit value is printed first.
         for at, dword in enumerate((digits[8:], digits[:8]) if len(digits) == 16 else (digits,), index):
             if at == len(words):
                 words.append(0, 0)
             words.put(at, int(dword, 16), number)
         if match[5]:
-            self._header = index
-        elif match[7] and self._header is not None:
+            if self._packet_end is not None and self._packet_end < index:
+                words.omissions.append(self._packet_end)
+            self._header, self._packet_end = index, index + size_dwords(words.values[index])
+            self._block.skipped_dwords = min(self._block.skipped_dwords, index)
+            return True
+        self._block.has_bodies = True
+        if match[7] and self._header is not None:
             self.register_names.append((words, self._header, index, match[7]))
+        return index >= self._block.skipped_dwords
 
     def _columnless_line(self, match: re.Match[str], number: int) -> None:
         if not match[5]:
@@ -145,18 +172,20 @@ class _Parser:
 
 
 def _place(match: re.Match[str]) -> tuple[int, int]:
-    vmid = int(match[1], 16 if match[1].startswith("0x") else 10)
+    vmid = int(match[1], 16 if match[1][:2] in ("0x", "0X") else 10)
     return vmid & 0xF, int(match[2], 16) & ADDRESS_MASK & ~3
 
 
 def detects(dump: Dump) -> bool:
-    return "Decoding IB at " in dump.text or (" [PKT3_" in dump.text and "hdr: 0x" in dump.text)
+    return any(
+        re.search(sign, dump.text) for sign in (r"Decoding\sIB\sat\s", r"\[PKT3_[^\n]{1,120}?hdr:\s0[xX]")
+    )
 
 
 def read(dumps: Sequence[Dump], builder: CaptureBuilder) -> None:
     parser = _Parser(builder)
     for dump in dumps:
-        parser.read(builder.quote(dump))
+        parser.read(builder.quote(dump, _FIRST_WORDS))
         if version := _VERSION.search(dump.text):
             builder.device.set_version(int(version[1]), int(version[2]))
     blocks = [block for block in parser.blocks if len(block.words)]
@@ -199,8 +228,13 @@ def _name_registers(parser: _Parser, builder: CaptureBuilder) -> None:
 
 
 def _fill(builder: CaptureBuilder, block: _Block) -> None:
-    """Add the dwords after the last that is printed."""
+    """Drop the dwords before a paste's first packet, and add those after the last that is printed."""
     words = block.words
+    words.drop_start(block.skipped_dwords)
+    # umr prints nothing for an opcode that it lacks, but it knows SET_PREDICATION (pm4_decode_opcodes.c).
+    # A hole at the end is no such omission, since umr also abandons an IB at a short packet.
+    if not block.has_bodies:
+        words.omissions.clear()
     last = max(packets(words.values, 0, len(words)), default=0)
     builder.grow(words, block.size_dwords or last + size_dwords(words.values[last]))
 
