@@ -48,6 +48,7 @@ class Session(QObject):
     cursor_moved = Signal()
     saved_changed = Signal()
     filter_changed = Signal()
+    focus_changed = Signal()
     findings_changed = Signal()
     figure_changed = Signal()
     theme_changed = Signal()
@@ -68,6 +69,7 @@ class Session(QObject):
         self.figure_in_editor: Figure | None = None  # while it has changes that are not kept in the capture
         self.filter_text = ""
         self.filter_mask: NDArray[np.bool_] | None = None  # by step
+        self.focus_mask: NDArray[np.bool_] | None = None  # by step; see `set_focus`
         self._debugger: Debugger | None = None
         self._unsubscribe: Callable[[], None] = lambda: None
         self._running: _Job | None = None
@@ -147,6 +149,11 @@ class Session(QObject):
             self.filter_text = text.strip()
             self.filter_changed.emit()
 
+    def set_focus(self, mask: NDArray[np.bool_] | None) -> None:
+        """Have the timeline dim every step outside a mask, or with None nothing. A new run clears it."""
+        self.focus_mask = mask
+        self.focus_changed.emit()
+
     def set_figure_in_editor(self, figure: Figure | None) -> None:
         if figure != self.figure_in_editor:
             self.figure_in_editor = figure
@@ -218,6 +225,7 @@ class Session(QObject):
             self.saved_changed.emit()
         else:
             self.findings, self.findings_ready = (), False
+            self.focus_mask = None
             lost = self._filter_again()
             self.trace_changed.emit()
             if lost:
