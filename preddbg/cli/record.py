@@ -3,9 +3,8 @@
 import os
 import select
 import signal
-import sys
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from shlex import quote
@@ -113,6 +112,8 @@ def _record(plan: Plan) -> None:
     with _caught_signals() as caught:
         recording = Recording(plan)
         _follow(recording, caught, reads_enter=not plan.takes_input)
+        if signal.SIGINT in caught:
+            _say("")  # the terminal has shown ^C
         if recording.ending:
             _say(recording.ending)
         with terminal_progress("Saving") as progress:
@@ -140,15 +141,15 @@ def _caught_signals() -> Iterator[set[int]]:
 def _follow(recording: Recording, caught: set[int], reads_enter: bool) -> None:
     save_now = "Enter" if reads_enter else f"`kill -USR1 {os.getpid()}`"
     _say(f"Recording (experimental). {save_now} saves now, and Ctrl+C saves and stops.")
-    while recording.poll():
-        _show_status(recording.status)
-        time.sleep(POLL_SECONDS)
-        if caught - {signal.SIGUSR1}:
-            recording.stop(_CTRL_C_SECONDS if signal.SIGINT in caught else 0)
-        elif caught or (reads_enter and _enter_was_pressed()):
-            caught.discard(signal.SIGUSR1)
-            _save_now(recording)
-    _show_status("")
+    with _status_line() as show:
+        while recording.poll():
+            show(recording.status)
+            time.sleep(POLL_SECONDS)
+            if caught - {signal.SIGUSR1}:
+                recording.stop(_CTRL_C_SECONDS if signal.SIGINT in caught else 0)
+            elif caught or (reads_enter and _enter_was_pressed()):
+                caught.discard(signal.SIGUSR1)
+                _save_now(recording, show)
 
 
 def _is_in_foreground(fd: int) -> bool:
@@ -163,22 +164,36 @@ def _enter_was_pressed() -> bool:
     return _is_in_foreground(0) and bool(select.select([0], [], [], 0)[0]) and b"\n" in os.read(0, 4096)
 
 
-def _save_now(recording: Recording) -> None:
-    _show_status("")
+def _save_now(recording: Recording, show: Callable[[str], None]) -> None:
+    show("Saving")
     try:
-        with terminal_progress("Saving") as progress:
-            path, capture = recording.save_now(progress)
+        path, capture = recording.save_now()
     except PreddbgError as error:
         _say(f"Not saved: {error}")
     else:
         _say(_saved(path, capture))
 
 
-def _show_status(text: str) -> None:
-    """Leave the cursor at the start of the line, so that the program's own output writes over this."""
-    if _is_in_foreground(2):
+@contextmanager
+def _status_line() -> Iterator[Callable[[str], None]]:
+    """Keep the terminal's last row for a status, and let the program's output scroll above it."""
+
+    def send(codes: str) -> None:
+        if _is_in_foreground(2) and os.environ.get("TERM") != "dumb":
+            with suppress(OSError):
+                os.write(2, codes.encode())
+
+    def show(text: str, kept_rows: int = 1) -> None:
         with suppress(OSError):
-            print(f"\x1b[K{text}\r", end="", file=sys.stderr, flush=True)
+            columns, rows = os.get_terminal_size(2)
+            # Save the cursor, set the rows that scroll, rewrite the last row, and restore the cursor.
+            send(f"\x1b7\x1b[1;{rows - kept_rows}r\x1b[{rows};1H\x1b[K{text[: columns - 1]}\x1b8")
+
+    send("\n\x1b[A")  # so that the cursor is not on the last row
+    try:
+        yield show
+    finally:
+        show("", kept_rows=0)
 
 
 def _say(text: str) -> None:

@@ -60,14 +60,12 @@ def test_with_nothing_recorded_it_stays_with_the_output_and_the_cause(window, di
     assert (dialog.isVisible(), window.session.is_open, list(tmp_path.iterdir())) == (True, False, [])
 
 
-@pytest.mark.parametrize(
-    ("command", "problem"),
-    [("A=1", "Give the command"), ("game 'a", "no closing quotation"), ("./absent", "cannot be started")],
-)
-def test_a_bad_command_is_refused(dialog, command, problem):
-    run(dialog, command)
-    assert problem in dialog.problem.text()
-    assert dialog.start.isVisible()
+def test_a_bad_command_is_refused(dialog):
+    problems = {"A=1": "Give the command", "game 'a": "no closing quotation", "./absent": "cannot be started"}
+    for command, problem in problems.items():
+        run(dialog, command)
+        assert problem in dialog.problem.text()
+        assert dialog.start.isVisible()
 
 
 def test_commands_are_remembered_with_their_folders(make_window, dialog, qtbot, tmp_path):

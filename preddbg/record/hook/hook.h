@@ -48,7 +48,8 @@ static inline uint64_t bits(const struct packet *packet, unsigned dword, unsigne
     ((list).at = grown((list).at, &(list).room, wanted, sizeof *(list).at), (list).room >= (wanted))
 #define APPEND(list, ...) \
     do { if (RESERVE(list, (list).count + 1)) (list).at[(list).count++] = (__VA_ARGS__); } while (0)
-#define EACH(item, list) for (__typeof__(*(list).at) *item = (list).at; item != (list).at + (list).count; item++)
+#define EACH(item, list) \
+    for (__typeof__(*(list).at) *item = (list).at; item != (list).at + (list).count; item++)
 void *grown(void *items, size_t *room, size_t wanted, size_t item_bytes);
 
 struct range { uint64_t start, end; };

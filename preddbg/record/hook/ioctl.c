@@ -96,7 +96,11 @@ static int drm_ioctl(int fd, unsigned long request, void *argument)
     int earlier_error = errno;
     bool follows = is_followed(request);
     struct device *device = follows || unfinished_count ? find_device(fd) : NULL;
-    int result = device && follows ? follow(device, fd, request, argument) : real_ioctl(fd, request, argument);
+    int result;
+    if (device && follows)
+        result = follow(device, fd, request, argument);
+    else
+        result = real_ioctl(fd, request, argument);
     int error = result < 0 ? errno : earlier_error;
     if (device && unfinished_count) /* the call may have been the program's own wait */
         check_unfinished(device, fd, 0);
@@ -139,3 +143,7 @@ __attribute__((visibility("default"))) int ioctl(int fd, unsigned long request, 
     pthread_setcancelstate(cancelling, NULL);
     return result;
 }
+
+#if __SIZEOF_LONG__ == 4 /* the name that a 32-bit program calls if it was built with 64-bit time */
+__attribute__((visibility("default"), alias("ioctl"))) int __ioctl_time64(int fd, unsigned long request, ...);
+#endif

@@ -1,7 +1,7 @@
 /* Copies a submit's IBs, and finds the memory that their packets name.
  *
- * Every packet is looked at, whether or not it will run. A call such as COPY_DATA_source(packet) reads a field
- * of pm4/layouts.py, and gives 0 where this packet has no such field. */
+ * Every packet is looked at, whether or not it will run. A call such as COPY_DATA_source(packet) reads a
+ * field of pm4/layouts.py, and gives 0 where this packet has no such field. */
 #include "hook.h"
 
 #include <search.h>

@@ -200,7 +200,8 @@ static bool read_request(struct submit *submit, const union cs *argument)
         uint64_t pointer;
         struct cs_chunk chunk;
         struct cs_ib ib;
-        if (!read_cpu(reader, &pointer, POINTER(request.in.chunks + index * sizeof pointer), sizeof pointer) ||
+        const uint64_t *pointers = POINTER(request.in.chunks);
+        if (!read_cpu(reader, &pointer, pointers + index, sizeof pointer) ||
             !read_cpu(reader, &chunk, POINTER(pointer), sizeof chunk))
             return false;
         if (chunk.id != CHUNK_IB)
