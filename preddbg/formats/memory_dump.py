@@ -20,6 +20,7 @@ from preddbg.progress import Progress, part
 
 _PACKED_SUFFIXES = (".gz", ".xz", ".zip", ".tgz", ".tar")
 _SHOWN_DWORDS = 4
+_LINES_OF_TEXT = re.compile(rb"[\t\n\r -~]{7,}\n")
 _NUMBER = re.compile(r"\b(?:0x[0-9a-f]+|(?=[a-f]*\d)[0-9a-f]{8,17})\b", re.IGNORECASE)
 
 
@@ -44,7 +45,11 @@ def memory_regions(path: Path, address: int | None, moment: Moment, progress: Pr
         regions = _hex_regions(dump, text, address)
     elif is_unmarked_utf16(data) and _NUMBER.search(data[:4096].replace(b"\0", b"").decode("latin-1")):
         raise dump.error(UNMARKED_UTF16)
-    elif dump.text and (_NUMBER.search(dump.text) or len(data) % 4) and not _is_one_word(data):
+    elif (
+        dump.text
+        and (_NUMBER.search(dump.text) or len(data) % 4 or _LINES_OF_TEXT.fullmatch(data))
+        and not _is_one_word(data)
+    ):
         raise dump.error("this text is no hex dump of a known form")
     else:
         regions = [Region(_stated(address, dump), data[: len(data) & ~3])]

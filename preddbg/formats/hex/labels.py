@@ -38,8 +38,10 @@ _LOGGER = re.compile(
 _NUMBER = re.compile(r"\b(?:0[xX])?[0-9a-fA-F]{1,16}\b")
 _VARYING = re.compile(r"\b(?:\w*?\d\w*+|[a-fA-F]{1,2}\b)")
 _COLUMN_NAME = re.compile(
-    r"^\W{0,9}(?:index|idx|offset|address|addr|line)\W{1,40}\w++\W{0,9}$", re.IGNORECASE | re.MULTILINE
+    r"^\W{0,9}(?:index|idx|(?:index|idx|offset|address|addr|line)[ \t,;|\"]{1,40}[a-z]++)\W{0,9}$",
+    re.IGNORECASE | re.MULTILINE,
 )
+_FIRST_CELL = re.compile(r"\W{0,9}(?:\d++|0[xX]\w++)\"?[,;\t]")
 _DOUBTFUL_COLUMN = (
     "the {} column may be data, or line numbers, an index or the like. Remove it, or if it is data, "
     "put one dword on each line"
@@ -163,6 +165,13 @@ def without_column(dump: Dump, sample: list[Row], headings: Headings, fenced: bo
     """Give None if the first group of each row is data, and refuse the text if that is in doubt."""
     layout = layout_of(sample)
     table = [groups for row in sample if len(groups := split_address(row, layout.bare_addresses)[1]) > 1]
+    if (
+        not table
+        and not layout.radix
+        and not sample[0].label
+        and _COLUMN_NAME.search(dump.text, 0, _SAMPLE_CHARACTERS)
+    ):
+        raise dump.error("the heading names an index column, and the rows have no other", sample[0].line)
     if not table or layout.steps_fit or 3 * len(table) < 2 * sum(bool(row.groups) for row in sample):
         return None
     firsts = [groups[0] for groups in table]
@@ -192,6 +201,10 @@ def without_column(dump: Dump, sample: list[Row], headings: Headings, fenced: bo
             if not counting and last is not None and number != last + (step or 0):
                 jumps.add(row.line - dump.lines_before)
             last = number
+    for line, text in dump.lines():
+        is_beside_rows = line not in texts and (line - 1 in texts or line + 1 in texts)
+        if is_beside_rows and _FIRST_CELL.match(text):
+            raise dump.error("this row has a number in the first column, and no hex after it", line)
     return replace(_with_lines(dump, texts), jumps=frozenset(jumps))
 
 

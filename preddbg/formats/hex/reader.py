@@ -17,7 +17,9 @@ from preddbg.formats.streams import Stream, add_streams, addresses_in
 from preddbg.formats.walk import dwords_of, first_packet, walks
 from preddbg.plain_text import counted
 
-_DWORDS = re.compile(r"\b(?:(?:0x[0-9a-f]{1,8}|[0-9a-f]{8})\b[ \t,]*+){2}", re.IGNORECASE)
+_DWORDS = re.compile(
+    r"\b(?:(?:0x[0-9a-f]{1,8}|[0-9a-f]{8})\b[ \t,]*+){2}|\d[,;](?:0x)?[0-9a-f]{8}\b", re.IGNORECASE
+)
 
 
 def detects(dump: Dump) -> bool:
@@ -34,7 +36,9 @@ def read_hex(dump: Dump, builder: CaptureBuilder) -> HexText | None:
     dump = without_logger(dump)
     text = read_arrays(dump, builder) or read_rows(dump, builder)
     if text is None and (dwords := _DWORDS.search(dump.text, 0, 1 << 20)):
-        cause = "this line holds dwords behind a label or line number that is not understood. Remove that"
+        cause = (
+            "this line holds dwords with a label, line number or column that is not understood. Remove that"
+        )
         raise dump.error(cause, dump.lines_before + dump.text.count("\n", 0, dwords.start()) + 1)
     return text
 
