@@ -45,7 +45,7 @@ class Buffer:
 
 @dataclass(frozen=True, slots=True)
 class Submit:
-    """Buffers that run in order. If it `drains`, their results land before the next submit starts."""
+    """Buffers that run in order. If it `drains`, their results land before the next on its queue starts."""
 
     buffers: tuple[Buffer, ...]
     memory: tuple[Region, ...] = ()  # a later region lies over an earlier one
@@ -54,6 +54,7 @@ class Submit:
     fragment: bool = False  # its start is not shown, so packets that we cannot see came just before it
     mapped: tuple[tuple[int, int], ...] | None = None  # the full buffer list: (address, size in bytes)
     unfinished: bool = False  # it was sent to the GPU, and was not seen to finish
+    ring: int = 0  # tells apart the queues of one kind, such as a console's compute queues
     drains: bool = True  # False for a script's submit that ends only to give another queue its turn
 
 

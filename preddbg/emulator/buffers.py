@@ -153,8 +153,8 @@ def _chain(m: Machine, frame: Frame) -> None:
     last = frame.path.get(frame.location)
     if last is None:
         _push(m, frame, 0)
-    elif m.trace.hang or not frame.scope.runs_for_certain:
-        m.lose_track(m.trace.hang or frame.scope)  # any number of further rounds may have run
+    elif m.hung or not frame.scope.runs_for_certain:
+        m.lose_track(m.hung or frame.scope)  # any number of further rounds may have run
     elif last.forks == m.forks or last.writes == len(m.memory.journal.writes):
         m.note(IncidentKind.IB_LOOP, frame.location, frame.size_dwords)  # nothing can make this round differ
         m.hang(frame.scope)

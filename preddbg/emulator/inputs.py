@@ -4,6 +4,7 @@ from collections import Counter, defaultdict
 from dataclasses import dataclass, field
 from itertools import groupby
 from operator import attrgetter
+from typing import NamedTuple
 
 from msgspec.structs import replace
 
@@ -25,7 +26,17 @@ class Statements:
     arrived: bool | None = None
 
 
+class SubmitInputs(NamedTuple):
+    """One submit's entries, by their packets' addresses."""
+
+    simple: dict[int, DrawInput]  # nearly all are one draw's counts, which need no merging
+    packets: dict[int, dict[int | None, list[Entry]]]  # the rest, by run as well
+    runs: Counter[int]  # how often each of those has run so far
+
+
 class Stated:
+    """Hands out a capture's inputs and what-ifs, for the submit that is running."""
+
     def __init__(self, capture: Capture) -> None:
         inputs, edits = capture.inputs, capture.saved.edits
         self._draws: defaultdict[int, list[DrawInput]] = defaultdict(list)
@@ -34,10 +45,7 @@ class Stated:
         self._others: defaultdict[int, list[Entry]] = defaultdict(list)
         self._add(inputs.shader_writes, edited=False)
         self._add(tuple(each for each in edits if isinstance(each, OnPacket)), edited=True)
-        # This submit's entries by address. Nearly all are one draw's counts, which need no merging.
-        self.simple: dict[int, DrawInput] = {}
-        self.packets: dict[int, dict[int | None, list[Entry]]] = {}  # the rest, by run as well
-        self._runs: Counter[int] = Counter()
+        self.simple, self.packets, self._runs = SubmitInputs({}, {}, Counter())
         self.kinds = {call.work_address: call.kind for call in capture.calls if call.kind}
         self.rivals: defaultdict[tuple[int, int], list[Rival]] = defaultdict(list)  # by submit and packet
         for rival in (rival for call in capture.calls for rival in call.rivals):
@@ -49,18 +57,22 @@ class Stated:
         for entry in entries:
             self._others[entry.submit].append((entry, edited))
 
-    def start_submit(self, submit: int) -> None:
+    def of_submit(self, submit: int) -> SubmitInputs:
+        """Call once for each submit."""
         draws, others = self._draws.pop(submit, []), self._others.pop(submit, [])
-        self.simple = {draw.packet: draw for draw in draws}
+        found = SubmitInputs({draw.packet: draw for draw in draws}, {}, Counter())
         mixed = {entry.packet for entry, _ in others} | {
             draw.packet
             for draw in draws
-            if draw.element or draw.run is not None or self.simple[draw.packet] is not draw
+            if draw.element or draw.run is not None or found.simple[draw.packet] is not draw
         }
-        self.packets, self._runs = {}, Counter()
         for entry in [*((draw, False) for draw in (draws if mixed else ()) if draw.packet in mixed), *others]:
-            self.simple.pop(entry[0].packet, None)
-            self.packets.setdefault(entry[0].packet, {}).setdefault(entry[0].run, []).append(entry)
+            found.simple.pop(entry[0].packet, None)
+            found.packets.setdefault(entry[0].packet, {}).setdefault(entry[0].run, []).append(entry)
+        return found
+
+    def use(self, inputs: SubmitInputs) -> None:
+        self.simple, self.packets, self._runs = inputs
 
     def take(self, address: int) -> Statements | None:
         """Call once for each run of a packet that is not in `simple`, skipped or not."""

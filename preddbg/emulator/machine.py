@@ -4,12 +4,14 @@ from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import partial
+from typing import NamedTuple
 
 from msgspec.structs import replace
 
 from preddbg.capture.model import Queue, Submit
 from preddbg.emulator.fetch import Fetcher
 from preddbg.emulator.frame import Frame, Target
+from preddbg.emulator.hints import Hints
 from preddbg.emulator.inputs import Stated
 from preddbg.emulator.logic import Logic
 from preddbg.emulator.tally import Tallies
@@ -54,11 +56,21 @@ class StatControl:
     db_mask: int = -1
 
 
+class Holdup(NamedTuple):
+    """A wait that has not ended, so that its submit gives the other queues a turn."""
+
+    test: Comparison
+    queue: int
+    write_count: int  # in the journal when it was first tried
+
+
 class Machine:
     """The command processor as it runs one capture. Handlers read and change it, and it fills the Trace."""
 
-    def __init__(self, trace: Trace) -> None:
+    def __init__(self, trace: Trace, hints: Hints) -> None:
         self.trace = trace
+        self.hints = hints
+        self.turns = trace.turns
         self.chip = trace.chip
         self.count_control_register = self.chip.generation.count_control_register
         self.memory = trace.memory
@@ -89,6 +101,11 @@ class Machine:
         self.predicated: Decision | None = None  # decides one with it; None until it is next needed
         self.interrupted = False  # a handler has changed what runs next, or under which condition
         self.stopped = False
+        self.submit_start = 0  # the first step of the running submit
+        self.hung: Decision | None = None  # the hang that has stopped the running queue
+        self.has_other_queue = False  # with work still to do
+        self.holdup: Holdup | None = None  # set by a wait that gives way, which is then not a step yet
+        self.must_settle = False  # the next packet is a wait that has given way, and no other queue can go on
 
         self.predications = {queue: Predication(self._first_state(queue)) for queue in Queue}
         self.predication = self.predications[Queue.GFX]
@@ -114,12 +131,14 @@ class Machine:
         """The dword that a packet's address names. The low two bits are never part of it."""
         return self.space | address & ~3
 
-    def start_submit(self, index: int, submit: Submit) -> None:
+    def switch_to(self, index: int, submit: Submit) -> None:
+        """Start a submit, or go on with one that was held."""
         self.predications[self.queue] = self.predication
         self.submit = index
         self.queue = submit.queue
         is_compute = submit.queue is Queue.COMPUTE
-        self.sync.turns.start(self.step + 1, is_compute)
+        self.submit_start = self.turns.submit_starts[index]
+        self.hung = self.trace.hang_by(self.step + 1)
         # gfx6's compute queues have a PFP and an ME. Later ones have only a MEC (RADV's radv_cmd_buffer.c).
         has_mec = is_compute and self.chip.generation > Generation.GFX6
         self.on_compute_queue = is_compute and submit.queue_known
@@ -128,7 +147,6 @@ class Machine:
         self.predication_assumes = frozenset({Assumption.COMPUTE_PREDICATES} if has_mec else ())
         self.fetch_reader = ME if has_mec else PFP
         self.read_again = partial(self.memory.words_read, self.fetch_reader)
-        self.stated.start_submit(index)
         self.successors.clear()
 
     def log_read(self, location: int) -> None:
@@ -205,7 +223,7 @@ class Machine:
     ) -> None:
         """Never get past this packet. If it might not run, the run is taken to go on."""
         if ran.runs_for_certain and not self.chip.is_newer:
-            self.trace.hang = self.logic.make(
+            self.hung = self.trace.hangs[self.step] = self.logic.make(
                 Cause.HANG, UNREACHED, assumes=assumes | ran.assumes, evidence=evidence
             )
             self.interrupted = True

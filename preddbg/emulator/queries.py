@@ -78,7 +78,7 @@ def stale_result(m: Machine, result: QueryResult, kind: DumpKind) -> QueryResult
     if old.write is None or not (old.counter or (old.value or 0) >> 31) or has_landed(m, last, ME):
         return None
     # Any dispatch may be a fill. Between submits the CPU may have reset the slot, but a script would show it.
-    may_be_reset = old.write.step < m.trace.submit_starts[-1] and not m.trace.capture.is_script
+    may_be_reset = old.write.step < m.submit_start and not m.trace.capture.is_script
     if may_be_reset or any_between(m.dispatch_steps, old.write.step, last.step):
         return None
     slots = m.trace.slots

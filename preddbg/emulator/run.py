@@ -4,11 +4,13 @@ from dataclasses import replace
 
 from preddbg.capture.inputs import ChipEdit, Edits
 from preddbg.capture.memory import UNPLACED, Moment, Region
-from preddbg.capture.model import Buffer, Capture, Level, Submit
+from preddbg.capture.model import Buffer, Capture, Level
 from preddbg.capture.saved import Saved
 from preddbg.emulator import buffers, limits
 from preddbg.emulator.frame import Frame, Round
+from preddbg.emulator.hints import Hints, hints_from
 from preddbg.emulator.machine import Machine, Predication
+from preddbg.emulator.schedule import Job, Schedule
 from preddbg.emulator.walk import Walker
 from preddbg.progress import Progress, unwatched
 from preddbg.trace.decisions import ALWAYS, Cause, Write
@@ -23,6 +25,7 @@ from preddbg.trace.verdicts import Assumption
 
 _SLICE_DWORDS = 2048
 _SLICE_EFFORT = 12_000  # a few milliseconds
+_MOST_HINTED_PASSES = 3
 _CONSTANT_ENGINE_FLAG = 1  # AMDGPU_IB_FLAG_CE
 _OUTLIVES_SUBMIT = frozenset({Assumption.OUTLIVES_SUBMIT})
 
@@ -36,16 +39,25 @@ def emulate(capture: Capture, progress: Progress = unwatched) -> Trace:
 
 
 def _with_foresight(capture: Capture, progress: Progress) -> Trace:
-    """A memory dump holds each word's last write, and only a first pass tells which write that is."""
+    """Run in as many passes as it takes. Nearly every capture needs just one.
+
+    Only a finished pass tells which write a memory dump shows, which queue ends a wait on unknown memory, and
+    what a queue that runs side by side goes on to write.
+    """
     edits = capture.saved.edits
     only_chip = Edits(edits.of(ChipEdit))
-    # The machine that was dumped ran none of the what-ifs, so neither does the first pass.
+    # The machine that was dumped ran none of the what-ifs, so neither do the passes that look ahead.
     is_edited = edits != only_chip and any(region.moment is not Moment.BEFORE for region in _regions(capture))
-    last = _Pass(replace(capture, saved=Saved(only_chip)) if is_edited else capture, None, progress)
-    last.run()
+    unedited = replace(capture, saved=Saved(only_chip)) if is_edited else capture
+    hints = Hints()
+    last = _Pass(unedited, hints, None, progress).run()
+    for _ in range(_MOST_HINTED_PASSES):
+        if (more := hints_from(last.trace, hints)) == hints:
+            break
+        hints = more
+        last = _Pass(unedited, hints, None, progress).run()
     if is_edited or last.needs_foresight():
-        last = _Pass(capture, last.trace.memory.history, progress)
-        last.run()
+        last = _Pass(capture, hints, last.trace.memory.history, progress).run()
     last.trace.memory.snapshots.finish()
     return last.trace
 
@@ -57,9 +69,11 @@ def _regions(capture: Capture) -> list[Region]:
 class _Pass:
     """One run through a capture's submits."""
 
-    def __init__(self, capture: Capture, foreseen: History | None, progress: Progress) -> None:
+    def __init__(self, capture: Capture, hints: Hints, foreseen: History | None, progress: Progress) -> None:
         self.trace = Trace(capture, foreseen)
-        self._m = Machine(self.trace)
+        self._m = Machine(self.trace, hints)
+        self._schedule = Schedule(self._m)
+        self._loaded_submits = 0
         self._walker = Walker(self._m)
         self._progress = progress
         held = sum(region.size_dwords for region in _regions(capture))
@@ -72,24 +86,30 @@ class _Pass:
         self._next_report_effort = _SLICE_EFFORT
 
     def needs_foresight(self) -> bool:
-        return self.trace.memory.snapshots.wants_foresight or self._m.fetcher.ran_later_contents()
+        wants_foresight = self.trace.memory.snapshots.wants_foresight or bool(self.trace.turns.overlaps)
+        return wants_foresight or self._m.fetcher.ran_later_contents()
 
-    def run(self) -> None:
+    def run(self) -> "_Pass":
         m = self._m
-        for index, submit in enumerate(self.trace.capture.submits):
-            if m.stopped:
-                break
-            self._start_submit(index, submit)
-            for buffer in submit.buffers:
-                if not m.stopped:
-                    self._enter(buffer)
-                    self._walk_to_the_end()
-        while m.frames:
-            buffers.leave(m)
+        while not m.stopped and (turn := self._schedule.next_job()):
+            job, m.must_settle = turn
+            self._start_turn(job)
+            self._walk_to_the_end()
+            while not m.holdup and not m.stopped and (buffer := next(job.buffers, None)):
+                self._enter(buffer)
+                self._walk_to_the_end()
+            job.holdup, m.holdup = m.holdup, None
+            if not job.holdup and not m.stopped:
+                self._finish(job)
+        for frames in (m.frames, *(job.frames for job in self._schedule.held)):
+            m.frames = frames
+            while m.frames:
+                buffers.leave(m)
+        return self
 
     def _walk_to_the_end(self) -> None:
         m = self._m
-        while m.frames and not m.stopped:
+        while m.frames and not m.stopped and not m.holdup:
             frame = m.frames[-1]
             start = frame.position
             self._walker.walk(_SLICE_DWORDS)
@@ -108,24 +128,49 @@ class _Pass:
         weighted += limits.WORK_EFFORT * len(trace.work) + limits.LOOK_BACK_EFFORT * trace.memory.look_backs
         return self._m.step + weighted + self._m.fetcher.effort
 
-    def _start_submit(self, index: int, submit: Submit) -> None:
-        m, trace = self._m, self.trace
-        if not index or trace.capture.submits[index - 1].drains:
-            m.sync.settled.append(m.step)
-        trace.submit_starts.append(m.step + 1)
-        m.start_submit(index, submit)
-        self._carry_predication(m.predications[submit.queue])
-        if submit.fragment and index:
+    def _start_turn(self, job: Job) -> None:
+        m = self._m
+        is_first = job.inputs is None
+        job.holdup = None
+        m.turns.start(m.step + 1, job.index, is_first=is_first)
+        for held in self._schedule.held:
+            m.turns.overlap(job.index, held.index)
+        m.switch_to(job.index, job.submit)
+        m.frames = job.frames
+        m.has_other_queue = self._schedule.has_other_queue
+        job.inputs = job.inputs or m.stated.of_submit(job.index)
+        m.stated.use(job.inputs)
+        self._carry_predication(m.predications[m.queue], is_first=is_first)
+        if not is_first:
+            return
+        if job.submit.fragment and job.index:
             self._implied_step(Filler.GAP)
             m.note(IncidentKind.GAP)
-            m.lose_track(trace.hang or ALWAYS)
+            m.lose_track(m.hung or ALWAYS)
             buffers.leave(m)
-        for region in submit.memory + (trace.capture.attached if index == 0 else ()):
-            self._load(region)
+        self._load_memory_up_to(job.index)
 
-    def _carry_predication(self, state: Predication) -> None:
+    def _finish(self, job: Job) -> None:
+        m = self._m
+        self._schedule.finish(job)
+        m.turns.submit_ends[job.index] = m.step + 1
+        if job.submit.drains and self._schedule.held:
+            m.sync.settled_by_queue[m.turns.queues[job.index]].append(m.step)
+        elif job.submit.drains and self._schedule.has_work:
+            m.sync.settled.append(m.step)
+
+    def _load_memory_up_to(self, index: int) -> None:
+        """The CPU has written each submit's starting memory by the time that it sends a later one."""
+        capture = self.trace.capture
+        while self._loaded_submits <= index:
+            attached = () if self._loaded_submits else capture.attached
+            for region in capture.submits[self._loaded_submits].memory + attached:
+                self._load(region)
+            self._loaded_submits += 1
+
+    def _carry_predication(self, state: Predication, *, is_first: bool) -> None:
         m, decision = self._m, state.decision
-        if decision.cause in (Cause.PREDICATE, Cause.EITHER):
+        if is_first and decision.cause in (Cause.PREDICATE, Cause.EITHER):
             decision = m.logic.through(Cause.CARRIED, decision, _OUTLIVES_SUBMIT)
         m.predication = Predication(decision, state.condition, state.pending, state.absent)
         self.trace.predicate_steps.append(m.step + 1)
@@ -150,7 +195,7 @@ class _Pass:
         ring = Frame(UNPLACED, 0, Level.RING, Entry.IMPLIED)
         self._m.frames.append(ring)
         self._walker.open_segment(ring, ())
-        self._walker.record(filler, 0, self.trace.hang or ALWAYS)
+        self._walker.record(filler, 0, self._m.hung or ALWAYS)
         return ring
 
     def _enter(self, buffer: Buffer) -> None:

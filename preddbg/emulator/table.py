@@ -4,7 +4,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 from preddbg.capture.model import Queue
-from preddbg.emulator import buffers, events, predication, ranges, registers, transfers, waits, work
+from preddbg.emulator import barriers, buffers, events, predication, ranges, registers, transfers, waits, work
 from preddbg.emulator.machine import Dwords, Machine
 from preddbg.pm4.chips import Chip, Generation
 from preddbg.pm4.forms import Form, form_of
@@ -85,7 +85,7 @@ _MULTI_DRAW = Handler(work.multi_draw, needs=())
 _SET_CONTEXT_REG = Handler(registers.set_context_reg, needs=())
 _REGISTER_PAIRS = Handler(registers.set_context_reg_pairs, Machine.lose_count_control)
 _LOAD_CONTEXT_REG = Handler(registers.load_context_reg, Machine.lose_count_control)
-_END_OF_PIPE = Handler(waits.end_of_pipe, needs=("event", "address", "data_sel"))
+_END_OF_PIPE = Handler(barriers.end_of_pipe, needs=("event", "address", "data_sel"))
 _WAIT = Handler(waits.wait_reg_mem, Machine.lose_sync, needs=("function", "address", "reference", "mask"))
 _GENERATED_WORK = Handler(work.generated_work, needs=())
 _INDIRECT_DRAW = Handler(work.indirect_draw, needs=())
@@ -135,15 +135,15 @@ _HANDLERS = {
     "COPY_DW": Handler(transfers.copy_dw),
     "TIMESTAMP": Handler(transfers.timestamp),
     "EVENT_WRITE_EOP": _END_OF_PIPE,
-    "EVENT_WRITE_EOS": Handler(waits.event_write_eos),
+    "EVENT_WRITE_EOS": Handler(barriers.event_write_eos),
     "RELEASE_MEM": _END_OF_PIPE,
     "WAIT_REG_MEM": _WAIT,
     "WAIT_REG_MEM64": _WAIT,
-    "PFP_SYNC_ME": Handler(waits.pfp_sync_me, needs=()),
+    "PFP_SYNC_ME": Handler(barriers.pfp_sync_me, needs=()),
     "SURFACE_SYNC": Handler(
-        waits.cache_sync, Machine.lose_sync, needs=("engine", "coher_size", "coher_base")
+        barriers.cache_sync, Machine.lose_sync, needs=("engine", "coher_size", "coher_base")
     ),
-    "ACQUIRE_MEM": Handler(waits.cache_sync, Machine.lose_sync),
+    "ACQUIRE_MEM": Handler(barriers.cache_sync, Machine.lose_sync),
     "SET_CONTEXT_REG": _SET_CONTEXT_REG,
     "SET_CONTEXT_REG_INDEX": _SET_CONTEXT_REG,
     "SET_CONTEXT_REG_PAIRS": _REGISTER_PAIRS,

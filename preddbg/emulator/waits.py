@@ -1,101 +1,152 @@
-"""Fences, waits and cache flushes: what orders a write before a read, and what can hang."""
+"""WAIT_REG_MEM: whether a wait ends, what ends it, and what that shows to have finished."""
 
-from bisect import bisect_right
 from itertools import product, takewhile
 
+from msgspec.structs import replace
+
 from preddbg.capture.model import Level
-from preddbg.emulator.compare import DWORD, assumptions_of, make_test, passes, truth_of
-from preddbg.emulator.machine import Dwords, Machine
-from preddbg.emulator.transfers import UNKNOWN_CONTENT, values_in
-from preddbg.pm4.enums import Compare, Engine, Event
+from preddbg.emulator.barriers import FINISHED_BEFORE, note_finished
+from preddbg.emulator.compare import assumptions_of, make_test, passes, truth_of
+from preddbg.emulator.machine import Dwords, Holdup, Machine
+from preddbg.pm4.enums import Compare, Engine
 from preddbg.pm4.forms import Form
 from preddbg.trace.counters import CounterDump, DumpKind
-from preddbg.trace.decisions import Comparison, Decision, Word
+from preddbg.trace.decisions import Comparison, Decision, Word, Write
 from preddbg.trace.engines import POLL, Reader, Use, Writer
 from preddbg.trace.incidents import IncidentKind
-from preddbg.trace.sync import SLOW_WRITERS, WriteBack, any_between
+from preddbg.trace.locations import after, during
+from preddbg.trace.side_by_side import possible_writes
+from preddbg.trace.sync import any_between
+from preddbg.trace.turns import Handover
 from preddbg.trace.verdicts import Assumption
+from preddbg.trace.waits import Wait, WaitOutcome, is_flipped
 
-_RACING_POLL = Reader(use=Use.AWAITED)
-_MOST_DBS = 24
-_PWS_STAGE_PFP, _PWS_STAGE_ME = 4, 5
-_PWS_COUNTERS = {0: Writer.END_OF_PIPE, 1: Writer.PS_DONE, 2: Writer.CS_DONE}
-_EOS_GDS, _EOS_DATA = 1, 2  # EVENT_WRITE_EOS's commands
 _MEMORY_SPACE = 1
-_RELEASE_TO_L2 = 1
-_EVENT_WRITERS: dict[int, Writer] = {Event.CS_DONE: Writer.CS_DONE, Event.PS_DONE: Writer.PS_DONE}
-
-# What is known to have finished once a write of each kind has been seen.
-_FINISHED_BEFORE = {
-    Writer.END_OF_PIPE: SLOW_WRITERS,
-    Writer.CS_DONE: (Writer.CS_DONE, Writer.DISPATCH),
-    Writer.PS_DONE: (Writer.PS_DONE, Writer.DRAW),
-    **{writer: (writer,) for writer in (Writer.COUNTERS, Writer.DMA, Writer.ME_UNCONFIRMED)},
-}
-
-
-def end_of_pipe(m: Machine, form: Form, packet: Dwords, ran: Decision) -> None:
-    """EVENT_WRITE_EOP and RELEASE_MEM: a write that is made once the work before it is done."""
-    writer = _EVENT_WRITERS.get(form.event.read(packet), Writer.END_OF_PIPE)
-    if ran.runs_for_certain:
-        if form.has("pws_enable") and form.pws_enable.read(packet):
-            m.awaitable_events[writer].append(m.step)
-        if form.tc_wb.read(packet) or form.tc.read(packet) or form.gl2_wb.read(packet):
-            m.flushing_steps.append(m.step)
-    location, select = m.location(form.address.read(packet)), form.data_sel.read(packet)
-    if select in (1, 2):  # the number of dwords
-        in_l2 = form.has("dst_sel") and form.dst_sel.read(packet) == _RELEASE_TO_L2
-        m.write(location, select, writer, values_in(form.value, packet)[:select], ran, in_l2=in_l2)
-    elif select:
-        m.write(location, 2, writer, UNKNOWN_CONTENT, ran)  # a clock
-
-
-def event_write_eos(m: Machine, form: Form, packet: Dwords, ran: Decision) -> None:
-    location, command = m.location(form.address.read(packet)), form.command.read(packet)
-    writer = _EVENT_WRITERS.get(form.event.read(packet), Writer.END_OF_PIPE)
-    if command == _EOS_DATA:
-        m.write(location, 1, writer, values_in(form.value, packet), ran)
-    elif command == _EOS_GDS:
-        m.write(location, form.gds_dwords.read(packet), writer, UNKNOWN_CONTENT, ran)
-    else:
-        m.write(location, 1, writer, UNKNOWN_CONTENT, ran)
+_MOST_DBS = 24
+_MOST_WRITES = 16  # to the awaited word, that are searched for another queue's
+_RACING_POLL = Reader(use=Use.AWAITED)
 
 
 def wait_reg_mem(m: Machine, form: Form, packet: Dwords, ran: Decision) -> None:
     """Both widths."""
+    must_settle, m.must_settle = m.must_settle, False
     if not ran.may_run:
         return
     if form.space.read(packet) == _MEMORY_SPACE:
         location = m.location(form.address.read(packet))
-        words = tuple(m.read(location + 4 * index, POLL) for index in range(len(form.reference.dwords)))
-        if test := make_test(words, form, packet):
-            _wait_for(m, test, ran)
+        locations = range(location, location + 4 * len(form.reference.dwords), 4)
+        words = tuple(m.memory.read(each, during(m.step), POLL) for each in locations)
+        test = make_test(words, form, packet)
+        if test and not must_settle and _gives_way(m, test):
+            m.holdup = Holdup(test, m.turns.queue_at(m.step), len(m.memory.journal.writes))
+            m.interrupted = True
+            return
+        for each in locations:
+            m.log_read(each)
+        if test:
+            _settle(m, test, ran)
     if form.engine.read(packet) == Engine.PFP and ran.runs_for_certain:
         m.sync.pfp_syncs.append(m.step)
 
 
-def _wait_for(m: Machine, test: Comparison, ran: Decision) -> None:
-    truth = truth_of(test)
-    fails = truth.value is False and truth.race is None
-    if fails and (dump := _dump_that_may_cover(m, test.words[0])):
-        _finished(m, dump.step, Writer.COUNTERS)
-    elif fails and m.frames[-1].level is not Level.RING:  # the ring waits for what we cannot see
+def _gives_way(m: Machine, test: Comparison) -> bool:
+    """Whether another queue should run first, since it may be what ends this wait."""
+    if not m.has_other_queue or m.frames[-1].level is Level.RING or _is_flip_label(m, test):
+        return False
+    value = truth_of(test).value
+    return value is False or (value is None and (m.submit, test.words[0].location) in m.hints.handovers)
+
+
+def is_over(m: Machine, holdup: Holdup) -> bool:
+    """Whether another queue has since written something that ends a wait, or that may."""
+    journal = m.memory.journal
+    is_written = any(
+        journal.latest(word.location, len(journal.writes)) >= holdup.write_count for word in holdup.test.words
+    )
+    return is_written and truth_of(_read_again(m, holdup.test)).value is not False
+
+
+def may_end(m: Machine, holdup: Holdup) -> bool:
+    return _judged(m, _read_again(m, holdup.test), holdup.queue).outcome is not WaitOutcome.FAILS
+
+
+def _read_again(m: Machine, test: Comparison) -> Comparison:
+    return replace(
+        test, words=tuple(m.memory.read(word.location, after(m.step), POLL) for word in test.words)
+    )
+
+
+def _settle(m: Machine, test: Comparison, ran: Decision) -> None:
+    wait = m.trace.waits[m.step] = _judged(m, test, m.turns.queue_at(m.step))
+    if wait.outcome is WaitOutcome.FLIP:
+        return
+    if wait.outcome in (WaitOutcome.PASSES, WaitOutcome.UNKNOWN):
+        if ran.runs_for_certain:
+            _learn_from(m, test)
+    elif dump := _dump_that_may_cover(m, test.words[0]):
+        m.trace.waits[m.step] = Wait(test, WaitOutcome.UNKNOWN)
+        note_finished(m, dump.step, Writer.COUNTERS)
+    elif m.frames[-1].level is Level.RING:  # the ring waits for what we cannot see
+        m.trace.waits[m.step] = Wait(test, WaitOutcome.UNKNOWN)
+    else:
         m.note(IncidentKind.WAIT_FAILS, test.words[0].location, evidence=test)
-        if not _may_end(m, test):
-            assumes = assumptions_of(test)
-            m.hang(ran, test, assumes | {Assumption.NO_OUTSIDE_WRITE})
-    elif ran.runs_for_certain:
-        _learn_from(m, test)
+        if wait.outcome is WaitOutcome.FAILS:
+            m.hang(ran, test, assumptions_of(test) | {Assumption.NO_OUTSIDE_WRITE})
+        elif wait.rescuer and m.turns.queue_at(wait.rescuer.step) != m.turns.queue_at(m.step):
+            m.turns.overlap(m.submit, m.turns.submit_at(wait.rescuer.step))
 
 
-def _may_end(m: Machine, test: Comparison) -> bool:
-    """Whether a wait that fails in order could end all the same."""
+def _judged(m: Machine, test: Comparison, queue: int) -> Wait:
+    truth = truth_of(test)
+    if truth.value:
+        return Wait(test, WaitOutcome.PASSES)
+    if _is_flip_label(m, test):
+        return Wait(test, WaitOutcome.FLIP)
+    if truth.value is None or truth.race:
+        return Wait(test, WaitOutcome.UNKNOWN)
+    if rescuer := _other_queues_write(m, test, queue):
+        return Wait(test, WaitOutcome.MAY_FAIL, rescuer)
     write = test.words[0].write
-    if any_between(m.suspects.unknown_packets, write.step if write else 0, m.step):
-        return True  # a console's own packet may make the write
-    # The poll may come before a slow write has replaced a value that passes.
-    options = ({word.value, *m.read(word.location, _RACING_POLL).others} for word in test.words)
-    return any(passes(test, option) for option in product(*options))
+    if any_between(m.suspects.unknown_packets, write.step if write else 0, m.step + 1):
+        return Wait(test, WaitOutcome.MAY_FAIL)  # a console's own packet may make the write
+    # The poll may come before a slow write has replaced a value that passes, or an earlier write may land
+    # last.
+    racing = [m.memory.read(word.location, word.tick, _RACING_POLL) for word in test.words]
+    if any(passes(test, option) for option in product(*({word.value, *word.others} for word in racing))):
+        hazard = racing[0].hazard
+        return Wait(test, WaitOutcome.MAY_FAIL, hazard.write if hazard and hazard.later_write else None)
+    return Wait(test, WaitOutcome.FAILS)
+
+
+def _could_pass(m: Machine, test: Comparison, write: Write) -> bool:
+    values = (
+        m.memory.stored_value(write, word.location) if write.covers(word.location) else None
+        for word in test.words
+    )
+    return passes(test, list(values)) is not False
+
+
+def _other_queues_write(m: Machine, test: Comparison, queue: int) -> Write | None:
+    """A write by another queue that passes the test, and that this queue has not already waited for."""
+    if m.turns.queue_count == 1:
+        return None
+    for _, write in zip(range(_MOST_WRITES), m.memory.journal.history(test.words[0].location), strict=False):
+        if write.writer is Writer.CPU:
+            break
+        is_spent = any(each.write_step == write.step for each in m.turns.handovers[-_MOST_WRITES:])
+        if m.turns.queue_at(write.step) != queue and not is_spent and _could_pass(m, test, write):
+            return write
+    return None
+
+
+def _is_flip_label(m: Machine, test: Comparison) -> bool:
+    """Whether the display ends this wait. A PS4 title sets a buffer's label, flips, and later waits for 0."""
+    word = test.words[0]
+    if not passes(test, [0] * len(test.words)):
+        return False
+    return word.location in m.hints.flip_labels or (
+        word.write is not None and is_flipped(m.trace.steps, word.write)
+    )
 
 
 def _dump_that_may_cover(m: Machine, word: Word) -> CounterDump | None:
@@ -111,53 +162,34 @@ def _dump_that_may_cover(m: Machine, word: Word) -> CounterDump | None:
 
 
 def _learn_from(m: Machine, test: Comparison) -> None:
-    """A wait that only a late write can end shows that the work before that write has finished."""
+    """A wait that only one write can end shows that the write, and the work before it, has finished."""
     write = test.words[0].write
-    if write is None or test.function is Compare.ALWAYS or write.writer not in _FINISHED_BEFORE:
+    if write is None or write.writer is Writer.CPU or test.function is Compare.ALWAYS:
+        return
+    if m.turns.queue_at(write.step) != m.turns.queue_at(m.step):
+        _note_handover(m, test)
+    if write.writer not in FINISHED_BEFORE:
         return
     before = [m.memory.read(word.location, write.tick, POLL) for word in test.words]
     # An earlier dump has left its valid bit set, which is all that a wait on a counter looks for.
-    stale = before[0].counter is not None and before[0].counter.dump.step >= m.trace.submit_starts[-1]
+    stale = before[0].counter is not None and before[0].counter.dump.step >= m.submit_start
     if not stale and not passes(test, [word.value for word in before]):
-        _finished(m, write.step, write.writer)
+        note_finished(m, write.step, write.writer)
 
 
-def _finished(m: Machine, step: int, writer: Writer) -> None:
-    for earlier in _FINISHED_BEFORE[writer]:
-        m.sync.waits[earlier].add(m.step, step)
-    flushes = bisect_right(m.flushing_steps, step)
-    if flushes and writer in (Writer.END_OF_PIPE, Writer.CS_DONE, Writer.PS_DONE):
-        m.sync.write_backs.append(WriteBack(m.step, m.flushing_steps[flushes - 1]))
+def _note_handover(m: Machine, test: Comparison) -> None:
+    """If every write that could end the wait is one other queue's, the first of them has happened."""
+    possible = possible_writes(m.memory.history, test.words[0].location, m.step)
+    # What the word held before any write is taken not to pass, as for a fence.
+    passing = [
+        write
+        for write in possible
+        if write and _could_pass(m, test, write) and not _is_absent(m, write, test)
+    ]
+    queues = {None if write.writer is Writer.CPU else m.turns.queue_at(write.step) for write in passing}
+    if len(queues) == 1 and queues.isdisjoint({None, m.turns.queue_at(m.step)}):
+        m.turns.handovers.append(Handover(min(write.step for write in passing), m.step))
 
 
-def pfp_sync_me(m: Machine, form: Form, packet: Dwords, ran: Decision) -> None:
-    if m.on_mec:
-        m.hang_compute_queue(ran)
-    elif ran.runs_for_certain:
-        m.sync.pfp_syncs.append(m.step)
-
-
-def cache_sync(m: Machine, form: Form, packet: Dwords, ran: Decision) -> None:
-    """SURFACE_SYNC and ACQUIRE_MEM."""
-    if not ran.runs_for_certain:
-        return
-    if form.has("pws_ena") and form.pws_ena.read(packet):
-        _pixel_wait(m, form, packet)
-    elif not form.engine.read(packet):  # here 0 is PFP
-        m.sync.pfp_syncs.append(m.step)
-    if form.tc_wb.read(packet) or form.tc.read(packet) or (form.has("gl2_wb") and form.gl2_wb.read(packet)):
-        base, size = form.coher_base.read(packet), form.coher_size.read(packet)  # in units of 256 bytes
-        limits = () if size & DWORD == DWORD else (base << 8, base + size << 8)
-        m.sync.write_backs.append(WriteBack(m.step, m.step, *limits))
-
-
-def _pixel_wait(m: Machine, form: Form, packet: Dwords) -> None:
-    """From gfx11 on, ACQUIRE_MEM can wait for an earlier RELEASE_MEM of one kind, with no fence in memory."""
-    stage = form.stage.read(packet)
-    if stage not in (_PWS_STAGE_PFP, _PWS_STAGE_ME):
-        return  # it holds a later part of the pipeline, and not the command processor
-    writer, events_back = _PWS_COUNTERS.get(form.counter.read(packet)), form.events_back.read(packet)
-    if writer is not None and events_back < len(m.awaitable_events[writer]):
-        _finished(m, m.awaitable_events[writer][-1 - events_back], writer)
-    if stage == _PWS_STAGE_PFP:
-        m.sync.pfp_syncs.append(m.step)
+def _is_absent(m: Machine, write: Write, test: Comparison) -> bool:
+    return write.writer is Writer.CPU and m.memory.stored_value(write, test.words[0].location) is None

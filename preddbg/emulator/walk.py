@@ -52,6 +52,22 @@ class Walker:
             end = min([frame.size_dwords, *(open_range.end for open_range in frame.ranges)])
             if not self._ordinary_packets(frame, dwords, end, min(end, frame.position + budget_dwords)):
                 self._odd_packet(frame, dwords, end)
+            if m.holdup:
+                self._take_back_step(frame)
+
+    def _take_back_step(self, frame: Frame) -> None:
+        """A wait that gives way is a step only once it ends, when the panels can show what ended it."""
+        m, steps = self._m, self._steps
+        steps.headers.pop()
+        steps.decision_indices.pop()
+        frame.position = steps.offsets_dwords.pop()
+        if steps.segment_starts[-1] == m.step:
+            steps.segment_starts.pop()
+            steps.segments.pop()
+        if frame.visit and frame.visit.first_step == m.step:
+            steps.visits.pop()
+            frame.visit = None
+        m.step -= 1
 
     def _resume(self, frame: Frame) -> Dwords:
         m = self._m
@@ -62,7 +78,7 @@ class Walker:
             )
         self.open_segment(frame, frame.dwords)
         frame.ranges = [open_range for open_range in frame.ranges if open_range.end > frame.position]
-        m.plain = m.trace.hang or ranges.in_ranges(m, frame, frame.scope)
+        m.plain = m.hung or ranges.in_ranges(m, frame, frame.scope)
         m.predicated, m.interrupted = None, False
         return frame.dwords
 
@@ -236,4 +252,4 @@ class Walker:
             is_omission = (m.submit, address_of(location)) in m.stated.omissions and set(
                 (frame.dwords or ())[frame.position - size : frame.position]
             ) == {UNKNOWN_DWORD}
-            m.lose_track(m.plain if inside else m.trace.hang or frame.scope, keeps_predicate=is_omission)
+            m.lose_track(m.plain if inside else m.hung or frame.scope, keeps_predicate=is_omission)

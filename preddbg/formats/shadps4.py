@@ -109,4 +109,5 @@ def _add(builder: CaptureBuilder, files: list[_File], fragment: bool) -> None:
         buffers += (replace(buffer, level_known=True) for buffer in own)
         regions += memory
     named = bool(_NAME.search(files[0].dump.name))
-    builder.submits.append(Submit(tuple(buffers), tuple(regions), files[0].queue, named, fragment))
+    _, queue, ring = _submit_key(files[0])
+    builder.submits.append(Submit(tuple(buffers), tuple(regions), queue, named, fragment, ring=ring))

@@ -62,4 +62,5 @@ class Need(Enum):
     WRITE_CONFIRM = "wr_confirm on the write"
     WRITE_BACK = "an L2 write-back (SURFACE_SYNC with TC)"
     GL2_WRITE_BACK = "an L2 write-back (ACQUIRE_MEM with GL2_WB)"
+    QUEUE_WAIT = "a wait for the other queue (WAIT_REG_MEM on a label that it writes afterwards)"
     PFP_SYNC = "PFP_SYNC_ME"

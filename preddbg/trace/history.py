@@ -1,6 +1,5 @@
 """What one pass of the emulator has recorded that bears on the contents of memory."""
 
-from bisect import bisect_right
 from dataclasses import dataclass, field
 from functools import cached_property
 
@@ -10,6 +9,7 @@ from preddbg.trace.logs import ReadLog
 from preddbg.trace.steps import Steps
 from preddbg.trace.suspects import Suspects
 from preddbg.trace.sync import Sync
+from preddbg.trace.turns import Turns
 
 
 @dataclass(eq=False)
@@ -21,35 +21,35 @@ class History:
     sync: Sync
     suspects: Suspects
     read_log: ReadLog
-    submit_starts: list[int]
-    _first_steps: dict[int, dict[int, int]] = field(default_factory=dict)  # by submit, and then by location
+    turns: Turns
+    _first_steps: dict[int, dict[tuple[int, int], int]] = field(default_factory=dict)  # by submit and place
 
-    def submit_at(self, step: int) -> int:
-        return max(bisect_right(self.submit_starts, step) - 1, 0)
-
-    def steps_of(self, submit: int) -> range:
-        """The steps of a submit, as far as it has run."""
-        starts = self.submit_starts
-        return range(starts[submit], starts[submit + 1] if submit + 1 < len(starts) else len(self.steps))
+    def end_of(self, submit: int) -> int:
+        """The step after a submit's last, as far as it has run."""
+        return self.turns.submit_ends.get(submit, len(self.steps))
 
     def step_like(self, other: "History", step: int) -> int | None:
         """Find here the step of another pass, in which a loop or a generated IB may have gone differently.
 
         Where the packet cannot be found, give its submit's first step, so that all of that counts as later.
         """
-        submit = other.submit_at(step)
-        if submit >= len(self.submit_starts):
+        submit = other.turns.submit_at(step)
+        if submit >= len(self.turns.submit_starts):
             return None
-        own = self.steps_of(submit)
+        start = self.turns.submit_starts[submit]
         if not 0 <= step < len(other.steps):
-            return own.start
+            return start
         location = other.steps.location(step)
-        same_place = own.start + step - other.submit_starts[submit]
-        if same_place in own and self.steps.location(same_place) == location:
+        same_place = start + step - other.turns.submit_starts[submit]
+        if same_place < len(self.steps) and self._place(same_place) == (submit, location):
             return same_place
         if submit not in self._first_steps:
-            self._first_steps[submit] = {self.steps.location(each): each for each in reversed(own)}
-        return self._first_steps[submit].get(location, own.start)
+            steps = reversed(range(start, self.end_of(submit)))
+            self._first_steps[submit] = {self._place(each): each for each in steps}
+        return self._first_steps[submit].get((submit, location), start)
+
+    def _place(self, step: int) -> tuple[int, int]:
+        return self.turns.submit_at(step), self.steps.location(step)
 
     def last_read(self, location: int) -> int:
         """The last step that reads a dword, or -1. For a finished pass only."""

@@ -29,7 +29,7 @@ class IncidentKind(Enum):
     NULL_CALL = auto()  # a call or a chain to address 0
     TYPE0 = auto()  # the first type-0 header in a buffer, where no driver sends them
     GENERATED_IB = auto()  # a call to memory that the dispatch at related_step was handed
-    WAIT_FAILS = auto()  # evidence; the hang is certain only if Trace.hang is at this step
+    WAIT_FAILS = auto()  # evidence; the hang is certain only if Trace.hangs has this step
     ELEMENT_LIMIT = auto()  # a multi-draw has more elements than are listed
     STEP_LIMIT = auto()  # the run was cut short here
 

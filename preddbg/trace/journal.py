@@ -73,6 +73,11 @@ class Journal:
         index = self.latest(location, self.count_before(tick))
         return self.writes[index] if index >= 0 else None
 
+    def written_at(self, step: int) -> Write | None:
+        """The first write that the packet at this step makes."""
+        index = self.count_before(2 * step + 1)
+        return self.writes[index] if index < len(self.writes) and self._ticks[index] == 2 * step + 1 else None
+
     def first_from(self, location: int, tick: int) -> Write | None:
         """The first write to a dword at this tick or later."""
         first, counts = self.count_before(tick), range(len(self.writes) + 1)

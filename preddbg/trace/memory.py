@@ -10,6 +10,8 @@ write
 3. Doubt the word if a suspect has run since then. Its value becomes unknown, and the old value its lean.
 4. If it is still unknown, use a later dump, unless a write or a suspect lies between the read and that dump.
 
+Between the last two, the writes of a queue that runs side by side can make it a race.
+
 For example, a word starts as 0, and the memory dumped after the run has 1:
 
     step 1  DISPATCH_DIRECT, whose writes are not stated
@@ -44,9 +46,10 @@ from preddbg.trace.decisions import (
     Word,
     Write,
 )
-from preddbg.trace.engines import SHADERS, SHOWN, Reader, Use, Writer
+from preddbg.trace.engines import SHADERS, SHOWN, Need, Reader, Use, Writer
 from preddbg.trace.history import History
-from preddbg.trace.locations import ADDRESS_BITS, address_of, during, last_step_by
+from preddbg.trace.locations import ADDRESS_BITS, address_of, during, last_step_by, step_of
+from preddbg.trace.side_by_side import possible_writes, unordered_dispatch
 from preddbg.trace.snapshots import Earlier, Later, Snapshots, dword_in
 from preddbg.trace.suspects import Suspected
 from preddbg.trace.sync import any_between
@@ -70,6 +73,7 @@ class Memory:
         self.snapshots = Snapshots(capture, history, foreseen)
         self.edits = {word.address: word.value for word in capture.saved.edits.of(WordEdit)}
         self.has_snapshots = bool(self.snapshots)
+        self._has_overlaps = foreseen is not None and bool(foreseen.turns.overlaps)
         self.rivals: dict[int, Sequence[Rival]] = {}  # by the step of the read
         self.look_backs = 0  # the costly reads so far, which count against the limit on a run
         self._has_what_ifs = bool(capture.saved.edits)
@@ -79,6 +83,8 @@ class Memory:
         word = self._from_the_past(location, tick, reader, depth)
         if self.rivals and reader.can_race:
             word = self._with_rivals(word, reader, depth)
+        if self._has_overlaps and reader.can_race:
+            word = self._with_other_queues(word, reader, depth)
         return self._with_later_dump(word, reader) if self.has_snapshots else word
 
     def plain_value(
@@ -87,7 +93,7 @@ class Memory:
         """A short cut for the running step: what `read` finds, if that has no doubt, race or assumption."""
         writes = self.journal.writes
         index = self.journal.latest(location, len(writes))
-        if index < 0 or self.has_snapshots or self.edits or self.rivals:
+        if index < 0 or self.has_snapshots or self.edits or self.rivals or self._has_overlaps:
             return None
         write = writes[index]
         if write.tick <= 2 * self.suspects.last_step + 1:
@@ -108,13 +114,17 @@ class Memory:
             self.read(predicate.location + each, during(predicate.step), reader) for each in offsets_bytes
         )
 
+    def stored_value(self, write: Write, location: int) -> int | None:
+        """What a write puts in a dword, if that is known."""
+        return self._stored(write, location, write.tick + 1, MAX_LOOK_BACK).value
+
     def suspected(self, *words: Word) -> Suspected:
         """What may have changed any of these words."""
         return self.suspects.behind(word.doubted for word in words if word.doubted)
 
     def before_submit(self, word: Word) -> int | None:
         """What a word held at the start of the submit that reads it, unless a packet has written it since."""
-        start = self.history.submit_starts[self.history.submit_at(last_step_by(word.tick))]
+        start = self.history.turns.submit_starts[self.history.turns.submit_at(last_step_by(word.tick))]
         if word.write and word.write.tick >= during(start):
             return None
         return self._from_the_past(word.location, during(start), SHOWN, MAX_LOOK_BACK).value
@@ -180,11 +190,7 @@ class Memory:
         for _ in range(_MAX_OVERTAKEN):
             index = self.journal.latest(location, index)
             earlier = self.journal.writes[index] if index >= 0 else None
-            if (
-                earlier is None
-                or earlier.writer is _CPU
-                or not self.sync.may_be_in_flight(earlier, write.step)
-            ):
+            if earlier is None or earlier.writer is _CPU or self.sync.is_settled(earlier.step, write.step):
                 break
             if missing := self.sync.missing_between(earlier, write, location):
                 return Hazard(earlier, step, missing, later_write=write)
@@ -254,13 +260,51 @@ class Memory:
     def _with_rivals(self, word: Word, reader: Reader, depth: int) -> Word:
         for rival in self.rivals_of(word):
             word = _raced(word, replace(word, value=rival.value), Race.NO_BARRIER)
-            if rival.writer_submit is not None and rival.writer_submit < len(self.history.submit_starts):
-                count = self.journal.count_before(during(self.history.submit_starts[rival.writer_submit]))
+            if rival.writer_submit is not None and rival.writer_submit < len(
+                self.history.turns.submit_starts
+            ):
+                count = self.journal.count_before(
+                    during(self.history.turns.submit_starts[rival.writer_submit])
+                )
                 index = self.journal.latest(word.location, count)
                 word = _raced(
                     word, self._written(word.location, word.tick, reader, index, depth), Race.NO_BARRIER
                 )
         return word
+
+    def _with_other_queues(self, word: Word, reader: Reader, depth: int) -> Word:
+        """Allow for the writes of a queue that runs side by side, listed before the read or after it."""
+        future, tick = self.snapshots.foreseen, self.snapshots.foreseen_tick(word.tick)
+        if future is None or tick is None or word.origin is Origin.EDITED:
+            return word
+        step = step_of(tick)
+        if reader.use is Use.WORD and (dispatch := unordered_dispatch(future, step)) is not None:
+            doubt = Doubt(
+                dispatches=range(dispatch, dispatch + 1),
+                draws=range(0),
+                gaps=range(0),
+                unknown_packets=range(0),
+            )
+            word = replace(word, value=None, is_nonzero=False, doubted=word.doubted or doubt)
+        possible = possible_writes(future, word.location, step, reader)
+        rivals = [
+            write
+            for write in possible
+            if write and write.writer is not _CPU and future.turns.are_side_by_side(write.step, step)
+        ]
+        if len(possible) == 1 or not rivals:
+            return word
+        raced = word
+        for write in possible:
+            # Another queue may have decided its writes otherwise in this pass, unless they are spelt out.
+            is_spelt_out = write is not None and isinstance(write.content, tuple | Region)
+            value = self.stored_value(write, word.location) if write and is_spelt_out else None
+            raced = _raced(raced, replace(word, value=value), Race.NO_BARRIER)
+        return (
+            replace(raced, hazard=Hazard(rivals[0], word.step, (Need.QUEUE_WAIT,)))
+            if raced.race and not word.race
+            else raced
+        )
 
     def _with_later_dump(self, word: Word, reader: Reader) -> Word:
         """Stage 4."""

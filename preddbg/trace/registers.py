@@ -10,6 +10,7 @@ from preddbg.pm4.registers import RegisterField, register_name
 from preddbg.trace.columns import ABSENT, Column, Columns, distinct
 from preddbg.trace.logs import ALL_BITS
 from preddbg.trace.register_writes import END_OF_REGISTERS, RegisterWrites, Writes
+from preddbg.trace.turns import Turns
 
 _STEP_BITS = 32
 _STEP_MASK = (1 << _STEP_BITS) - 1
@@ -29,13 +30,11 @@ class RegisterValue(NamedTuple):
 class Registers:
     """Answers questions about registers. One that is about a single register reads only its writes."""
 
-    def __init__(
-        self, writes: RegisterWrites, *, columns: Columns, capture: Capture, submit_starts: list[int]
-    ) -> None:
+    def __init__(self, writes: RegisterWrites, *, columns: Columns, capture: Capture, turns: Turns) -> None:
         self.writes = writes
         self._columns = columns
-        queues = [list(Queue).index(submit.queue) for submit in capture.submits[: len(submit_starts)]]
-        self._banks = _Banks(np.array(submit_starts, np.int64), np.array(queues, np.int64) * END_OF_REGISTERS)
+        queues = [list(Queue).index(capture.submits[submit].queue) for submit in turns.submits]
+        self._banks = _Banks(np.array(turns.starts, np.int64), np.array(queues, np.int64) * END_OF_REGISTERS)
 
     def at(self, step: int) -> list[RegisterValue]:
         """Every register written so far, by address, after the packet at this step."""
@@ -85,7 +84,7 @@ class Registers:
 class _Banks(NamedTuple):
     """Each queue has a bank of registers. A register's id is the start of its bank plus its address."""
 
-    first_steps: Column  # of each submit
+    first_steps: Column  # of each turn
     starts: Column  # of the bank that each submit uses
 
     def of(self, steps: Column) -> Column:

@@ -89,14 +89,15 @@ class Snapshots:
     def earlier(self, location: int, tick: int) -> Earlier | None:
         if not self._submits:
             return None
-        count = bisect_left(self._submits, self._own.submit_at(last_step_by(tick)))
+        count = bisect_left(self._submits, self._own.turns.submit_at(last_step_by(tick)))
         index, value = self._after_submits.top(location, count)
-        return None if value is None else Earlier(value, self._own.submit_starts[self._submits[index] + 1])
+        end = None if value is None else self._own.turns.submit_ends.get(self._submits[index])
+        return None if value is None or end is None or after(end - 1) > tick else Earlier(value, end)
 
     def next_dump(self, location: int, tick: int) -> tuple[int | None, Origin]:
         """A dword as dumped after this tick's submit, or else after the run, whatever wrote it first."""
         if self._submits:
-            submit = self._own.submit_at(last_step_by(tick))
+            submit = self._own.turns.submit_at(last_step_by(tick))
             index, value = self._after_submits.top(location, bisect_right(self._submits, submit))
             if value is not None and self._submits[index] == submit:
                 return value, Origin.AFTER_SUBMIT
@@ -110,7 +111,7 @@ class Snapshots:
         if value is None or (steps := self._untouched_until(location, tick, origin)) is None:
             return None
         assert self.foreseen is not None
-        is_last_submit = self._own.submit_at(last_step_by(tick)) == self._submit_count - 1
+        is_last_submit = self._own.turns.submit_at(last_step_by(tick)) == self._submit_count - 1
         return Later(value, origin, self.foreseen, steps, origin is Origin.AFTER_SUBMIT or is_last_submit)
 
     def is_final(self, location: int, tick: int, origin: Origin = Origin.AFTER_RUN) -> bool:
@@ -119,15 +120,15 @@ class Snapshots:
 
     def _untouched_until(self, location: int, tick: int, origin: Origin) -> range | None:
         """The foreseen steps from a tick to a dump, or None if the dword is written in between."""
-        if (future_tick := self._foreseen_tick(tick)) is None or (future := self.foreseen) is None:
+        if (future_tick := self.foreseen_tick(tick)) is None or (future := self.foreseen) is None:
             return None
         end = len(future.steps)
         if origin is Origin.AFTER_SUBMIT:
-            end = future.steps_of(future.submit_at(last_step_by(future_tick))).stop
+            end = future.end_of(future.turns.submit_at(last_step_by(future_tick)))
         last = future.journal.last_before(location, after(end - 1))
         return range(step_of(future_tick), end) if last is None or last.tick < future_tick else None
 
-    def _foreseen_tick(self, tick: int) -> int | None:
+    def foreseen_tick(self, tick: int) -> int | None:
         """The same moment in the foreseen pass, if there is one and it got that far."""
         if self.foreseen is None:
             self.wants_foresight = True
@@ -140,11 +141,11 @@ class Snapshots:
         """Whether any submit after this tick's has starting contents for a dword."""
         stack, submits = self._starting_contents
         index, _ = stack.top(location, len(submits))
-        return index >= 0 and submits[index] > self._own.submit_at(last_step_by(tick))
+        return index >= 0 and submits[index] > self._own.turns.submit_at(last_step_by(tick))
 
     def listed_next(self, location: int, tick: int) -> int | None:
         """A dword in a later submit's starting contents, if nothing writes it between this tick and those."""
-        future_tick = self._foreseen_tick(tick) if self.is_listed_later(location, tick) else None
+        future_tick = self.foreseen_tick(tick) if self.is_listed_later(location, tick) else None
         if future_tick is None or self.foreseen is None:
             return None
         write = self.foreseen.journal.first_from(location, future_tick)

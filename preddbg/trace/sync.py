@@ -11,6 +11,7 @@ from preddbg.pm4.chips import Generation
 from preddbg.trace.decisions import Write
 from preddbg.trace.engines import SHADERS, Need, Reader, Writer
 from preddbg.trace.locations import address_of
+from preddbg.trace.turns import Turns
 from preddbg.trace.verdicts import NO_ASSUMPTIONS, Assumption
 
 _WAIT_FOR = {
@@ -40,22 +41,6 @@ class WriteBack(Struct, frozen=True, gc=False):
     issued_step: int
     start: int = 0
     end: int = 1 << 48
-
-
-class Turns:
-    """Which queue was running at each step."""
-
-    def __init__(self) -> None:
-        self._starts: list[int] = []
-        self._queues: list[int] = []
-
-    def start(self, step: int, queue: int) -> None:
-        if self._queues[-1:] != [queue]:
-            self._starts.append(step)
-            self._queues.append(queue)
-
-    def queue_at(self, step: int) -> int:
-        return self._queues[max(bisect_right(self._starts, step) - 1, 0)]
 
 
 class Waits:
@@ -97,12 +82,12 @@ def any_between(steps: Sequence[int], first: int, end: int) -> bool:
 class Sync:
     """The waits, flushes and submit ends of a run, each kind as steps in order."""
 
-    def __init__(self, generation: Generation) -> None:
+    def __init__(self, generation: Generation, turns: Turns) -> None:
         self._write_back: Need | None = None
         if generation.cp_bypasses_l2:
             self._write_back = Need.GL2_WRITE_BACK if generation >= Generation.GFX10 else Need.WRITE_BACK
         self._excused = _EXCUSED.get(generation)
-        self.turns = Turns()
+        self.turns = turns
         self.waits = {writer: Waits(self.turns) for writer in SLOW_WRITERS}
         self.write_backs: list[WriteBack] = []
         # How many write-backs are known to miss a write, so that each read need not try them again.
@@ -110,6 +95,16 @@ class Sync:
         self.pfp_syncs = array("I")
         # Steps after which everything has landed: a submit's last, or a gap, which may hold any barrier.
         self.settled: list[int] = []
+        # The last steps of submits that ended while another was held. They settle only their own queue.
+        self.settled_by_queue: defaultdict[int, list[int]] = defaultdict(list)
+
+    def is_settled(self, write_step: int, step: int) -> bool:
+        """Whether a write has landed by a later step, with no need of any barrier."""
+        if any_between(self.settled, write_step, step):
+            return True
+        if not self.settled_by_queue:
+            return False
+        return any_between(self.settled_by_queue.get(self.turns.queue_at(write_step), ()), write_step, step)
 
     def missing(
         self,
@@ -122,7 +117,7 @@ class Sync:
         in_l2: bool = False,
     ) -> tuple[Need, ...]:
         """What else would have to lie between a write and a read of it."""
-        if (writer in _NEED_NOTHING and not in_l2) or any_between(self.settled, write_step, read_step):
+        if (writer in _NEED_NOTHING and not in_l2) or self.is_settled(write_step, read_step):
             return ()
         needs: tuple[Need, ...] = ()
         ready = write_step  # each thing that is needed has to come after the one before
@@ -157,9 +152,6 @@ class Sync:
         as_reader = Reader(on_pfp=later.writer is Writer.PFP, through_l2=True)
         return self.missing(earlier.writer, location, earlier.step, later.step, as_reader)
 
-    def may_be_in_flight(self, write: Write, step: int) -> bool:
-        return not any_between(self.settled, write.step, step)
-
     def excuse(self, missing: tuple[Need, ...]) -> frozenset[Assumption]:
         """The assumption under which a hazard is no race, if drivers for this chip rely on one."""
         if self._excused and missing == self._excused[:1]:
@@ -168,8 +160,9 @@ class Sync:
 
     def finished_before(self, writer: Writer, step: int) -> int:
         """The first step whose work of this kind need not have finished by this one."""
-        count = bisect_left(self.settled, step)
-        return 1 + max(self.waits[writer].reach_before(step), self.settled[count - 1] if count else -1)
+        ends = (self.settled, *self.settled_by_queue.values())
+        settled = [steps[count - 1] for steps in ends if (count := bisect_left(steps, step))]
+        return 1 + max([self.waits[writer].reach_before(step), *settled])
 
     def written_back(self, location: int, write_step: int, first_step: int, end_step: int) -> int | None:
         """The first step in a range by which L2 has given up a finished write."""

@@ -28,6 +28,8 @@ from preddbg.trace.slots import Slots
 from preddbg.trace.steps import Steps
 from preddbg.trace.suspects import Suspects
 from preddbg.trace.sync import Sync
+from preddbg.trace.turns import Turns
+from preddbg.trace.waits import Wait
 from preddbg.trace.work import KINDS, WorkList
 
 _DRAW = KINDS.index(WorkKind.DRAW)
@@ -46,15 +48,16 @@ class Trace:
         self.steps = Steps()
         self.work = WorkList()
         self.read_log = ReadLog()
-        self.submit_starts: list[int] = []
-        sync = Sync(self.chip.generation)
+        self.turns = Turns(capture)
+        self.submit_starts = self.turns.submit_starts
+        sync = Sync(self.chip.generation, self.turns)
         history = History(
             steps=self.steps,
             journal=Journal(),
             sync=sync,
             suspects=Suspects(capture, sync),
             read_log=self.read_log,
-            submit_starts=self.submit_starts,
+            turns=self.turns,
         )
         self.memory = Memory(capture, history, foreseen)
         self.slots = Slots(self.memory, self.chip, self.work, has_edits=bool(capture.saved.edits))
@@ -68,7 +71,15 @@ class Trace:
         # The predication state from each of these steps on, in the queue that is running.
         self.predicate_steps = array("I")
         self.predicate_indices = array("I")
-        self.hang: Decision | None = None  # certain; everything after it is unreached
+        self.waits: dict[int, Wait] = {}  # on memory, by step
+        self.hangs: dict[int, Decision] = {}  # certain ones, by step. The rest of that queue is unreached
+
+    def hang_by(self, step: int) -> Decision | None:
+        """The hang that has stopped this step's queue, at the step or before."""
+        queue = self.turns.queue_at(step)
+        return next(
+            (hang for at, hang in self.hangs.items() if at <= step and self.turns.queue_at(at) == queue), None
+        )
 
     def decision(self, step: int) -> Decision:
         """Whether the packet at this step runs, and why."""
@@ -149,7 +160,7 @@ class Trace:
         writes = RegisterWrites(
             self.register_log, steps=self.steps, columns=self.columns, capture=self.capture
         )
-        return Registers(writes, columns=self.columns, capture=self.capture, submit_starts=self.submit_starts)
+        return Registers(writes, columns=self.columns, capture=self.capture, turns=self.turns)
 
     @cached_property
     def is_cut_short(self) -> bool:

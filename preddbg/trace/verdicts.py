@@ -50,7 +50,8 @@ class Assumption(Enum):
     ODD_CHAIN = "A continued predicate ORs its conditions and uses the last packet's polarity."
     COMPUTE_PREDICATES = "SET_PREDICATION works on a compute queue as it does on the graphics queue."
     DEVICE_ZERO = "This GPU is device 0."
-    NO_OUTSIDE_WRITE = "No draw, no other queue and no CPU thread writes the awaited memory."
+    NO_OUTSIDE_WRITE = "No draw, no CPU thread and no queue outside the capture writes the awaited memory."
+    QUEUES_IN_LISTED_ORDER = "Submits of different queues run in the listed order, unless a wait holds one."
 
 
 NO_ASSUMPTIONS: frozenset[Assumption] = frozenset()

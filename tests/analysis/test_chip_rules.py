@@ -7,7 +7,7 @@ import pytest
 from preddbg.capture.model import Queue
 from preddbg.pm4.chip_table import find_chip
 from tests import streams as s
-from tests.findings import check, faults, short
+from tests.findings import check, check_capture, faults, short
 from tests.streams import IB2, IF_P, P, call, dispatch, draw, draw_if, packet, placed, words
 
 INDIRECT = packet(0x24, 0, 0, 0, 2)
@@ -32,6 +32,15 @@ def test_an_indirect_draw_in_an_ib2(dwords):
     assert s.last(stream, inner, chip=s.GFX7) == "unknown"
     assert faults(stream, inner, chip=s.GFX8) == faults(stream, inner, chip=s.XBOX) == []
     assert faults([call(IB2, [dwords], chain=True)], inner, chip=s.GFX7) == []
+
+
+@pytest.mark.parametrize(
+    ("version", "severity"), [("22.3.6", "note"), ("23.1.9", "note"), ("23.2.1", "warning")]
+)
+def test_early_radv_always_sent_single_indirect_draws_there(version, severity):
+    capture = s.capture([call(IB2, [INDIRECT])], placed(IB2, [INDIRECT]), chip=s.GFX7)
+    found = check_capture(replace(capture, driver=f"RADV, Mesa {version}"))
+    assert short(found, "IB2-INDIRECT-DRAW") == [f"{severity} IB2-INDIRECT-DRAW 2"]
 
 
 def test_an_ib2_on_a_compute_queue():

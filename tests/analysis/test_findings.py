@@ -218,5 +218,5 @@ def test_any_stream_gives_whole_findings_and_no_hang_passes_as_clean(packets, cu
     for each in found:
         assert each.id in RULES and str(each.message).endswith(".") and str(each.fix).endswith(".")
         assert all(0 <= step < len(trace.steps) for step in (each.step, *each.related))
-    if trace.hang:
-        assert any(each.step == trace.hang.step and each.severity != "note" for each in found)
+    for step in trace.hangs:
+        assert any(each.step == step and each.severity != "note" for each in found)

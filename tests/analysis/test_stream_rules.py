@@ -84,7 +84,7 @@ def test_shader_sync():
 @pytest.mark.parametrize(
     ("stream", "step", "cause"),
     [
-        ([wait(FENCE, 1)], 1, "Nothing before this writes it"),
+        ([wait(FENCE, 1)], 1, "Nothing in this capture writes it"),
         ([s.write(FENCE, 0), wait(FENCE, 1)], 2, "last written by WRITE_DATA at step 1"),
         (
             [IF_P, predicated(s.write(FENCE, 1)), wait(FENCE, 1)],

@@ -240,7 +240,7 @@ def test_a_version_1_file_with_every_key_still_opens():
             NEWER_CHIP,
             EVERYTHING.inputs,
             EVERYTHING.source,
-            replace(UNFINISHED, drains=False),
+            replace(UNFINISHED, drains=False, ring=2),
             *EVERYTHING_2.attached,
         ),
         *(EVERYTHING_2.saved, EVERYTHING.saved.edits, PLACE, POINT, FIGURE, MARK, PIN, PIN.anchor),

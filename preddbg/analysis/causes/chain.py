@@ -110,10 +110,10 @@ class ChainBuilder:
                     self.decision(part, depth + 1)
             case Cause.HANG:
                 self.add(Role.HANG, self._sentences.hang(decision), steps, depth)
-                self._reads(decision.evidence, depth)
+                self.reads(decision.evidence, depth)
             case Cause.COND_EXEC | Cause.BRANCH | Cause.DRAW_COUNT:
                 self.add(Role.GOVERNED, say(actor, ": ", self._names.summary(decision.step)), steps, depth)
-                self._reads(decision.evidence, depth)
+                self.reads(decision.evidence, depth)
             case _:
                 steps = tuple(part.step for part in decision.parts) or steps
                 self.add(Role.GOVERNED, self._sentences.because(decision, Outcomes()), steps, depth)
@@ -136,7 +136,7 @@ class ChainBuilder:
         telling = sorted(range(count), key=lambda index: _is_false(chain.links[index][1]))[:_MAX_LINKS]
         for index in sorted(telling):
             step, link = chain.links[index]
-            self._reads(
+            self.reads(
                 link,
                 depth,
                 prefix=say(f"Link {index + 1} (", self._names.step(step), "): ") if count > 1 else say(),
@@ -158,7 +158,7 @@ class ChainBuilder:
             return f"ZPASS, {'wait' if predicate.waits else 'no wait'}, {polarity}"
         return f"{PredicateOp(predicate.op).name}, {polarity}"
 
-    def _reads(
+    def reads(
         self,
         evidence: Predicate | Comparison | None,
         depth: int,

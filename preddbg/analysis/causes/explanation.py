@@ -21,6 +21,7 @@ class Role(Enum):
     COUNTED = "Counted"
     RACE = "Race"
     HANG = "Hang"
+    FIX = "Fix"
     NOTE = "Note"
 
 

@@ -253,8 +253,8 @@ class Sentences:
                 f" is zero, otherwise {if_true}",
             )
             return say(self._words.open_words(decision, asks, outcomes), self._words.race(decision, outcomes))
-        if self._trace.hang and self._trace.hang.step == decision.step:
-            return say("the GPU hangs: ", self.hang(self._trace.hang))
+        if hang := self._trace.hangs.get(decision.step):
+            return say("the GPU hangs: ", self.hang(hang))
         ways, gaps = self._queries.ways_to_be_true(chain)
         race = self._queries.race(decision, chain, outcomes)
         return say(

@@ -11,6 +11,7 @@ from preddbg.analysis.causes.deciders import deciders_of, sources_of
 from preddbg.analysis.causes.evidence import hops, words_of
 from preddbg.analysis.causes.explanation import Explanation, Reason, Role
 from preddbg.analysis.causes.sentence import Sentences
+from preddbg.analysis.causes.waits import explain_wait, is_wait
 from preddbg.analysis.causes.wording import Outcomes
 from preddbg.analysis.naming.text import Piece, Text, joined, listing, say
 from preddbg.analysis.run import Analysis, kept
@@ -62,9 +63,11 @@ def explain_work(analysis: Analysis, index: int) -> Explanation:
 
 
 def explain_step(analysis: Analysis, step: int) -> Explanation:
-    """Explain whether the packet at a step runs."""
+    """Explain whether the packet at a step runs, or for a wait whether it ends."""
     if work := analysis.trace.work.at(step):
         return explain_work(analysis, work[0])
+    if is_wait(analysis.trace, step):
+        return explain_wait(analysis, step)
     return _explain(
         analysis, analysis.names.packet_name(step), step, analysis.trace.decision(step), _PACKET_OUTCOMES
     )
@@ -73,8 +76,8 @@ def explain_step(analysis: Analysis, step: int) -> Explanation:
 def explain_predicate(analysis: Analysis, step: int) -> Explanation:
     """Explain the predication state after a step: what would become of a predicated draw."""
     trace = analysis.trace
-    hang = trace.hang
-    state = hang if hang is not None and hang.step <= step else trace.predicate(step)
+    hang = trace.hang_by(step)
+    state = hang or trace.predicate(step)
     if state.is_off:
         since = say("It was turned off at ", analysis.names.step(state.step), ".")
         never = "No call has set a predicate" if trace.capture.is_script else "No SET_PREDICATION has run"
@@ -110,6 +113,8 @@ def assumptions(analysis: Analysis, decision: Decision, step: int | None) -> tup
     assumes = decision.assumes
     if step is not None and any(visit.may_be_generated for visit in analysis.trace.steps.stack(step)):
         assumes |= {Assumption.DISPATCHES_LEAVE_IBS}
+    if not decision.is_off and analysis.trace.turns.queue_count > 1 and not analysis.trace.capture.is_script:
+        assumes |= {Assumption.QUEUES_IN_LISTED_ORDER}
     found = [assumption.value for assumption in Assumption if assumption in assumes] if assumes else []
     capture = analysis.trace.capture
     if not decision.is_off and (capture.assumes or capture.is_script):

@@ -3,6 +3,7 @@
 from collections.abc import Iterable
 
 from preddbg.analysis.causes import wording
+from preddbg.analysis.causes.awaited import on_its_queue
 from preddbg.analysis.causes.evidence import (
     Chain,
     deciding,
@@ -17,6 +18,7 @@ from preddbg.analysis.naming.text import Text, joined, listing, say
 from preddbg.analysis.run import Analysis
 from preddbg.pm4.enums import Compare
 from preddbg.trace.decisions import Cause, Comparison, Decision, Origin, Predicate, Word
+from preddbg.trace.engines import Need
 from preddbg.trace.locations import step_of
 from preddbg.trace.verdicts import DRAWN, UNKNOWN
 
@@ -163,6 +165,14 @@ class WordClauses:
             read = names.step(step_of(found[0].tick))
             return say(
                 names.rival(found[1]), " and the read at ", read, " swap places, since no fence orders them"
+            )
+        if hazard is not None and hazard.missing == (Need.QUEUE_WAIT,):
+            rival = on_its_queue(self._analysis, hazard.write.step, hazard.read_step)
+            return say(
+                rival,
+                " and the read at ",
+                names.step(hazard.read_step),
+                " swap places, since no wait orders them",
             )
         if hazard is not None and hazard.later_write:
             earlier, later = names.actor(hazard.write.step), names.actor(hazard.later_write.step)

@@ -1,10 +1,15 @@
 """Packets that are wrong for their chip or their engine. No firm verdict rests on one."""
 
+import re
+
 from preddbg.analysis.naming.text import say
 from preddbg.analysis.rules.report import ERROR, NOTE, WARNING, Report
 from preddbg.plain_text import counted
 from preddbg.pm4.chips import Generation
+from preddbg.pm4.opcodes import Op
 from preddbg.trace.incidents import IncidentKind
+
+_EARLY_RADV = re.compile(r"RADV.*Mesa (1\d|2[0-2]|23\.[01])\.")
 
 
 def check_forms(report: Report) -> None:
@@ -49,11 +54,21 @@ def check_engines(report: Report) -> None:
                 fix="Chain to the buffer and back, or copy its packets in.",
             )
     for incident in survey.incidents(IncidentKind.INDIRECT_DRAW_IN_IB2):
-        if add := report.entry("IB2-INDIRECT-DRAW", WARNING, incident.step):
+        is_single = report.trace.steps.opcode_column[incident.step] in (
+            Op.DRAW_INDIRECT,
+            Op.DRAW_INDEX_INDIRECT,
+        )
+        is_routine = is_single and _EARLY_RADV.search(report.trace.capture.driver)
+        if add := report.entry("IB2-INDIRECT-DRAW", NOTE if is_routine else WARNING, incident.step):
             add(
                 names.actor(add.step),
                 " is an indirect draw in an IB2, which is reported to hang GFX6 and GFX7.",
-                fix="Copy the buffer's packets into IB1, or chain to it.",
+                fix="Copy the buffer's packets into IB1, or chain to it."
+                + (
+                    " This release of RADV sends it as a matter of course; 23.2 stopped."
+                    if is_routine
+                    else ""
+                ),
             )
 
 

@@ -1,12 +1,13 @@
 """Waits that cannot end: what each is for, and why that never comes."""
 
+from preddbg.analysis.causes.awaited import culprit
 from preddbg.analysis.naming.text import Text, say
 from preddbg.analysis.rules.queries import blocks
-from preddbg.analysis.rules.report import ERROR, WARNING, Report, Severity
+from preddbg.analysis.rules.report import ERROR, NOTE, WARNING, Report, Severity
 from preddbg.pm4.enums import Compare, PredicateOp
 from preddbg.trace.counters import CounterDump, DumpKind
 from preddbg.trace.decisions import Comparison, Predicate
-from preddbg.trace.engines import POLL, SLOT, Writer
+from preddbg.trace.engines import SLOT
 from preddbg.trace.incidents import IncidentKind
 from preddbg.trace.locations import during
 from preddbg.trace.queries import END_OFFSETS_BYTES, kind_read_by
@@ -23,11 +24,10 @@ _WISHES = {
     Compare.GREATER: "be above",
 }
 _MOST_STRAYS = 16  # dumps looked through for an end that went to the wrong address
-_SEARCHED = 500  # writes looked through for one that was skipped
 
 
 def _is_certain(report: Report, step: int) -> bool:
-    return report.trace.hang is not None and report.trace.hang.step == step
+    return step in report.trace.hangs
 
 
 def _follows_unknown_opcode(report: Report, step: int) -> bool:
@@ -37,6 +37,9 @@ def _follows_unknown_opcode(report: Report, step: int) -> bool:
 
 
 def _severity(report: Report, step: int) -> Severity:
+    wait = report.trace.waits.get(step)
+    if wait and wait.rescuer and report.survey.submit(step).fragment:
+        return NOTE  # what ordered the two writes may be among the packets that are missing
     return ERROR if _is_certain(report, step) and not _follows_unknown_opcode(report, step) else WARNING
 
 
@@ -45,6 +48,8 @@ def _hang(report: Report, step: int) -> str:
         return "Hang, if this runs: "
     if _follows_unknown_opcode(report, step):
         return "Hang, unless an unknown opcode makes the write: "
+    if (wait := report.trace.waits.get(step)) and wait.rescuer:
+        return "Hang, if two writes land in this order: "
     return "Hang: " if _is_certain(report, step) else "Hang, unless it reads before the last write lands: "
 
 
@@ -134,7 +139,7 @@ def _never_valid(report: Report, step: int, slot: int, is_occlusion: bool) -> No
     pairs = (slots.occlusion_pairs if is_occlusion else slots.streamout_pairs)(slot, during(step))
     cells = [cell for pair in pairs if pair.enabled for cell in (pair.begin, pair.end)]
     location = next((cell.location for cell in cells if cell.valid is False), slot)
-    cause, related = _why_unwritten(report, step, location)
+    found = culprit(report.analysis, step, location)
     add(
         _hang(report, step),
         "this waits for the query at ",
@@ -142,28 +147,11 @@ def _never_valid(report: Report, step: int, slot: int, is_occlusion: bool) -> No
         ", whose counter at ",
         names.memory(location),
         " has no valid bit. ",
-        cause,
+        found.cause,
         fix="Begin and end the query in this slot before it is read, "
         "and reset the slot only before the begin.",
-        related=related,
+        related=found.steps,
     )
-
-
-def _why_unwritten(report: Report, step: int, location: int) -> tuple[Text, list[int]]:
-    trace, names = report.trace, report.names
-    write = trace.memory.read(location, during(step), POLL).write
-    last = write.step if write and write.writer is not Writer.CPU else -1
-    cause = say("It was last written by ", names.actor(last), ".") if last >= 0 else Text()
-    gap = " " if cause else ""
-    if skipped := trace.memory.journal.skipped_at(location, write, during(step), _SEARCHED):
-        would = say(names.actor(skipped[-1].step), " would have written it, and was skipped.").capitalised()
-        return say(cause, gap, would), [last, skipped[-1].step]
-    # Only a certain hang keeps later packets from running, and there is at most one.
-    for later in trace.memory.journal.unreached if _is_certain(report, step) else ():
-        if later.covers(location):
-            late = say(names.actor(later.step), " writes it, but comes after this wait.").capitalised()
-            return say(cause, gap, late), [last, later.step]
-    return cause or say("Nothing before this writes it."), [last]
 
 
 def check_waits(report: Report) -> None:
@@ -180,17 +168,16 @@ def _never_passes(report: Report, step: int, location: int, test: Comparison) ->
         return
     value = sum((word.value or 0) << 32 * index for index, word in enumerate(test.words))
     is_masked = test.mask != (1 << 32 * len(test.words)) - 1
-    cause, related = _why_unwritten(report, step, location)
+    found = culprit(report.analysis, step, location)
     add(
         _hang(report, step),
         "this waits for ",
         report.names.memory(location),
         f", masked with {test.mask:#x}," if is_masked else "",
         f" to {_WISHES[test.function]} {_number(test.reference)}; it is {_number(value & test.mask)}. ",
-        cause,
-        fix="Write the awaited value before the wait. If the CPU or another queue writes it, "
-        "this is no fault.",
-        related=related,
+        found.cause,
+        fix=found.fix,
+        related=found.steps,
     )
 
 

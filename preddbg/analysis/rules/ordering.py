@@ -5,6 +5,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from preddbg.analysis.causes.awaited import on_its_queue
 from preddbg.analysis.causes.evidence import hops, unfenced
 from preddbg.analysis.naming.text import Text, listing, say
 from preddbg.analysis.rules.report import NOTE, WARNING, Entry, Report, Severity
@@ -79,6 +80,9 @@ def _read_location(words: tuple[Word, ...], hazard: Hazard) -> int:
 
 def _hazard(report: Report, severity: Severity, decision: Decision, hazard: Hazard, location: int) -> None:
     survey, names, write, step = report.survey, report.names, hazard.write, hazard.read_step
+    if hazard.missing == (Need.QUEUE_WAIT,):
+        _unordered_queues(report, hazard, location)
+        return
     if hazard.later_write:
         _unordered_writes(report, severity, hazard, hazard.later_write, location)
         return
@@ -100,6 +104,20 @@ def _hazard(report: Report, severity: Severity, decision: Decision, hazard: Haza
             " has written it. The result may be the old value.",
             fix=_remedy(report, step, hazard.missing),
             related=[write.step, decision.step],
+        )
+
+
+def _unordered_queues(report: Report, hazard: Hazard, location: int) -> None:
+    if add := report.entry("SYNC-QUEUE", WARNING, hazard.read_step):
+        add(
+            "This reads ",
+            report.names.memory(location),
+            ", and nothing orders it against the write by ",
+            on_its_queue(report.analysis, hazard.write.step, hazard.read_step),
+            ". It may find the value from before that write or from after.",
+            fix="Have the queue that goes first write a label once it has finished, "
+            "and the other wait for that. Add PFP_SYNC_ME if the wait is on ME.",
+            related=[hazard.write.step],
         )
 
 

@@ -63,6 +63,7 @@ class Report:
 
     def __init__(self, analysis: Analysis) -> None:
         trace = analysis.trace
+        self.analysis = analysis
         self.trace = trace
         self.names = analysis.names
         self.columns = trace.columns

@@ -89,7 +89,7 @@ class Survey:
 
     def is_graphics(self, step: int) -> bool:
         """Whether this step's queue is known to be the graphics one, or shows it by drawing."""
-        submit, starts = self.submit(step), self._trace.submit_starts
+        submit, starts = self.submit(step), self._trace.turns.starts
         if submit.queue is not Queue.GFX or submit.queue_known:
             return submit.queue is Queue.GFX
         index = bisect_right(starts, step)

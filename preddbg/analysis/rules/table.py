@@ -223,13 +223,20 @@ FAMILIES: dict[str, tuple[Rule, ...]] = {
             "Two writes by one engine, and an end-of-pipe write after any other.",
         ),
         Rule(
+            "SYNC-QUEUE",
+            "Read and write on two queues in no order",
+            "warning",
+            "Two submits run side by side, and no wait orders one's write against the other's read.",
+            "Submits that never wait for each other, which are taken to run in the listed order.",
+        ),
+        Rule(
             "WAIT-NEVER",
             "Wait never ends",
-            "error, or a warning if the wait may not run, may still see an older value that passes, or "
-            "follows an unknown opcode",
+            "error, or a warning if the wait may not run, may still see an older value that passes, "
+            "depends on the order of two writes, or follows an unknown opcode",
             "A packet in an IB waits on a word or a query whose contents are known, and they fail its test. "
-            "This assumes that neither the CPU nor another queue writes it.",
-            "Unknown memory, registers and waits in the ring.",
+            "No queue of the capture can write a value that passes. This assumes that the CPU does not.",
+            "Unknown memory, registers, waits in the ring, and a PS4's flip labels.",
         ),
         Rule(
             "GFX9-EOP",
@@ -273,7 +280,7 @@ FAMILIES: dict[str, tuple[Rule, ...]] = {
         Rule(
             "IB2-INDIRECT-DRAW",
             "Indirect draw in an IB2",
-            "warning",
+            "warning, or a note for a single draw from RADV before 23.2, which always sent those",
             "RADV states that this hangs gfx6 and gfx7.",
             "gfx8 and later, consoles, a guessed chip, and direct draws.",
         ),

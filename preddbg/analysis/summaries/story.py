@@ -189,7 +189,7 @@ def _explained(analysis: Analysis, subject: Subject) -> tuple[int, Explanation]:
     if subject.finding is None:
         return step, explain_predicate(analysis, step)
     for each in (step, *subject.finding.related):
-        if each in trace.predicate_steps or (trace.hang and trace.hang.step == each):
+        if each in trace.predicate_steps or each in trace.hangs:
             return each, explain_predicate(analysis, each)
     # The predicate that happens to be in force has nothing to do with the finding.
     return step, replace(explain_predicate(analysis, step), chain=(), sources=(), assumes=())

@@ -83,6 +83,7 @@ class SubmitEntry(Entry):
     mapped: tuple[RangeEntry, ...] | None = None
     unfinished: bool = False
     drains: bool = True
+    ring: Count = 0
 
 
 class DrawEntry(Entry):

@@ -216,6 +216,7 @@ def _submit(entry: SubmitEntry, contents: _Contents) -> Submit:
         mapped=None if entry.mapped is None else tuple((int(each.va), each.bytes) for each in entry.mapped),
         unfinished=entry.unfinished,
         drains=entry.drains,
+        ring=entry.ring,
     )
 
 

@@ -188,6 +188,7 @@ def _submit(submit: Submit, store: _Store) -> schema.SubmitEntry:
         mapped=mapped,
         unfinished=submit.unfinished,
         drains=submit.drains,
+        ring=submit.ring,
     )
 
 

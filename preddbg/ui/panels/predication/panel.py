@@ -7,6 +7,7 @@ from PySide6.QtCore import QEvent, QObject, QSize, Qt
 from PySide6.QtGui import QFocusEvent, QKeyEvent, QResizeEvent, QTextCursor
 
 from preddbg.analysis.causes.explanation import Decider, Explanation, Reason, Role
+from preddbg.analysis.causes.waits import is_wait
 from preddbg.analysis.causes.why import explain_predicate, explain_step, explain_work
 from preddbg.analysis.naming.text import say
 from preddbg.analysis.run import Analysis
@@ -61,14 +62,16 @@ class PredicationPanel(Panel):
     def cursor_moved(self) -> None:
         trace, step, work = self.session.trace, self.session.cursor, self.session.debugger.work_index
         state, own = trace.predicate(step), trace.decision(step)
-        hung = trace.hang is not None and trace.hang.step <= step
+        hung = trace.hang_by(step) is not None
         position = bisect_right(trace.predicate_steps, step)
-        key = work, position, hung, None if own.runs_for_certain else step
+        waits = is_wait(trace, step)
+        key = work, position, hung, None if own.runs_for_certain and not waits else step
         if key == self._shown:
             return
         self._shown = key
-        if work is not None:
-            explanation = explain_work(self.session.analysis, work)
+        if work is not None or waits:
+            analysis = self.session.analysis
+            explanation = explain_step(analysis, step) if work is None else explain_work(analysis, work)
             self._show(explanation, _look(explanation))
             return
         predicate = explain_predicate(self.session.analysis, step)
