@@ -7,6 +7,7 @@ from typing import Any, Concatenate, ParamSpec, TypeVar, cast
 
 from preddbg.analysis.naming.markers import Markers
 from preddbg.analysis.naming.names import Names
+from preddbg.analysis.naming.turns import ScriptColumns
 from preddbg.trace.trace import Trace
 
 
@@ -28,6 +29,10 @@ class Analysis:
     @cached_property
     def markers(self) -> Markers:
         return Markers(self.trace)
+
+    @cached_property
+    def script(self) -> ScriptColumns:
+        return ScriptColumns(self.trace)
 
 
 _Arguments = ParamSpec("_Arguments")

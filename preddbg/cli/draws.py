@@ -50,7 +50,7 @@ def _print_table(analysis: Analysis, indices: list[int]) -> None:
             for each in assumptions(analysis, decision, trace.work.steps[index])
         )
         verdict = coloured(f"{verdict_words(decision):<{verdict_width}}", decision)
-        work, place = names.work(index).words, names.step(trace.work.steps[index]).words
+        work, place = names.work(index).words, names.place(trace.work.steps[index])
         head = f"{work:<{work_width}}  {place:<{place_width}}  {verdict}  "
         print_wrapped(head, f"{reason_for(analysis, index)}{marks}")
     if footnotes:

@@ -31,7 +31,7 @@ def command(files: tuple[Path, ...], number: int, as_json: bool, opening: Openin
     warn_if_partial(trace)
     index = work_index(trace, number)
     explanation, step = explain_work(analysis, index), trace.work.steps[index]
-    title = f"{explanation.title} ({analysis.names.step(step).words})"
+    title = f"{explanation.title} ({analysis.names.place(step)})"
     if as_json:
         whole = "\n".join(
             [f"{title}. {explanation.sentence}", *("".join(line) for line in _lines(analysis, explanation))]

@@ -231,3 +231,11 @@ def accepts(name: str, count: int) -> bool:
     if parameters is None:
         return False
     return count >= len(parameters) - 1 if "*" in parameters else count == len(parameters)
+
+
+def sync_parameters(name: str, count: int) -> tuple[str, ...] | None:
+    """The parameters of Present or of one of SYNC_CALLS, or None if this is neither."""
+    if PRESENT.fullmatch(name):
+        return ()
+    parameters = SYNC_CALLS.get(name)
+    return parameters if parameters and len(parameters) == count else None

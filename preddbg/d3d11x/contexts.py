@@ -29,11 +29,6 @@ _SOUNDS_IMMEDIATE = re.compile(r"(?i)imm|main|gfx|graphics")
 _SOUNDS_DEFERRED = re.compile(r"(?i)defer|worker")
 _SOUNDS_COMPUTE = re.compile(r"(?i)async|compute|dma")
 _CONTEXT_PARAMETER = re.compile(r"DeviceContext\w*[\s*&>]+(?:const\s+)?(\w+)")
-_MEANINGS = {
-    ContextKind.IMMEDIATE: "the immediate context",
-    ContextKind.DEFERRED: "a deferred context, whose calls run after all the others",
-    ContextKind.COMPUTE: "a compute context, with a queue of its own",
-}
 
 
 def settle_contexts(program: Program, root: Node, given: Mapping[str, str]) -> list[Switch]:
@@ -113,9 +108,9 @@ def _apply(program: Program, contexts: Mapping[str, Context], calls: Mapping[str
         if call.context and call.context.kind is ContextKind.IMMEDIATE:
             call.context = contexts.get(call.context.name, call.context)
     for name, context in contexts.items():
-        program.assumes[f"{name} is taken to be {_MEANINGS[context.kind]}."] = None
         has_work = any(isinstance(call.operation, Shade | Transfer) for call in calls[name])
         if context.kind is ContextKind.DEFERRED and has_work:
+            program.assumes[f"The calls on {name} are taken to run as a list, after all the others."] = None
             _execute_last(program, context, calls[name][-1])
 
 

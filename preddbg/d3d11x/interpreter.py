@@ -17,12 +17,12 @@ from preddbg.d3d11x.cpp.storage import BLIND
 from preddbg.d3d11x.cpp.syntax import Node
 from preddbg.d3d11x.cpp.values import ZERO, Cell, Pointer, Value, pointee
 from preddbg.d3d11x.markers import record_marker
-from preddbg.d3d11x.operations import LostPredicate, Simple
+from preddbg.d3d11x.operations import ContextKind, LostPredicate, Simple
 from preddbg.d3d11x.places import closest, one_line
 from preddbg.d3d11x.recognition import Recognition
 from preddbg.d3d11x.recorder import Recorder
 from preddbg.d3d11x.references import References
-from preddbg.d3d11x.sync_calls import SyncCalls, parameters_of
+from preddbg.d3d11x.sync_calls import SyncCalls
 from preddbg.d3d11x.unknown_calls import UnknownCalls, forget_outputs
 
 _BELONGS = {
@@ -56,7 +56,9 @@ class Interpreter:
         self._unknown_calls = unknown_calls
         self._attached = attached
         self._references = References(evaluator, self._objects, recorder)
-        self._sync_calls = SyncCalls(recorder, evaluator.names.running.body)
+        self._sync_calls = SyncCalls(
+            recorder, evaluator.names.running.body, recognition=recognition, unknown_calls=unknown_calls.all
+        )
 
     @property
     def is_counting(self) -> bool:
@@ -169,7 +171,7 @@ class Interpreter:
             return ZERO
         if name.startswith("Create") and call.holder and count and isinstance(call.cells[-1].read(), Pointer):
             return self._create(call)
-        synchronises = parameters_of(name, count)
+        synchronises = api.sync_parameters(name, count)
         if synchronises is None and not api.accepts(name, count):
             return None
         if not self._recognition.is_context_call(name, call.holder, call.cells) or self._runs_unseen_list(
@@ -241,6 +243,8 @@ class Interpreter:
         cell = pointee(
             self._evaluator.switches.chosen(value, call.node)
         ) or self._evaluator.names.global_variable(call.holder.name)
+        if api.OWN_QUEUE.search(call.holder.type.name) and (context := self._objects.context(cell)):
+            context.kind = ContextKind.COMPUTE
         cell.is_object |= (
             not isinstance(value, Pointer) and "->" in call.node["function"].text[-len(call.name) - 3 :]
         )

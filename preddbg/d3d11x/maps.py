@@ -66,6 +66,8 @@ def _assigned(mapping: _Mapping) -> tuple[Store, ...]:
     for index, element in list(data.members.items()):
         if not isinstance(index, int) or index < 0:
             return ()
+        if element.value is None and not element.type.is_aggregate:
+            continue  # only passed on the way to another
         words = replace(mapping.data, value=Pointer(element)).words(size_bytes)
         missing = [None for _ in range(size_bytes // 4 - len(words))]
         stores.append(Store(mapping.write.target, index * size_bytes, (*words, *missing)))

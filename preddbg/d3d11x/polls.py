@@ -28,6 +28,8 @@ class Poll:
 def read_poll(root: Node, call: Node, name: str, asked: Node) -> Poll:
     """`asked` is the argument that names the query or the fence."""
     path = _path_to(root, call)
+    if len(path) > 2 and path[-3].text.startswith(("FAILED", "SUCCEEDED")):
+        return Poll()  # S_FALSE is a success too
     for depth in reversed(range(len(path) - 1)):
         outer, inner = path[depth], path[depth + 1]
         if outer.type in _FUNCTIONS:
@@ -61,7 +63,7 @@ def _retries(loop: Node, inside: list[Node], call: Node, asked: Node) -> bool:
     if CONTEXT_CALL.search(rest) or not set(_NAME.findall(asked.text)).isdisjoint(_NAME.findall(rest)):
         return False
     tested = _NAME.findall(loop["condition"].text) if "condition" in loop.fields else []
-    statement = inside[0].text.replace(call.text, "") if inside else ""
+    statement = inside[0].text if inside else ""
     return bool(_LEAVES.search(rest)) or not set(tested).isdisjoint(_NAME.findall(statement))
 
 

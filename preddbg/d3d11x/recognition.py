@@ -11,7 +11,6 @@ from preddbg.d3d11x.cpp.library import NO_EFFECT
 from preddbg.d3d11x.cpp.reach import Weight
 from preddbg.d3d11x.cpp.syntax import Node
 from preddbg.d3d11x.cpp.values import Cell, pointee
-from preddbg.d3d11x.sync_calls import parameters_of
 
 GETTER = re.compile(r"(?:[Gg]et|[Ii]s|[Hh]as)(?:[A-Z_]\w*)?|at|front|back|empty|Instance")
 SETTER = re.compile(r"[Ss]et(?!_?[Pp]red)[A-Z_]\w*")
@@ -84,7 +83,7 @@ class Recognition:
             if not is_own and not self._gets_context(arguments):
                 return Weight.DRAW
         is_query_method = self.is_direct3d_10 and name in ("Begin", "End", "GetData")
-        is_modelled = api.accepts(name, count) or parameters_of(name, count) is not None
+        is_modelled = api.accepts(name, count) or api.sync_parameters(name, count) is not None
         if is_modelled or is_query_method or _CREATES.fullmatch(name):
             return Weight.STATE
         if only_looks(name) or any(

@@ -70,18 +70,20 @@ class Recorder:
         self._on_call(node)
         if node not in self._described:
             self._described[node] = node.written.rstrip(";"), node.offset, self._lines.line(node.offset)
-        if self._conditional and self._described[node][1] in self._conditional[0]:
-            _, earlier, settled = self._conditional
-            earlier.operation = settled
-            self._conditional = None
         calls.append(
             Recorded(name, *self._described[node], len(calls), self.objects.context(context), operation)
         )
         return calls[-1]
 
     def if_reached(self, places: range, call: Recorded, operation: Operation) -> None:
-        """Change a call's operation if the script goes on to make a call at one of these places."""
+        """Change a call's operation if the script goes on to a modelled call at one of these places."""
         self._conditional = places, call, operation
+
+    def _reach(self, node: Node) -> None:
+        if self._conditional and node.offset in self._conditional[0]:
+            _, earlier, settled = self._conditional
+            earlier.operation = settled
+            self._conditional = None
 
     def context_call(
         self, name: str, node: Node, context: Cell | None, arguments: Sequence[Argument]
@@ -90,6 +92,7 @@ class Recorder:
             self.objects.issuing.add(context)
         call = self.add(name, node, context, Simple.NO_PACKETS)
         call.operation = self._operation(call, node, arguments)
+        self._reach(node)
         self.last_context = None if name == "FinishCommandList" else context
 
     def shade(self, kind: WorkKind, name: str = "", arguments: Sequence[Argument] = ()) -> Shade:
@@ -218,6 +221,7 @@ class Recorder:
     def release(self, name: str, node: Node, resource: Resource | None) -> None:
         """Count a reference gained or dropped. A view holds one on its resource."""
         if resource:
+            self._reach(node)
             resource.references += 1 if name == "AddRef" else -1
             if resource.view and resource.references == 0:
                 resource = resource.view.resource

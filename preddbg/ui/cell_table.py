@@ -41,6 +41,7 @@ class Cell:
     indent: int = 0
     elide: Qt.TextElideMode = Qt.TextElideMode.ElideRight
     snug: bool = False  # a last, mono cell that keeps right and leaves its room to the one before
+    spills: bool = False  # it runs on over the empty cells after it
     wash: QColor | None = None  # tints the background
     tip: Callable[[], object] | None = None  # more than the text says
 
@@ -247,7 +248,7 @@ class CellTable(RowTable):
                     boxes[-2:] = boxes[-2].adjusted(0, 0, spare, 0), boxes[-1].adjusted(spare, 0, 0, 0)
                 for cell, box in zip(cells, boxes, strict=True):
                     if cell.text:
-                        self._paint_cell(painter, cell, box)
+                        self._paint_cell(painter, cell, box.united(boxes[-1]) if cell.spills else box)
                 if chosen and (self.hasFocus() or not self._selects_rows):
                     painter.setPen(colours().link if self.hasFocus() else colours().muted)
                     painter.drawRect(chosen.adjusted(0, 0, -1, -1))

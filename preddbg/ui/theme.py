@@ -221,6 +221,9 @@ QToolBar {{ spacing: 2px; padding: 1px 5px 4px 5px; }}
 QToolBar::separator {{ background: {border}; width: 1px; margin: 6px 5px; }}
 QToolButton {{ border: none; border-radius: 4px; padding: 3px 5px; }}
 QToolButton:hover, QToolButton:focus, QToolButton:checked {{ background: {selection}; }}
+#segments {{ border: 1px solid {border}; border-radius: 4px; background: {panel}; }}
+#segments QToolButton {{ color: {muted}; padding: 0 2px; border: 1px solid transparent; }}
+#segments QToolButton:checked {{ color: {text}; border-color: {link}; }}
 QPushButton {{ background: {raised}; border: 1px solid {border}; border-radius: 4px; padding: 4px 12px; }}
 QPushButton::menu-indicator {{ subcontrol-position: right center; right: 6px; }}
 #notice QPushButton, #notice QToolButton {{ padding: 1px 8px; }}

@@ -169,8 +169,7 @@ class Window(QMainWindow):
         self.session.cancel()
         self.closed.emit()
         settings().setValue("geometry", self.saveGeometry())
-        if self._is_laid_out:
-            settings().setValue("layout", self.workspace.saveState(len(self.workspace.docks)))
+        self._store_layout()
         event.accept()
 
     def _action_rows(self) -> Iterator[Action]:
@@ -200,6 +199,7 @@ class Window(QMainWindow):
 
     def _command(self, row: Action) -> QAction:
         command = QAction(row.title, self)
+        command.setObjectName(row.id)
         command.setCheckable(row.checked is not None)
         command.setShortcut(row.key)
         command.setIconText(row.toolbar)
@@ -298,15 +298,28 @@ class Window(QMainWindow):
         self.panel(LevelsPanel if self.session.debugger.is_script else PacketsPanel).setFocus()
 
     def _lay_out(self) -> None:
-        """Docks can be sized only once they are on screen."""
-        if not self._is_laid_out and self.session.is_open and self.isVisible():
+        """Take the layout for scripts, or the other one. Docks can be sized only once they are on screen."""
+        workspace = self.workspace
+        if not self.session.is_open or not self.isVisible():
+            return
+        if workspace.is_for_script != self.session.debugger.is_script:
+            self._store_layout()
+            self._is_laid_out = False
+            workspace.is_for_script = self.session.debugger.is_script
+            workspace.arrange()
+        if not self._is_laid_out:
             self._is_laid_out = True
-            stored = settings().value("layout")
-            if not (
-                isinstance(stored, QByteArray)
-                and self.workspace.restoreState(stored, len(self.workspace.docks))
-            ):
-                self.workspace.share_space()
+            stored = settings().value(self._layout_key)
+            if not (isinstance(stored, QByteArray) and workspace.restoreState(stored, len(workspace.docks))):
+                workspace.share_space()
+
+    @property
+    def _layout_key(self) -> str:
+        return "script_layout" if self.workspace.is_for_script else "layout"
+
+    def _store_layout(self) -> None:
+        if self._is_laid_out:
+            settings().setValue(self._layout_key, self.workspace.saveState(len(self.workspace.docks)))
 
     def _apply_theme(self) -> None:
         apply_theme(self._mode)

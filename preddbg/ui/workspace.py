@@ -1,5 +1,6 @@
 """The docks that hold the panels, and their default layout."""
 
+from dataclasses import dataclass
 from typing import TypeVar
 
 from PySide6.QtCore import Qt
@@ -16,19 +17,58 @@ from preddbg.ui.theme import ui_font
 
 Wanted = TypeVar("Wanted", bound=Panel)
 
-_SPLITS = (  # each takes the second place's room from the first
-    (Place.LEFT, Place.RIGHT, Qt.Orientation.Horizontal),
-    (Place.LEFT, Place.LOWER_LEFT, Qt.Orientation.Vertical),
-    (Place.RIGHT, Place.LOWER_MIDDLE, Qt.Orientation.Vertical),
-    (Place.LOWER_MIDDLE, Place.LOWER_RIGHT, Qt.Orientation.Horizontal),
+_ACROSS, _DOWN = Qt.Orientation.Horizontal, Qt.Orientation.Vertical
+_SHORT_PIXELS = 760  # a lower workspace has no room for three panels, one over another
+
+
+@dataclass(frozen=True, slots=True)
+class _Layout:
+    """A default layout. The panels of a place that has no share become tabs in the lower middle."""
+
+    last_split: Qt.Orientation  # between the lower middle and the lower right
+    shares: dict[Place, tuple[float, float]]  # of the width, and of the height under the top panel
+
+    @property
+    def splits(self) -> list[tuple[Place, Place, Qt.Orientation]]:
+        """Each takes the second place's room from the first."""
+        splits = [
+            (Place.LEFT, Place.RIGHT, _ACROSS),
+            (Place.LEFT, Place.LOWER_LEFT, _DOWN),
+            (Place.RIGHT, Place.LOWER_MIDDLE, _DOWN),
+            (Place.LOWER_MIDDLE, Place.LOWER_RIGHT, self.last_split),
+        ]
+        return [each for each in splits if each[1] in self.shares]
+
+
+_FOR_PACKETS = _Layout(
+    _ACROSS,
+    {
+        Place.LEFT: (0.42, 0.7),
+        Place.LOWER_LEFT: (0.42, 0.3),
+        Place.LOWER_MIDDLE: (0.355, 0.53),
+        Place.LOWER_RIGHT: (0.225, 0.53),
+        Place.RIGHT: (0.58, 0.47),
+    },
 )
-_SHARES = {  # of the width, and of the height under the top panel
-    Place.LEFT: (0.42, 0.7),
-    Place.LOWER_LEFT: (0.42, 0.3),
-    Place.LOWER_MIDDLE: (0.355, 0.53),
-    Place.LOWER_RIGHT: (0.225, 0.53),
-    Place.RIGHT: (0.58, 0.47),
-}
+_FOR_SCRIPTS = _Layout(
+    _DOWN,
+    {
+        Place.LEFT: (0.6, 0.78),
+        Place.LOWER_LEFT: (0.6, 0.22),
+        Place.LOWER_MIDDLE: (0.4, 0.37),
+        Place.LOWER_RIGHT: (0.4, 0.26),
+        Place.RIGHT: (0.4, 0.37),
+    },
+)
+_FOR_SCRIPTS_IF_SHORT = _Layout(
+    _DOWN,
+    {
+        Place.LEFT: (0.62, 0.76),
+        Place.LOWER_LEFT: (0.62, 0.24),
+        Place.LOWER_MIDDLE: (0.38, 0.53),
+        Place.RIGHT: (0.38, 0.47),
+    },
+)
 
 
 class Dock(QDockWidget):
@@ -94,6 +134,8 @@ class Workspace(QMainWindow):
         options = QMainWindow.DockOption
         self.setDockOptions(options.AllowNestedDocks | options.AllowTabbedDocks | options.GroupedDragging)
         self.setTabPosition(Qt.DockWidgetArea.AllDockWidgetAreas, QTabWidget.TabPosition.North)
+        self.is_for_script = False  # scripts have a layout of their own, with a wide Source
+        self._default = _FOR_PACKETS
         self.docks = [Dock(entry, session) for entry in PANELS]
         self._heading_timer = later(self, self._show_headings, 20)
         for dock in self.docks:
@@ -123,31 +165,40 @@ class Workspace(QMainWindow):
                 self.addDockWidget(area, dock)  # Qt docks only a panel that has a place to go to
                 dock.setFloating(False)
             self.removeDockWidget(dock)
+        self._default = _FOR_PACKETS
+        if self.is_for_script:
+            self._default = _FOR_SCRIPTS_IF_SHORT if self.height() < _SHORT_PIXELS else _FOR_SCRIPTS
         firsts = self._firsts()
         self.addDockWidget(area, firsts[Place.TOP])
         self.addDockWidget(area, firsts[Place.LEFT], Qt.Orientation.Vertical)
-        for first, second, orientation in _SPLITS:
+        for first, second, orientation in self._default.splits:
             self.splitDockWidget(firsts[first], firsts[second], orientation)
         for dock in self.docks:
-            if dock is not firsts[dock.entry.place]:
-                self.tabifyDockWidget(firsts[dock.entry.place], dock)
-            dock.show()
+            if dock is not firsts[self._place(dock)]:
+                self.tabifyDockWidget(firsts[self._place(dock)], dock)
+            dock.setVisible(self.is_for_script or not dock.entry.scripts_only)
         for dock in firsts.values():
             dock.raise_()
         self._show_headings()
 
     def share_space(self) -> None:
         """Give the panels their default sizes. The workspace must be on screen."""
-        firsts = self._firsts()
-        top, docks = firsts[Place.TOP], [firsts[place] for place in _SHARES]
+        firsts, shares = self._firsts(), self._default.shares
+        top, docks = firsts[Place.TOP], [firsts[place] for place in shares]
         top_height = top.sizeHint().height()
-        widths = [round(share * self.width()) for share, _ in _SHARES.values()]
-        heights = [round(share * (self.height() - top_height)) for _, share in _SHARES.values()]
+        widths = [round(share * self.width()) for share, _ in shares.values()]
+        heights = [round(share * (self.height() - top_height)) for _, share in shares.values()]
         self.resizeDocks(docks, widths, Qt.Orientation.Horizontal)
         self.resizeDocks([top, *docks], [top_height, *heights], Qt.Orientation.Vertical)
 
     def _firsts(self) -> dict[Place, Dock]:
-        return {dock.entry.place: dock for dock in reversed(self.docks)}
+        shown = [dock for dock in self.docks if self.is_for_script or not dock.entry.scripts_only]
+        shown.sort(key=lambda dock: self._place(dock) is not dock.entry.place)  # newcomers go last
+        return {self._place(dock): dock for dock in reversed(shown)}
+
+    def _place(self, dock: Dock) -> Place:
+        place = (self.is_for_script and dock.entry.script_place) or dock.entry.place
+        return place if place is Place.TOP or place in self._default.shares else Place.LOWER_MIDDLE
 
     def _show_flips(self) -> None:
         """Diff follows what-ifs too, so someone who is watching it keeps it."""

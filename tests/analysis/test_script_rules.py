@@ -62,7 +62,9 @@ PRESENT = "pSwap->Present(1, 0);"
         "pCtx->InsertWaitUntilIdle(0);",
         "pCtx->InsertWaitOnFence(0, pCtx->InsertFence(0));",
         f"{END} {POLL};",
-        f"{END} if ({POLL} == S_OK) {{}}",
+        f"{END} if ({POLL} == S_OK) Log();",
+        f"{END} if ({POLL} == S_OK) pOld->Release();",
+        f"{END} while (FAILED({POLL})) {{}}",
         WAIT,  # for a query that the script never ends
         "pDevice->IsFencePending(pCtx->InsertFence(0));",
     ],
@@ -75,6 +77,7 @@ def test_what_does_not_excuse_a_release(attempt):
     "wait",
     [
         END + WAIT,
+        END + "BOOL is_done = FALSE; while (!is_done) { pCtx->GetData(done, &is_done, 4, 0); }",
         f"{END} HRESULT hr; do {{ hr = {POLL}; }} while (hr == S_FALSE);",
         f"{END} for (int n = 0; n < 9; ++n) {{ if ({POLL} == S_OK) break; }}",
         "UINT64 fence = pCtx->InsertFence(0); while (pDevice->IsFencePending(fence)) {}",
@@ -84,6 +87,16 @@ def test_what_does_not_excuse_a_release(attempt):
 def test_a_wait_excuses_a_release_only_if_it_is_for_something_later(wait):
     assert found(SET, DRAW, UNSET, wait, RELEASE) == []
     assert found(wait, SET, DRAW, RELEASE) == ["warning BUFFER-RELEASED 4"]
+
+
+def test_unseen_code_that_sounds_like_a_wait_makes_a_release_a_note():
+    assert found(SET, DRAW, PRESENT, "WaitForGpu();", RELEASE) == ["note BUFFER-RELEASED 5"]
+    assert found("WaitForGpu();", SET, DRAW, "Log();", RELEASE) == ["warning BUFFER-RELEASED 5"]
+
+
+def test_a_poll_excuses_a_release_that_depends_on_its_answer():
+    assert found(SET, DRAW, END, f"if ({POLL} == S_OK) {RELEASE}") == []
+    assert found("void Frame() {", SET, DRAW, END, f"if ({POLL} != S_OK) return;", RELEASE, "}") == []
 
 
 def test_a_wait_for_an_earlier_event_excuses_nothing():

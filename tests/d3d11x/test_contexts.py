@@ -47,10 +47,21 @@ def test_two_parameters_are_two_contexts():
     assert verdicts(text + "Record(g, g);") == "SS"
 
 
-def test_two_names_are_taken_for_one_context_and_that_is_listed():
+def test_whether_two_names_are_one_context_is_a_switch():
     debugger = Debugger.from_text(holding(0) + from_buffer(context="pCtx") + DRAW)
-    assert debugger.draws()[0].verdict.label == "skipped"
-    assert any("pCtx" in each and "immediate context" in each for each in debugger.draws()[0].assumes)
+    assert debugger.draw(1).verdict.label == "skipped"
+    assert any("pCtx = immediate" in each for each in debugger.draw(1).assumes)
+    debugger.what_if.switch("pCtx", "deferred")
+    assert debugger.draw(1).verdict.label == "drawn"
+
+
+def test_a_parameters_type_makes_its_argument_a_compute_context():
+    job = "void Job(ID3D11ComputeContextX* on) {\non->Dispatch(1, 1, 1); // @writes nothing\n}\n"
+    assert verdicts(job + holding(0) + READ + "Job(second);") == "SD"
+
+
+def test_unknown_code_on_a_compute_context_loses_only_its_predicate():
+    assert verdicts(COMPUTE + DRAW + "Prepare(k); k->Dispatch(1, 1, 1);" + DRAW) == "D?D"
 
 
 @pytest.mark.parametrize("made", [COMPUTE, "dev->CreateComputeContextX(&desc, &k);\n"])
@@ -139,6 +150,30 @@ def test_a_getdata_loop_returns_the_result(kind, samples, test):
     assert verdicts(text + f"if (!({test})) c->Draw(3, 0);") == "DD"
 
 
+@pytest.mark.parametrize(
+    ("before", "inside"),
+    [("", "DrawHull();"), ("", "mesh->Go(c);"), ("Prepare(c);", "c->Draw(3, 0); // @samples 5")],
+)
+def test_getdata_gives_no_count_that_unknown_code_may_have_changed(before, inside):
+    text = f"UINT64 r = 0; {before} c->Begin(p);\n{inside}\nc->End(p); while (c->GetData(p, &r, 8, 0)) {{}}\n"
+    assert [each.name for each in compiled(text + "if (r) c->Draw(3, 0);").script.switches] == ["r"]
+
+
+@pytest.mark.parametrize(("ready", "draws"), [("on", 1), ("off", 2)])
+def test_a_poll_gives_its_data_only_if_it_finds_it_ready(ready, draws):
+    text = "UINT64 r = 1; c->Begin(p);\nc->Draw(3, 0); // @samples 0\nc->End(p); c->GetData(p, &r, 8, 0);\n"
+    debugger = Debugger.from_text(text + "if (r > 0) c->Draw(3, 0);")
+    debugger.what_if.switch("c.GetData(p, &r, 8, 0) == S_OK", ready)
+    assert len(debugger.draws()) == draws
+
+
+def test_a_loop_round_a_function_that_polls_is_a_wait():
+    helper = "bool IsDone() { return c->GetData(done, nullptr, 0, 0) == S_OK; }\n"
+    read = from_query(IF_INVISIBLE) + DRAW
+    assert verdicts(helper + measured(0) + END + "while (!IsDone()) {}\n" + read) == "DS"
+    assert verdicts(helper + measured(0) + END + "IsDone();\n" + read) == "Ds"
+
+
 def test_getdata_does_not_count_a_draw_that_may_be_skipped():
     query = "UINT64 r = 0; c->Begin(p);\nc->Draw(3, 0); // @samples 5\nc->End(p);"
     passed_on = (
@@ -158,6 +193,9 @@ def test_getdata_does_not_count_a_draw_that_may_be_skipped():
         (READ + mapped(""), "d"),  # the script does not show what it writes
         (READ + mapped("((UINT*)m.pData)[0] = 2;"), "D"),
         (READ + mapped("((UINT*)m.pData)[1] = 0;") + READ, "DD"),
+        (READ + mapped("UINT z = 0; memcpy((UINT*)m.pData + 1, &z, 4);") + READ, "DD"),
+        (READ + mapped("((UINT*)m.pData)[1] = 0; Fill(m.pData);"), "d"),
+        (READ + mapped("((UINT*)m.pData)[1] = 0; ((UINT*)m.pData)[which] = 0;"), "d"),
         (READ + mapped("((UINT*)m.pData)[0] = 0;", "WRITE_DISCARD") + READ, "DS"),
         (READ + END + CPU_WAIT + mapped("((UINT*)m.pData)[0] = 0;") + READ, "DS"),
         (mapped("((UINT*)m.pData)[0] = 0;") + READ, "S"),

@@ -6,7 +6,8 @@ from PySide6.QtWidgets import QApplication
 
 from preddbg.debugger.debugger import Debugger
 from preddbg.ui.panels.findings import FindingsPanel
-from tests.ui.driving import click, load, press, sample
+from tests.ui import driving
+from tests.ui.driving import click, press, sample
 
 PAST_THE_END = "// @buffer pFlag size=4 zeroed\n" + "pCtx->SetPredicationBuffer(pFlag, 8, 0);\n" * 3
 LOOP = "// @buffer pFlag size=4\nfor (int i = 0; i < 5; ++i)\n    pCtx->SetPredicationBuffer(pFlag, 8, 0);\n"
@@ -15,6 +16,14 @@ LOOP = "// @buffer pFlag size=4\nfor (int i = 0; i < 5; ++i)\n    pCtx->SetPredi
 @pytest.fixture
 def panel(window):
     return window.panel(FindingsPanel)
+
+
+def load(window, source):
+    """In a window this low, a script's findings lie behind a tab."""
+    debugger = driving.load(window, source)
+    window.panel(FindingsPanel).reveal()
+    QApplication.processEvents()
+    return debugger
 
 
 def texts(panel):

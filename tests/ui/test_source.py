@@ -74,12 +74,12 @@ def test_a_line_and_its_packets_select_each_other(window, panel):
     assert panel.editor.caret_line == cursor_line(window) == 8
 
 
-def test_clicks_on_a_verdict_go_round_the_runs_of_its_line(window, panel):
+def test_clicks_on_a_count_go_round_the_runs_with_that_verdict(window, panel):
     debugger, visited = load(window, LOOP), []
     for _ in range(4):
         click_line(panel, panel.editor.margins.verdicts, 4)
         visited.append(debugger.work_index)
-    assert visited == [0, 1, 2, 0]
+    assert visited == [0, 2, 0, 2]
 
 
 def test_breakpoints_by_click_and_key_stop_a_run(window, panel):

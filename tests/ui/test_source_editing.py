@@ -4,11 +4,12 @@ import shutil
 from codecs import BOM_UTF16_LE
 
 import pytest
+from PySide6.QtCore import QPoint
 from PySide6.QtWidgets import QApplication, QFileDialog, QLineEdit, QMessageBox
 
 from preddbg.debugger.debugger import Debugger
 from preddbg.trace.verdicts import Verdict
-from preddbg.ui.panels.fields import FieldsPanel
+from preddbg.ui.panels.predication.panel import PredicationPanel
 from preddbg.ui.panels.source.panel import SourcePanel
 from preddbg.ui.panels.source.stale import Veil
 from tests.ui.driving import click, load, press, sample, settle, type_text, when_asked
@@ -87,16 +88,16 @@ def test_an_error_is_marked_while_the_last_run_stays_up_as_stale(window, panel, 
     pause()
     bar, margin = panel.problem_bar, panel.editor.margins.verdicts
     assert "Line 2" in bar.message.text() and "Did you mean Draw?" in bar.message.text()
-    assert bar.badge.isVisible() and window.panel(FieldsPanel).findChild(Veil).isVisible()
-    assert margin.error_line == 2 and [str(each) for each in margin.marks.verdicts(4)] == ["✕ skipped"]
+    assert bar.badge.isVisible() and window.panel(PredicationPanel).findChild(Veil).isVisible()
+    assert margin.error_lines == {2} and [str(each) for each in margin.marks.verdicts(4)] == ["✕ skipped"]
     assert len(debugger.draws()) == 1 and "*" in window.windowTitle()
-    click(bar.go)
+    click(bar.message, QPoint(30, 6))
     press(window, "Right", "Right")
     type_text(window, "a")
     pause()
     assert len(debugger.draws()) == 2
     assert not (bar.isVisible() or bar.badge.isVisible())
-    assert not window.panel(FieldsPanel).findChild(Veil).isVisible()
+    assert not window.panel(PredicationPanel).findChild(Veil).isVisible()
 
 
 @pytest.mark.parametrize("text", ["// first\npCtx->Drw(3, 0);\n", "// first\npCtx->Draw(3, 0)\n"])
@@ -109,7 +110,7 @@ def test_a_script_with_an_error_opens_with_the_caret_on_it(window, panel, path, 
     when_asked(answer(Answer.Discard))
     press(window, "Ctrl+V") if way == "paste" else window.files.open(path)
     pause()
-    assert "Line 2" in panel.problem_bar.message.text() and panel.editor.margins.verdicts.error_line == 2
+    assert "Line 2" in panel.problem_bar.message.text() and panel.editor.margins.verdicts.error_lines == {2}
     assert (panel.editor.text, panel.editor.caret_line, window.focusWidget()) == (text, 2, panel.editor)
     press(window, "Home", "Shift+End")
     type_text(window, "pCtx->Draw(3, 0);")

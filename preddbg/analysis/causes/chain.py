@@ -121,6 +121,11 @@ class ChainBuilder:
     def _predicate(self, decision: Decision, depth: int) -> None:
         chain = chain_of(decision)
         _, last = chain.links[-1]
+        if (call := self._names.call(decision.step)) and call.unknown_because and last.words:
+            # The word that it reads is only the lowering's way to say so.
+            text = say(self._names.actor(decision.step), ": to a state that is not known")
+            self.add(Role.GOVERNED, text, (decision.step,), depth)
+            return
         count = len(chain.links)
         linked = f", the last of {count} links" if count > 1 else ""
         self.add(

@@ -92,6 +92,9 @@ def _deciders(analysis: Analysis, decision: Decision, depth: int) -> Iterator[De
     if depth > _MAX_DEPTH:
         return
     for leaf in _leaves(decision):
+        call = analysis.names.call(leaf.step) if leaf.evidence and leaf.evidence.words else None
+        if call and call.unknown_because:
+            continue  # no word of the script's decides it
         if leaf.cause is Cause.UNSEEN and leaf.step >= 0:
             yield from _missing_ibs(analysis, [leaf.step])
         for step, link in _links(leaf):

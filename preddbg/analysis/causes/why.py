@@ -34,7 +34,8 @@ def sentence_for(analysis: Analysis, index: int) -> Text:
     trace = analysis.trace
     decision, outcomes = trace.work_decision(index), _outcomes(trace, index)
     clause = _clause(analysis, trace.work.steps[index], decision, outcomes)
-    return say(_headline(decision, outcomes), ": ", clause, ".")
+    in_turn = analysis.names.in_turn(trace.work.steps[index])
+    return say(_headline(decision, outcomes), "" if in_turn in str(clause) else in_turn, ": ", clause, ".")
 
 
 def reason_for(analysis: Analysis, index: int) -> Text:
@@ -56,7 +57,7 @@ def verdict_words(decision: Decision) -> str:
 def explain_work(analysis: Analysis, index: int) -> Explanation:
     """Explain a piece of work, by its index from 0."""
     trace = analysis.trace
-    subject = analysis.names.work(index).words.capitalize()
+    subject = analysis.names.work(index).words.capitalize() + analysis.names.in_turn(trace.work.steps[index])
     return _explain(
         analysis, subject, trace.work.steps[index], trace.work_decision(index), _outcomes(trace, index)
     )

@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from preddbg.analysis.filter.syntax import MAX_DEPTH, FilterError, error_at, parse
-from preddbg.analysis.filter.vocabulary import vocabulary_of
+from preddbg.analysis.filter.vocabulary import VARIABLE, vocabulary_of
 from preddbg.analysis.filter.words import QUANTITIES, Quantity, mask_of, with_work
 from preddbg.analysis.run import Analysis
 from preddbg.capture.memory import ADDRESS_MASK
@@ -73,7 +73,7 @@ class _Evaluator:
     def _comparison(self, name: Token, sign: Token, value: Node) -> Mask:
         quantity = self._quantity(name)
         number, column = self._value(value, name, quantity), quantity.column(self._trace)
-        return self._per_step(quantity, (column >= 0) & _COMPARISONS[sign](column, number))
+        return self._per_step(quantity, (column >= quantity.lowest) & _COMPARISONS[sign](column, number))
 
     def _within(self, name: Token, span: Node) -> Mask:
         quantity, (low, high) = self._quantity(name), _ends(span)
@@ -111,6 +111,8 @@ class _Evaluator:
     def _quantity(self, name: Token) -> Quantity:
         quantity = self._words.quantity(name)
         if quantity is None:
+            if name.lower().startswith(VARIABLE):
+                raise _unknown(name, "is not a variable at any call", self._words.field_names("var"))
             known = self._words.field_names(name.partition(".")[0]) or [
                 *QUANTITIES,
                 *self._words.register_names,

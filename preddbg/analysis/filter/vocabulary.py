@@ -5,8 +5,9 @@ from functools import cached_property
 
 import numpy as np
 
-from preddbg.analysis.filter.words import FLAGS, QUANTITIES, Quantity, call_indices, mask_of
+from preddbg.analysis.filter.words import FLAGS, QUANTITIES, Quantity, mask_of
 from preddbg.analysis.naming.markers import Markers
+from preddbg.analysis.naming.turns import NO_NUMBER, ScriptColumns, call_indices
 from preddbg.analysis.run import Analysis, kept
 from preddbg.capture.source import Call, Symbol
 from preddbg.pm4.opcodes import Op
@@ -14,18 +15,20 @@ from preddbg.pm4.registers import all_registers, event_name, register_named
 from preddbg.trace.columns import Column, Mask
 from preddbg.trace.trace import Trace
 
+VARIABLE = "var."  # before the name of a script's variable
 _EVENT_PACKETS = (Op.EVENT_WRITE, Op.EVENT_WRITE_EOP, Op.EVENT_WRITE_EOS, Op.RELEASE_MEM)
 
 
 @kept(1)
 def vocabulary_of(analysis: Analysis) -> "Vocabulary":
-    return Vocabulary(analysis.trace, analysis.markers)
+    return Vocabulary(analysis.trace, analysis.markers, analysis.script)
 
 
 class Vocabulary:
-    """Case does not matter, except between two of the user's buffers."""
+    """Case does not matter, except between two of the user's buffers or variables."""
 
-    def __init__(self, trace: Trace, markers: Markers) -> None:
+    def __init__(self, trace: Trace, markers: Markers, script: ScriptColumns) -> None:
+        self._script = script
         self._markers = markers
         self._trace = trace
         self._generation = trace.chip.generation
@@ -60,7 +63,9 @@ class Vocabulary:
         return self._marked(lower) | in_calls | mask_of(self._trace, self._trace.columns.packets(*opcodes))
 
     def quantity(self, name: str) -> Quantity | None:
-        """A fixed quantity, or the value of a register or of one of its fields after each step."""
+        """A fixed quantity, a script's variable, or a register or one of its fields after each step."""
+        if name.lower().startswith(VARIABLE):
+            return self._variable(name[len(VARIABLE) :].replace("->", "."))
         if name.lower() in QUANTITIES:
             return QUANTITIES[name.lower()]
         register_name, dot, field_name = name.upper().partition(".")
@@ -106,6 +111,8 @@ class Vocabulary:
         return [register.name for register in all_registers(self._generation)]
 
     def field_names(self, register_name: str) -> list[str]:
+        if f"{register_name.lower()}." == VARIABLE:
+            return [VARIABLE + name for name in self._script.variable_names]
         register = register_named(register_name, self._generation)
         return [f"{register.name}.{field.name}" for field in register.fields] if register else []
 
@@ -119,7 +126,7 @@ class Vocabulary:
         """Every name that can start a condition, the most likely first."""
         calls = [call.name for call in self._trace.capture.calls]
         markers = [text for text in self.marker_texts if text.isidentifier()]
-        own = [*self.buffer_names, *calls, *markers]
+        own = [*self.buffer_names, *calls, *markers, *self.field_names("var")]
         fixed = [*FLAGS, *QUANTITIES, "writes", "reads", "not"]
         return list(dict.fromkeys([*fixed, *own, *self._opcodes, *self._events, *self.register_names]))
 
@@ -127,6 +134,13 @@ class Vocabulary:
     def _events(self) -> dict[str, int]:
         named = ((event_name(event, self._generation), event) for event in range(64))
         return {name.upper(): event for name, event in named if name.isidentifier()}
+
+    def _variable(self, name: str) -> Quantity | None:
+        alike = [each for each in self._script.variable_names if each.lower() == name.lower()]
+        if not alike:
+            return None
+        column = self._script.variable(name if name in alike else alike[0])
+        return Quantity(lambda _: column, lowest=NO_NUMBER + 1)
 
     def _using(self, symbol: Symbol) -> Mask:
         named = self._in_calls(lambda call: any(use.name == symbol.name for use in call.buffers))

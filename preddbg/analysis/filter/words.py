@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from preddbg.analysis.naming.lines import dump_lines
+from preddbg.analysis.naming.turns import call_indices
 from preddbg.capture.memory import UNPLACED
 from preddbg.capture.model import Level, Queue
 from preddbg.capture.source import WorkKind
@@ -22,11 +23,12 @@ from preddbg.trace.work import KINDS
 
 @dataclass(frozen=True, slots=True)
 class Quantity:
-    """A number for each step or for each piece of work. Where it is negative, no comparison holds."""
+    """A number for each step or for each piece of work. Where it is below `lowest`, no comparison holds."""
 
     column: Callable[[Trace], NDArray[np.integer]]
     of_work: bool = False
     names: tuple[str, ...] = ()  # words for 0, 1, 2 and so on
+    lowest: int = 0
 
 
 def mask_of(trace: Trace, steps: NDArray[np.integer] | list[int]) -> Mask:
@@ -38,17 +40,6 @@ def mask_of(trace: Trace, steps: NDArray[np.integer] | list[int]) -> Mask:
 def with_work(trace: Trace, chosen: Mask | list[int] | slice) -> Mask:
     """The steps that do any of the chosen work."""
     return mask_of(trace, trace.work.step_column[chosen])
-
-
-def call_indices(trace: Trace) -> NDArray[np.intp]:
-    """For each step, the index of the script's call that made it, or -1."""
-    calls, addresses = trace.capture.calls, trace.steps.address_column
-    if not calls:
-        return np.full(len(addresses), -1)
-    starts, ends = np.array([(call.address, call.address + 4 * call.size_dwords) for call in calls]).T
-    order = np.argsort(starts)
-    found = order[np.searchsorted(starts[order], addresses, "right") - 1]
-    return np.where((starts[found] <= addresses) & (addresses < ends[found]), found, -1)
 
 
 def _verdict(verdict: Verdict, trace: Trace) -> Mask:

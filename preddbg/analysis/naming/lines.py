@@ -33,14 +33,18 @@ class LineWork:
         """The lines that hold work, in order."""
         return self._sorted[np.diff(self._sorted, prepend=0) > 0]
 
-    def indices(self, line: int) -> NDArray[np.intp]:
-        """The work of a line, in run order."""
+    def indices(self, line: int, steps: range | None = None) -> NDArray[np.intp]:
+        """The work of a line in run order, in the whole run or within some steps."""
         first, last = np.searchsorted(self._sorted, [line, line + 1])
-        return self._order[first:last]
+        indices = self._order[first:last]
+        if steps is not None:
+            first, last = np.searchsorted(self._trace.work.step_column[indices], [steps.start, steps.stop])
+            return indices[first:last]
+        return indices
 
-    def outcomes(self, line: int) -> Counter[Outcome]:
+    def outcomes(self, line: int, steps: range | None = None) -> Counter[Outcome]:
         """How often each outcome came of a line's work."""
-        decided = np.frombuffer(self._trace.work.decision_indices, np.uint32)[self.indices(line)]
+        decided = np.frombuffer(self._trace.work.decision_indices, np.uint32)[self.indices(line, steps)]
         indices, counts = np.unique(decided, return_counts=True)
         outcomes: Counter[Outcome] = Counter()
         for index, count in zip(indices.tolist(), counts.tolist(), strict=True):

@@ -17,6 +17,7 @@ from preddbg.trace.steps import Entry, Filler, Visit
 from preddbg.trace.trace import Trace
 
 _PLURALS = {WorkKind.DISPATCH: "dispatches", WorkKind.COPY: "copies"}
+_MOST_LOOPS = 3  # the innermost are named
 _FILLER_NAMES = {
     Filler.IMPLIED_CALL: "INDIRECT_BUFFER",
     Filler.GAP: "(gap)",
@@ -60,17 +61,33 @@ class Names:
         return Link(f"{noun} {index + 1}", Target.WORK, index)
 
     def step(self, step: int) -> Link:
-        """As in "step 11", or for a script's call "line 14"."""
+        """As in "step 11", or for a script's call "line 14 (i = 3)"."""
+        return Link(self.place(step) + self.in_turn(step), Target.STEP, step)
+
+    def place(self, step: int) -> str:
+        """As in "step 11" or "line 14", which every turn of a loop shares."""
         call = self.call(step)
-        return Link(f"line {call.line}" if call else f"step {step}", Target.STEP, step)
+        return f"line {call.line}" if call else f"step {step}"
 
     def actor(self, step: int) -> Link:
         """As in "dispatch 2", "COPY_DATA at step 7" or "WriteQuery on line 3"."""
         if work := self._trace.work.at(step):
-            return self.work(work[0])
+            named = self.work(work[0])
+            return replace(named, words=named.words + self.in_turn(step))
         call = self.call(step)
         words = f"{call.name} on line {call.line}" if call else f"{self.packet_name(step)} at step {step}"
-        return Link(printable(words), Target.STEP, step)
+        return Link(printable(words) + self.in_turn(step), Target.STEP, step)
+
+    def iteration(self, step: int) -> str:
+        """The turns of the loops that a script's call was made in, as in "f = 2, i = 417"."""
+        call = self.call(step)
+        turns = self._trace.capture.script.iterations(call.order) if call else []
+        return printable(", ".join(map(str, turns[-_MOST_LOOPS:])))
+
+    def in_turn(self, step: int) -> str:
+        """The same in brackets, to follow a name. It is empty outside any loop."""
+        iteration = self.iteration(step)
+        return f" ({iteration})" if iteration else ""
 
     def call(self, step: int) -> Call | None:
         """The script's call that made this packet."""

@@ -50,12 +50,14 @@ class Entry:
     id: str
     severity: Severity
     step: int
+    iteration: str  # of the loops that a script made the step's call in
 
     def __call__(self, *message: Piece, fix: Piece, related: Iterable[int] = ()) -> None:
         others = tuple(dict.fromkeys(step for step in related if step != self.step and step >= 0))
-        self.listed.append(
-            Finding(self.id, self.severity, self.step, say(*message).capitalised(), say(fix), others)
-        )
+        text = say(*message)
+        if self.iteration and f"({self.iteration})" not in str(text):
+            text = say(text, f" It happens at {self.iteration}.")
+        self.listed.append(Finding(self.id, self.severity, self.step, text.capitalised(), say(fix), others))
 
 
 class Report:
@@ -77,7 +79,7 @@ class Report:
         """Count a finding. Past the limit there is no Entry, so that no time goes on its words."""
         listed = self._listed[id, severity]
         if len(listed) < MAX_LISTED:
-            return Entry(listed, id, severity, int(step))
+            return Entry(listed, id, severity, step=int(step), iteration=self.names.iteration(int(step)))
         self._unlisted[id, severity] += 1
         return None
 

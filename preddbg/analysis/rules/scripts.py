@@ -20,6 +20,9 @@ from preddbg.trace.verdicts import SKIPPED
 
 # Calls that are mistaken for a wait, though none shows the CPU that the GPU has finished.
 _NO_PROOF = re.compile(r"Insert(?:Wait\w+|Fence)|GetData|IsFencePending|\w*Present\w*|Flush1?")
+_MAY_WAIT = re.compile(
+    r"(?i)wait|fence|idle|sync|finish(?!CommandList)"
+)  # in the name of the engine's own code
 
 
 def _calls_in_run_order(report: Report) -> Iterator[tuple[int, Call]]:
@@ -75,10 +78,13 @@ def check_releases(report: Report) -> None:
         return
     queued: dict[str, int] = {}  # by buffer: the last call that set it as the predicate
     released: dict[str, int] = {}
+    unseen_step = -1  # of the last call whose code is not in the script, and may be a wait
     tried_step = -1  # of the last call that looks like a wait
     for step, call in _calls_in_run_order(report):
         if _NO_PROOF.fullmatch(call.name):
             tried_step = step
+        elif _MAY_WAIT.search(call.name):
+            unseen_step = step
         for use in call.buffers:
             if use.access is Access.PREDICATE and call.name == "SetPredicationBuffer":
                 queued[use.name] = step
@@ -90,8 +96,8 @@ def check_releases(report: Report) -> None:
                 is_set = report.names.call(_origin(report.trace.predicate(step)).step) is report.names.call(
                     read_step
                 )
-                tried = tried_step if tried_step > read_step else None
-                severity = WARNING if is_set or tried else NOTE
+                tried = tried_step if tried_step > read_step > unseen_step else None
+                severity = WARNING if (is_set or tried) and unseen_step < read_step else NOTE
                 _released(report, severity, use.name, step=step, read_step=read_step, tried_step=tried)
             elif use.access is Access.RELEASE:
                 released[use.name] = step

@@ -382,7 +382,7 @@ FAMILIES: dict[str, tuple[Rule, ...]] = {
         Rule(
             "BUFFER-RELEASED",
             "Predication buffer released too soon",
-            "warning, or a note if the buffer is no longer set and the script shows no attempt to wait",
+            "warning, or a note where code that the script leaves out may wait",
             "SetPredicationBuffer holds no reference, and queued work still reads the buffer. Present, "
             "Flush, InsertWaitUntilIdle and a single GetData do not show that the GPU has finished.",
             "A release once the CPU has waited for a later query or fence, or mapped a later copy for "

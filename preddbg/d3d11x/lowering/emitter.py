@@ -42,7 +42,7 @@ from preddbg.pm4.opcodes import Op
 _DOCUMENTED_STRIDE_BYTES = 256
 
 SCRATCH = driver_memory("predicate scratch", 0x12_0000_0000, 8)
-LOST = driver_memory("restored predicate", 0x12_0000_0200, 8)  # never known
+LOST = driver_memory("unknown predicate", 0x12_0000_0200, 8)  # never known
 UPLOAD = driver_memory("source data", 0x13_0000_0000, packets.MAX_DMA_BYTES)
 
 
@@ -179,7 +179,10 @@ class Emitter:
 
     def _lose_predicate(self, because: str) -> None:
         self.notes.unknown_because = because
-        self._add(packets.predication(PredicateOp.BOOL64, self._driver(LOST), action=True))
+        if self._stream.scratch:
+            self._add(packets.copy_word(self._driver(LOST), self._driver(self._stream.scratch)))
+        else:
+            self._add(packets.predication(PredicateOp.BOOL64, self._driver(LOST), action=True))
 
     def _query_predicate(self, predicate: QueryPredicate) -> None:
         assumes = [self._odd_strides[predicate.buffer]] if predicate.buffer in self._odd_strides else []

@@ -133,11 +133,13 @@ def _conflict(reader: _Event, place: _Range, write: _Write, *, is_late: bool) ->
 
 def find_conflicts(timeline: Timeline, db_count: int, progress: Progress) -> None:
     """Give each read its `conflicts`, and each release its `after_gpu`."""
-    events = list(_events(timeline))
-    has_rivals = len({event.agent for event in events}) > 1
-    memory = _Watched(timeline, db_count) if has_rivals else None
+    operations = [step.operation for _, _, step in timeline.executed()]
+    has_rivals = any(batch.queue for batch in timeline.batches) or any(map(_is_by_cpu, operations))
+    if not has_rivals and not any(isinstance(each, Release) for each in operations):
+        return
+    memory = _Watched(operations, db_count) if has_rivals else None
     last_reads: dict[Resource, dict[_Agent, int]] = defaultdict(dict)
-    for event in tracked(events, progress):
+    for event in tracked(list(_events(timeline)), progress):
         match operation := event.step.operation:
             case BufferPredicate(Resource() as buffer):
                 last_reads[buffer][event.agent] = event.time
@@ -161,11 +163,15 @@ def _events(timeline: Timeline) -> Iterator[_Event]:
                 clocks[agent] = _merged(clocks[agent], fences[step.awaited])
         if step.is_fenced:
             fences[step] = clocks[queue] | {queue: time}
-        if isinstance(operation, Transfer) and operation.is_unordered:
+        if _is_by_cpu(operation):
             yield _Event(step, submit, _CPU, time=time, clock=clocks[_CPU])
         else:
             clock = clocks[_CPU if isinstance(operation, Release) else queue]
             yield _Event(step, submit, queue, time=time, clock=clock)
+
+
+def _is_by_cpu(operation: Operation) -> bool:
+    return isinstance(operation, Transfer) and operation.is_unordered
 
 
 def _merged(first: _Clock, second: _Clock) -> _Clock:
@@ -175,11 +181,10 @@ def _merged(first: _Clock, second: _Clock) -> _Clock:
 class _Watched:
     """The ranges that predicates read, directly or through copies, each with its history."""
 
-    def __init__(self, timeline: Timeline, db_count: int) -> None:
+    def __init__(self, operations: list[Operation], db_count: int) -> None:
         self._db_count = db_count
-        self._feeding = _feeding_predicates([step.operation for _, _, step in timeline.executed()])
-        places = (self._read_by(step.operation) for _, _, step in timeline.executed())
-        self._histories = {place: _History() for place in places if place}
+        self._feeding = _feeding_predicates(operations)
+        self._histories = {place: _History() for place in map(self._read_by, operations) if place}
         self._unstated = {WorkKind.DRAW: _History(), WorkKind.DISPATCH: _History()}
         self._places: dict[Resource, list[_Range]] = defaultdict(list)
         self._widest_bytes: dict[Resource, int] = defaultdict(int)

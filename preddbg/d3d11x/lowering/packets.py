@@ -8,6 +8,7 @@ from preddbg.d3d11x.operations import Counting, Words
 from preddbg.pm4.chips import Generation
 from preddbg.pm4.encode import encode
 from preddbg.pm4.enums import Compare, Engine, Event, PredicateOp
+from preddbg.pm4.forms import form_of
 from preddbg.pm4.opcodes import Op
 
 Packet: TypeAlias = Sequence[int | None]  # None is an unknown dword
@@ -32,6 +33,12 @@ def _with_counts(op: Op, position: int, counts: Words, **fields: int) -> Packet:
     return packet
 
 
+def _with_address(op: Op, address: int, /, **fields: int) -> Packet:
+    """Build a packet that comes at thousands of addresses. Setting one field is quicker than encoding all."""
+    packet = _packet(op, data=(), address=0, **fields)
+    return form_of(op.name, Generation.GFX7, len(packet)).address.changed(packet, address)
+
+
 def with_predicate_bit(packet: Packet) -> Packet:
     return [(packet[0] or 0) | 1, *packet[1:]]
 
@@ -47,8 +54,8 @@ def call(address: int, size_dwords: int) -> Packet:
 def predication(
     op: PredicateOp, address: int = 0, *, action: bool = False, wait: bool = True, continued: bool = False
 ) -> Packet:
-    return _packet(
-        Op.SET_PREDICATION, op=op, address=address, action=action, hint=not wait, continued=continued
+    return _with_address(
+        Op.SET_PREDICATION, address, op=op, action=action, hint=not wait, continued=continued
     )
 
 
@@ -70,7 +77,7 @@ def event(number: int) -> Packet:
 
 
 def dump(number: int, address: int) -> Packet:
-    return _packet(Op.EVENT_WRITE, event=number, address=address)
+    return _with_address(Op.EVENT_WRITE, address, event=number)
 
 
 def select_counter(counter: int, db_mask: int) -> Packet:

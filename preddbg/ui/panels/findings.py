@@ -136,7 +136,7 @@ class FindingsPanel(Panel):
         """A loop in a script gives one line many findings, which share a row."""
         places: defaultdict[str, list[Finding]] = defaultdict(list)
         for finding in group.findings:
-            places[self.session.names.step(finding.step).words].append(finding)
+            places[self.session.names.place(finding.step)].append(finding)
         rows = [Row(group, tuple(found)) for found in list(places.values())[:most]]
         left_out = group.total - sum(len(row.findings) for row in rows)
         return [*rows, Row(group, left_out=left_out)] if left_out else rows
@@ -145,7 +145,7 @@ class FindingsPanel(Panel):
         names, step = self.session.names, row.findings[0].step
         line = None if names.call(step) else names.line(step)
         place = [
-            Link(names.step(step).words, Target.STEP, step),
+            Link(names.place(step), Target.STEP, step),
             Link(f"line {line}", Target.LINE, line) if line else "",
             f"first of {len(row.findings):,} times" if row.findings[1:] else "",
         ]

@@ -115,7 +115,7 @@ class NotesPanel(Panel):
         work = self.session.trace.work.at(item)
         return [
             Cell("⚑" if item in self._bookmarks else "", c.link),
-            Cell((names.work(work[0]) if work else names.step(item)).words.capitalize(), c.link),
+            Cell((names.work(work[0]).words if work else names.place(item)).capitalize(), c.link),
             Cell(printable(text), tip=lambda: text) if text else Cell(names.summary(item), c.muted),
         ]
 

@@ -16,8 +16,10 @@ from preddbg.ui.panels.notes import NotesPanel
 from preddbg.ui.panels.packets.panel import PacketsPanel
 from preddbg.ui.panels.panel import Panel
 from preddbg.ui.panels.predication.panel import PredicationPanel
+from preddbg.ui.panels.premises import PremisesPanel
 from preddbg.ui.panels.registers import RegistersPanel
 from preddbg.ui.panels.source.panel import SourcePanel
+from preddbg.ui.panels.variables.panel import VariablesPanel
 from preddbg.ui.panels.what_if import WhatIfPanel
 from preddbg.ui.session import Session
 
@@ -37,6 +39,8 @@ class PanelEntry:
     make: Callable[[Session], Panel]
     place: Place
     key: str = ""  # shows the panel and gives it the keyboard
+    script_place: Place | None = None  # where it goes instead for a script
+    scripts_only: bool = False
 
 
 PANELS = (
@@ -45,7 +49,9 @@ PANELS = (
     PanelEntry("Source", SourcePanel, Place.LEFT, "Alt+2"),
     PanelEntry("Draws", DrawsPanel, Place.LEFT, "Alt+3"),
     PanelEntry("Registers", RegistersPanel, Place.LEFT, "Alt+R"),
-    PanelEntry("Findings", FindingsPanel, Place.LOWER_LEFT, "Alt+4"),
+    PanelEntry("Variables", VariablesPanel, Place.LOWER_LEFT, "Alt+5", scripts_only=True),
+    PanelEntry("Assumed", PremisesPanel, Place.LOWER_LEFT, "Alt+A", scripts_only=True),
+    PanelEntry("Findings", FindingsPanel, Place.LOWER_LEFT, "Alt+4", script_place=Place.LOWER_RIGHT),
     PanelEntry("Breakpoints", BreakpointsPanel, Place.LOWER_LEFT, "Alt+B"),
     PanelEntry("What if", WhatIfPanel, Place.LOWER_LEFT, "Alt+6"),
     PanelEntry("Notes", NotesPanel, Place.LOWER_LEFT, "Alt+N"),
@@ -53,5 +59,5 @@ PANELS = (
     PanelEntry("Predication", PredicationPanel, Place.RIGHT, "Alt+7"),
     PanelEntry("DB memory", DbMemoryPanel, Place.LOWER_MIDDLE, "Alt+8"),
     PanelEntry("Memory", MemoryPanel, Place.LOWER_MIDDLE, "Alt+M"),
-    PanelEntry("Fields", FieldsPanel, Place.LOWER_RIGHT, "Alt+9"),
+    PanelEntry("Fields", FieldsPanel, Place.LOWER_RIGHT, "Alt+9", script_place=Place.LOWER_MIDDLE),
 )

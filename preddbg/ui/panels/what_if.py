@@ -159,6 +159,8 @@ class WhatIfPanel(Panel):
     def _count(self) -> None:
         count = len(self.session.debugger.what_if)
         self.badge_changed.emit(str(count or ""))
+        # A switch is set in a panel of its own, which has to stay in view.
+        count -= len(self.session.debugger.what_if.edits.switches)
         if count and not self._had_edits:
             self.first_edit_made.emit()
         self._had_edits = bool(count)

@@ -11,7 +11,7 @@ from preddbg.ui.panels.source.editor import Editor
 from preddbg.ui.session import Session
 from preddbg.ui.tasks import later
 
-_PAUSE_MILLISECONDS = 350
+_PAUSE_MILLISECONDS = 120
 _EXAMPLE = """\
 // Paste your D3D11.X calls over this example, or edit it.
 // It runs as you type. Inputs go in comments:

@@ -1,14 +1,16 @@
 """The text editor for scripts."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
-from PySide6.QtCore import QEvent, QMimeData, Qt, Signal
+from PySide6.QtCore import QEvent, QMimeData, QRectF, Qt, Signal
 from PySide6.QtGui import (
     QColor,
     QKeyEvent,
     QKeySequence,
     QMouseEvent,
+    QPainter,
+    QPaintEvent,
     QResizeEvent,
     QTextCharFormat,
     QTextCursor,
@@ -17,9 +19,11 @@ from PySide6.QtGui import (
 )
 from PySide6.QtWidgets import QPlainTextEdit, QTextEdit
 
+from preddbg.capture.script import Switch
 from preddbg.errors import PreddbgError
 from preddbg.ui.files import local_paths
 from preddbg.ui.panels.source.highlight import Highlighter
+from preddbg.ui.panels.source.inline import Chip, paint_chip, place_chips
 from preddbg.ui.panels.source.margins import TEXT_SCALE, Margins
 from preddbg.ui.theme import colours, mono_font
 
@@ -33,6 +37,8 @@ _TO_QT = {0x2029: "\U0010fd00", 0xFDD0: "\U0010fd01", 0xFDD1: "\U0010fd02"}
 class Editor(QPlainTextEdit):
     edited = Signal()  # unlike textChanged, not for highlighting
     line_chosen = Signal(int)  # the user put the caret there, and not by typing
+    chip_clicked = Signal(Switch)
+    switch_clicked = Signal(str)  # an underlined name
 
     def __init__(self) -> None:
         super().__init__()
@@ -44,6 +50,9 @@ class Editor(QPlainTextEdit):
         self.highlighter = Highlighter(self.document())
         self.margins = Margins(self, self.visible_lines)
         self.text = ""
+        self.chips: dict[int, list[Chip]] = {}  # by line
+        self._underlined: list[tuple[QTextCursor, str]] = []  # each with its switch's name
+        self.viewport().setMouseTracking(True)
         self.updateRequest.connect(self._update_margins)
         self.textChanged.connect(self._text_changed)
 
@@ -98,12 +107,51 @@ class Editor(QPlainTextEdit):
         self.setTextCursor(self._cursor_at(line, column))
         self.verticalScrollBar().setValue(top)
 
-    def mark(self, current_line: int | None, error: PreddbgError | None = None) -> None:
+    def mark(
+        self, current_line: int | None, calling_lines: Iterable[int], errors: Iterable[PreddbgError]
+    ) -> None:
         c = colours()
-        selections = [self._band(current_line, c.selection)] if current_line else []
-        if error and error.line:
-            selections += [self._band(error.line, c.tint(c.error)), self._squiggle(error.line, error.column)]
+        selections = [self._band(line, c.tint(c.selection, 0.5)) for line in calling_lines]
+        if current_line:
+            selections.append(self._band(current_line, c.selection))
+        selections += self._underline_switches()
+        for error in errors:
+            if error.line:
+                selections += [
+                    self._band(error.line, c.tint(c.error)),
+                    self._squiggle(error.line, error.column),
+                ]
         self.setExtraSelections(selections)
+        self.viewport().update()
+
+    def placed_chips(self) -> Iterator[tuple[Chip, QRectF]]:
+        for line, top, height in self.visible_lines():
+            if chips := self.chips.get(line):
+                text = self.document().findBlockByNumber(line - 1).layout().lineAt(0).naturalTextRect()
+                box = QRectF(0, top, text.right() + self.contentOffset().x(), height)
+                yield from place_chips(chips, box, self.viewport().width() - 4, may_cover=not self.hasFocus())
+
+    def paintEvent(self, event: QPaintEvent) -> None:
+        super().paintEvent(event)
+        with QPainter(self.viewport()) as painter:
+            for chip, box in self.placed_chips():
+                paint_chip(painter, chip, box)
+
+    def scrollContentsBy(self, dx: int, dy: int) -> None:
+        super().scrollContentsBy(dx, dy)
+        if dx:
+            self.viewport().update()  # a chip may keep to the edge
+
+    def mouseMoveEvent(self, event: QMouseEvent) -> None:
+        super().mouseMoveEvent(event)
+        shape = Qt.CursorShape.PointingHandCursor if self._switch_at(event) else Qt.CursorShape.IBeamCursor
+        self.viewport().setCursor(shape)
+
+    def mousePressEvent(self, event: QMouseEvent) -> None:
+        if event.button() is Qt.MouseButton.LeftButton and (switch := self._switch_at(event)):
+            self.chip_clicked.emit(switch)
+        else:
+            super().mousePressEvent(event)
 
     def event(self, event: QEvent) -> bool:
         if event.type() == QEvent.Type.ShortcutOverride and isinstance(event, QKeyEvent) and _is_redo(event):
@@ -128,7 +176,13 @@ class Editor(QPlainTextEdit):
 
     def mouseReleaseEvent(self, event: QMouseEvent) -> None:
         super().mouseReleaseEvent(event)
+        if self._switch_at(event):
+            return
         self._choose_line()
+        position = self.cursorForPosition(event.position().toPoint()).position()
+        for span, name in self._underlined if event.modifiers() & Qt.KeyboardModifier.ControlModifier else ():
+            if span.selectionStart() <= position <= span.selectionEnd():
+                self.switch_clicked.emit(name)
 
     def resizeEvent(self, event: QResizeEvent) -> None:
         was_in_view = 0 <= self.cursorRect().center().y() <= event.oldSize().height()
@@ -141,6 +195,30 @@ class Editor(QPlainTextEdit):
     def canInsertFromMimeData(self, source: QMimeData) -> bool:
         """A file that is dropped here is the window's to open."""
         return source.hasText() and not local_paths(source)
+
+    def _switch_at(self, event: QMouseEvent) -> Switch | None:
+        return next(
+            (chip.switch for chip, box in self.placed_chips() if box.contains(event.position())), None
+        )
+
+    def _underline_switches(self) -> list[QTextEdit.ExtraSelection]:
+        style = QTextCharFormat()
+        style.setUnderlineStyle(QTextCharFormat.UnderlineStyle.DashUnderline)
+        style.setUnderlineColor(colours().unknown)
+        self._underlined = []
+        for line, chips in self.chips.items():
+            text = self._cursor_at(line).block().text()
+            for name in (chip.switch.name for chip in chips if chip.switch):
+                # A switch's name leaves out indices, and has a dot for an arrow.
+                pattern = re.escape(name).replace(r"\.", r"(?:\.|->)").replace(r"\[\]", r"\[[^]]*\]")
+                if found := re.search(rf"(?<!\w){pattern}(?!\w)", text):
+                    self._underlined.append((self._span(line, found.start(), found.end()), name))
+        return [_selection(span, style) for span, _ in self._underlined]
+
+    def _span(self, line: int, start: int, end: int) -> QTextCursor:
+        cursor = self._cursor_at(line, start + 1)
+        cursor.setPosition(self._cursor_at(line, end + 1).position(), QTextCursor.MoveMode.KeepAnchor)
+        return cursor
 
     def _choose_line(self) -> None:
         if not self.textCursor().hasSelection():
@@ -199,8 +277,7 @@ class Editor(QPlainTextEdit):
         text = self._cursor_at(line).block().text()
         start = max(min(column or 1, len(text)) - 1, 0)
         word = _WORD.match(text, start)
-        cursor, end = self._cursor_at(line, start + 1), self._cursor_at(line, word.end() + 1 if word else 1)
-        cursor.setPosition(end.position(), QTextCursor.MoveMode.KeepAnchor)
+        cursor = self._span(line, start, word.end() if word else 0)
         style = QTextCharFormat()
         style.setForeground(colours().error)
         style.setUnderlineStyle(QTextCharFormat.UnderlineStyle.WaveUnderline)

@@ -1,6 +1,8 @@
 """The margins of a text: breakpoints, findings and line numbers on the left, and verdicts on the right."""
 
-from collections.abc import Callable, Iterator
+from bisect import bisect_right
+from collections.abc import Callable, Container, Iterator
+from itertools import accumulate
 
 from PySide6.QtCore import QEvent, QPointF, QRect, Qt, Signal
 from PySide6.QtGui import QHelpEvent, QMouseEvent, QPainter, QPaintEvent, QWheelEvent
@@ -28,7 +30,7 @@ class Margin(QWidget):
         self._view, self._visible_lines = view, visible_lines
         self.marks: Marks | None = None
         self.is_stale = False
-        self.error_line: int | None = None
+        self.error_lines: Container[int] = ()
         self.setCursor(Qt.CursorShape.PointingHandCursor)
 
     def paint_line(self, painter: QPainter, marks: Marks, line: int, box: QRect, is_current: bool) -> None:
@@ -45,7 +47,7 @@ class Margin(QWidget):
                 current = self.marks.current_line()
                 for line, top, height in self._visible_lines():
                     box = QRect(0, top, self.width(), height)
-                    if line == self.error_line:
+                    if line in self.error_lines:
                         painter.fillRect(box, colours().tint(colours().error))
                     elif line == current:
                         painter.fillRect(box, colours().selection)
@@ -99,6 +101,17 @@ class Gutter(Margin):
 
 
 class VerdictMargin(Margin):
+    count_clicked = Signal(int, str)  # a line, and the shape of one of the verdicts in its mix
+
+    def mousePressEvent(self, event: QMouseEvent) -> None:
+        line = self._line_at(event.position().y())
+        looks = self.marks.verdicts(line) if self.marks and line else []
+        if event.button() is not Qt.MouseButton.LeftButton or len(looks) < 2:
+            super().mousePressEvent(event)
+            return
+        ends = list(accumulate(map(self._width, looks[:-1]), initial=_GAP))[1:]
+        self.count_clicked.emit(line, looks[bisect_right(ends, event.position().x())].shape)
+
     def fit(self) -> None:
         self.setFont(ui_font(TEXT_SCALE, bold=True))
         widths = [self.fontMetrics().horizontalAdvance("✕ skipped") + _GAP]
@@ -108,7 +121,7 @@ class VerdictMargin(Margin):
         self.setFixedWidth(max(widths) + 2 * _GAP)
 
     def paint_line(self, painter: QPainter, marks: Marks, line: int, box: QRect, is_current: bool) -> None:
-        c, is_error = colours(), line == self.error_line
+        c, is_error = colours(), line in self.error_lines
         painter.fillRect(0, box.top(), 1, box.height(), c.border)
         box = box.adjusted(_GAP + 2, 0, 0, 0)
         for look in [Look(SEVERITY_SHAPES["error"], "error", c.error)] if is_error else marks.verdicts(line):
@@ -132,9 +145,11 @@ class Margins:
         self._view = view
         self.gutter, self.verdicts = Gutter(view, visible_lines), VerdictMargin(view, visible_lines)
 
-    def show(self, marks: Marks | None, is_stale: bool = False, error_line: int | None = None) -> None:
+    def show(self, marks: Marks | None, is_stale: bool = False, error_lines: Container[int] = ()) -> None:
         for margin in (self.gutter, self.verdicts):
-            margin.marks, margin.is_stale, margin.error_line = marks, is_stale, error_line
+            margin.marks = marks
+            margin.is_stale = is_stale
+            margin.error_lines = error_lines
         self.update()
 
     def fit(self, line_count: int) -> None:

@@ -1,5 +1,6 @@
 """What the margins show for each line, and what a line selects."""
 
+from bisect import bisect_right
 from collections import Counter
 from functools import cached_property
 
@@ -26,6 +27,7 @@ class Marks:
         self._analysis = session.analysis
         self._typed = typed
         self.work = work
+        self.steps: range | None = None  # that the verdicts add up, if not all
 
     def shown_line(self, line: int | None) -> int | None:
         """Where a line of the run is now."""
@@ -37,7 +39,7 @@ class Marks:
     def verdicts(self, line: int) -> list[Look]:
         """One verdict in words, or the count of each kind in a mix."""
         ran = self._run_line(line)
-        outcomes = self.work.outcomes(ran) if ran else Counter()
+        outcomes = self.work.outcomes(ran, self.steps) if ran else Counter()
         looks = [(verdict_look(each.verdict, each.lean, each.race), n) for each, n in outcomes.items()]
         if len({str(look) for look, _ in looks}) == 1:
             look, total = looks[0][0], outcomes.total()
@@ -64,14 +66,14 @@ class Marks:
 
     def verdict_tip(self, line: int) -> list[Piece]:
         ran = self._run_line(line)
-        indices = self.work.indices(ran).tolist() if ran else []
+        indices = self.work.indices(ran, self.steps).tolist() if ran else []
         tip: list[Piece] = [
             say(self._session.names.work(index), " · ", sentence_for(self._analysis, index)).capitalised()
             for index in indices[:_MOST_IN_A_TIP]
         ]
         if len(indices) > _MOST_IN_A_TIP:
             tip.append(f"And {len(indices) - _MOST_IN_A_TIP:,} more.")
-        return [*tip, "Click to go to the next run of this line."] if len(indices) > 1 else tip
+        return [*tip, "Click a count to go to the next such run."] if len(indices) > 1 else tip
 
     def finding_tip(self, line: int) -> list[Piece]:
         first_of_each = {each.id: each for each in reversed(self._findings.get(line, []))}
@@ -89,9 +91,32 @@ class Marks:
             self._session.debugger.go_to_step(int(nearest), jump=False)
 
     def select_next_run(self, line: int) -> None:
-        ran = self._run_line(line)
+        ran = self._call_line(line)
         if ran and len(steps_on_line(self._analysis, ran)):
             self._session.debugger.go_to_line(ran)
+
+    def select_next_work(self, line: int, shape: str) -> None:
+        """Put the cursor on a line's next work that has this verdict's shape, round the end."""
+        ran, trace = self._run_line(line), self._analysis.trace
+        indices = self.work.indices(ran, self.steps).tolist() if ran else []
+        later = bisect_right(indices, self._session.cursor, key=lambda index: trace.work.steps[index])
+        for index in (*indices[later:], *indices[:later]):
+            decision = trace.work_decision(index)
+            if verdict_look(decision.verdict, decision.lean, decision.race).shape == shape:
+                self._session.debugger.go_to_draw(index + 1)
+                return
+
+    def has_packets(self, line: int) -> bool:
+        ran = self._call_line(line)
+        return bool(ran and len(steps_on_line(self._analysis, ran)))
+
+    def run_to(self, line: int) -> None:
+        """Run on to a line, unless a breakpoint comes first."""
+        steps = steps_on_line(self._analysis, self._call_line(line) or 0)
+        ahead = steps[steps > self._session.cursor]
+        if not len(ahead):
+            raise PreddbgError(f"Line {line} does not run again.")
+        self._session.say(self._session.debugger.run_to(int(ahead[0])).reason)
 
     def toggle_breakpoint(self, line: int) -> None:
         breakpoints, ran = self._session.debugger.breakpoints, self._call_line(line)

@@ -3,11 +3,12 @@
 from collections.abc import Callable, Sequence
 from functools import partial
 
-from PySide6.QtCore import QEvent, QObject, Qt, QTimer
-from PySide6.QtGui import QKeyEvent, QKeySequence
-from PySide6.QtWidgets import QMainWindow, QPushButton, QStackedWidget, QVBoxLayout, QWidget
+from PySide6.QtCore import QEvent, QObject, QPoint, Qt, QTimer
+from PySide6.QtGui import QCursor, QKeyEvent, QKeySequence
+from PySide6.QtWidgets import QMainWindow, QMenu, QPushButton, QStackedWidget, QVBoxLayout, QWidget
 
 from preddbg.analysis.naming.lines import LineWork
+from preddbg.capture.script import Switch
 from preddbg.capture.source import Source
 from preddbg.ui.actions import Action, Menu
 from preddbg.ui.linked_text import plain_label
@@ -16,8 +17,12 @@ from preddbg.ui.panels.source.draft import Draft, example_script
 from preddbg.ui.panels.source.dump_view import DumpView
 from preddbg.ui.panels.source.editor import Editor
 from preddbg.ui.panels.source.find import FindBar
+from preddbg.ui.panels.source.inline import chips_by_line
 from preddbg.ui.panels.source.marks import Marks
+from preddbg.ui.panels.source.menu import line_menu
+from preddbg.ui.panels.source.scope import Scope
 from preddbg.ui.panels.source.stale import ProblemBar
+from preddbg.ui.panels.source.switches import SwitchStrip, choices_of, fill_menu
 from preddbg.ui.session import Session
 from preddbg.ui.theme import ui_font
 
@@ -25,6 +30,7 @@ from preddbg.ui.theme import ui_font
 class SourcePanel(Panel):
     own_keys = (
         ("Breakpoint on the caret's line", "F9"),
+        ("Go to the switch of an underlined name", "Ctrl+click"),
         ("Find in the text", "Ctrl+F, F3, Shift+F3"),
         ("Indent or unindent lines", "Tab, Shift+Tab"),
     )
@@ -35,8 +41,11 @@ class SourcePanel(Panel):
         self.draft = Draft(session, self.editor)
         window = session.parent()
         assert isinstance(window, QMainWindow)
+        self._window = window
         self.problem_bar = ProblemBar(window)
         self.find_bar = FindBar(self._seek)
+        self.scope = Scope(session)
+        self.strip = SwitchStrip(session, [self.scope.button])
         self.new_button = QPushButton("New script")
         self.no_source = self._no_source_page()
         self._pages = QStackedWidget()
@@ -44,9 +53,11 @@ class SourcePanel(Panel):
         self._work: LineWork | None = None
         self._marks: Marks | None = None
         self._caret_is_due = self._is_choosing = False
+        self._margins_are_due = False  # to be fitted to a new run
         layout = QVBoxLayout(self)
         layout.setContentsMargins(0, 0, 0, 0)
         layout.setSpacing(0)
+        layout.addWidget(self.strip)
         layout.addWidget(self.find_bar)
         layout.addWidget(self._pages, 1)
         layout.addWidget(self.problem_bar)
@@ -57,6 +68,12 @@ class SourcePanel(Panel):
             view.line_chosen.connect(self._choose)
             view.margins.gutter.clicked.connect(self._toggle_breakpoint)
             view.margins.verdicts.clicked.connect(self._next_run)
+            view.margins.verdicts.count_clicked.connect(self._next_work)
+            view.setContextMenuPolicy(Qt.ContextMenuPolicy.CustomContextMenu)
+            view.customContextMenuRequested.connect(self._show_menu)
+        self.editor.chip_clicked.connect(self._offer_choices)
+        self.editor.switch_clicked.connect(self.strip.focus_on)
+        self.scope.changed.connect(self._show_marks)
         self.find_bar.installEventFilter(self)
         self.find_bar.closed.connect(self.setFocus)
         self.new_button.clicked.connect(self.new_script)
@@ -87,11 +104,13 @@ class SourcePanel(Panel):
         if dump_source is not self._dump_source:
             self._dump_source, self._caret_is_due = dump_source, True
             self.dump.set_text(dump_source.text if dump_source else "")
+        self._margins_are_due = True
         self._work = LineWork(self.session.trace) if source else None
         self._pages.setCurrentWidget(self.view if source else self.no_source)
         self.setFocusProxy(self.view if source else self.new_button)
+        self.strip.setVisible(self.session.debugger.is_script)
+        self.strip.show_script(self.session.trace.capture.script)
         self.saved_changed()
-        self.view.margins.fit(self.view.line_count)
 
     def saved_changed(self) -> None:
         typed = None if self.draft.has_run else self.editor.text
@@ -109,6 +128,8 @@ class SourcePanel(Panel):
     def theme_changed(self) -> None:
         self.editor.highlighter.rehighlight()
         self.problem_bar.restyle()
+        self.problem_bar.show_problem(self.draft.problem)
+        self.strip.show_script(self.session.trace.capture.script)
         self.saved_changed()
 
     def eventFilter(self, watched: QObject, event: QEvent) -> bool:
@@ -174,14 +195,54 @@ class SourcePanel(Panel):
     def _show_marks(self) -> None:
         if not self._marks:
             return
-        current, problem = self._marks.current_line(), self.draft.problem
+        marks, problem = self._marks, self.draft.problem
         # The place of an error is out of date from the next key on.
-        placed = None if self.draft.is_pending else problem
-        self.view.margins.show(self._marks, problem is not None, placed.line if placed else None)
-        if self.view is self.editor:
-            self.editor.mark(current, placed)
-        else:
-            self.dump.mark(current)
+        errors = (problem, *problem.more) if problem and not self.draft.is_pending else ()
+        self.view.margins.show(marks, problem is not None, {each.line or 0 for each in errors})
+        if self._margins_are_due:
+            self._margins_are_due = False
+            marks.steps = None
+            self.view.margins.fit(self.view.line_count)
+        marks.steps = self.scope.steps()
+        if self.view is self.dump:
+            self.dump.mark(marks.current_line())
+            return
+        chips = chips_by_line(self.session).items()
+        self.editor.chips = {shown: each for line, each in chips if (shown := marks.shown_line(line))}
+        call = self.session.names.call(self.session.cursor)
+        callers = self.session.trace.capture.script.stack(call.order)[1:] if call else []
+        self.editor.mark(
+            marks.current_line(), filter(None, (marks.shown_line(each.line) for each in callers)), errors
+        )
+
+    def _show_menu(self, position: QPoint) -> None:
+        view = self.view
+        lines = (line for line, top, height in view.visible_lines() if top <= position.y() < top + height)
+        line = next(lines, view.caret_line)
+        if not self._marks:
+            return
+        menu = line_menu(self._window, self.session, self._marks, line)
+        menu.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
+        if view is self.editor:
+            editing = self.editor.createStandardContextMenu()
+            editing.setParent(menu, editing.windowFlags())
+            editing.setTitle("Edit")
+            menu.addSeparator()
+            menu.addMenu(editing)
+        menu.popup(view.viewport().mapToGlobal(position))
+
+    def _offer_choices(self, switch: Switch) -> None:
+        if not choices_of(switch):
+            self.strip.focus_on(switch.name)
+            return
+        menu = QMenu(self)
+        menu.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
+        fill_menu(menu, self.session, switch)
+        menu.popup(QCursor.pos())
+
+    def _next_work(self, line: int, shape: str) -> None:
+        if self._marks:
+            self._marks.select_next_work(line, shape)
 
     def _choose(self, line: int) -> None:
         if self._marks:
@@ -208,8 +269,9 @@ class SourcePanel(Panel):
         if self._marks and (shown := self._marks.shown_line(line)):
             self.view.go_to(shown)
 
-    def _go_to_problem(self) -> None:
-        if problem := self.draft.problem:
+    def _go_to_problem(self, index: int = 0) -> None:
+        if first := self.draft.problem:
+            problem = (first, *first.more)[index]
             self.reveal()
             self.editor.setFocus()
             if problem.line:
