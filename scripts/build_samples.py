@@ -42,6 +42,14 @@ SAMPLES = {
         "disputed/polaris10-vk-fill_under_predicate",
         "A driver bug: a fill that should always run has the predicate bit, so two draws swap verdicts.",
     ),
+    "recorded-frames": (
+        "recordings/polaris10-gl-frames",
+        "Six frames of 20 objects, recorded from OpenGL on a fake GPU. DB memory shows each one's counters.",
+    ),
+    "recorded-vulkan-queries": (
+        "recordings/navi21-vk-query",
+        "A shader copies query results to predicate words. Recorded on a fake GPU, with no count typed.",
+    ),
 }
 
 if __name__ == "__main__":

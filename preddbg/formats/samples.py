@@ -8,7 +8,15 @@ from pathlib import Path
 from preddbg.formats.atomic import real_path
 from preddbg.formats.native import read_native
 
-_SPELLINGS = {"db": "DB", "dbs": "DBs", "ib1": "IB1", "ib2": "IB2", "gpu": "GPU", "xbox": "Xbox"}
+_SPELLINGS = {
+    "db": "DB",
+    "dbs": "DBs",
+    "ib1": "IB1",
+    "ib2": "IB2",
+    "gpu": "GPU",
+    "vulkan": "Vulkan",
+    "xbox": "Xbox",
+}
 _FIRST = "occlusion-query.pdcap"  # the simplest, for a new user
 
 

@@ -26,7 +26,11 @@ def test_it_compiles_without_a_warning(gpu):
 @pytest.mark.parametrize(
     ("chip", "scene", "count"),
     [
+        ("polaris10", "raw_memory", 13),
         ("vega10", "raw_files", 6),
+        ("polaris10_rb6", "frames", 6),
+        ("navi21_rb12", "frames", 6),
+        ("navi48", "frames", 6),
         ("polaris10", "raw_threads", 50),
         ("bonaire", "copies", 2),
         ("navi31", "calls", 2),
@@ -75,6 +79,12 @@ def test_counters_are_listed_again_only_once_the_cpu_has_changed_them(record):
     submits = record("frames").capture.submits
     slots = [(0, 128), (512, 128)]
     assert [listed(submit) for submit in submits] == [slots, []] * 3
+
+
+def test_a_query_is_followed_to_its_draw_in_an_earlier_submit(record):
+    counted, _, skipped, *_ = Debugger.open(record("frames").path).draws()
+    assert skipped.verdict.label == "skipped"
+    assert counted.step in skipped.explain().steps
 
 
 def test_an_ib_that_the_gpu_rewrote_is_unknown(record):
