@@ -209,7 +209,7 @@ class Debugger:
     def follow(self, link: Link) -> None:
         """Go to what a link in an explanation names."""
         match link.target:
-            case Target.STEP:
+            case Target.STEP | Target.SLOT:
                 self.go_to_step(link.value)
             case Target.WORK:
                 self.go_to_draw(link.value + 1)

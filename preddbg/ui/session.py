@@ -55,6 +55,7 @@ class Session(QObject):
 
     open_requested = Signal(object, str, object)  # the arguments of `open`
     memory_requested = Signal(object)  # a location, for the Memory panel to show
+    slot_requested = Signal(int)  # a step, whose slot or word DB memory is to stay on
     line_requested = Signal(int)  # for the Source panel to show
     attach_requested = Signal(object, object)  # a location and a Moment; either can be None
     said = Signal(str, bool)  # for the status bar: the text, and whether it is a complaint
@@ -134,6 +135,9 @@ class Session(QObject):
 
     def follow(self, link: Link) -> None:
         """Go to a step, work or line. An address is shown in the Memory panel, and the cursor stays."""
+        if link.target is Target.SLOT:
+            self.slot_requested.emit(link.value)
+            return
         if link.target is Target.MEMORY:
             self.memory_requested.emit(link.value)
             return

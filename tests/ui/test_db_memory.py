@@ -125,3 +125,12 @@ def test_one_dbs_samples_are_edited_by_keyboard(window, panel):
     assert [pair.difference for pair in panel.view.pairs] == ["0", "7", "0", "20"]
     assert panel.view.edited
     assert not panel.popup.isVisible()
+
+
+def test_a_slots_link_pins_it_as_that_step_read_it(window, panel):
+    window.session.debugger.go_to_step(0)
+    link = window.session.names.slot(OTHER, 9)
+    window.session.follow(link)
+    press(window, "F11")
+    assert (link.words, window.session.cursor) == ("slot 1", 1)
+    assert (panel.view.focus.subject.location, panel.view.read_step) == (OTHER, 9)

@@ -2,7 +2,9 @@
 
 from bisect import bisect_right
 from dataclasses import replace
+from functools import cached_property
 
+from preddbg.analysis.naming.slot_numbers import number_slots
 from preddbg.analysis.naming.text import Link, Target
 from preddbg.capture.memory import Region, is_placed
 from preddbg.capture.model import Level
@@ -53,6 +55,23 @@ class Names:
 
     def memory(self, location: int) -> Link:
         return Link(self.address(location), Target.MEMORY, location)
+
+    def slot_number(self, location: int) -> int | None:
+        """None for anything but a query slot, and for a named buffer's only one."""
+        return self._slot_numbers.get(location)
+
+    def slot_name(self, location: int) -> str:
+        """As in "slot 27", or else the address."""
+        number = self.slot_number(location)
+        return self.address(location) if number is None else f"slot {number}"
+
+    def slot(self, location: int, step: int) -> Link:
+        """A link that pins DB memory to a slot or word, as the packet at this step reads or dumps it."""
+        return Link(self.slot_name(location), Target.SLOT, step)
+
+    @cached_property
+    def _slot_numbers(self) -> dict[int, int]:
+        return number_slots(self._trace.queries, self.symbol)
 
     def work(self, index: int, *, plural: bool = False) -> Link:
         """As in "draw 3", or "draws 3" at the head of a list."""

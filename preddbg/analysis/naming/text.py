@@ -12,6 +12,7 @@ class Target(Enum):
     WORK = auto()  # by index
     MEMORY = auto()  # by location
     LINE = auto()
+    SLOT = auto()  # a query slot or predicate word, by the step of a packet that reads it or dumps to it
 
 
 @dataclass(frozen=True, slots=True)

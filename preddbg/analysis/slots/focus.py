@@ -46,6 +46,7 @@ class Focus:
     tie: Tie
     sources: tuple[Source, ...] = ()  # for READ: each link of the condition
     link: int = 0  # the one that `subject` is
+    step: int | None = None  # it is shown as this step left it, wherever the cursor is
 
 
 def focus_at(analysis: Analysis, step: int, work: int | None = None) -> Focus | None:
@@ -76,6 +77,21 @@ def focus_at(analysis: Analysis, step: int, work: int | None = None) -> Focus | 
         return Focus(_slot(queries.query_of(last)), Tie.EARLIER)
     near = (use for use in _uses_near(analysis, step, 4) if not use[1].workaround)
     return next((Focus(subject, Tie.LATER if at > step else Tie.EARLIER) for at, subject in near), None)
+
+
+def focus_of(analysis: Analysis, step: int) -> Focus | None:
+    """The slot or word that the packet at this step dumps to or reads, as it was then."""
+    trace = analysis.trace
+    if query := trace.queries.dumped_at(step):
+        return Focus(_slot(query), Tie.PICKED, step=step)
+    for decision in trace.made_at(step)[:8]:
+        if decision.evidence and (focus := _read_by(analysis, decision)):
+            return with_link(focus, len(focus.sources) - 1)
+    for kind in DumpKind:
+        steps, locations = trace.queries.read_packets(kind)
+        for location in locations[steps == step].tolist():
+            return Focus(Subject(location, kind), Tie.PICKED, step=step)
+    return None
 
 
 def with_link(focus: Focus, link: int) -> Focus:

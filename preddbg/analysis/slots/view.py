@@ -73,6 +73,8 @@ class DrawShare:
 
 def slot_view(analysis: Analysis, focus: Focus, cursor: int) -> SlotView:
     """Show a subject as it is after the cursor's packet, or as the condition in force read it."""
+    if focus.step is not None:
+        return _live_view(analysis, focus, focus.step)
     if focus.tie is not Tie.READ:
         return _live_view(
             analysis, focus, _same_since(analysis.trace, cursor) if focus.subject.kind else cursor
@@ -151,7 +153,7 @@ def _view(
 ) -> SlotView:
     trace = analysis.trace
     subject, tick = focus.subject, during(step) if read else after(step)
-    moment = _moment(analysis, focus.tie, step)
+    moment = _moment(analysis, focus, step)
     read_step = step if read else None
     if subject.kind is None:
         locations = range(subject.location, subject.location + 4 * subject.size_dwords, 4)
@@ -194,10 +196,12 @@ def _result(trace: Trace, subject: Subject, tick: int) -> QueryResult:
     return read(subject.location, tick)
 
 
-def _moment(analysis: Analysis, tie: Tie, step: int) -> Piece:
-    if tie is Tie.READ:
+def _moment(analysis: Analysis, focus: Focus, step: int) -> Piece:
+    if focus.step is not None:
+        return say("as ", analysis.names.step(step), " left it")
+    if focus.tie is Tie.READ:
         return say("as ", analysis.names.step(step), " read it")
-    return _MOMENTS[tie]
+    return _MOMENTS[focus.tie]
 
 
 def _state(kind: DumpKind | None, value: bool | None) -> str:

@@ -7,7 +7,7 @@ from PySide6.QtGui import QHelpEvent, QKeyEvent, QMouseEvent, QPainter, QPaintEv
 from PySide6.QtWidgets import QAbstractScrollArea, QMenu, QToolButton, QToolTip, QVBoxLayout
 
 from preddbg.analysis.slots.cells import CellView, PairView
-from preddbg.analysis.slots.focus import Focus, Subject, Tie, focus_at, subjects_near, with_link
+from preddbg.analysis.slots.focus import Focus, Subject, Tie, focus_at, focus_of, subjects_near, with_link
 from preddbg.analysis.slots.view import SlotView, draw_shares, slot_view, subject_name
 from preddbg.trace.counters import DumpKind
 from preddbg.ui.linked_text import plain_tip
@@ -140,7 +140,7 @@ class DbMemoryPanel(Panel):
         super().__init__(session)
         self.view: SlotView | None = None
         self.popup: Popup | None = None
-        self._pinned: Subject | None = None
+        self._pinned: Focus | None = None
         self._picked: Focus | None = None  # a chain, with the link that the user chose
         self.area = PictureView(session)
         self.area.activated.connect(self._activate)
@@ -150,6 +150,7 @@ class DbMemoryPanel(Panel):
         layout = QVBoxLayout(self)
         layout.setContentsMargins(0, 0, 0, 0)
         layout.addWidget(self.area)
+        session.slot_requested.connect(self._pin_step)
         session.opened.connect(self._forget)
         self._forget()
 
@@ -158,10 +159,7 @@ class DbMemoryPanel(Panel):
 
     def cursor_moved(self) -> None:
         step = self.session.cursor
-        if self._pinned:
-            focus: Focus | None = Focus(self._pinned, Tie.PICKED)
-        else:
-            focus = focus_at(self.session.analysis, step, self.session.debugger.work_index)
+        focus = self._pinned or focus_at(self.session.analysis, step, self.session.debugger.work_index)
         if focus and self._picked and self._picked.sources == focus.sources:
             focus = self._picked
         self.view = slot_view(self.session.analysis, focus, step) if focus else None
@@ -169,9 +167,21 @@ class DbMemoryPanel(Panel):
 
     def pin(self, subject: Subject | None) -> None:
         """Stay on a slot, or with None follow the cursor."""
-        self._pinned = subject
+        self._stay_on(Focus(subject, Tie.PICKED) if subject else None)
+
+    def _pin_step(self, step: int) -> None:
+        self.reveal()
+        self._stay_on(focus_of(self.session.analysis, step))
+
+    def _stay_on(self, focus: Focus | None) -> None:
+        self._pinned = focus
+        self._picked = None
         self._name_picker()
         self.cursor_moved()
+
+    def drop_trace(self) -> None:
+        if self._pinned:  # its steps may be others in the new run
+            self._pinned = Focus(self._pinned.subject, Tie.PICKED)
 
     def _forget(self) -> None:
         self._pinned = self._picked = None
@@ -190,7 +200,7 @@ class DbMemoryPanel(Panel):
             name = str(subject_name(self.session.analysis, subject)) if subject else "Follow the cursor"
             action = self.menu.addAction(name.replace("&", "&&"), partial(self.pin, subject))
             action.setCheckable(True)
-            action.setChecked(subject == self._pinned)
+            action.setChecked(subject == (self._pinned and self._pinned.subject))
             if subject is None:
                 self.menu.addSeparator()
         self.menu.popup(picker.mapToGlobal(picker.rect().bottomLeft()))
