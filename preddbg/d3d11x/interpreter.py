@@ -178,6 +178,8 @@ class Interpreter:
             call
         ):
             return None
+        if name.startswith("Clear") and count and call.nodes[0].type == "null":
+            return ZERO  # Direct3D clears nothing
         guard = self._evaluator.storage.guard
         if guard is BLIND:
             call.may_be_own = name not in _BINDS_FOR_DRAWS

@@ -30,7 +30,7 @@ _DRAWING = re.compile(
     r"|(?<![A-Za-z])(?:draw|render|paint|submit|emit|blit|flush|execute)(?![a-z]|_target|_state)"
     r"|(?<![A-Z])(?:DRAW|RENDER)(?![A-Z]))\w*"
 )
-_CONTEXT_TYPE = re.compile(r"\w*(?:DeviceContext|ComputeContext|DmaEngineContext|ID3D10Device)\w*")
+_CONTEXT_TYPE = re.compile(r"\w*(?:(?:Device|Compute|DmaEngine)Context|ID3D10Device)[\dX]?(?:Ptr|Ref)?")
 _MAY_BE_CONTEXT_TYPE = re.compile(r"(?i).*(?:c(?:on)?te?xt?|device|cmd|command|d3d|gfx|gpu|dc$).*|.?")
 _CONTEXT_NAME = re.compile(r"(?i)(?!.*user)(?:.*(?:ctx|context)|(?:m_|g_)?p?dc)\d*_?")
 _D3D10_QUERY = re.compile(r"ID3D10(?:Query|Predicate|Asynchronous|Counter)")
@@ -127,7 +127,7 @@ class Recognition:
         ):
             return False
         receiver = pointee(holder.read()) if holder else None
-        if holder is None or receiver is None or receiver in self.contexts or name not in _COMMON_NAMES:
+        if holder is None or receiver is None or name not in _COMMON_NAMES or self.is_context(receiver):
             return True
         kinds = [cell.type for cell in (holder, receiver)]
         return all(
@@ -143,6 +143,7 @@ class Recognition:
         kinds = self._types.get(receiver_name(receiver))
         return (
             name in _COMMON_NAMES
+            and not _CONTEXT_NAME.fullmatch(receiver_name(receiver))
             and bool(kinds)
             and not any(map(_MAY_BE_CONTEXT_TYPE.fullmatch, kinds or ()))
         )

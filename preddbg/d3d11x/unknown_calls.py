@@ -155,9 +155,7 @@ class UnknownCalls:
             forget_outputs(call.cells)
             if not call.is_statement:
                 return self._property(call, receiver)
-        if self._inputs.has("ignore") or (
-            only_looks(name) and not SETS_PREDICATE.search(name) and not call.may_be_own
-        ):
+        if self._inputs.has("ignore") or _is_bystander(call):
             self._recorder.add(name, call.node, receiver, Simple.NOT_MODELLED)
         else:
             self._note(call, receiver)
@@ -304,6 +302,14 @@ class UnknownCalls:
             )
             if not self._inputs.has("ignore") and any(map(_holds_numbers, named)):
                 self._evaluator.premises.add(_KEEPS_VARIABLES, call.name, call.node.offset)
+
+
+def _is_bystander(call: OutsideCall) -> bool:
+    """Whether a call only looks at what it is given, as a log, an assert or a profiler does."""
+    is_message = any(isinstance(text := cell.read(), str) and "%p" in text for cell in call.cells)
+    return (
+        (is_message or only_looks(call.name)) and not SETS_PREDICATE.search(call.name) and not call.may_be_own
+    )
 
 
 def forget_outputs(cells: Sequence[Cell]) -> None:

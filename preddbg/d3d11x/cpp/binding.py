@@ -10,7 +10,7 @@ from preddbg.d3d11x.cpp.functions import Functions, receiver_name, resembles
 from preddbg.d3d11x.cpp.reach import Reach, Weight
 from preddbg.d3d11x.cpp.switches import OTHER
 from preddbg.d3d11x.cpp.syntax import Node
-from preddbg.d3d11x.cpp.values import Cell, Function, Int, Pointer, pointee
+from preddbg.d3d11x.cpp.values import BOOL, Cell, Function, Int, Pointer, pointee
 
 
 class Binding(NamedTuple):
@@ -113,6 +113,8 @@ class Binder:
 
     def _among(self, overloads: list[Function], arguments: Sequence[Cell]) -> Binding:
         best = best_overloads(overloads, arguments)
+        if len(best) > 1:  # one overload often hands on to another
+            best = [each for each in best if each is not self._evaluator.names.running.function]
         if len(best) == 1:
             return Binding(best[0])
         return Binding(is_doubtful=any(map(self._reach.weight, best)))
@@ -138,12 +140,11 @@ def _fit(parameter: Node, argument: Cell) -> int:
     if wanted.last_name in (argument.type.name, held.type.name if held else ""):
         return 2
     is_indirect = "*" in parameter.text
-    if isinstance(value, Int) and value.value:
-        is_bool = value.type.bits == 1
+    integer = value.type if isinstance(value, Int) and value.value else argument.type.integer
+    if integer:
         is_number = wanted.type in ("primitive_type", "sized_type_specifier") and not is_indirect
-        return int(is_number) + int(
-            is_number and wanted.text not in ("float", "double") and is_bool == (wanted.text == "bool")
-        )
+        is_alike = wanted.text not in ("float", "double") and (integer == BOOL) == (wanted.text == "bool")
+        return 1 + is_alike if is_number else 0
     if isinstance(value, float):
         return int(wanted.text in ("float", "double"))
     if isinstance(value, str):

@@ -125,10 +125,22 @@ class Expressions:
         symbol, left = arithmetic.operator_of(node), self._evaluate(node["left"])
         if symbol in ("&&", "||"):
             return self._logical(node, left, symbol)
+        if symbol == "/" and not isinstance(left, Int) and (length := self._element_count(node)):
+            return length
         right = self._evaluate(node["right"])
         if symbol in ("==", "!=") and (equal := self._switches.are_equal(left, right, node)) is not None:
             return BOOL.of(equal == (symbol == "=="))
         return arithmetic.binary(symbol, left, right, node)
+
+    def _element_count(self, node: Node) -> Value | None:
+        """Read `sizeof(a) / sizeof(a[0])`, which needs no size of an element."""
+        whole, part = (re.sub(r"[\s()]", "", node[side].text) for side in ("left", "right"))
+        name = whole.removeprefix("sizeof")
+        if name.isidentifier() and name != whole and part.startswith("sizeof"):
+            array = self._names.variable(name)
+            element = (array.type.element or OPAQUE).name
+            return array.size if part.removeprefix("sizeof") in (f"{name}[0]", f"*{name}", element) else None
+        return None
 
     def _logical(self, node: Node, left: Value, symbol: str) -> Value:
         decisive = symbol == "||"

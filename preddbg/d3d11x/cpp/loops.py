@@ -20,7 +20,9 @@ from preddbg.d3d11x.limits import MAX_EVALUATIONS, MAX_ITERATIONS, MAX_UNCOUNTED
 from preddbg.d3d11x.places import LimitError, one_line
 from preddbg.d3d11x.settings import setting_number
 
+_SHORT_LOOP_TURNS = 8
 _LONG_LOOP_TURNS = 50
+_LEAST_IDLE_STEPS = 2000
 _ENDS = (Flow.BREAK, Flow.CONTINUE)
 _PRESENTS = re.compile(r"\bPresent\w*\s*\(")
 
@@ -38,6 +40,7 @@ class Loops:
         self._forks = forks
         self._reach = reach
         self._invoker = invoker
+        self._idle_steps = MAX_UNCOUNTED_LOOP_EVALUATIONS  # what a loop with no GPU call may take
         self._texts: dict[Node, LoopText] = {}
 
     def install(self) -> None:
@@ -77,7 +80,7 @@ class Loops:
         for is_known in turns:
             if not is_known or guard is BLIND:
                 return self._run_blind(node)
-            if loop.turn >= _LONG_LOOP_TURNS and self._is_too_long(node, first_step):
+            if loop.turn >= _SHORT_LOOP_TURNS and self._is_too_long(node, first_step):
                 evaluator.premises.add_line(PASSED_OVER, node.offset)
                 return self._run_blind(node)
             evaluator.budget.turn(node)
@@ -94,11 +97,13 @@ class Loops:
         return Flow.NEXT
 
     def _is_too_long(self, node: Node, first_step: int) -> bool:
-        """Whether a loop that makes no GPU call has had its share of the limits."""
+        """Whether a loop that makes no GPU call has had its share. Each leaves the next one less."""
         budget = self._evaluator.budget
-        is_late = budget.steps > MAX_EVALUATIONS // 2 or budget.turns > MAX_ITERATIONS * 3 // 4
-        is_long = budget.steps - first_step > MAX_EVALUATIONS // 4
-        return (is_late or is_long) and not self._forks.governs(node)
+        is_late = budget.steps > MAX_EVALUATIONS // 2 or budget.turns > MAX_ITERATIONS // 2
+        if not (is_late or budget.steps - first_step > self._idle_steps) or self._forks.governs(node):
+            return False
+        self._idle_steps = max(self._idle_steps // 4, _LEAST_IDLE_STEPS)
+        return True
 
     def _run_blind(self, node: Node) -> Flow:
         """Make unknown whatever any number of further turns could change."""

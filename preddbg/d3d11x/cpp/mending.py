@@ -24,6 +24,7 @@ NO_EXPRESSION = "__no_expression__"  # for a macro's argument such as a type
 _MOST_TRIES = 12  # names that are tried as the cause of one statement's error
 _MOST_SEARCHED = 400  # tokens of one statement
 _MOST_PASSED_OVER = 1000  # statements. A text with more is not C++
+_MACRO_BEFORE_CALL = re.compile(r"(?:\w+ *\n|(?:[a-z]+_[a-z_]+|[A-Z]+_[A-Z_]+) )\s*\w+ *\(")
 _FUNCTION_HEAD = re.compile(r"[n*&>] n \((?: n)* \{")
 
 
@@ -68,7 +69,7 @@ def _holds_misread_macro(node: Node) -> bool:
         if child.type == "function_definition" and "type" not in child.fields:
             if declarator.children and declarator.first.type == "identifier":
                 return True
-        elif node.type == "compound_statement" and re.match(r"\w+ *\n\s*\w+ *\(", child.text):
+        elif node.type == "compound_statement" and _MACRO_BEFORE_CALL.match(child.text):
             return True
     return False
 
@@ -198,9 +199,8 @@ class Mender:
         if tokens.words[start] == "{":
             self._block(start, _Within.FUNCTION)
             return end
-        is_before_call = tokens.is_name(start + 1) and tokens.word(start + 2) == "("
-        is_misread = within is _Within.FUNCTION and is_before_call and tokens.starts_line(start + 1)
-        edits = None if is_misread and tokens.is_name(start) else self._mended(start, end, within)
+        is_misread = within is _Within.FUNCTION and self._stands_before_call(start)
+        edits = None if is_misread else self._mended(start, end, within)
         if edits is None and self._is_leading_macro(start, end, within):
             return self._end_macro(start, within)
         if edits is None:
@@ -210,6 +210,19 @@ class Mender:
         else:
             self._accept(edits, start, end)
         return end
+
+    def _stands_before_call(self, start: int) -> bool:
+        """Tell `MACRO Call(a);` from the declaration `Type variable(a);`."""
+        tokens = self._tokens
+        if not (tokens.is_name(start) and tokens.is_name(start + 1) and tokens.word(start + 2) == "("):
+            return False
+        is_called = tokens.words[start + 1] in tokens.called and _MACRO_BEFORE_CALL.match(
+            tokens.text(start, start + 3)
+        )
+        is_body = tokens.word(start - 1) in (")", "else")
+        return (
+            bool(is_called) or is_body or tokens.starts_line(start + 1) or self._matters(start + 1, start + 3)
+        )
 
     def _is_leading_macro(self, start: int, end: int, within: _Within) -> bool:
         """Whether a macro with no semicolon of its own stands before a statement or a declaration."""

@@ -35,14 +35,18 @@ _IN_LIST = re.compile(r" *[,)>]| *[&\w]+ *[,)]")
 _ARGUMENT_END = re.compile(r"\s*[,)>]")
 # What a web page or a chat adds to a paste, code fences included. U+10FEA0 is the undecoded byte 0xA0.
 _ODD_SPACE = re.compile(r"[^\S\n ]|[\u200b-\u200d\u2060\ufeff\x1a\U0010fea0]|^```[\w+]*$", re.MULTILINE)
-_SAL = re.compile(r"_(?:In|Out|Inout|Outptr|COM_Outptr|Use_decl)_(?:[a-z_]*_)?")
+_SAL = re.compile(
+    r"_(?:In|Out|Inout|Outptr|COM_Outptr|Use_decl)_(?:[a-z_]*_)?|__(?:in|out|inout|deref)(?:_\w+)?"
+)
 # Macros that only decorate a declaration, and whose definitions nobody pastes.
 _DECORATION = re.compile(
     r"(?:[A-Z0-9_]+_)?(?:API|(?:DLL)?EXPORT|(?:FORCE|NO)?INLINE|RESTRICT|NODISCARD)|IN|OUT"
 )
 _BEFORE_NAME = re.compile(r"\s+[^\W\d]")
 _RECORD = re.compile(r"\s*(struct|class)\b")
-_ON_XBOX = re.compile(r"(?!.*(?:360|SERIES|NOT?_))\w*(?:XBOX_?ONE|XB1|DURANGO|(?:PLATFORM|TARGET)_XBOX)")
+_ON_XBOX = re.compile(
+    r"(?!.*(?:360|SERIES|NOT?_|DISABLE|DEBUG))\w*(?:XBOX_?ONE|XB1|DURANGO|(?:PLATFORM|TARGET)_XBOX|D3D11X?|DX11)"
+)
 # Direct3D 10's queries and buffers are those of Direct3D 11 under other names.
 _DIRECT3D_10 = re.compile(r"C?D3D10_(?:QUERY|MAP_|BOX|BUFFER_DESC|SUBRESOURCE_DATA|USAGE_|BIND_)\w*")
 _HARMLESS = ("include", "pragma", "line", "warning", "import", "using", "")
@@ -63,6 +67,8 @@ _PREDEFINED = {
     "_MSC_VER": "1916",
     "_XDK_VER": "0x7FFFFFFF",  # later than any that a script tests for
     "FIELD_OFFSET": "offsetof",
+    "STDMETHODIMP": "int32_t",
+    **dict.fromkeys(("THIS", "THIS_"), ""),
     **dict.fromkeys(("WINAPI", "CALLBACK", "APIENTRY", "STDMETHODCALLTYPE", "XM_CALLCONV"), ""),
     **dict.fromkeys(("FORCEINLINE", "__forceinline", "__restrict", "__cdecl", "__stdcall"), ""),
 }
@@ -167,6 +173,7 @@ class Preprocessor:
         self._is_true = is_true
         self._given = given
         self._macros = {name: Macro(body) for name, body in _PREDEFINED.items()}
+        self._macros["STDMETHODIMP_"] = Macro("type", ("type",))
         self._mentioned: set[str] = set()
         self._groups: list[_Group] = []
         self._work = 0

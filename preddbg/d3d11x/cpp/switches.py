@@ -206,8 +206,10 @@ class Switches:
         return self.number(value, node, "0")
 
     def _flag(self, name: str, wanted: bool | None, node: Node) -> bool | None:
-        default = {True: ON, False: OFF, None: UNSET}[wanted]
-        text = self.ask(name, SwitchKind.FLAG, node, default=default)
+        if name.endswith(".size()") and wanted is not None:
+            text = self.ask(name, SwitchKind.NUMBER, node, default=str(int(wanted)))
+        else:
+            text = self.ask(name, SwitchKind.FLAG, node, default={True: ON, False: OFF, None: UNSET}[wanted])
         if text == UNSET:
             return None
         number = setting_number(text)

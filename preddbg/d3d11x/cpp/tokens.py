@@ -37,6 +37,9 @@ class Tokens:
         self._closers: dict[int, int] = {}
         self._blocks: set[int] = set()  # the braces that hold statements, and not a list of values
         self._pair_brackets(progress)
+        # The names that start a statement with a call.
+        triples = zip(self.words, self.words[1:], self.words[2:], strict=False)
+        self.called = {name for before, name, after in triples if after == "(" and before in ";{}"}
 
     def word(self, at: int) -> str:
         return self.words[at] if 0 <= at < len(self.words) else ""

@@ -75,7 +75,9 @@ class Types:
         name = node.last_name
         if node.type in ("template_type", "template_function") and (arguments := node["arguments"].children):
             inner = self.described(arguments[0])
-            if _SMART_POINTER.fullmatch(name):
+            if _SMART_POINTER.fullmatch(name) or (
+                inner.name.startswith(("ID3D", "IDXGI")) and not inner.pointer
+            ):
                 return replace(pointer_type(inner), counted=True)
             if name in ("array", "vector", "deque", "list"):
                 return array_type(inner, self._length(arguments[1]) if arguments[1:] else None)
