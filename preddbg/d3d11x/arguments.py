@@ -32,8 +32,10 @@ class UnsettledError(ScriptError):
     """A predicate depends on a switch that has no value. Its cause is a clause that says so."""
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(slots=True)
 class Argument:
+    """One argument. A frozen class would take several times as long to make."""
+
     name: str  # the parameter's
     value: Value
     node: Node

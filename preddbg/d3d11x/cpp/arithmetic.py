@@ -95,6 +95,8 @@ def unary(symbol: str, value: Value, node: Node) -> Value:
 
 
 def binary(symbol: str, left: Value, right: Value, node: Node) -> Value:
+    if isinstance(left, Int) and isinstance(right, Int):
+        return _on_integers(symbol, left, right, node)
     a, b = as_int(left), as_int(right)
     if a and b:
         return _on_integers(symbol, a, b, node)
@@ -126,7 +128,8 @@ def _on_integers(symbol: str, left: Int, right: Int, node: Node) -> Value:
         return kind.of(left.value << right.value if symbol == "<<" else left.value >> right.value)
     a, b = left.value, right.value
     if kind != other:
-        kind = max(kind, other, key=lambda candidate: (candidate.bits, not candidate.signed))
+        if other.bits > kind.bits or (other.bits == kind.bits and kind.signed):
+            kind = other
         a, b = kind.of(a).value, kind.of(b).value
     if symbol in COMPARISONS:
         return BOOL.of(COMPARISONS[symbol](a, b))

@@ -18,6 +18,7 @@ class Names:
         self.scope = self.globals
         self.latest: dict[str, Cell] = {}  # the last variable of each name, in any scope
         self._borrowed: set[str] = set()  # plain names that stand for a qualified one
+        self._qualified_names: set[str] = set()  # those that have a longer form
         self.running = Activation(root)
 
     def variable(self, name: str) -> Cell:
@@ -63,6 +64,7 @@ class Names:
         self.scope.cells[full] = self.latest[full] = cell
         for start in range(1, len(parts)):
             short = "::".join(parts[start:])
+            self._qualified_names.add(short)
             if short in self._borrowed or not self.scope.find(short):
                 self._borrowed.add(short)
                 self.scope.cells[short] = self.latest[short] = cell
@@ -98,7 +100,7 @@ class Names:
     def _in_enclosing(self, name: str) -> Cell | None:
         """Look in the namespaces and classes round the running code, innermost first."""
         qualifiers = self.running.qualifiers
-        for count in range(len(qualifiers), 0, -1):
+        for count in range(len(qualifiers), 0, -1) if name in self._qualified_names else ():
             if cell := self.scope.find("::".join((*qualifiers[:count], name))):
                 return cell
         return None

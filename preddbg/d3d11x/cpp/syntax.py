@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator
+from functools import cached_property
 
 import tree_sitter
 import tree_sitter_cpp
@@ -23,12 +24,11 @@ _ROUNDS_IN_ERROR = 10  # each of 100 parser actions
 class Node:
     """A named node of the grammar. An operator is kept as the field `operator`."""
 
-    __slots__ = ("_source", "_written", "children", "field", "fields", "span", "type")
+    __slots__ = ("__dict__", "_source", "children", "field", "fields", "span", "type")
 
     def __init__(self, source: Expanded, parsed: tree_sitter.Node, field: str | None) -> None:
         self._source = source
         self.span = parsed.byte_range  # in the expanded text
-        self._written: str | None = None
         self.type = parsed.type
         self.field = field
         self.children: list[Node] = []
@@ -39,13 +39,13 @@ class Node:
             raise self.not_understood()
         return self.fields[field]
 
-    @property
+    @cached_property
     def first(self) -> "Node":
         if not self.children:
             raise self.not_understood()
         return self.children[0]
 
-    @property
+    @cached_property
     def text(self) -> str:
         """The text after macros are expanded."""
         return self._source.text[self.span[0] : self.span[1]]
@@ -63,14 +63,12 @@ class Node:
     def end(self) -> int:
         return self._source.origin_end(self.span[1])
 
-    @property
+    @cached_property
     def written(self) -> str:
         """The text as the user wrote it, on one line."""
-        if self._written is None:
-            self._written = one_line(self._source.original[self.offset : self.end] or self.text)
-        return self._written
+        return one_line(self._source.original[self.offset : self.end] or self.text)
 
-    @property
+    @cached_property
     def last_name(self) -> str:
         """The name without its namespace, receiver or template arguments."""
         node = self

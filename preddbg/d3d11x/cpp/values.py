@@ -3,7 +3,9 @@
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import NamedTuple, TypeAlias
+from typing import TypeAlias
+
+from msgspec import Struct
 
 from preddbg.d3d11x.cpp.syntax import Node
 from preddbg.d3d11x.limits import MAX_FOLLOWED_WORDS
@@ -11,7 +13,7 @@ from preddbg.d3d11x.limits import MAX_FOLLOWED_WORDS
 _MAX_FORMULA_SIZE = 48
 
 
-class IntType(NamedTuple):
+class IntType(Struct, frozen=True, gc=False):
     bits: int  # 1 for bool
     signed: bool
 
@@ -30,7 +32,7 @@ INT64 = IntType(64, True)
 UINT64 = IntType(64, False)
 
 
-class Int(NamedTuple):
+class Int(Struct, frozen=True, gc=False):
     value: int
     type: IntType = INT
 
@@ -170,8 +172,7 @@ def struct_type(name: str, fields: dict[str, Type], defaults: dict[str, Node] | 
 Key: TypeAlias = str | int | Unknown
 
 
-@dataclass(slots=True, eq=False)
-class Cell:
+class Cell(Struct, eq=False):
     """A variable, member or element.
 
     One that was never assigned evaluates to itself. That is how an undeclared `pBuffer` names an object.
@@ -180,8 +181,8 @@ class Cell:
     name: str
     type: Type = OPAQUE
     value: "Value | None" = None
-    members: "dict[Key, Cell]" = field(default_factory=dict)
-    unplaced: "dict[Key, Cell]" = field(default_factory=dict)  # elements whose index is unknown
+    members: "dict[Key, Cell]" = {}
+    unplaced: "dict[Key, Cell]" = {}  # elements whose index is unknown
     parent: "Cell | None" = None
     key: Key = ""
     zeroed: bool = False  # members that were not assigned are zero
@@ -254,19 +255,20 @@ class Cell:
 Value: TypeAlias = Int | float | str | Flags | Unknown | Pointer | Function | Cell
 
 
-@dataclass(slots=True, eq=False)
-class Scope:
+class Scope(Struct, eq=False):
     """The variables of one block."""
 
     parent: "Scope | None" = None
-    cells: dict[str, Cell] = field(default_factory=dict)
-    at_exit: list[Callable[[], object]] = field(default_factory=list)  # what destructors do
+    cells: dict[str, Cell] = {}
+    at_exit: list[Callable[[], object]] = []  # what destructors do
 
     def find(self, name: str) -> Cell | None:
         scope: Scope | None = self
-        while scope and name not in scope.cells:
+        while scope is not None:
+            if name in scope.cells:
+                return scope.cells[name]
             scope = scope.parent
-        return scope.cells[name] if scope else None
+        return None
 
 
 def as_int(value: Value) -> Int | None:
