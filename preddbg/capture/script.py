@@ -165,11 +165,14 @@ class Script:
         is_deferred = bisect_left(self.deferred_orders, order) < bisect_right(self.deferred_orders, order)
         latest_order = len(self.call_sites) if is_deferred else order
         named = {index for site in self._sites(order) for index in site.premises}
-        return [
+        found = {
             each
             for index, each in enumerate(self.premises)
             if index in named or (each.from_order is not None and each.from_order <= latest_order)
-        ]
+        }
+        # Other topics come whole, so that neighbouring verdicts share their sentences.
+        topics = {each.topic for each in found}.difference(SWITCH_TOPICS)
+        return [each for each in self.premises if each.topic in topics or each in found]
 
     def _sites(self, order: int) -> Iterator[Site]:
         index = self.call_sites[order] if 0 <= order < len(self.call_sites) else None

@@ -21,9 +21,9 @@ SETS_PREDICATE = re.compile(
 # These do nothing to a context that they are given, and the second kind nothing to a buffer.
 _ONLY_LOOKS = re.compile(
     r"(?:[A-Z0-9]+_)*(?:ENSURE|VERIFY|UNUSED|LOG|TRACE|ZONE|DELETE|RELEASE)(?:_[A-Z0-9]+)*"
-    r"|(?i:\w*(?:profil|debug_?(?:object_?)?name|(?:gpu|perf|debug)_?(?:marker|event|zone|group))\w*)"
+    r"|(?i:\w*(?:profile(?!d)|debug_?(?:object_?)?name|(?:gpu|perf|debug)_?(?:marker|event|zone|group))\w*)"
 )
-_ONLY_NAMES = re.compile(r"(?i)\w*(?:name|label|release|addref|refcount|delete)\w*")
+_ONLY_NAMES = re.compile(r"(?i)\w*(?:(?<!by)(?<!by_)name|label|release|addref|refcount|delete)\w*")
 _DRAWING = re.compile(
     r"(?!(?i:set|get|is|has|bind|enable|disable)|\w*(?:Instance|Factory|Engine|Manager|System|Device)$)\w*?"
     r"(?:(?:Draw|Render|Paint|Submit|Emit|Blit|Flush|Execute)(?![a-z]|Target|State)"
@@ -44,8 +44,8 @@ def suggests_drawing(name: str) -> bool:
 
 
 def only_looks(name: str) -> bool:
-    patterns = (_ONLY_LOOKS, NO_EFFECT, GETTER, RELEASER, api.MARKER_SCOPE)
-    return any(pattern.fullmatch(name) for pattern in patterns)
+    patterns = (_ONLY_LOOKS, NO_EFFECT, RELEASER, api.MARKER_SCOPE)
+    return any(pattern.fullmatch(name) for pattern in patterns) and not suggests_drawing(name)
 
 
 def only_names(name: str) -> bool:
@@ -96,7 +96,10 @@ class Recognition:
             return Weight.NONE
         is_on_context = receiver is not None and receiver_name(receiver) in self._context_names
         is_odd_method = (
-            is_on_context and not SETTER.fullmatch(name) and not name.startswith(("Create", "Check"))
+            is_on_context
+            and not SETTER.fullmatch(name)
+            and not GETTER.fullmatch(name)
+            and not name.startswith(("Create", "Check"))
         )
         is_odd_method &= name not in ("Release", "AddRef", "Reset", "reset", "As", "QueryInterface")
         return (

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
+from functools import partial
 from typing import TypeVar
 
 from preddbg.capture.script import DEFAULT_SWITCH, GIVEN_SWITCH, OFF, ON, Premise, Script, Switch, SwitchKind
@@ -42,6 +43,7 @@ _OTHER_APIS = {
     "Vulkan": re.compile(r"\bvkCmd[A-Z]\w+|\bVkCommandBuffer\b|\bVK_STRUCTURE_TYPE_\w+"),
 }
 _OUR_APIS = re.compile(r"\b[IC]?D3D1[01](?!On12)\w+|\bSetPredication(?:Buffer|FromQuery)\b")
+_USED_AS_POINTER = re.compile(r"\b(\w++)\s*+(?:->|\.Get\(\)\s*(?:->|,)|\.\w*GetAddressOf)")
 _IN_ORDER = "Taken to run once each, in this order"
 _Subject = TypeVar("_Subject")
 
@@ -106,7 +108,7 @@ class _Run:
         evaluator.switches.described_names = {
             word for each in self._stated for word in re.findall(r"\w+", each.text)[:1]
         }
-        evaluator.switches.pointer_names = set(re.findall(r"\b(\w++)\s*+(?:->|\.Get\()", source.text))
+        evaluator.switches.pointer_names = set(_USED_AS_POINTER.findall(source.text))
         functions = self._functions = Functions(parsed.root, tracked(nodes, part(progress, 0.32, 0.34)))
         self._recognition = Recognition(tracked(nodes, part(progress, 0.34, 0.36)), functions)
         reach = self._reach = Reach(
@@ -126,7 +128,13 @@ class _Run:
         recorder = Recorder(self._objects, self._inputs, lines, on_call=self._sites.note)
         self._program = recorder.program
         self._unknown_calls = UnknownCalls(
-            evaluator, recorder, recognition=self._recognition, invoker=invoker, reach=reach, given=given
+            evaluator,
+            recorder,
+            recognition=self._recognition,
+            invoker=invoker,
+            reach=reach,
+            functions=functions,
+            given=given,
         )
         host = Interpreter(
             evaluator,
@@ -206,7 +214,7 @@ class _Run:
             entries, switch = self._entries.choose(self._given)
             self._run_entries(entries, switch)
         for function in self._functions.all if switch is None or switch.given is None else ():
-            if function not in self._functions.ran and _GPU_CALL.search(function.node["body"].text):
+            if function.node not in self._functions.ran and _GPU_CALL.search(function.node["body"].text):
                 program.left_out.append(f"{function.title} is never called, so its calls are left out.")
         return switch
 
@@ -215,9 +223,11 @@ class _Run:
         if switch and switch.given:
             self._premises.all.append(_premise(switch))
         for function in entries:
+            if function.node in self._functions.ran and function.name in self._functions.mentioned:
+                continue  # an earlier entry has called it through a pointer
             if len(busy) > 1 and function in busy and not (switch and switch.given):
                 self._premises.add(_IN_ORDER, function.title, function.node.offset)
-            self._attempt(self._entries.run, function)
+            self._attempt(partial(self._entries.run, entries=entries), function)
             if function in busy[:-1]:
                 self._unknown_calls.gap(function)
 

@@ -6,20 +6,22 @@ once the script has run, so each call is noted as it is made and judged at the e
 
 import re
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from preddbg.capture.script import Effect
 from preddbg.capture.source import WorkKind
 from preddbg.d3d11x.cpp.evaluator import Evaluator
+from preddbg.d3d11x.cpp.functions import Functions
 from preddbg.d3d11x.cpp.host import OutsideCall
 from preddbg.d3d11x.cpp.invocation import Invoker
 from preddbg.d3d11x.cpp.mending import PASSED_OVER
 from preddbg.d3d11x.cpp.preprocess import ELLIPSIS
-from preddbg.d3d11x.cpp.reach import Reach
+from preddbg.d3d11x.cpp.reach import Reach, Weight
 from preddbg.d3d11x.cpp.recovery import forget_numbers
 from preddbg.d3d11x.cpp.storage import BLIND
 from preddbg.d3d11x.cpp.syntax import Node
 from preddbg.d3d11x.cpp.values import (
+    OPAQUE,
     ZERO,
     Cell,
     Function,
@@ -43,6 +45,10 @@ from preddbg.d3d11x.recognition import (
 from preddbg.d3d11x.recorder import Recorder
 
 _KEEPS_VARIABLES = "Calls taken not to change the variables that they are given"
+_REGISTERS = re.compile(r"Callback|Regist|Listen|Subscri|Handler|On[A-Z]")  # it keeps a function for later
+_MEMBER_NAME = re.compile(r"m[_A-Z]|\w+_$")
+_GUARD_TYPE = re.compile(r"Predication|Scope\w*Predic|Predic\w*(?:Scope|Guard)")
+_ACTS_AT_EXIT = re.compile(r"(?i)exit|defer|final|guard")
 _END_OFFSETS_BYTES = (8, 16)  # from the first dump of an occlusion or a stream-out query to its second
 
 
@@ -136,6 +142,7 @@ class UnknownCalls:
         recognition: Recognition,
         invoker: Invoker,
         reach: Reach,
+        functions: Functions,
         given: Mapping[str, str],
     ) -> None:
         self.all: list[UnknownCall] = []
@@ -146,15 +153,23 @@ class UnknownCalls:
         self._recognition = recognition
         self._invoker = invoker
         self._reach = reach
+        self._functions = functions
         self._given = given
 
     def record(self, call: OutsideCall) -> Value:
         name = call.name
         receiver = pointee(call.holder.read()) if call.holder else None
         if GETTER.fullmatch(name) and not name.startswith("GetPredication") and not call.may_be_own:
+            for cell in call.cells:
+                self._recognition.note_type(cell)
+            if any(map(self._recognition.may_be_context, _objects_in(call.cells))) and not self._inputs.has(
+                "ignore"
+            ):
+                self._note(call, None)
+            elif call.is_statement:
+                self._recorder.add(name, call.node, receiver, Simple.NOT_MODELLED)
             forget_outputs(call.cells)
-            if not call.is_statement:
-                return self._property(call, receiver)
+            return self._property(call, receiver)
         if self._inputs.has("ignore") or _is_bystander(call):
             self._recorder.add(name, call.node, receiver, Simple.NOT_MODELLED)
         else:
@@ -164,14 +179,14 @@ class UnknownCalls:
 
     def construct(self, call: OutsideCall) -> None:
         """Note an unknown constructor that is given objects. A scope guard's destructor may act as well."""
-        is_guard = "Predic" in call.name
-        if self._inputs.has("ignore") or only_looks(call.name) or not (is_guard or _objects_in(call.cells)):
+        call.may_be_own = bool(_GUARD_TYPE.search(call.name))
+        is_notable = (
+            call.may_be_own or self._is_doubtful(call) or any(map(self._may_matter, _objects_in(call.cells)))
+        )
+        if not is_notable or self._inputs.has("ignore") or _is_bystander(call):
             return
-        call.may_be_own = is_guard and "Scope" in call.name
-        is_notable = is_guard or any(map(self._may_matter, _objects_in(call.cells)))
-        if is_notable:
-            self._note(call, None)
-        if is_notable and call.node.type == "declaration" and self._evaluator.names.scope.parent:
+        self._note(call, None)
+        if call.node.type == "declaration" and self._evaluator.names.scope.parent:
             self._evaluator.names.scope.at_exit.append(lambda: self._note(call, None))
 
     def gap(self, function: Function) -> None:
@@ -208,8 +223,7 @@ class UnknownCalls:
             passed=_objects_in(call.cells),
             count=len(call.cells),
             given=self._effect(switch_name),
-            is_doubtful=call.may_be_own
-            or bool(SETS_PREDICATE.search(name) and not name.startswith("Create")),
+            is_doubtful=self._is_doubtful(call),
             is_gap=call.name == ELLIPSIS,
             is_statement=call.is_statement,
         )
@@ -224,6 +238,27 @@ class UnknownCalls:
         for cell in call.cells:
             if isinstance(callback := cell.read(), Function):
                 self._call_back(noted, callback)
+
+    def _is_doubtful(self, call: OutsideCall) -> bool:
+        """Whether a call may change predication although it is given no context."""
+        is_call = call.node.type != "declaration" and not call.name.startswith(("Create", "Get", "Is"))
+        if call.may_be_own or (is_call and SETS_PREDICATE.search(call.name)):
+            return True
+        context = self._recorder.last_context
+        if context is None or _REGISTERS.search(call.name):
+            return False
+        names = [
+            node.first.last_name if node.type == "pointer_expression" else node.last_name
+            for node in call.nodes
+        ]
+        if (
+            "this" in names
+            and self._evaluator.names.running.this is None
+            and _MEMBER_NAME.match(context.name)
+        ):
+            return True
+        handed = (each for name in names for each in self._functions.named(name))
+        return any(self._reach.weight(each) is Weight.STATE for each in handed)
 
     def _takes_inputs(self, call: UnknownCall) -> bool:
         """Whether pending inputs are this call's. A caller's are for a real draw, if there is one."""
@@ -266,18 +301,15 @@ class UnknownCalls:
             each for each in calls[first:] if each.operation not in (Simple.NOT_MODELLED, Simple.NO_PACKETS)
         ]
         call.callback_contexts |= {each.context for each in made}
+
+        def note_again() -> None:
+            recorded = self._recorder.add(call.recorded.name, call.node, None, Simple.NOT_MODELLED)
+            self.all.append(replace(call, recorded=recorded, passed=(), receiver=None))
+
         if made:
-            after = self._recorder.add(call.recorded.name, call.node, None, Simple.NOT_MODELLED)
-            self.all.append(
-                UnknownCall(
-                    after,
-                    call.switch_name,
-                    call.node,
-                    call.last_context,
-                    given=call.given,
-                    callback_contexts=call.callback_contexts,
-                )
-            )
+            note_again()
+        if made and _ACTS_AT_EXIT.search(call.recorded.name):
+            self._evaluator.names.scope.at_exit.append(note_again)
 
     def _property(self, call: OutsideCall, receiver: Cell | None) -> Value:
         """A getter gives the same thing each time."""
@@ -349,7 +381,12 @@ def _objects_in(cells: Sequence[Cell]) -> list[Cell]:
         for each in values
         if isinstance(each, Pointer) and each.cell.value is None and each.cell.members
     ]
-    return [each for each in values if isinstance(each, Cell)] + structs
+    objects = [each for each in values if isinstance(each, Cell)]
+    arrays = (each for each in objects if each.type.is_array and (each.type.element or OPAQUE).pointer)
+    elements = [
+        each.value for array in arrays for each in array.members.values() if isinstance(each.value, Cell)
+    ]
+    return objects + structs + elements
 
 
 def _holds_numbers(cell: Cell) -> bool:

@@ -118,7 +118,7 @@ class UnknownEffects:
             return
         recorded = call.recorded
         lost = LostPredicate(
-            f"preddbg does not know what {recorded.name} does, and it may have set any predicate"
+            f"the script does not show what {recorded.name} does, so it may have set any predicate"
         )
         for context in contexts:
             if recorded.operation is Simple.NOT_MODELLED:

@@ -2,6 +2,7 @@
 
 import pytest
 
+from preddbg import Debugger
 from preddbg.d3d11x.cpp.mending import Mender
 from preddbg.d3d11x.cpp.preprocess import Preprocessor
 from preddbg.d3d11x.script import looks_like_script
@@ -45,6 +46,11 @@ def test_an_unknown_call_that_gets_no_context_is_harmless(code):
         "Guard guard(c);",
         "c->ExecuteCommandList(theirs, TRUE);",
         "Later([&] { c->ClearState(); });",
+        "SCOPE_EXIT { c->ClearState(); };",
+        "DEFER(c->ClearState(););",
+        "bool seen = IsVisible(c, box);",
+        "auto pass = new Pass(c);",
+        "NoPredication none;",
     ],
 )
 def test_one_that_gets_a_context_or_a_buffer_leaves_the_predicate_unknown_until_it_is_set(code):
@@ -69,6 +75,10 @@ def test_the_user_can_say_what_an_unknown_call_does():
     ]
     later = SKIP + "Later([&] { c->ClearState(); });" + DRAW
     assert [verdicts(later, switches={"call:Later": each}) for each in ("callback", "nothing")] == ["D", "S"]
+
+
+def test_a_predicate_that_an_unknown_call_may_have_set_is_not_said_to_be_left_on():
+    assert not Debugger.from_text(f"Paint(c); {DRAW} chain->Present(1, 0); {DRAW}").findings()
 
 
 def test_an_unknown_scope_guard_may_act_at_its_end_too():
@@ -122,6 +132,12 @@ HUD = "void Hud::Render() { c->ClearState(); }\n"
         ),
         ("void Game::Render() { § m_overlay->Render(); ¶ }", "S"),
         ("struct Hud : Layer { void Go() { c->ClearState(); } }; void F(Layer* x) { § x->Go(); ¶ }", "D"),
+        (HUD + "void F(std::vector<Hud>& all) { § for (auto& each : all) each.Render(); ¶ }", "D"),
+        (HUD + "void F(void* p) { § static_cast<Hud*>(p)->Render(); ¶ }", "D"),
+        (HUD + "void F() { § Hud::Instance().Render(); ¶ }", "D"),
+        ("struct Off { void operator()() { c->ClearState(); } }; void F() { Off off; § off(); ¶ }", "D"),
+        ("void Off() { c->ClearState(); } void Run(Fn fn) { fn(); } void F() { § Run(Off); ¶ }", "D"),
+        ("void Off() { c->ClearState(); } void F() { § std::thread t(Off); ¶ }", "?"),
         ("void Go(int n) { c->ClearState(); } void Go(Mesh* m) {} void F(Mesh* m) { § Go(m); ¶ }", "S"),
     ],
 )
@@ -161,6 +177,11 @@ def test_other_ways_to_write_a_hidden_object(text):
         "void F() { todo ok(a, 1); if (x) todo_if(y) ok(a, 2); else Log();"
         " PROFILE\n Go(); } void Go() { USE(1); }",
         "void F() { int a = 1 2 3; asm { nop }; auto t = typeid(a); int z = 1 / 0; USE(1); }",
+        "void F() { Mesh all[3]; USE(sizeof(all) / sizeof(all[0]) - 2); }",
+        "STDMETHODIMP_(void) A::Go(THIS_ __in UINT n) { USE(1); }",
+        "#ifdef USE_D3D11\nUSE(1);\n#endif",
+        "void F() { if (x) todo_wine ok(a && z, 1); todo_wine Go(1); } void G() { Go(2); }"
+        "void Go(int n) { if (n == 1) USE(n); }",
         "void F() { FOR_EACH(Item* item, items) { USE(1); } }",
         "template <class... A> void Log(A&&... a) { Put(std::forward<A>(a)...); }"
         "void F() { Log(1, 2); USE(1); }",

@@ -61,7 +61,11 @@ def defaults(text):
         ("for (;;) { if (Done()) break; USE(1); }", {"Done()": "off", "turns:for(;;)": "1"}, [1]),
         ("bool quit = false; void F() { while (!quit) USE(1); }", {"turns:!quit": "1"}, [1]),
         ("void W(Node* p) { if (!p) return; USE(1); W(p->next); }", {"depth:W": "2"}, [1, 1]),
+        ("for (int i = 0; i != n; i += 2) USE(i);", {"turns:i != n": "1"}, [0]),
+        ("for (int i = 0; i < 1; ++i) { switch (k) { case K_A: continue; } USE(i); }", {"k": "other"}, [0]),
         # Values
+        ("bool on = true; void F() { if (on) USE(1); } void Key() { on = !on; }", {"on": "on"}, [1]),
+        ("if (cv.Get()) USE(1);", {"cv": "on"}, [1]),
         ("USE(slot + 1);", {"slot": "0"}, [1]),
         ("int at = 0; if (x) at = 4; USE(at);", {"x": "on"}, [4]),
         ("int F() { if (hi) return 4; return 2; } USE(F());", {"hi": "on"}, [4]),
@@ -147,7 +151,7 @@ def test_two_unknown_slots_are_not_taken_for_one():
     )
 
 
-def test_set_up_runs_before_the_frame_and_tear_down_after_it():
+def test_set_up_runs_before_the_frame_and_tear_down_does_not():
     text = (
         "void Shutdown() { SAFE_RELEASE(b); }\n"
         f"void Frame() {{ {from_buffer()} {DRAW} }}\n"
@@ -156,6 +160,13 @@ def test_set_up_runs_before_the_frame_and_tear_down_after_it():
     )
     assert verdicts(text) == "S"
     assert compiled(text).script.entry.default == "Make, Frame"
+
+
+def test_no_entry_leaves_the_next_a_null_pointer():
+    assert (
+        verdicts(f"// @buffer b = 0\nvoid Drop() {{ b = nullptr; }} void Go() {{ {from_buffer()}{DRAW} }}")
+        == "S"
+    )
 
 
 def test_a_verdict_lists_the_switches_that_it_rests_on():

@@ -129,6 +129,13 @@ def _origin(decision: Decision) -> Decision:
     return decision.parts[0] if decision.cause is Cause.CARRIED else decision
 
 
+def _is_only_feared(setter: Call | None) -> bool:
+    """Whether a predicate is one that an unknown call may have set."""
+    return (
+        setter is not None and bool(setter.unknown_because) and not setter.name.startswith("SetPredication")
+    )
+
+
 def check_presents(report: Report) -> None:
     if not report.is_script:
         return
@@ -139,7 +146,7 @@ def check_presents(report: Report) -> None:
         origin = _origin(trace.work_decision(index))
         following = bisect_left(presents, origin.step)
         is_crossed = following < len(presents) and presents[following] < trace.work.steps[index]
-        if origin.cause is Cause.PREDICATE and is_crossed:
+        if origin.cause is Cause.PREDICATE and is_crossed and not _is_only_feared(names.call(origin.step)):
             governed.setdefault((origin.step, presents[following]), []).append(index)
     for (set_step, present_step), work in governed.items():
         if add := report.entry("PRED-LEFT-ON", WARNING, trace.work.steps[work[0]]):

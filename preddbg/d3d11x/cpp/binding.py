@@ -6,7 +6,7 @@ from typing import NamedTuple
 from preddbg.capture.script import SwitchKind
 from preddbg.d3d11x import api
 from preddbg.d3d11x.cpp.evaluator import Evaluator
-from preddbg.d3d11x.cpp.functions import Functions, receiver_name, resembles
+from preddbg.d3d11x.cpp.functions import Functions, hints_at_type, receiver_name, resembles
 from preddbg.d3d11x.cpp.reach import Reach, Weight
 from preddbg.d3d11x.cpp.switches import OTHER
 from preddbg.d3d11x.cpp.syntax import Node
@@ -51,7 +51,8 @@ class Binder:
             ]
         else:
             running = self._evaluator.names.running.function
-            likely = [each for each in methods if resembles(receiver_name(callee.first), each.owner)]
+            hints, name = hints_at_type(callee.first, self._functions), receiver_name(callee.first)
+            likely = [each for each in methods if each.owner in hints or resembles(name, each.owner)]
             is_direct3d = api.accepts(callee.last_name, len(arguments)) or api.STATE_CALL.fullmatch(
                 callee.last_name
             )
@@ -153,5 +154,5 @@ def _fit(parameter: Node, argument: Cell) -> int:
 
 
 def _names_a_class(name: str) -> bool:
-    """Whether a type's name says anything. That of `auto` or of a template's parameter does not."""
-    return len(name) > 1 or (name != "" and name != "T")
+    """Whether a type's name says anything. That of `auto`, `void` or a template's `T` does not."""
+    return name not in ("", "T", "void")

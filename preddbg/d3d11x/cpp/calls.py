@@ -87,7 +87,7 @@ class Calls:
         if named and name in _ALLOCATORS:
             return self._construction.allocate(types.described(named[0]), listed, node)
         if named and len(listed.children) == 1 and _CAST.fullmatch(name):
-            return self._evaluator.storage.convert(
+            return self._evaluator.storage.cast(
                 self._evaluator.evaluate(listed.first), types.described(named[0])
             )
         kind = types.known(name)
@@ -99,7 +99,7 @@ class Calls:
         return value
 
     def _held_function(self, callee: Node, holder: Cell | None) -> Function | None:
-        """The lambda that a variable, a member or an element holds."""
+        """The lambda, function or functor that a variable, a member or an element holds."""
         if callee.type == "identifier":
             cell = self._evaluator.names.scope.find(callee.text)
         elif holder:
@@ -110,7 +110,14 @@ class Calls:
         else:
             cell = self._evaluator.locate(callee)
         value = cell.read() if cell else None
-        return value if isinstance(value, Function) else None
+        if value is None or isinstance(value, Function):
+            return value
+        held = pointee(value)
+        if held and held.type.name and not held.type.pointer:
+            operators = [each for each in self._functions.named("operator()") if each.owner == held.type.name]
+            return replace(operators[0], captured_this=held) if len(operators) == 1 else None
+        named = self._functions.named(held.name) if held and held is not cell else []
+        return named[0] if len(named) == 1 and not named[0].owner else None
 
     def _object(self, holder: Cell) -> Cell:
         """The object that a method runs on. One that is called is not null."""
@@ -130,7 +137,6 @@ class Calls:
                     argument["type"] if argument.type == "type_descriptor" else argument
                 )
                 scope.cells[name.text] = Cell(name.text, value=value)
-        self._functions.ran.add(function)
         return replace(function, captured=scope)
 
 

@@ -80,14 +80,11 @@ class Construction:
     def allocate(self, kind: Type, arguments: Node | None, node: Node) -> Cell:
         """Make an object on the heap."""
         cell = Cell(node.written, kind)
-        if arguments and (arguments.children or self.has_constructor(kind)):
+        if arguments and (self.has_constructor(kind) or (arguments.children and kind.fields is not None)):
             cell = pointee(self.construct(kind, arguments, node.written)) or cell
-            cell = cell if cell.type is kind else Cell(node.written, kind)
-            if kind.fields is None and not self.has_constructor(kind):
-                given = list(cell.members.values())
-                self._host.constructs(
-                    OutsideCall(kind.name, node, None, cells=given, nodes=arguments.children)
-                )
+        elif arguments and arguments.children:
+            cells = [self._evaluator.locate(each) for each in arguments.children]
+            self._host.constructs(OutsideCall(kind.name, node, None, cells=cells, nodes=arguments.children))
         else:
             self.default_construct(cell)
         cell.is_object = cell.anonymous = True

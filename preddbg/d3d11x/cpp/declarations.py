@@ -102,6 +102,8 @@ class Declarations:
         if construction.has_constructor(cell.type) and (initializer is None or initializer.type in _LISTS):
             construction.build(cell, items, node)
         elif initializer is None:
+            if _is_unknown_class(cell.type):
+                self._host.constructs(OutsideCall(cell.type.name, node, None, cells=(), nodes=()))
             cell = self._names.declared_again(declared.name) or cell
             construction.apply_defaults(cell)
         elif initializer.type in _LISTS:

@@ -68,11 +68,13 @@ class LoopText:
 
     def _bounds(self) -> list[str]:
         """The names that the loop changes and that its condition compares with anything but null."""
+        is_by_one = self._update is None or self._update.type == "update_expression"
         compared = [
             part
             for part in (self._test.walk() if self._test else ())
             if part.type == "binary_expression" and part["operator"].type in ("<", "<=", ">", ">=", "!=")
-            if part["operator"].type != "!=" or part["right"].text not in ("0", "NULL", "nullptr")
+            if part["operator"].type != "!="
+            or (is_by_one and part["right"].text not in ("0", "NULL", "nullptr"))
         ]
         names = [name for part in compared for name in _operands(part)]
         stepped = _NAME.findall(self._update.text) if self._update else []

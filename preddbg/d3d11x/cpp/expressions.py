@@ -202,7 +202,7 @@ class Expressions:
         return cell.read() if node.text[0] in "+-" else before
 
     def _cast(self, node: Node) -> Value:
-        return self._storage.convert(
+        return self._storage.cast(
             self._evaluate(node["value"]), self._evaluator.types.described(node["type"])
         )
 

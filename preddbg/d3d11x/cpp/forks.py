@@ -107,6 +107,8 @@ class Forks:
         loops = [each.node for each in running.loops if each.node is not fork]
         breakable = [each for each in running.breakable if each is not fork]
         start, end = fork.span[1], running.body.span[1]
+        if jump == "break_statement" and fork.type == "switch_statement":
+            return 0
         if jump == "continue_statement" and loops:
             end = loops[-1].span[1]
         elif jump == "break_statement" and breakable:

@@ -20,14 +20,23 @@ class Functions:
     def __init__(self, root: Node, nodes: Iterable[Node]) -> None:
         """`nodes` are all those of the script, in order."""
         self.all: list[Function] = []
-        self.ran: set[Function] = set()
+        self.ran: set[Node] = set()  # the definitions that have run
         self.variable_types: dict[str, set[str]] = defaultdict(set)  # the words of each declaration's type
+        self.returned_types: dict[str, set[str]] = defaultdict(set)  # likewise, of each prototype
         self.auto_variables: set[str] = set()
         self._by_name: dict[str, list[Function]] = {}
         self._bases: dict[str, set[str]] = defaultdict(set)
         self._collect(root, "", ())
+        self.mentioned: set[str] = set()  # the functions that are named as values, such as callbacks
         for node in nodes:
-            if node.type in _DECLARATIONS and "type" in node.fields:
+            if node.type in ("argument_list", "init_declarator", "assignment_expression", "initializer_list"):
+                values = (each.first if each.type == "pointer_expression" else each for each in node.children)
+                self.mentioned.update(
+                    each.last_name
+                    for each in values
+                    if "identifier" in each.type and each.last_name in self._by_name
+                )
+            elif node.type in _DECLARATIONS and "type" in node.fields:
                 self._note_variables(node)
             elif node.type in ("alias_declaration", "type_definition") and "body" not in node["type"].fields:
                 alias = node.fields.get("name") or node["declarator"]
@@ -67,7 +76,7 @@ class Functions:
             return own if own and callee.type == "identifier" else fitting
         receiver = receiver_name(callee.first)
         methods = [each for each in fitting if each.owner]
-        if types := self.variable_types.get(receiver):
+        if (types := self.variable_types.get(receiver)) and callee.first.type != "parenthesized_expression":
             return [each for each in methods if any(self.may_be(kind, each.owner) for kind in types)]
         return [
             each
@@ -87,7 +96,11 @@ class Functions:
             ):
                 if "auto" in words:
                     self.auto_variables.add(name[0])
-                elif declarator.type != "function_declarator":
+                elif any(
+                    each.type == "function_declarator" for each in (declarator, *declarator.children[:1])
+                ):
+                    self.returned_types[name[0]] |= words
+                else:
                     self.variable_types[name[0]] |= words
 
     def _collect(
@@ -131,6 +144,13 @@ class Functions:
 def parameters_of(listed: Node | None) -> tuple[Node, ...]:
     parameters = listed.children if listed else ()
     return tuple(each for each in parameters if each.text not in ("void", ELLIPSIS) and "type" in each.fields)
+
+
+def hints_at_type(receiver: Node, functions: Functions) -> set[str]:
+    """The words in a receiver and in its declaration, one of which may be its class."""
+    name = receiver_name(receiver)
+    declared = functions.variable_types.get(name, set()) | functions.returned_types.get(name, set())
+    return declared.union(_NAME.findall(receiver.text))
 
 
 def receiver_name(node: Node) -> str:

@@ -53,7 +53,7 @@ class Invoker:
                 f"Functions call each other more than {MAX_CALL_DEPTH} deep. End the recursion.", node.offset
             )
         self._evaluator.budget.turn(node)
-        self._functions.ran.add(function)
+        self._functions.ran.add(function.node)
         entries = self._active.setdefault(function.node, [])
         if entries and self._is_deep_enough(function, entries, node):
             return self._leave_out(function, arguments, node)
@@ -70,7 +70,7 @@ class Invoker:
         entries.append(self._evaluator.switches.guesses)
 
         def run(body: Node) -> Flow:
-            self._enter(function, arguments, this)
+            self._enter(function, arguments, running.this)
             if prologue:
                 prologue()
             return self._evaluator.execute(body)
@@ -97,7 +97,7 @@ class Invoker:
         if argument is None and "default_value" in parameter.fields:
             self._storage.store(cell, self._evaluator.evaluate(parameter["default_value"]))
         elif argument is None:
-            cell = self._names.globals.cells.setdefault(declared.name, cell)
+            cell = self._names.globals.cells.setdefault(declared.name, Cell(declared.name, declared.type))
         elif declared.reference:
             cell = argument
         else:

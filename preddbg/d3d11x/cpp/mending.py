@@ -25,6 +25,7 @@ _MOST_TRIES = 12  # names that are tried as the cause of one statement's error
 _MOST_SEARCHED = 400  # tokens of one statement
 _MOST_PASSED_OVER = 1000  # statements. A text with more is not C++
 _MACRO_BEFORE_CALL = re.compile(r"(?:\w+ *\n|(?:[a-z]+_[a-z_]+|[A-Z]+_[A-Z_]+) )\s*\w+ *\(")
+_RUNS_LATER = re.compile(r"(?i)exit|defer|final|later")
 _FUNCTION_HEAD = re.compile(r"[n*&>] n \((?: n)* \{")
 
 
@@ -157,8 +158,10 @@ class Mender:
         """Mend `NAME(...) {`: a loop or scope in a function, and elsewhere a class or a function."""
         tokens = self._tokens
         brace = tokens.after_call(start)
-        if not tokens.is_name(start) or brace == start + 1 or tokens.word(brace) != "{":
+        if not tokens.is_name(start) or tokens.word(brace) != "{":
             return None
+        if brace == start + 1:
+            return self._bare_macro_block(start) if tokens.blocks(brace, brace + 1) else None
         title = next((tokens.words[at] for at in range(start + 2, brace) if tokens.is_name(at)), "body")
         is_function = within is not _Within.FUNCTION and not self._has_loose_predecessor(start)
         if not is_function:
@@ -174,6 +177,17 @@ class Mender:
             self._edits.append(tokens.replaced(start, brace, f"void {tokens.words[start]}_{title}() "))
             self._block(brace, _Within.FUNCTION)
         return tokens.after(brace)
+
+    def _bare_macro_block(self, start: int) -> int:
+        """Mend `NAME {`. Its block may run later, as that of `SCOPE_EXIT` does, so it becomes a callback."""
+        tokens = self._tokens
+        end = tokens.after(start + 1)
+        if _RUNS_LATER.search(tokens.words[start]):
+            self._edits += [tokens.behind(start, "([&]"), tokens.behind(end - 1, ");")]
+        else:
+            self._edits.append(tokens.replaced(start, start + 1, " "))
+        self._block(start + 1, _Within.FUNCTION)
+        return end
 
     def _has_loose_predecessor(self, start: int) -> bool:
         """Whether a macro at file scope stands among loose calls, and so opens a block and no function."""
@@ -282,6 +296,10 @@ class Mender:
                 edits += [tokens.before(after, NO_EXPRESSION)] if commas else []
             elif (inner := self._mended(before + 1, after, _Within.ARGUMENT)) is not None:
                 edits += inner
+            elif _parses(tokens.outline(before + 1, after) + ";", _Within.FUNCTION) and self._matters(
+                before, after
+            ):
+                edits += [tokens.before(before + 1, "[&] {"), tokens.behind(after - 1, ";}")]  # statements
             elif not self._matters(before + 1, after):
                 edits.append(tokens.replaced(before + 1, after, NO_EXPRESSION))
         return edits

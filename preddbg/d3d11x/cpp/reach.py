@@ -76,6 +76,8 @@ class Reach:
         lasting = [node for node in nodes if node.type in _ASSIGNS and node not in steps]
         lasting += [node for node, weight in self._weights.items() if weight is Weight.STATE]
         self._lasting = _Tally((node, 1) for node in (*lasting, *self.callees))
+        self._sites = list(self._owners)
+        self._starts = [node.span[0] for node in self._sites]
         self._written: dict[Node, frozenset[str]] = {}
 
     def calls_in(self, node: Node | None) -> int:
@@ -98,20 +100,29 @@ class Reach:
                 found[callee].add(self._owners[node])
         return found
 
+    def bodies(self, code: Node) -> list[Node]:
+        """Some code, and all the functions and lambdas that it may lead to."""
+        found = {code: None}
+        pending = [code]
+        while pending:
+            start, end = pending.pop().span
+            for node in self._sites[bisect_left(self._starts, start) : bisect_left(self._starts, end)]:
+                called = [each.node for each in self.callees.get(node, ())]
+                called += self._lambdas if self._calls_a_value(node) else ()
+                pending += [each for each in called if each not in found]
+                found |= dict.fromkeys(called)
+        return list(found)
+
     def written(self, code: Node) -> frozenset[str]:
         """The variables that code may change, itself or through the functions that it calls."""
         if code not in self._written:
             names: set[str] = set()
-            bodies = [code]
-            for body in bodies:
+            for body in self.bodies(code):
                 own = (
                     _declared_in(body) if body.type in ("function_definition", "lambda_expression") else set()
                 )
                 for node in body.walk():
                     names.update({_root_name(target) for target in self._targets(node)} - own)
-                    called = [each.node for each in self.callees.get(node, ())]
-                    called += self._lambdas if self._calls_a_value(node) else ()
-                    bodies += [each for each in called if each not in bodies]
             self._written[code] = frozenset(names - {""})
         return self._written[code]
 

@@ -39,6 +39,7 @@ class Storage:
         self.guard: Unknown | None = None  # the condition under which the running code runs
         self.holders: dict[Cell, dict[Cell, None]] = {}  # by object: the variables that may hold a reference
         self.on_drop: Callable[[Cell], None] = lambda _: None  # told of a smart pointer that lets go
+        self.nulled: dict[Cell, Value | None] = {}  # the pointers that were set to null, with what they held
         self._switches = switches
         self._budget = budget
         self._root = root
@@ -85,6 +86,8 @@ class Storage:
         elif cell.parent and isinstance(cell.key, int):
             cell.parent.unplaced.clear()
         cell.forget_overlaid()
+        if value is ZERO and not cell.type.integer:
+            self.nulled.setdefault(cell, cell.value)
         if self.guard is None:
             self.store(cell, value)
         elif self.guard is BLIND or not _is_single(cell, value):
@@ -109,6 +112,19 @@ class Storage:
         if known := as_int(value):
             return kind.integer.of(known.value)
         return value if isinstance(value, Flags) else as_unknown(value)
+
+    def cast(self, value: Value, kind: Type) -> Value:
+        """Convert, and let an object whose class is not known take the one that it is cast to."""
+        target = kind.element or kind
+        names_class = target.name not in ("", "void", *_FLOATS) and not target.pointer
+        if (
+            isinstance(value, Cell)
+            and names_class
+            and value.type.name in ("", "void")
+            and not value.type.is_array
+        ):
+            value.type = Type(target.name, bases=target.bases, pointer=value.type.pointer)
+        return self.convert(value, kind)
 
     def element(self, array: Value, index: Value) -> Cell:
         known = as_int(index) or as_int(self._switches.settled(index, self._node))
