@@ -153,10 +153,10 @@ class Edits:
         """Those that a script's packets depend on."""
         return Edits((*self.of(ChipEdit), *self.of(SwitchEdit)))
 
-    def with_record(self, new: EditRecord) -> "Edits":
-        """Add a record, in place of any of its kind that has the same subject."""
-        kept = (old for old in self.records if type(old) is not type(new) or old.subject != new.subject)
-        return Edits((*kept, new))
+    def with_record(self, *new: EditRecord) -> "Edits":
+        """Add records, each in place of any of its kind that has the same subject."""
+        subjects = {(type(each), each.subject) for each in new}
+        return Edits((*(old for old in self.records if (type(old), old.subject) not in subjects), *new))
 
     def without(self, *unwanted: EditRecord) -> "Edits":
         return Edits(tuple(record for record in self.records if record not in unwanted))

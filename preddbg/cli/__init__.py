@@ -16,6 +16,7 @@ SUBCOMMANDS = (
     "info",
     "list",
     "draws",
+    "predicates",
     "why",
     "check",
     "diff",

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import click
 
-from preddbg.analysis.rules.findings import Finding, Group, Severity, find, grouped
+from preddbg.analysis.rules.findings import Finding, Group, Severity, find, grouped, worst
 from preddbg.analysis.rules.table import RULES
 from preddbg.analysis.run import Analysis
 from preddbg.cli.options import Opening, files_argument, json_option, opening_options
@@ -111,12 +111,14 @@ def _print_group(analysis: Analysis, group: Group, show_all: bool) -> None:
     for finding in group.findings:
         call = analysis.names.call(finding.step)
         by_place[call.line if call else analysis.trace.steps.location(finding.step)].append(finding)
-    shown = list(by_place.values())[: None if show_all else _SHOWN]
-    for (first, *repeats), following in zip(shown, [*shown[1:], None], strict=True):
-        times = f", {len(repeats) + 1:,} times" if repeats else ""
-        print_wrapped(f"    {_place(analysis, first.step)}{times}: ", str(first.message), indent=6)
-        if following is None or str(following[0].fix) != str(first.fix):
-            print_wrapped("      Fix: ", str(first.fix))
+    places = sorted(by_place.values(), key=lambda repeats: worst(repeats).is_harmless)
+    shown = places[: None if show_all else _SHOWN]
+    for repeats, following in zip(shown, [*shown[1:], None], strict=True):
+        finding = worst(repeats)
+        times = f", {len(repeats):,} times" if len(repeats) > 1 else ""
+        print_wrapped(f"    {_place(analysis, finding.step)}{times}: ", str(finding.message), indent=6)
+        if following is None or str(worst(following).fix) != str(finding.fix):
+            print_wrapped("      Fix: ", str(finding.fix))
     if left := group.total - sum(map(len, shown)):
         print(f"    And {left:,} more." + (" --all lists more." if len(shown) < len(by_place) else ""))
 

@@ -7,6 +7,7 @@ import numpy as np
 
 from preddbg.analysis.causes.why import assumptions, reason_for, verdict_words
 from preddbg.analysis.run import Analysis
+from preddbg.analysis.summaries.predicates import governing_step, owners
 from preddbg.analysis.summaries.rows import work_row
 from preddbg.cli.options import Opening, files_argument, json_option, opening_options
 from preddbg.cli.output import coloured, listed, print_json_rows, print_wrapped, warn_if_partial
@@ -42,6 +43,7 @@ def _print_table(analysis: Analysis, indices: list[int]) -> None:
         + len(str(indices[-1] + 1))
     )
     place_width = len(f"step {len(trace.steps)}")
+    predicate_width = len(f"under step {len(trace.steps)}  ") if owners(analysis).chains else 0
     verdict_width = max(len(verdict_words(trace.work_decision(index))) for index in indices)
     for index in indices:
         decision = trace.work_decision(index)
@@ -51,7 +53,9 @@ def _print_table(analysis: Analysis, indices: list[int]) -> None:
         )
         verdict = coloured(f"{verdict_words(decision):<{verdict_width}}", decision)
         work, place = names.work(index).words, names.place(trace.work.steps[index])
-        head = f"{work:<{work_width}}  {place:<{place_width}}  {verdict}  "
+        governing = governing_step(analysis, index)
+        predicate = "" if governing is None else f"under {names.step(governing).words}"
+        head = f"{work:<{work_width}}  {place:<{place_width}}  {verdict}  {predicate:<{predicate_width}}"
         print_wrapped(head, f"{reason_for(analysis, index)}{marks}")
     if footnotes:
         print("\nAssumes:")

@@ -42,7 +42,11 @@ def command(files: tuple[Path, ...], as_json: bool, opening: Opening) -> None:
         )
         print_json({"format": capture.format, **chip, **counts, **totals, **endings, **notes, **switches})
         return
-    work = ", ".join(f"{count:,} {label}" for label, count in totals.items() if count or label != "unreached")
+    # As in the window, work in a race is counted as that alone.
+    sure = np.bincount(trace.work_verdicts[~trace.work_races], minlength=len(Verdict))
+    work = ", ".join(
+        f"{sure[each]:,} {each.label}" for each in Verdict if sure[each] or each is not Verdict.UNREACHED
+    )
     rows = [
         ("File", capture.name),
         ("About", capture.about),
@@ -50,7 +54,7 @@ def command(files: tuple[Path, ...], as_json: bool, opening: Opening) -> None:
         ("Driver", capture.driver),
         ("Chip", chip_title(trace.chip)),
         ("Packets", f"{trace.packet_count:,} in {counted(len(capture.submits), 'submit')}"),
-        ("Work", work + (f"; {races:,} in a race" if races else "")),
+        ("Work", work + (f", {races:,} in a race" if races else "")),
         *(("Read", sentence) for sentence in report.read),
         *(("Switch", _switch_line(each)) for each in capture.script.notable),
         *(("Guessed", sentence) for sentence in report.guessed),

@@ -2,6 +2,7 @@
 
 import functools
 import os
+import re
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
@@ -37,7 +38,7 @@ json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON."
 class Opening:
     read: ReadOptions
     memory: tuple[tuple[int, Path, Moment], ...]
-    samples: tuple[tuple[int, str], ...]  # a work number, and its counts as typed
+    samples: tuple[tuple[range, str], ...]  # work numbers, and their counts as typed
     words: tuple[tuple[str, int], ...]
     switches: tuple[tuple[str, str], ...] = ()
 
@@ -53,10 +54,10 @@ class Opening:
                 capture = _edited(capture, word_edit(capture, place, value))
         if self.samples:
             trace = emulate(capture, progress)  # work is numbered by a run
-            for number, text in self.samples:
-                with _blamed_on(f"--samples {number}", capture):
+            for numbers, text in self.samples:
+                with _blamed_on(f"--samples {numbers[0]}", capture):
                     counts = parse_counts(text, trace.chip.db_count)
-                    capture = _edited(capture, samples_edit(trace, number, counts))
+                    capture = _edited(capture, *(samples_edit(trace, number, counts) for number in numbers))
         return capture
 
     def debugger(self, paths: Sequence[Path], progress: Progress) -> "Debugger":
@@ -82,8 +83,8 @@ class Opening:
             return Analysis(emulate(capture, progress))
 
 
-def _edited(capture: Capture, record: EditRecord) -> Capture:
-    return replace(capture, saved=replace(capture.saved, edits=capture.saved.edits.with_record(record)))
+def _edited(capture: Capture, *records: EditRecord) -> Capture:
+    return replace(capture, saved=replace(capture.saved, edits=capture.saved.edits.with_record(*records)))
 
 
 def _switched(capture: Capture, settings: Sequence[tuple[str, str]], progress: Progress) -> Capture:
@@ -113,6 +114,15 @@ def whole_number(text: str) -> int:
         return parse_number(text)
     except PreddbgError as error:
         raise click.BadParameter(error.cause) from None
+
+
+def _numbers(text: str) -> range:
+    """One number, or a run such as 3-9."""
+    run = re.fullmatch(r"(.+?)[-–](.+)", text)
+    first, last = map(whole_number, run.groups() if run else (text, text))
+    if last < first:
+        raise click.BadParameter(f"{text} runs backwards")
+    return range(first, last + 1)
 
 
 def _address(text: str) -> int:
@@ -174,8 +184,8 @@ _OPTIONS = (
     _pairs(
         "--samples",
         "NUMBER=COUNT",
-        lambda number, counts: (whole_number(number), counts),
-        "What if this draw passes so many samples, in total or per DB with commas?",
+        lambda number, counts: (_numbers(number), counts),
+        "What if this draw passes so many samples, in total or per DB with commas? 3-9 is a run of draws.",
     ),
     _pairs(
         "--word",

@@ -5,18 +5,24 @@ from pathlib import Path
 
 import click
 
-from preddbg.analysis.causes.explanation import Decider, Explanation, InputKind, Role
+from preddbg.analysis.causes.deciders import Needs, needs_of
+from preddbg.analysis.causes.explanation import Explanation, InputKind, Role
 from preddbg.analysis.causes.why import explain_work
+from preddbg.analysis.causes.wording import runs_of
 from preddbg.analysis.run import Analysis
 from preddbg.analysis.summaries.rows import work_row
 from preddbg.capture.memory import Moment
 from preddbg.cli.options import Opening, files_argument, json_option, opening_options, whole_number
 from preddbg.cli.output import coloured, print_json, print_wrapped, warn_if_partial
 from preddbg.debugger.lookup import work_index
+from preddbg.trace.decisions import Decision
 from preddbg.trace.locations import address_of
 from preddbg.trace.verdicts import UNKNOWN
 
 _HEADING_WIDTH = max(len(role.value) for role in Role) + 2
+_MOST_SINGLE_OPTIONS = 24
+_MOST_HINTS = 3
+_DUMP_OPTIONS = {Moment.AFTER: "--memory", Moment.BEFORE: "--memory-before"}
 
 
 @click.command("why")
@@ -32,10 +38,9 @@ def command(files: tuple[Path, ...], number: int, as_json: bool, opening: Openin
     index = work_index(trace, number)
     explanation, step = explain_work(analysis, index), trace.work.steps[index]
     title = f"{explanation.title} ({analysis.names.place(step)})"
+    lines = list(_lines(analysis, explanation, trace.work_decision(index)))
     if as_json:
-        whole = "\n".join(
-            [f"{title}. {explanation.sentence}", *("".join(line) for line in _lines(analysis, explanation))]
-        )
+        whole = "\n".join([f"{title}. {explanation.sentence}", *("".join(line) for line in lines)])
         chain = [
             {
                 "role": reason.role.name.lower(),
@@ -50,29 +55,41 @@ def command(files: tuple[Path, ...], number: int, as_json: bool, opening: Openin
         return
     click.echo(coloured(title, trace.work_decision(index)))
     print_wrapped("", str(explanation.sentence))
-    lines = list(_lines(analysis, explanation))
     if lines:
         print()
     for head, text in lines:
         print_wrapped(head, text)
 
 
-def _lines(analysis: Analysis, explanation: Explanation) -> Iterator[tuple[str, str]]:
+def _lines(analysis: Analysis, explanation: Explanation, decision: Decision) -> Iterator[tuple[str, str]]:
     for reason in explanation.chain:
         yield f"{'  ' * (reason.depth + 1)}{reason.role.value:<{_HEADING_WIDTH}}", str(reason.text)
     for sentence in explanation.assumes:
         yield f"  {'Assumes':<{_HEADING_WIDTH}}", sentence
-    options = dict.fromkeys(filter(None, (_option(analysis, decider) for decider in explanation.deciders)))
-    if explanation.verdict is UNKNOWN and options:
-        yield f"  {'To decide':<{_HEADING_WIDTH}}", "  ".join(options)
+    if explanation.verdict is UNKNOWN:
+        for heading, options in _ways_to_decide(analysis, needs_of(analysis, decision)):
+            yield f"  {heading:<{_HEADING_WIDTH}}", "  ".join(options)
 
 
-def _option(analysis: Analysis, decider: Decider) -> str | None:
-    address = address_of(decider.location or 0)
-    if decider.value is not None:
-        return None
-    return {
-        InputKind.SAMPLES: f"--samples {(decider.work or 0) + 1}=COUNT",
-        InputKind.WORD: f"--word {analysis.names.address(address)}=VALUE",
-        InputKind.MEMORY: f"--memory{'-before' * (decider.moment is Moment.BEFORE)} {address:#x}=FILE",
-    }.get(decider.kind)
+def _ways_to_decide(analysis: Analysis, needs: Needs) -> Iterator[tuple[str, list[str]]]:
+    """Yield each set of options that is enough by itself, or if there is none, those that may help."""
+    words = [each for each in needs.values if each.kind is InputKind.WORD]
+    values = _sample_options([each.work or 0 for each in needs.values if each.kind is InputKind.SAMPLES])
+    values += [f"--word {analysis.names.address(address_of(each.location or 0))}=VALUE" for each in words]
+    dumps = [f"{_DUMP_OPTIONS[each.moment]} {address_of(each.location or 0):#x}=FILE" for each in needs.dumps]
+    others = [each.label for each in needs.values if each.kind not in (InputKind.SAMPLES, InputKind.WORD)]
+    ways = [values] if needs.values_decide and not others else []
+    ways += [dumps] if needs.dumps_decide else []
+    yield from zip(("To decide", "Or"), ways, strict=False)
+    if not ways and (values or dumps or others):
+        in_window = [f"(in the window: {'; '.join(others[:_MOST_HINTS])})"] if others else []
+        yield "Would help", [*values, *dumps[:_MOST_HINTS], *in_window]
+
+
+def _sample_options(indices: list[int]) -> list[str]:
+    """A few draws get an option each, since their counts may differ."""
+    indices = sorted(set(indices))
+    if len(indices) <= _MOST_SINGLE_OPTIONS:
+        return [f"--samples {index + 1}=COUNT" for index in indices]
+    numbers = (f"{run.start + 1}-{run.stop}" if len(run) > 1 else run.stop for run in runs_of(indices))
+    return [f"--samples {each}=COUNT" for each in numbers]

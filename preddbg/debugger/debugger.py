@@ -13,6 +13,8 @@ from preddbg.analysis.filter.words import mask_of
 from preddbg.analysis.naming.text import Link, Target
 from preddbg.analysis.rules.findings import Finding
 from preddbg.analysis.run import Analysis
+from preddbg.analysis.summaries.predicate_views import PredicateView, predicate_view
+from preddbg.analysis.summaries.predicates import Show, predicate_table
 from preddbg.analysis.summaries.totals import Totals, totals
 from preddbg.capture.memory import Moment, Region
 from preddbg.capture.model import Capture, Level
@@ -276,6 +278,12 @@ class Debugger:
         """All work whose packet matches a filter: draws, dispatches, and a script's copies and clears."""
         indices = np.flatnonzero(match(self.analysis, where)[self.trace.work.step_column])
         return Rows(work_view, self.analysis, indices.data)
+
+    def predicates(self, show: str = "all") -> Rows[PredicateView]:
+        """The predicates in run order, or the rows that `preddbg predicates --show` picks."""
+        if show not in list(Show):
+            raise PreddbgError(f"{show!r} is not one of {', '.join(Show)}")
+        return Rows(predicate_view, self.analysis, predicate_table(self.analysis).rows(Show(show)).data)
 
     def explain(self, number: int | None = None) -> Explanation:
         """Explain a piece of work, or else whatever is at the cursor."""

@@ -7,8 +7,11 @@ from typing import TypeVar, overload
 from preddbg.analysis.causes.explanation import Explanation
 from preddbg.analysis.causes.why import assumptions, explain_step, explain_work, sentence_for
 from preddbg.analysis.run import Analysis
+from preddbg.analysis.summaries.predicate_views import PredicateView, predicate_view
+from preddbg.analysis.summaries.predicates import owners
 from preddbg.capture.model import Level
 from preddbg.capture.source import WorkKind
+from preddbg.trace.columns import ABSENT
 from preddbg.trace.verdicts import Race, Verdict
 
 Row = TypeVar("Row")
@@ -61,6 +64,13 @@ class WorkView:
     @property
     def packet(self) -> PacketView:
         return packet_view(self.analysis, self.step)
+
+    @property
+    def predicate(self) -> PredicateView | None:
+        """The predicate that governs it."""
+        decision = self.analysis.trace.work_decision(self.number - 1)
+        row = owners(self.analysis).rows.item(decision.index)
+        return None if row == ABSENT else predicate_view(self.analysis, row)
 
     @property
     def why(self) -> str:

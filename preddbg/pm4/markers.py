@@ -12,7 +12,7 @@ MAX_TEXT_BYTES = 1024
 
 _PAL_SIGNATURE = 0x1337F77D
 _PAL_STRING = 7
-_MESA_TRACE_POINT = 0xCAFE
+MESA_TRACE_POINT = 0xCAFE
 _PS4_FLIPS = range(0x68750776, 0x68750782)
 
 
@@ -46,7 +46,7 @@ def read_marker(payload: Sequence[int | None]) -> Marker | None:
     if first == _PAL_SIGNATURE and len(payload) >= 3:
         is_string = payload[2] == _PAL_STRING
         return Marker(MarkerKind.COMMENT, _text(payload[3:])) if is_string else Marker(MarkerKind.BINARY)
-    if first >> 16 == _MESA_TRACE_POINT and len(payload) == 1:
+    if first >> 16 == MESA_TRACE_POINT and len(payload) == 1:
         return Marker(MarkerKind.TRACE_POINT, trace_id=first & 0xFFFF)
     if first in _PS4_WITH_TEXT:
         return Marker(_PS4_WITH_TEXT[first], _text(payload[1:]))

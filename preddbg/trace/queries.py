@@ -125,7 +125,7 @@ class Queries:
 
     def is_dummy(self, step: int) -> bool:
         """Whether this is the dump that gfx9 needs just before RELEASE_MEM, and no part of a query."""
-        return step in self._dummies
+        return step in self.dummy_steps
 
     def next_dump_step(self, kind: DumpKind, location: int, after_step: int) -> int | None:
         """The next packet that asks for a dump to this location, even if it is skipped."""
@@ -153,7 +153,7 @@ class Queries:
         }
 
     @cached_property
-    def _dummies(self) -> set[int]:
+    def dummy_steps(self) -> set[int]:
         if self._chip.generation is not Generation.GFX9 and not self._chip.generation_guessed:
             return set()
         steps, locations = self.dump_packets(DumpKind.OCCLUSION)

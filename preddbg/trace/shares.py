@@ -3,6 +3,7 @@
 from msgspec import Struct
 
 from preddbg.capture.inputs import DrawInput
+from preddbg.trace.barren import Barren
 from preddbg.trace.counters import CountControl
 
 
@@ -13,10 +14,21 @@ class Share(Struct, frozen=True, gc=False):
     exact: bool = True
     per_db: tuple[int, ...] | None = None
     written: int = 0  # stream-out primitives; `known` is those that did not fit
-    lean: bool | None = None  # whether it adds anything if the guess at the generation is right
+    lean: bool | None = None  # whether it is likely to add anything, by its state or the guessed generation
 
 
-NOTHING, UNSTATED = Share(), Share(exact=False)
+NOTHING = Share()
+UNSTATED = Share(exact=False)
+_LIKELY_NOTHING = Share(exact=False, lean=False)
+
+
+def unstated_share(barren: Barren | None, *, counts_only_passes: bool) -> Share:
+    """What the stream itself tells of a draw whose count is not stated."""
+    if barren is None:
+        return UNSTATED
+    if barren.is_proved:
+        return NOTHING
+    return _LIKELY_NOTHING if counts_only_passes else UNSTATED
 
 
 def occlusion_share(stated: DrawInput | None, complete: bool, control: CountControl, counter: int) -> Share:
@@ -28,7 +40,7 @@ def occlusion_share(stated: DrawInput | None, complete: bool, control: CountCont
     if not control.is_guess or (share.exact and not share.known):
         return share
     if not counts_passes:
-        return Share(exact=False, lean=False)
+        return _LIKELY_NOTHING
     return Share(exact=False, lean=True if share.known else None)
 
 

@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 from preddbg.capture.model import Capture
 from preddbg.capture.source import WorkKind
 from preddbg.trace.accesses import Accesses
+from preddbg.trace.barren import BarrenDraws
 from preddbg.trace.columns import Columns
 from preddbg.trace.counters import CountControl, CounterDump, DumpKind
 from preddbg.trace.decisions import ALWAYS, Decision
@@ -23,7 +24,7 @@ from preddbg.trace.memory import Memory
 from preddbg.trace.queries import Queries
 from preddbg.trace.register_writes import RegisterWrites
 from preddbg.trace.registers import Registers
-from preddbg.trace.shares import NOTHING, Share, occlusion_share, streamout_share
+from preddbg.trace.shares import NOTHING, UNSTATED, Share, occlusion_share, streamout_share, unstated_share
 from preddbg.trace.slots import Slots
 from preddbg.trace.steps import Steps
 from preddbg.trace.suspects import Suspects
@@ -62,6 +63,7 @@ class Trace:
         self.memory = Memory(capture, history, foreseen)
         self.slots = Slots(self.memory, self.chip, self.work, has_edits=bool(capture.saved.edits))
         self.decisions: list[Decision] = [ALWAYS]
+        self.barren = BarrenDraws(capture, self.chip, steps=self.steps, decisions=self.decisions)
         self.dumps: list[CounterDump] = []  # those that ran or may have
         self.slot_log = SlotLog()
         self.register_log = RegisterLog()
@@ -121,9 +123,13 @@ class Trace:
                 if work.kind_indices[index] != _DRAW:
                     continue
                 if is_streamout:
-                    yield index, streamout_share(work.inputs.get(index), complete, counter), control
+                    share = streamout_share(work.inputs.get(index), complete, counter)
                 else:
-                    yield index, occlusion_share(work.inputs.get(index), complete, control, counter), control
+                    share = occlusion_share(work.inputs.get(index), complete, control, counter)
+                if share is UNSTATED:
+                    only_passes = not (is_streamout or control.counts_others(counter))
+                    share = unstated_share(self.barren.at(work.steps[index]), counts_only_passes=only_passes)
+                yield index, share, control
             indices = range(max(end, indices.start), indices.stop)
 
     def share(self, index: int, kind: DumpKind, counter: int) -> Share:

@@ -20,13 +20,14 @@ def _part_html(part: str | Link) -> str:
     if isinstance(part, str):
         return escape(printable(part))
     style = f"color: {colours().link.name()}; text-decoration: none"
-    return f'<a href="{part.target.name}:{part.value}" style="{style}">{_part_html(part.words)}</a>'
+    href = f"{part.target.name}:{part.value}" + (f":{part.count}" if part.count > 1 else "")
+    return f'<a href="{href}" style="{style}">{_part_html(part.words)}</a>'
 
 
 def link_of(href: str) -> Link:
     """Read back an anchor that `to_html` wrote."""
-    target, _, value = href.partition(":")
-    return Link("", Target[target], int(value))
+    target, *numbers = href.split(":")
+    return Link("", Target[target], *map(int, numbers))
 
 
 def plain_tip(*lines: Piece) -> str:

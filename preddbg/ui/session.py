@@ -134,13 +134,18 @@ class Session(QObject):
         return True
 
     def follow(self, link: Link) -> None:
-        """Go to a step, work or line. An address is shown in the Memory panel, and the cursor stays."""
+        """Go to a step, work or line. An address is shown in the Memory panel, and the cursor stays.
+
+        A run of work becomes the filter as well.
+        """
         if link.target is Target.SLOT:
             self.slot_requested.emit(link.value)
             return
         if link.target is Target.MEMORY:
             self.memory_requested.emit(link.value)
             return
+        if link.count > 1:
+            self.set_filter(f"number >= {link.value + 1} and number <= {link.value + link.count}")
         if link.target is not Target.LINE or self.names.line(self.cursor) != link.value:
             self.attempt(lambda: self.debugger.follow(link))
         if link.target is Target.LINE:

@@ -156,6 +156,29 @@ def test_ungated():
 
 
 @pytest.mark.parametrize(
+    ("stream", "steps"),
+    [
+        ([IF_P, draw_if(), draw(), s.write(SCRATCH, 1)], []),  # how radeonsi ends conditional rendering
+        ([IF_P, draw_if(), draw(), IF_P, draw_if()], []),
+        ([IF_P, s.dispatch(), draw_if()], []),  # its own upload
+        (
+            [IF_P, s.write(SCRATCH, 1), packet(0x10, 0xCAFE0001), s.write(SCRATCH + 8, 1), draw_if(), CLEAR],
+            [],
+        ),
+        ([IF_P, draw_if(), draw(), draw_if()], [3]),
+        ([IF_P, draw()], [2]),
+        ([IF_P, draw_if(), s.fill(SCRATCH, 64), CLEAR], [3]),
+    ],
+)
+def test_ungated_speaks_only_while_conditional_rendering_is_on(stream, steps):
+    assert [each.step for each in check(stream, FALSE) if each.id == "PRED-UNGATED"] == steps
+
+
+def test_ungated_leaves_a_later_submit_alone():
+    assert check_capture(two_submits([IF_P, draw_if()], [draw(), CLEAR], FALSE)) == ()
+
+
+@pytest.mark.parametrize(
     "sync", [CS_FLUSH, s.WRITE_BACK, packet(0x49, 0x62F, 1 << 29, *s.split(s.FENCE), 1, 0, 0)]
 )
 def test_predicated_sync(sync):

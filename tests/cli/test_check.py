@@ -60,3 +60,19 @@ def test_a_script_is_reported_by_line(tmp_path):
 def test_a_file_that_cannot_be_read_does_not_hide_the_others(files, tmp_path):
     result = preddbg("check", tmp_path / "absent.pdcap", files["faulty"])
     assert result.status == 2 and "absent.pdcap" in result.err and "PRED-NULL" in result.out
+
+
+def test_a_merged_row_speaks_for_its_worst_repeat(tmp_path):
+    (tmp_path / "loop.cpp").write_text(
+        """// @buffer q size=131072 zeroed
+        for (UINT i = 0; i < 250; ++i) {
+            ctx->WriteQuery(D3D11_QUERY_OCCLUSION, 0, 0, q, i * 256, 256);
+            ctx->Draw(36, 0);   // @samples i < 249 ? 9 : 0
+            ctx->WriteQuery(D3D11_QUERY_OCCLUSION, 0, 0, q, i * 256 + 8, 256);
+            ctx->SetPredicationFromQuery(D3D11_QUERY_OCCLUSION, q, i * 256,
+                D3D11X_SET_PREDICATION_FROM_QUERY_SKIP_IF_INVISIBLE);
+            ctx->Draw(900, 0);
+        }"""
+    )
+    text = preddbg("check", tmp_path / "loop.cpp").out
+    assert "q+63744 may not be in yet. Skipped if" in text and "Nothing needs to change" not in text

@@ -29,7 +29,7 @@ def verdicts(*args):
 
 def test_draws_gives_the_recorded_verdicts_under_the_fixed_keys():
     rows = preddbg("draws", case_path(OCCLUSION), "--json").json["work"]
-    keys = "number step submit address element level line kind verdict lean race assumes why"
+    keys = "number step submit address element level line kind verdict lean race assumes why predicate"
     assert list(rows[0]) == keys.split()
     assert [row["number"] for row in rows] == list(range(1, len(rows) + 1))
     found = {(row["submit"], row["address"]): row["verdict"] for row in rows}

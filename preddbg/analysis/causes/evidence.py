@@ -4,11 +4,16 @@ from bisect import bisect_left
 from collections.abc import Iterator
 from dataclasses import dataclass
 
+import numpy as np
+
 from preddbg.capture.source import Rival
-from preddbg.pm4.enums import PredicateOp
+from preddbg.pm4.enums import Event, PredicateOp
+from preddbg.pm4.opcodes import Op
+from preddbg.trace.barren import Barren
 from preddbg.trace.cells import Pair
 from preddbg.trace.decisions import Cause, Comparison, Decision, Predicate, QueryResult, Word
 from preddbg.trace.memory import Memory
+from preddbg.trace.queries import Query
 from preddbg.trace.shares import Share
 from preddbg.trace.trace import Trace
 from preddbg.trace.verdicts import DRAWN, SKIPPED, UNKNOWN
@@ -127,6 +132,40 @@ def counted_draws(trace: Trace, result: QueryResult) -> Iterator[Counted]:
             work_between(result)[:MAX_WORK_SCANNED], begin.kind, begin.counter
         ):
             yield Counted(index, trace.work_decision(index), share)
+
+
+def barren_of(trace: Trace, draw: Counted) -> Barren | None:
+    """Why a draw in an occlusion query can pass nothing, unless it is skipped or is stated to pass some."""
+    if draw.share.known or not draw.decision.may_run:
+        return None
+    return trace.barren.at(trace.work.steps[draw.index])
+
+
+def reset_inside(trace: Trace, result: QueryResult) -> int | None:
+    """The step of the last reset of the counters between a query's begin and its end."""
+    begin, end = result.begin, result.end
+    if begin is None or end is None or begin.totals.resets == end.totals.resets:
+        return None
+    first, last = sorted((begin.step, end.step))
+    events = trace.columns.running(
+        first + np.flatnonzero(trace.steps.opcode_column[first:last] == Op.EVENT_WRITE)
+    )
+    resets = events[trace.columns.field(events, "event") == Event.PIXEL_PIPE_STAT_RESET]
+    return int(resets[-1]) if len(resets) else None
+
+
+def intruders(trace: Trace, predicate: Predicate) -> list[Query]:
+    """The other queries whose counters lie in the slot that a predicate read."""
+    if predicate.query is None or not predicate.query.overwritten_at:
+        return []
+    cells = ((pair, cell) for pair in enabled_pairs(trace, predicate) for cell in (pair.begin, pair.end))
+    steps = {cell.dump.step for pair, cell in cells if cell.dump and cell.lane != pair.lane}
+    return list(dict.fromkeys(filter(None, map(trace.queries.dumped_at, sorted(steps)))))
+
+
+def draws_of(trace: Trace, query: Query, counter: int) -> list[Counted]:
+    shares = trace.shares(query.work[:MAX_WORK_SCANNED], query.kind, counter)
+    return [Counted(index, trace.work_decision(index), share) for index, share, _ in shares]
 
 
 def blind_spots(trace: Trace, result: QueryResult) -> list[int]:

@@ -19,6 +19,7 @@ class Role(Enum):
     NOT_WRITTEN = "Not written"
     SUSPECT = "Maybe changed"
     COUNTED = "Counted"
+    GOVERNS = "Governs"
     RACE = "Race"
     HANG = "Hang"
     FIX = "Fix"

@@ -1,13 +1,19 @@
 """The part of a chain that lies under a query: the slot, who wrote it, and the draws that it counted."""
 
+from collections.abc import Iterator
+from itertools import groupby
+
 from preddbg.analysis.causes import wording
 from preddbg.analysis.causes.evidence import (
     Counted,
+    barren_of,
     blind_spots,
     counted_draws,
+    draws_of,
     enabled_pairs,
+    intruders,
     is_bracketed,
-    work_between,
+    reset_inside,
 )
 from preddbg.analysis.causes.explanation import Reason, Role
 from preddbg.analysis.causes.sentence import Sentences
@@ -17,6 +23,7 @@ from preddbg.analysis.naming.text import Piece, Text, listing, say
 from preddbg.analysis.run import Analysis
 from preddbg.plain_text import counted
 from preddbg.pm4.enums import PredicateOp
+from preddbg.trace.barren import Barren
 from preddbg.trace.cells import Pair
 from preddbg.trace.counters import CounterDump, DumpKind
 from preddbg.trace.decisions import Predicate, QueryResult, Write
@@ -73,6 +80,17 @@ class QueryReasons:
             yield Reason(Role.COUNTED, text, (), result.proved_by, depth)
         if result.begin and is_bracketed(result):
             yield from self._draws(result.begin, depth)
+        if (reset := reset_inside(self._trace, result)) is not None:
+            text = say(
+                self._names.actor(reset),
+                " reset the counters inside the query: the begin has the count from before that, ",
+                "and the end only what came after",
+            )
+            yield Reason(Role.COUNTED, text, (reset,), depth=depth)
+        if dump := result.begin or result.end:
+            for query in intruders(self._trace, predicate):
+                owner = say(" (in the overlapping query at ", self._names.memory(query.location), ")")
+                yield from self._listed(draws_of(self._trace, query, dump.counter), dump, depth, owner)
 
     def _slot_writers(self, depth: int) -> Links:
         result, pairs = self._result, self._pairs
@@ -101,22 +119,62 @@ class QueryReasons:
 
     def _draws(self, begin: CounterDump, depth: int) -> Links:
         draws = list(counted_draws(self._trace, self._result))
-        telling = sorted(draws, key=lambda draw: not (draw.is_open or draw.share.known))[:_MAX_DRAWS]
-        for draw in sorted(telling, key=lambda draw: draw.index):
-            text = say(self._names.work(draw.index), ": ", self._share(draw, begin))
-            yield Reason(Role.COUNTED, text, (self._trace.work.steps[draw.index],), depth=depth)
-            if not draw.decision.runs_for_certain:
-                yield Deeper(draw.decision, depth + 1)
-        if len(draws) > len(telling):
-            last = self._names.work(work_between(self._result)[-1])
-            text = say(f"{counted(len(draws) - len(telling), 'more draw')}, up to ", last)
-            yield Reason(Role.COUNTED, text, depth=depth)
+        yield from self._listed(draws, begin, depth, say())
         spots = blind_spots(self._trace, self._result)
         for step in spots[:3]:
             text = say("Any draws in ", wording.unseen(self._analysis, step))
             yield Reason(Role.COUNTED, text, (step,), depth=depth)
         if not draws and not spots:
             yield Reason(Role.COUNTED, say("No draw lies between the begin and the end"), depth=depth)
+
+    def _listed(self, draws: list[Counted], begin: CounterDump, depth: int, owner: Text) -> Links:
+        """A row for each draw, or for each run of draws of which the same is to be said."""
+        names, steps = self._names, self._trace.work.steps
+        runs = list(self._runs(draws))
+        telling = sorted(runs, key=lambda run: not (run[0].is_open or run[0].share.known))[:_MAX_DRAWS]
+        for run in sorted(telling, key=lambda run: run[0].index):
+            draw = run[0]
+            who: Piece = names.work(draw.index)
+            if len(run) > 1:
+                who = say("each of ", names.work_run(range(draw.index, draw.index + len(run))))
+            text = say(who, owner, ": ", self._share(draw, begin))
+            about = [steps[each.index] for each in run[:_MAX_DRAWS]]
+            if barren := self._barren(draw):
+                register = f" ({barren.register})" if barren.register else ""
+                text = say(text, self._lack_verb(draw), wording.lack(names, barren), register)
+                about.append(barren.step)
+            yield Reason(Role.COUNTED, text, tuple(dict.fromkeys(about)), depth=depth)
+            if not draw.decision.runs_for_certain:
+                yield Deeper(draw.decision, depth + 1)
+        if more := len(draws) - sum(map(len, telling)):
+            text = say(f"{counted(more, 'more draw')}, up to ", names.work(draws[-1].index))
+            yield Reason(Role.COUNTED, text, depth=depth)
+
+    def _runs(self, draws: list[Counted]) -> Iterator[list[Counted]]:
+        trace = self._trace
+
+        def likeness(draw: Counted) -> object:
+            control = trace.count_control(trace.work.steps[draw.index])
+            origin = draw.index in trace.work.inputs, draw.index in trace.work.edited
+            return draw.share, draw.decision, origin, control.value, self._barren(draw)
+
+        for _, group in groupby(draws, likeness):
+            alike = {draw.index: draw for draw in group}
+            for run in wording.runs_of(alike):
+                yield [alike[index] for index in run]
+
+    def _barren(self, draw: Counted) -> Barren | None:
+        barren = barren_of(self._trace, draw)
+        return barren if barren and (barren.is_proved or self._predicate.op == PredicateOp.ZPASS) else None
+
+    def _lack_verb(self, draw: Counted) -> str:
+        if draw.share.exact:
+            return ", since "
+        return (
+            ", but it passed nothing: "
+            if self._result.truth.value is False
+            else ", but it should pass nothing: "
+        )
 
     def _share(self, draw: Counted, begin: CounterDump) -> Text:
         trace, share = self._trace, draw.share

@@ -1,14 +1,21 @@
 """Clauses about occlusion and stream-out queries."""
 
+from itertools import islice
+
 from preddbg.analysis.causes import wording
 from preddbg.analysis.causes.evidence import (
     MAX_WORK_SCANNED,
     Chain,
+    Counted,
+    barren_of,
     blind_spots,
     counted_draws,
+    draws_of,
     enabled_pairs,
+    intruders,
     is_bracketed,
     pairs_of,
+    reset_inside,
     work_between,
 )
 from preddbg.analysis.causes.wording import Outcomes
@@ -65,7 +72,11 @@ class QueryClauses:
             state = "visible" if last.condition.value else "not visible"
             actor = self._names.actor(overwritten)
             return say(
-                subject, f" reads as {state} after ", actor, " wrote another query's counters over its slot"
+                subject,
+                f" reads as {state} after ",
+                actor,
+                " wrote another query's counters over its slot",
+                self._intruding_draws(chain),
             )
         if len(results) == 1 and (oddity := self._oddity(last, results[0])):
             return say(subject, " reads as ", "visible" if last.condition.value else "not visible", oddity)
@@ -73,22 +84,44 @@ class QueryClauses:
             return say(subject, f" saw {at_least}{counted(total, 'sample')}" if total else " is visible")
         return say(subject, " saw no samples", self._why_empty(results[0]) if len(results) == 1 else "")
 
+    def _intruding_draws(self, chain: Chain) -> Text:
+        """The neighbours' draws whose samples the slot has got, in brackets."""
+        passing = {
+            draw.index
+            for _, link in chain.links
+            if link.query and link.query.end and link.query.truth.value
+            for query in intruders(self._trace, link)
+            for draw in draws_of(self._trace, query, link.query.end.counter)
+            if draw.share.known and draw.decision.may_run
+        }
+        if not passing:
+            return say()
+        return say(" (that query counts ", wording.some_work(self._names, sorted(passing), "and"), ")")
+
     def _oddity(self, link: Predicate, result: QueryResult) -> Text:
         """What keeps end minus begin from being a count of the query's samples."""
         if result.begin and result.end and result.end.step < result.begin.step:
             begin, end = (self._names.step(dump.step) for dump in (result.begin, result.end))
             return say(" from a begin (", begin, ") that is newer than its end (", end, ")")
+        if (reset := reset_inside(self._trace, result)) is not None:
+            return say(
+                " after ", self._names.actor(reset), " reset the counters between its begin and its end"
+            )
         if result.counted or not result.truth.value or link.query is not result:
             return say()
         fallen = any((pair.difference or 0) < 0 for pair in pairs_of(self._trace, link))
         return say(" with an end counter below its begin" if fallen else "")
 
     def _why_empty(self, result: QueryResult) -> Text:
-        if not result.counted or not is_bracketed(result):
+        if not is_bracketed(result):
             return say()
         if len(work_between(result)) > _MAX_NAMED_DRAWS:
             return say()  # the chain has the room for this
         draws = list(counted_draws(self._trace, result))
+        if lack := self._only_lack(draws, "passed nothing"):
+            return say(" (", lack, ")")
+        if not result.counted:
+            return say()
         if not draws:
             return say(" (it holds no draw)")
         if all(draw.decision.verdict is SKIPPED for draw in draws):
@@ -99,6 +132,26 @@ class QueryClauses:
         return say(
             "" if any(control.counts_passes(counter) for control in controls) else " (counting was off)"
         )
+
+    def _only_lack(self, draws: list[Counted], verb: str) -> Text:
+        """As in "draw 4 passed nothing, since its scissor is empty", if all that may run are so."""
+        running = [draw for draw in draws if draw.decision.may_run]
+        first = barren_of(self._trace, running[0]) if running else None
+        if first is None or not all(barren_of(self._trace, draw) for draw in running):
+            return say()
+        others = ", and likewise the rest" if len(running) > 1 else ""
+        who = self._names.work(running[0].index)
+        return say(who, f" {verb}, since ", wording.lack(self._names, first), others)
+
+    def lean(self, chain: Chain) -> Text:
+        """Why the queries that are open are likely to have seen nothing, if the state says so."""
+        results = [link.query for _, link in chain.links if link.query and link.query.truth.value is None]
+        if chain.links[-1][1].op != PredicateOp.ZPASS or any(
+            each.truth.lean is not False for each in results
+        ):
+            return say()
+        draws = (draw for result in results for draw in counted_draws(self._trace, result) if draw.is_open)
+        return self._only_lack(list(islice(draws, _MAX_NAMED_DRAWS)), "should pass nothing")
 
     def ways_to_be_true(self, chain: Chain) -> tuple[list[Piece], list[Text]]:
         """What would make a chain visible or overflowed, and what is missing from its slots."""
@@ -212,12 +265,12 @@ class QueryClauses:
             )
         if any(pair.exact and not pair.counted for pair in pairs) and not all(pair.exact for pair in pairs):
             return say("the memory holds valid counters for only part of the slot at ", place)
-        if result.begin and result.end:
+        if (reset := reset_inside(self._trace, result)) is not None:
             return say(
-                "the counters at ",
-                place,
-                " are not a begin and an end of one query, or were reset in between",
+                self._names.actor(reset), " reset the counters between the begin and the end at ", place
             )
+        if result.begin and result.end:
+            return say("the counters at ", place, " are not a begin and an end of one query")
         if result.begin or result.end:
             return say(
                 f"this capture writes only the {'begin' if result.begin else 'end'} counters at ", place

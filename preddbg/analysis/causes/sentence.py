@@ -257,6 +257,8 @@ class Sentences:
             return say("the GPU hangs: ", self.hang(hang))
         ways, gaps = self._queries.ways_to_be_true(chain)
         race = self._queries.race(decision, chain, outcomes)
+        if lean := self._queries.lean(chain):
+            gaps.append(lean)
         return say(
             f"{if_true} if ",
             listing(ways, "or"),

@@ -13,12 +13,13 @@ from preddbg.analysis.causes.explanation import Explanation, Reason, Role
 from preddbg.analysis.causes.sentence import Sentences
 from preddbg.analysis.causes.waits import explain_wait, is_wait
 from preddbg.analysis.causes.wording import Outcomes
-from preddbg.analysis.naming.text import Piece, Text, joined, listing, say
+from preddbg.analysis.naming.text import Text, joined, listing, say
 from preddbg.analysis.run import Analysis, kept
+from preddbg.analysis.summaries.totals import savings_of
 from preddbg.capture.model import Level
 from preddbg.capture.script import sentences
 from preddbg.capture.source import WorkKind
-from preddbg.plain_text import printable
+from preddbg.plain_text import counted, printable
 from preddbg.trace.decisions import ALWAYS, Cause, Decision
 from preddbg.trace.engines import Writer
 from preddbg.trace.locations import after
@@ -26,7 +27,8 @@ from preddbg.trace.trace import Trace
 from preddbg.trace.verdicts import DRAWN, SKIPPED, UNKNOWN, UNREACHED, Assumption
 
 _DRAW_OUTCOMES, _PACKET_OUTCOMES = Outcomes("drawn"), Outcomes("run")
-_MAX_ALSO_SKIPPED = 40
+_MAX_ALSO_SKIPPED = 6  # packets that are not work
+_MOST_STEPS_SHORT = 16  # from the last work in a range to work that it may have been meant to hold
 
 
 def sentence_for(analysis: Analysis, index: int) -> Text:
@@ -186,6 +188,7 @@ def _explain(
     if step is not None:
         _add_late_writes(analysis, builder, decision, step)
         _add_also_skipped(analysis, builder, decision, step)
+        _add_range_that_ends_short(analysis, builder, step)
         _add_call_stack(analysis, builder, step)
     sentence = say(_clause(analysis, step, decision, outcomes), ".").capitalised()
     return Explanation(
@@ -231,12 +234,48 @@ def _add_also_skipped(analysis: Analysis, builder: ChainBuilder, decision: Decis
     end = trace.predicate_steps[following] if following < len(trace.predicate_steps) else len(trace.steps)
     indices = trace.columns.decision_indices[decision.step : end]
     skipped = np.flatnonzero(indices == decision.index) + decision.step
-    others, total = skipped[skipped != step][:_MAX_ALSO_SKIPPED].tolist(), len(skipped) - 1
-    pieces: list[Piece] = [analysis.names.actor(each) for each in others]
-    if total > len(pieces):
-        pieces.append(f"{total - len(pieces):,} more")
-    if pieces:
-        builder.add(Role.NOTE, say("The same predicate also skips ", listing(pieces)), (), 0)
+    span = np.arange(trace.work.at(decision.step).start, trace.work.at(end - 1).stop)
+    work = span[np.isin(trace.work.step_column[span], skipped)]
+    packets = skipped[~np.isin(skipped, trace.work.step_column[work])]
+    if len(work) + len(packets) < 2:
+        return
+    pieces = wording.any_work(analysis, work)
+    pieces += [analysis.names.actor(each) for each in packets[:_MAX_ALSO_SKIPPED].tolist()]
+    if len(packets) > _MAX_ALSO_SKIPPED:
+        pieces.append(counted(len(packets) - _MAX_ALSO_SKIPPED, "more packet"))
+    saved = "" if decision.race else str(savings_of(analysis, work))
+    text = say("The same predicate skips ", listing(pieces), f", which saves {saved}" if saved else "")
+    builder.add(Role.GOVERNS, text, (), 0)
+
+
+def _add_range_that_ends_short(analysis: Analysis, builder: ChainBuilder, step: int) -> None:
+    """A COND_EXEC count that forgets a packet leaves the last work of a group outside its range."""
+    trace, names = analysis.trace, analysis.names
+    earlier = trace.work.at(step).start - 1
+    if earlier < 0 or not trace.work.at(step) or trace.work.kind(earlier) is not trace.work.kind(earlier + 1):
+        return
+    inside = trace.work.steps[earlier]
+    if step - inside > _MOST_STEPS_SHORT or trace.steps.visit(inside) is not trace.steps.visit(step):
+        return
+    own = list(trace.decision(step).conditions())
+    if any(each.cause is Cause.COND_EXEC and each.step > inside for each in own):
+        return  # it has a range of its own
+    for condition in trace.decision(inside).conditions():
+        if condition.cause is Cause.COND_EXEC and not condition.runs_for_certain and condition not in own:
+            end = next(
+                each for each in range(inside, step + 1) if condition not in trace.decision(each).conditions()
+            )
+            offsets = trace.steps.offsets_dwords
+            missing_dwords = offsets[step] + trace.steps.size_dwords(step) - offsets[end]
+            text = say(
+                "The range of ",
+                names.actor(condition.step),
+                " holds ",
+                names.work(earlier),
+                " and ends just short of this. To hold it too, the count would need ",
+                counted(missing_dwords, "more dword"),
+            )
+            builder.add(Role.NOTE, text, (condition.step,), 0)
 
 
 def _add_call_stack(analysis: Analysis, builder: ChainBuilder, step: int) -> None:

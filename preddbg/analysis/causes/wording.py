@@ -1,7 +1,11 @@
 """Phrases that the sentence and the chain share."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass, replace
+from itertools import groupby
+
+import numpy as np
+from numpy.typing import NDArray
 
 from preddbg.analysis.naming.names import Names
 from preddbg.analysis.naming.text import Link, Piece, Target, Text, listing, say
@@ -10,12 +14,15 @@ from preddbg.plain_text import counted
 from preddbg.pm4.enums import Compare, PredicateOp
 from preddbg.pm4.header import opcode_of
 from preddbg.pm4.opcodes import is_known
+from preddbg.trace.barren import Barren, Lack
 from preddbg.trace.decisions import Comparison, Decision, Hazard, Predicate, Word, Write
 from preddbg.trace.steps import Filler
 from preddbg.trace.suspects import Suspected
 from preddbg.trace.verdicts import DRAWN, UNKNOWN
 
 MAX_NAMED = 6
+SHORTEST_RUN = 3
+_MOST_SORTED_INTO_RUNS = 64
 
 _COMPARISONS = {
     Compare.ALWAYS: "anything",
@@ -72,18 +79,61 @@ def runs_if(predicate: Predicate) -> bool:
     return predicate.action != (predicate.op == PredicateOp.PRIMCOUNT)
 
 
-def some_work(names: Names, indices: Sequence[int], conjunction: str, total: int | None = None) -> Text:
-    """As in "draw 3, 4 or 7", for work of one kind."""
-    first = names.work(indices[0])
+def runs_of(indices: Iterable[int]) -> list[range]:
+    """Split rising indices into runs of consecutive ones. Fewer than three are left as single ones."""
+    runs: list[range] = []
+    for _, group in groupby(enumerate(indices), lambda pair: pair[1] - pair[0]):
+        members = [index for _, index in group]
+        if len(members) >= SHORTEST_RUN:
+            runs.append(range(members[0], members[-1] + 1))
+        else:
+            runs += [range(index, index + 1) for index in members]
+    return runs
+
+
+def some_work(names: Names, indices: Sequence[int], conjunction: str) -> Text:
+    """As in "draw 3, 4 or 7" or "draws 3–9 and 12", for work of one kind in run order."""
+    runs = runs_of(indices)
+    if len(runs) > MAX_NAMED:
+        return _scattered(names, range(indices[0], indices[-1] + 1), len(indices), conjunction)
     if conjunction == "and" and len(indices) == 2:
-        return say(first, " and ", names.work(indices[1]))
-    if conjunction == "and" and len(indices) > 2:
-        first = names.work(indices[0], plural=True)
-    pieces: list[Piece] = [first]
-    pieces += [Link(str(index + 1), Target.WORK, index) for index in indices[1:MAX_NAMED]]
-    if (more := (total or len(indices)) - len(pieces)) > 0:
-        pieces.append(f"any of {more:,} more" if conjunction == "or" else f"{more:,} more")
-    return listing(pieces, conjunction)
+        return say(names.work(indices[0]), " and ", names.work(indices[1]))
+    has_range = len(runs) < len(indices)
+    is_plural = has_range or (conjunction == "and" and len(indices) > 1)
+    links = [names.work_run(run) if len(run) > 1 else names.work(run[0], plural=is_plural) for run in runs]
+    numbers = [replace(link, words=link.words.partition(" ")[2]) for link in links[1:]]
+    return say(
+        "any of " if has_range and conjunction == "or" else "", listing([links[0], *numbers], conjunction)
+    )
+
+
+def _scattered(names: Names, span: range, count: int, conjunction: str) -> Text:
+    """As in "57 draws from 3 to 90", for some of the work in a span that has too many to name."""
+    if count == len(span):
+        return say("any of " if conjunction == "or" else "", names.work_run(span))
+    noun = names.work(span[0], plural=True).words.partition(" ")[0]
+    first, last = (Link(str(index + 1), Target.WORK, index) for index in (span[0], span[-1]))
+    return say("any of " if conjunction == "or" else "", f"{count:,} {noun} from ", first, " to ", last)
+
+
+def any_work(analysis: Analysis, indices: NDArray[np.intp]) -> list[Piece]:
+    """Name work of any kinds, kind by kind."""
+    kinds = analysis.trace.work.kind_column[indices]
+    return [_many(analysis.names, indices[kinds == kind].data, int, "and") for kind in np.unique(kinds)]
+
+
+def _many(names: Names, keys: Sequence[int], index_of: Callable[[int], int], conjunction: str) -> Text:
+    """As `some_work`, in a time that does not grow with the work. `index_of` turns a key into an index."""
+    if len(keys) <= _MOST_SORTED_INTO_RUNS:
+        return some_work(names, [index_of(key) for key in keys], conjunction)
+    return _scattered(names, range(index_of(keys[0]), index_of(keys[-1]) + 1), len(keys), conjunction)
+
+
+def lack(names: Names, barren: Barren) -> Text:
+    """Why a draw can pass nothing, with the packet that saw to it."""
+    if barren.lack is Lack.NO_VERTICES:
+        return say(barren.lack.value)
+    return say(barren.lack.value, ", as set at ", names.step(barren.step))
 
 
 def unseen(analysis: Analysis, step: int) -> Text:
@@ -112,12 +162,12 @@ def some_unseen(analysis: Analysis, steps: Sequence[int]) -> list[Piece]:
 
 
 def suspects(analysis: Analysis, suspected: Suspected, conjunction: str) -> Text:
-    pieces: list[Piece] = []
-    for steps in (suspected.dispatches, suspected.draws):
-        if steps:
-            # The latest are the likeliest writers.
-            indices = [analysis.trace.work.at(step)[0] for step in steps[-MAX_NAMED:]]
-            pieces.append(some_work(analysis.names, indices, conjunction, len(steps)))
+    work = analysis.trace.work
+    pieces: list[Piece] = [
+        _many(analysis.names, steps, lambda step: work.at(step)[0], conjunction)
+        for steps in (suspected.dispatches, suspected.draws)
+        if steps
+    ]
     return listing(pieces + some_unseen(analysis, suspected.unseen), conjunction)
 
 

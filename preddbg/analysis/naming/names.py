@@ -79,6 +79,10 @@ class Names:
         noun = _PLURALS.get(kind, f"{kind}s") if plural else kind
         return Link(f"{noun} {index + 1}", Target.WORK, index)
 
+    def work_run(self, run: range) -> Link:
+        """As in "draws 390–429", for consecutive work of one kind."""
+        return Link(f"{self.work(run[0], plural=True).words}–{run.stop}", Target.WORK, run[0], len(run))
+
     def step(self, step: int) -> Link:
         """As in "step 11", or for a script's call "line 14 (i = 3)"."""
         return Link(self.place(step) + self.in_turn(step), Target.STEP, step)
@@ -184,7 +188,7 @@ class Names:
             return words
         title = self.work(work[0]).words.capitalize()
         if len(work) > 1:
-            title = f"Draws {work[0] + 1} to {work[-1] + 1}"
+            title = self.work_run(work).words.capitalize()
         if call and (call.kind not in (WorkKind.DRAW, WorkKind.DISPATCH) or None in packet.dwords):
             words = call.name
         return f"{title} · {words}" if words else title

@@ -1,7 +1,7 @@
 """Sentences in which every step, draw, address and line is a link. They hold plain text, never markup."""
 
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from enum import Enum, auto
 
 
@@ -22,6 +22,7 @@ class Link:
     words: str
     target: Target
     value: int
+    count: int = 1  # of WORK: more than one is a run, which starts at `value`
 
 
 @dataclass(frozen=True, slots=True)
@@ -44,7 +45,7 @@ class Text:
         if isinstance(first, str):
             first = first[:1].upper() + first[1:]
         elif first.target is not Target.MEMORY:
-            first = Link(first.words[:1].upper() + first.words[1:], first.target, first.value)
+            first = replace(first, words=first.words[:1].upper() + first.words[1:])
         return Text((first, *self.parts[1:]))
 
 

@@ -22,7 +22,7 @@ from preddbg.analysis.rules.table import RULES, Rule
 from preddbg.analysis.run import Analysis
 from preddbg.progress import Progress, unwatched
 
-__all__ = ["Finding", "Group", "Severity", "find", "grouped"]
+__all__ = ["Finding", "Group", "Severity", "find", "grouped", "worst"]
 
 _CHECKS: tuple[Callable[[Report], None], ...] = (
     predicate.check_layouts,
@@ -36,6 +36,7 @@ _CHECKS: tuple[Callable[[Report], None], ...] = (
     queries.check_alignment,
     queries.check_overlaps,
     queries.check_readiness,
+    queries.check_pending,
     queries.check_counting,
     queries.check_snapshots,
     hangs.check_query_ends,
@@ -94,3 +95,8 @@ def grouped(findings: Iterable[Finding]) -> tuple[Group, ...]:
         repeats[finding.id, finding.severity].append(finding)
     groups = (Group(RULES[id], severity, tuple(found)) for (id, severity), found in repeats.items())
     return tuple(sorted(groups, key=lambda group: group.severity.rank))
+
+
+def worst(repeats: Iterable[Finding]) -> Finding:
+    """The one that speaks for findings that share a row: the first of those that do the most harm."""
+    return min(repeats, key=lambda finding: (finding.severity.rank, finding.is_harmless))

@@ -8,9 +8,10 @@ from preddbg.analysis.naming.text import say
 from preddbg.analysis.rules.report import NOTE, WARNING, Report
 from preddbg.analysis.rules.skippable import UNPREDICATED, horizons, predicate_keys, skippable
 from preddbg.analysis.rules.survey import first_after
+from preddbg.pm4.markers import MESA_TRACE_POINT
 from preddbg.pm4.opcodes import Op
 from preddbg.pm4.registers import event_name
-from preddbg.trace.columns import NEVER, Column
+from preddbg.trace.columns import NEVER, Column, Mask
 from preddbg.trace.decisions import Cause
 from preddbg.trace.engines import Writer
 from preddbg.trace.verdicts import DRAWN, SKIPPED
@@ -20,6 +21,7 @@ _CACHE_SYNCS = (Op.ACQUIRE_MEM, Op.SURFACE_SYNC)
 _FENCES = (Op.EVENT_WRITE_EOP, Op.EVENT_WRITE_EOS, Op.RELEASE_MEM)
 # The operation that a packet stands for is its event's number, or one of these.
 _NOT_A_SYNC, _CACHE_SYNC, _FENCE = -1, 64, 65
+_PAGE_BYTES = 4096
 
 
 def check_unset(report: Report) -> None:
@@ -62,7 +64,11 @@ def check_ungated(report: Report) -> None:
     )
     acts[writes[report.columns.has_opcode(writes, _WRITES)]] = True
     steps = np.flatnonzero(acts & ~report.columns.has_predicate_bit & (trace.step_verdicts == DRAWN))
-    for add in report.entries("PRED-UNGATED", NOTE, steps[is_false[survey.states(steps)]]):
+    steps = steps[is_false[survey.states(steps)]]
+    steps = steps[trace.decision_causes[survey.states(steps)] != Cause.CARRIED.value]
+    for add in report.entries(
+        "PRED-UNGATED", NOTE, steps[_is_inside(report, steps) & ~_is_routine(report, steps)]
+    ):
         state = trace.predicate(add.step)
         add(
             names.actor(add.step),
@@ -72,6 +78,43 @@ def check_ungated(report: Report) -> None:
             fix="If it should be skipped with the rest, set bit 0 of its header.",
             related=[state.step],
         )
+
+
+def _is_inside(report: Report, steps: Column) -> Mask:
+    """Whether conditional rendering is still meant to be on. radeonsi ends it by leaving the bit off.
+
+    It is on if a CLEAR ends it later, if work of the same kind has the bit later, or if nothing has the bit,
+    so that the predicate would be of no use.
+    """
+    trace, survey = report.trace, report.survey
+    changes = np.frombuffer(trace.predicate_steps, np.uint32).astype(np.int64)
+    starts = changes[np.searchsorted(changes, steps, "right") - 1]
+    ends = first_after(changes, steps)
+    next_causes = trace.decision_causes[survey.states(ends)]
+    is_inside = next_causes == Cause.CLEARED.value
+    is_inside |= first_after(survey.predicated_steps, starts) >= ends
+    for is_such in (survey.is_draw, ~survey.is_draw):
+        work = survey.work_steps[is_such]
+        gated = work[report.columns.has_predicate_bit[work]]
+        is_inside |= np.isin(steps, work) & (first_after(gated, steps) < ends)
+    return np.asarray(is_inside)
+
+
+def _is_routine(report: Report, steps: Column) -> Mask:
+    """Whether a write is one that Mesa's drivers make whatever the predicate."""
+    trace, columns = report.trace, report.columns
+    # Vulkan and OpenGL do not predicate copies and fills.
+    is_mesa = trace.capture.driver.startswith(("Mesa", "RADV", "radeonsi"))
+    is_routine = columns.has_opcode(steps, (Op.DMA_DATA, Op.CP_DMA)) & is_mesa
+    # For hang reports they keep a page, to which they write each trace point's number and what is bound.
+    writes = columns.packets(Op.WRITE_DATA)
+    markers = np.minimum(writes + 1, len(trace.steps) - 1)
+    is_traced = columns.has_opcode(markers, [Op.NOP]) & (columns.dwords(markers, 1) >> 16 == MESA_TRACE_POINT)
+    pages = columns.field(writes[is_traced], "address") // _PAGE_BYTES
+    is_write = columns.has_opcode(steps, [Op.WRITE_DATA])
+    return np.asarray(
+        is_routine | (is_write & np.isin(columns.field(steps, "address") // _PAGE_BYTES, pages))
+    )
 
 
 def check_syncs(report: Report) -> None:

@@ -110,11 +110,6 @@ def _overlap(report: Report, begin: CounterDump, read_step: int) -> bool:
 
 def check_readiness(report: Report) -> None:
     names = report.names
-    # What a late link means is up to the whole chain.
-    last_links: dict[Decision, Predicate] = {}
-    for decision, predicate in reversed(report.survey.predicates):
-        if predicate.previous is not None:
-            last_links[predicate.previous] = last_links.get(decision, predicate)
     for decision, predicate in report.survey.predicates:
         step, result, stale = decision.step, predicate.query, predicate.stale
         if result is None:
@@ -131,23 +126,42 @@ def check_readiness(report: Report) -> None:
                 + (" ResetQuery does not clear memory." if report.is_script else ""),
                 related=[dump.step for dump in (stale.end, result.begin, result.end) if dump],
             )
-        is_pending = predicate.pending and predicate.arrived is None
-        if is_pending and (add := report.entry("QUERY-PENDING", NOTE, step)):
-            outcomes, fix = _pending_outcomes(result, last_links.get(decision, predicate))
+
+
+def check_pending(report: Report) -> None:
+    # What a late link means is up to the whole chain.
+    last_links: dict[Decision, Predicate] = {}
+    for decision, predicate in reversed(report.survey.predicates):
+        if predicate.previous is not None:
+            last_links[predicate.previous] = last_links.get(decision, predicate)
+    late = [
+        (predicate, predicate.query, last_links.get(decision, predicate))
+        for decision, predicate in report.survey.predicates
+        if predicate.query and predicate.pending and predicate.arrived is None
+    ]
+    # Only so many are listed, and the harmless ones must not crowd out the rest.
+    for predicate, result, last_link in sorted(late, key=lambda each: _draws_either_way(*each[1:])):
+        if add := report.entry("QUERY-PENDING", NOTE, predicate.step):
+            outcomes, fix = _pending_outcomes(result, last_link)
             add(
                 "This predicate does not wait, and the result at ",
-                names.memory(predicate.location),
+                report.names.memory(predicate.location),
                 f" {outcomes}",
                 fix=fix,
                 related=[result.end.step] if result.end else [],
+                is_harmless=_draws_either_way(result, last_link),
             )
+
+
+def _draws_either_way(result: QueryResult, last_link: Predicate) -> bool:
+    return result.ready is not False and last_link.condition.value is last_link.action
 
 
 def _pending_outcomes(result: QueryResult, last_link: Predicate) -> tuple[str, str]:
     """What becomes of the work, and what to change."""
     if result.ready is False:  # waiting for it would hang
         return "is not there, so its work is drawn.", "For it to count, end the query before this reads it."
-    if last_link.condition.value is last_link.action:
+    if _draws_either_way(result, last_link):
         return "may not be in yet. Its work is drawn either way.", "Nothing needs to change."
     verdict = "The result decides if it" if last_link.condition.value is None else "Skipped if the result"
     return (
@@ -174,6 +188,7 @@ def check_counting(report: Report) -> None:
         counts = is_draw & np.array(adds)[places]
         return _running_total(is_draw), _running_total(counts), _running_total(counts & is_inexact)
 
+    inexact_chains = []
     for chain in _chains(report):
         draws = counts = inexact = 0
         for _, begin, end in chain:
@@ -184,16 +199,26 @@ def check_counting(report: Report) -> None:
             inexact += inexact_draws.item(last) - inexact_draws.item(first)
         if draws and not counts:
             _counting_off(report, chain, draws)
-        elif inexact and (add := report.entry("QUERY-INEXACT", NOTE, chain[0][0])):
-            add(
-                "Exact counts are off for the query at ",
-                report.names.memory(chain[0][1].location),
-                ', so it may report "visible" although no sample passed.',
-                fix="If that matters, set DisableOptimizationsForCountAccuracy in ConfigureQuery."
-                if report.is_script
-                else "If that matters, set PERFECT_ZPASS_COUNTS in DB_COUNT_CONTROL.",
-                related=[chain[0][1].step],
-            )
+        elif inexact:
+            inexact_chains.append(chain)
+    if inexact_chains:
+        step, begin, _ = inexact_chains[0][0]
+        _inexact(report, step, begin, others=len(inexact_chains) - 1)
+
+
+def _inexact(report: Report, step: int, begin: CounterDump, *, others: int) -> None:
+    """It is a mode that a program chooses, so one note does for all the queries in it."""
+    if add := report.entry("QUERY-INEXACT", NOTE, step):
+        add(
+            "Exact counts are off for the query at ",
+            report.names.memory(begin.location),
+            ', so it may report "visible" although no sample passed.',
+            f" The same goes for {counted(others, 'later predicate')}." if others else "",
+            fix="If that matters, set DisableOptimizationsForCountAccuracy in ConfigureQuery."
+            if report.is_script
+            else "If that matters, set PERFECT_ZPASS_COUNTS in DB_COUNT_CONTROL.",
+            related=[begin.step],
+        )
 
 
 def _running_total(mask: Mask) -> Column:

@@ -40,6 +40,7 @@ class Finding:
     fix: Text  # what to change
     related: tuple[int, ...] = ()  # the other steps that it is about
     more: int = 0  # on the last of its id and severity: how many more were found and not listed
+    is_harmless: bool = False  # it changes no verdict, so another repeat should speak for a merged row
 
 
 @dataclass(frozen=True, slots=True)
@@ -52,12 +53,15 @@ class Entry:
     step: int
     iteration: str  # of the loops that a script made the step's call in
 
-    def __call__(self, *message: Piece, fix: Piece, related: Iterable[int] = ()) -> None:
+    def __call__(
+        self, *message: Piece, fix: Piece, related: Iterable[int] = (), is_harmless: bool = False
+    ) -> None:
         others = tuple(dict.fromkeys(step for step in related if step != self.step and step >= 0))
         text = say(*message)
         if self.iteration and f"({self.iteration})" not in str(text):
             text = say(text, f" It happens at {self.iteration}.")
-        self.listed.append(Finding(self.id, self.severity, self.step, text.capitalised(), say(fix), others))
+        finding = Finding(self.id, self.severity, self.step, text.capitalised(), say(fix), others)
+        self.listed.append(replace(finding, is_harmless=is_harmless))
 
 
 class Report:

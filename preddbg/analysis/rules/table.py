@@ -97,8 +97,10 @@ FAMILIES: dict[str, tuple[Rule, ...]] = {
             "PRED-UNGATED",
             "Runs although the predicate is false",
             "note",
-            "A draw, dispatch or memory write has no predicate bit. That is often meant: radeonsi ends "
-            "conditional rendering by leaving the bit off.",
+            "A draw, dispatch or memory write has no predicate bit, while conditional rendering is still on: "
+            "a CLEAR ends it later, work of the same kind has the bit later, or nothing has the bit at all.",
+            "What follows the last predicated work with no CLEAR, which is how radeonsi ends conditional "
+            "rendering; a predicate from an earlier submit; and Mesa's trace writes, copies and fills.",
         ),
         Rule(
             "PRED-ON-SYNC",
@@ -193,7 +195,8 @@ FAMILIES: dict[str, tuple[Rule, ...]] = {
             "QUERY-INEXACT",
             "Counts are not exact",
             "note",
-            'PERFECT_ZPASS_COUNTS is off, so a query can report "visible" although no sample passed.',
+            'PERFECT_ZPASS_COUNTS is off, so a query can report "visible" although no sample passed. '
+            "It is said once, at the first such query.",
         ),
     ),
     "Ordering": (

@@ -4,6 +4,8 @@ from typing import TypedDict
 
 from preddbg.analysis.causes.why import assumptions, sentence_for
 from preddbg.analysis.run import Analysis
+from preddbg.analysis.summaries.predicate_views import PredicateView
+from preddbg.analysis.summaries.predicates import governing_step
 from preddbg.trace.trace import Trace
 
 
@@ -23,6 +25,31 @@ class WorkRow(TypedDict):
     race: str | None
     assumes: list[str]
     why: str
+    predicate: int | None  # the `step` of its row in `predicates`
+
+
+class PredicateRow(TypedDict):
+    """One predicate, or one query that none reads, as `predicates` prints it."""
+
+    step: int
+    address: str | None
+    line: int | None
+    marker: str
+    operation: str | None
+    links: int
+    reads: str
+    slot_uses: int
+    value: int | None
+    verdict: str | None
+    lean: str | None
+    race: str | None
+    governed: int
+    skipped: int
+    raced: int
+    vertices_saved: int
+    groups_saved: int
+    waits: bool
+    syncs: int
 
 
 class PacketRow(TypedDict):
@@ -61,6 +88,31 @@ def work_row(analysis: Analysis, index: int) -> WorkRow:
         race=None if decision.race is None else decision.race.value,
         assumes=list(assumptions(analysis, decision, step)),
         why=str(sentence_for(analysis, index)),
+        predicate=governing_step(analysis, index),
+    )
+
+
+def predicate_row(analysis: Analysis, view: PredicateView) -> PredicateRow:
+    return PredicateRow(
+        step=view.step,
+        address=hex_address(analysis.trace, view.step),
+        line=analysis.names.line(view.step),
+        marker=view.marker,
+        operation=view.operation,
+        links=view.links,
+        reads=view.reads,
+        slot_uses=view.slot_uses,
+        value=view.value if view.is_exact else None,
+        verdict=None if view.verdict is None else view.verdict.label,
+        lean=None if view.lean is None else view.lean.label,
+        race=None if view.race is None else view.race.value,
+        governed=view.governed,
+        skipped=view.skipped,
+        raced=view.raced,
+        vertices_saved=view.saved.vertices,
+        groups_saved=view.saved.groups,
+        waits=view.waits,
+        syncs=view.syncs,
     )
 
 

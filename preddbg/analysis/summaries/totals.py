@@ -1,13 +1,36 @@
 """What predication saved, over a whole run or a range of its steps."""
 
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from preddbg.analysis.run import Analysis, kept
 from preddbg.plain_text import counted
+from preddbg.pm4.chips import Generation
+from preddbg.pm4.opcodes import DRAW_OPS, Op
+from preddbg.trace.columns import ABSENT, Column, Mask
+from preddbg.trace.trace import Trace
 from preddbg.trace.verdicts import SKIPPED, Verdict
+
+_INDIRECT_DRAWS = [op for op in DRAW_OPS if "INDIRECT" in op.name]  # each sets the instance count itself
+_MOST_IN_ONE = 1 << 36  # vertices or thread groups, so that garbled work cannot overflow a sum
+
+
+@dataclass(frozen=True, slots=True)
+class Savings:
+    """The size of some skipped work."""
+
+    vertices: int = 0  # over all instances
+    groups: int = 0
+    of_unknown_size: int = 0  # how many pieces of work are indirect, or copies and clears
+
+    def __str__(self) -> str:
+        """As in "at least 936 vertices". It is empty if nothing of a known size is saved."""
+        sizes = {("vertex", "vertices"): self.vertices, ("thread group",): self.groups}
+        text = " and ".join(counted(size, *nouns) for nouns, size in sizes.items() if size)
+        return f"at least {text}" if text and self.of_unknown_size else text
 
 
 @dataclass(frozen=True, slots=True)
@@ -19,7 +42,7 @@ class Totals:
     unknown: int
     unreached: int
     races: int  # counted here alone, since neither outcome is certain
-    # Of the skipped work. Instances are not multiplied in.
+    # Of the skipped work. The vertices are over all instances.
     vertices_saved: int
     groups_saved: int
     saved_of_unknown_size: int  # indirect work, copies and clears
@@ -33,11 +56,8 @@ class Totals:
         counts = {"unknown": self.unknown, "unreached": self.unreached, "in a race": self.races}
         text = f"{self.skipped:,} of {self.work:,} skipped"
         text += "".join(f", {count:,} {word}" for word, count in counts.items() if count)
-        sizes = {("vertex", "vertices"): self.vertices_saved, ("thread group",): self.groups_saved}
-        saved = " and ".join(counted(size, *nouns) for nouns, size in sizes.items() if size)
-        if not saved:
-            return text
-        return f"{text}; saved at least {saved}" if self.saved_of_unknown_size else f"{text}; saved {saved}"
+        saved = str(Savings(self.vertices_saved, self.groups_saved, self.saved_of_unknown_size))
+        return f"{text}; saved {saved}" if saved else text
 
 
 def totals(analysis: Analysis, first_step: int = 0, last_step: int | None = None) -> Totals:
@@ -51,13 +71,60 @@ def totals(analysis: Analysis, first_step: int = 0, last_step: int | None = None
 @kept(1)
 def _running_sums(analysis: Analysis) -> NDArray[np.int64]:
     trace = analysis.trace
-    columns, saved = trace.columns, (trace.work_verdicts == SKIPPED) & ~trace.work_races
-    vertices, groups = columns.vertices(trace.work.step_column), columns.groups(trace.work.step_column)
+    sizes, saved = work_sizes(analysis), (trace.work_verdicts == SKIPPED) & ~trace.work_races
     rows = [
         *((trace.work_verdicts == verdict) & ~trace.work_races for verdict in Verdict),
         trace.work_races,
-        np.maximum(vertices, 0) * saved,
-        np.clip(groups, 0, 1 << 36) * saved,  # so that a garbled dispatch cannot overflow the sum
-        saved & (vertices < 0) & (groups < 0),
+        sizes.vertices * saved,
+        sizes.groups * saved,
+        sizes.is_unknown & saved,
     ]
     return np.cumsum(np.pad(np.array(rows, np.int64), ((0, 0), (1, 0))), axis=1)
+
+
+class WorkSizes(NamedTuple):
+    """For each piece of work, what it would do if it ran. Where that is not known, the least."""
+
+    vertices: Column
+    groups: Column
+    is_unknown: Mask
+
+
+@kept(1)
+def work_sizes(analysis: Analysis) -> WorkSizes:
+    trace = analysis.trace
+    columns, steps = trace.columns, trace.work.step_column
+    vertices, groups, instances = columns.vertices(steps), columns.groups(steps), _instances(trace)
+    vertices[columns.field(steps, "use_opaque") == 1] = ABSENT  # DrawAuto
+    is_unknown = np.where(vertices == ABSENT, groups == ABSENT, instances == ABSENT)
+    product = np.maximum(vertices, 0).astype(np.float64) * np.where(instances == ABSENT, 1, instances)
+    return WorkSizes(
+        np.minimum(product, _MOST_IN_ONE).astype(np.int64), np.clip(groups, 0, _MOST_IN_ONE), is_unknown
+    )
+
+
+def savings_of(analysis: Analysis, indices: Column) -> Savings:
+    """What it saves to skip some work."""
+    return Savings(*(int(column[indices].sum()) for column in work_sizes(analysis)))
+
+
+def _instances(trace: Trace) -> Column:
+    """For each piece of work, the instance count that it would get: 1 until a packet sets it, or ABSENT."""
+    columns, steps = trace.columns, trace.work.step_column
+    setters = columns.packets(Op.NUM_INSTANCES, *_INDIRECT_DRAWS)
+    if not len(setters):
+        return np.ones(len(steps), np.int64)
+    is_direct = columns.has_opcode(setters, [Op.NUM_INSTANCES])
+    counts = np.where(is_direct, columns.dwords(setters, 1), ABSENT)
+    if trace.chip.generation < Generation.GFX8 and not trace.capture.is_script:
+        counts[counts == 0] = 1  # see `drops_zero_instances`
+    # One that is skipped with a draw would have run with it. Otherwise the last that may have run counts.
+    nearest = np.searchsorted(setters, steps) - 1
+    shares_fate = (nearest >= 0) & (
+        columns.decision_indices[setters[nearest]] == columns.decision_indices[steps]
+    )
+    running = np.flatnonzero(columns.may_run[setters])
+    left = np.append(1, np.where(columns.certain[setters], counts, ABSENT)[running])
+    return np.where(
+        shares_fate & is_direct[nearest], counts[nearest], left[np.searchsorted(setters[running], steps)]
+    )
