@@ -77,7 +77,7 @@ def switch_edit(capture: Capture, name: str, value: str | int) -> SwitchEdit:
 
 def streams_of(trace: Trace, index: int) -> tuple[StreamOut, ...]:
     """The stream-out counts that a piece of work has in this run."""
-    stated = trace.work.inputs.get(index)
+    stated = trace.work.inputs[index]
     return (stated.streamout or ()) if stated else ()
 
 

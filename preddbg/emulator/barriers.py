@@ -7,7 +7,7 @@ from preddbg.emulator.machine import Dwords, Machine
 from preddbg.emulator.transfers import UNKNOWN_CONTENT, values_in
 from preddbg.pm4.enums import Event
 from preddbg.pm4.forms import Form
-from preddbg.trace.decisions import Decision
+from preddbg.trace.decisions import ALWAYS, Decision
 from preddbg.trace.engines import Writer
 from preddbg.trace.sync import SLOW_WRITERS, WriteBack
 
@@ -65,7 +65,7 @@ def note_finished(m: Machine, step: int, writer: Writer) -> None:
 def pfp_sync_me(m: Machine, form: Form, packet: Dwords, ran: Decision) -> None:
     if m.on_mec:
         m.hang_compute_queue(ran)
-    elif ran.runs_for_certain:
+    elif ran is ALWAYS or ran.runs_for_certain:
         m.sync.pfp_syncs.append(m.step)
 
 

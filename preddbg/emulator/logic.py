@@ -54,6 +54,17 @@ class Logic:
         decisions.append(decision)
         return decision
 
+    def certain(
+        self, cause: Cause, verdict: Verdict, evidence: Predicate | None, assumes: frozenset[Assumption]
+    ) -> Decision:
+        """`make` for the commonest decisions, which have no lean, race or parts."""
+        decisions = self._decisions
+        decision = Decision(
+            len(decisions), cause, len(self._headers) - 1, verdict, None, None, assumes, evidence
+        )
+        decisions.append(decision)
+        return decision
+
     def when(
         self,
         cause: Cause,

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from functools import partial
 from typing import NamedTuple
 
+from msgspec import Struct
 from msgspec.structs import replace
 
 from preddbg.capture.model import Queue, Submit
@@ -16,6 +17,7 @@ from preddbg.emulator.inputs import Stated
 from preddbg.emulator.logic import Logic
 from preddbg.emulator.tally import Tallies
 from preddbg.pm4.chips import Generation
+from preddbg.pm4.enums import PredicateOp
 from preddbg.trace.counters import CountControl
 from preddbg.trace.decisions import (
     ALWAYS,
@@ -30,6 +32,7 @@ from preddbg.trace.decisions import (
 from preddbg.trace.engines import ME, PFP, Reader, Writer
 from preddbg.trace.incidents import Incident, IncidentKind
 from preddbg.trace.journal import MAX_UNREACHED, SMALL_DWORDS
+from preddbg.trace.plain import PlainReads
 from preddbg.trace.trace import COUNTING_UNSEEN, Trace
 from preddbg.trace.truth import FALSE, UNSURE, Truth
 from preddbg.trace.verdicts import DRAWN, NO_ASSUMPTIONS, SKIPPED, UNKNOWN, UNREACHED, Assumption
@@ -37,8 +40,7 @@ from preddbg.trace.verdicts import DRAWN, NO_ASSUMPTIONS, SKIPPED, UNKNOWN, UNRE
 Dwords = Sequence[int]
 
 
-@dataclass(slots=True)
-class Predication:
+class Predication(Struct, gc=False):
     """One queue's predicate, and what a continued SET_PREDICATION would build on."""
 
     decision: Decision
@@ -77,12 +79,13 @@ class Machine:
         self.sync = trace.memory.sync
         self.suspects = trace.memory.suspects
         self._read_log = trace.read_log
+        self.plain_reads = PlainReads(trace.memory)
         self.logic = Logic(trace)
         self.fetcher = Fetcher(trace.memory)
         self.stated = Stated(trace.capture)
         self.tallies = Tallies(trace)
         self.predication_sizes = {self.chip.predication_dwords} if self.chip.predication_dwords else {3, 4}
-        self.lacks_bool32 = self.chip.lacks_bool32
+        self.last_predicate_op = int(PredicateOp.BOOL64 if self.chip.lacks_bool32 else PredicateOp.BOOL32)
         self.inputs_complete = trace.capture.inputs.complete
 
         self.step = -1  # of the packet being run
@@ -172,23 +175,31 @@ class Machine:
         """Store to a range, or `only` to some dwords of it."""
         write = Write(2 * self.step + 1, location, size_dwords, writer, content, decision, edited, in_l2)
         journal, end = self.memory.journal, location + 4 * size_dwords
-        if decision.verdict is SKIPPED:
-            journal.skipped.append(write)
-        if not size_dwords or (decision is not ALWAYS and not decision.may_run):
-            if decision.verdict is UNREACHED and len(journal.unreached) < MAX_UNREACHED:
-                journal.unreached.append(write)
+        if decision is not ALWAYS and not self._may_happen(write):
             return
-        if only is not None or size_dwords <= SMALL_DWORDS:
-            journal.add(write, range(location, end, 4) if only is None else only)
-        else:
+        if only is not None:
+            journal.add(write, only)
+        elif size_dwords == 1:
+            journal.add(write, (location,))
+        elif size_dwords > SMALL_DWORDS:
             journal.add_range(write)
+        elif size_dwords:
+            journal.add(write, range(location, end, 4))
         for frame in self.frames:
-            if (
-                location < frame.location + 4 * frame.size_dwords
-                and frame.location + 4 * frame.position < end
+            if frame.location < end and 4 * frame.position < end - frame.location < 4 * (
+                frame.size_dwords + size_dwords
             ):
                 frame.dwords = None
                 self.interrupted = True
+
+    def _may_happen(self, write: Write) -> bool:
+        """Keep a write that does not happen, since its lack is often the bug."""
+        journal, decision = self.memory.journal, write.decision
+        if decision.verdict is SKIPPED:
+            journal.skipped.append(write)
+        elif decision.verdict is UNREACHED and len(journal.unreached) < MAX_UNREACHED:
+            journal.unreached.append(write)
+        return decision.may_run
 
     def note(
         self,
@@ -204,7 +215,7 @@ class Machine:
         if ran is not ALWAYS and not ran.runs_for_certain:
             state = Predication(self.logic.either(ran, state.decision, self.predication.decision), UNSURE)
         self.predication = state
-        self.predicated = None
+        self.predicated = state.decision if self.plain is ALWAYS else None
         self.trace.predicate_steps.append(self.step)
         self.trace.predicate_indices.append(state.decision.index)
 

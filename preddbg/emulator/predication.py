@@ -6,7 +6,7 @@ from preddbg.emulator.compare import nonzero
 from preddbg.emulator.machine import Dwords, Machine, Predication
 from preddbg.emulator.queries import has_landed, read_slot, stale_result
 from preddbg.pm4.enums import PredicateOp
-from preddbg.pm4.forms import Form
+from preddbg.pm4.forms import FieldSet, Form
 from preddbg.pm4.header import opcode_of
 from preddbg.pm4.opcodes import Op
 from preddbg.trace.decisions import ALWAYS, Cause, Decision, Flaw, Origin, Predicate, Word
@@ -14,13 +14,14 @@ from preddbg.trace.engines import PFP, Reader, Use, Writer
 from preddbg.trace.incidents import IncidentKind
 from preddbg.trace.queries import kind_read_by
 from preddbg.trace.truth import FALSE, TRUE, UNSURE, Truth
-from preddbg.trace.verdicts import DRAWN, NO_ASSUMPTIONS, Assumption, Race
+from preddbg.trace.verdicts import DRAWN, NO_ASSUMPTIONS, SKIPPED, Assumption, Race
 
 # Looking a member up on its class is slow enough to show in the profile.
 CLEAR, ZPASS, PRIMCOUNT, BOOL64, BOOL32 = map(int, PredicateOp)
 _CLEARED = Cause.CLEARED
 _PREDICATE = Cause.PREDICATE
 
+_FIELDS = FieldSet("op", "action", "hint", "continued", "address")
 _ALIGNMENTS_BYTES = {ZPASS: 16, PRIMCOUNT: 16, BOOL64: 4, BOOL32: 4}
 _SCRATCH_READER = Reader(on_pfp=True, use=Use.PRIVATE)
 _SCRATCH_IS_ZERO = frozenset({Assumption.SCRATCH_IS_ZERO})
@@ -32,32 +33,41 @@ def set_predication(m: Machine, form: Form, packet: Dwords, ran: Decision) -> No
     arrived = _arrival(m) if m.stated.packets else None
     if ran is not ALWAYS and not ran.may_run:
         return
-    op = form.op.read(packet)
-    flaw = _flaw(m, len(packet), op)
-    if op == CLEAR and flaw is None:
-        m.set_predication(Predication(m.logic.make(_CLEARED, DRAWN, assumes=ran.assumes)), ran)
+    op, action, hint, continued, address = _FIELDS[form](packet)
+    is_well_formed = (
+        len(packet) in m.predication_sizes and op <= m.last_predicate_op and not m.lacks_predication
+    )
+    if is_well_formed and op == CLEAR:
+        m.set_predication(Predication(m.logic.certain(_CLEARED, DRAWN, None, ran.assumes)), ran)
         return
-    address = form.address.read(packet)
+    location = m.space | address
+    flaw = _flaw(m, len(packet), op) if not is_well_formed or address % _ALIGNMENTS_BYTES[op] else None
+    if (
+        flaw is None
+        and op >= BOOL64
+        and not continued
+        and ran is ALWAYS
+        and _set_plain_bool(m, op, action, location)
+    ):
+        return
     asked = Predicate(
         op,
-        action=form.action.read(packet) == 1,
+        action=action == 1,
         # PRIMCOUNT needs its valid bits whatever the hint says, and a BOOL has none to wait for.
-        waits=op == PRIMCOUNT or (op == ZPASS and not form.hint.read(packet)),
-        continues=form.continued.read(packet) == 1,
-        location=m.space | address,
+        waits=op == PRIMCOUNT or (op == ZPASS and not hint),
+        continues=continued == 1,
+        location=location,
         step=m.step,
         condition=UNSURE,
     )
-    if flaw is None and address % _ALIGNMENTS_BYTES[op]:
-        flaw = Flaw.ALIGNMENT
     if flaw is not None:
-        m.trace.read_log.add_range(m.step, asked.location, 4)  # it names this dword, whatever it makes of it
+        m.trace.read_log.add_range(m.step, location, 4)  # it names this dword, whatever it makes of it
         found, assumes = replace(asked, flaw=flaw), NO_ASSUMPTIONS
     elif op >= BOOL64:
-        found, assumes = _read_plain_bool(m, asked) or _read_bool(m, asked)
+        found, assumes = _read_bool(m, asked)
     else:
         found, assumes = _read_query(m, asked, arrived, ran)
-    _latch(m, found, assumes | ran.assumes if ran.assumes else assumes, ran)
+    _latch(m, found, assumes | ran.assumes, ran)
 
 
 def _arrival(m: Machine) -> bool | None:
@@ -65,24 +75,34 @@ def _arrival(m: Machine) -> bool | None:
     return statements.arrived if statements else None
 
 
-def _flaw(m: Machine, size_dwords: int, op: int) -> Flaw | None:
+def _flaw(m: Machine, size_dwords: int, op: int) -> Flaw:
+    """What is wrong with a packet that is known to be faulty."""
     if m.lacks_predication:
         return Flaw.QUEUE
     if size_dwords not in m.predication_sizes:
         return Flaw.LAYOUT
-    return Flaw.OPERATION if op > BOOL32 or (op == BOOL32 and m.lacks_bool32) else None
+    return Flaw.OPERATION if op > m.last_predicate_op else Flaw.ALIGNMENT
 
 
-def _read_plain_bool(m: Machine, asked: Predicate) -> Found | None:
-    """Nearly every word has nothing in doubt. Its evidence is then not built until someone asks."""
-    location, reader = asked.location, m.fetch_reader
-    value = m.memory.plain_value(location, m.step, reader)
-    if value is None or (asked.op == BOOL64 and m.memory.plain_value(location + 4, m.step, reader) != 0):
-        return None
+def _set_plain_bool(m: Machine, op: int, action: int, location: int) -> bool:
+    """Set the predicate from a word with nothing in doubt, without building its evidence. See PlainReads."""
+    reads = m.plain_reads
+    value = reads.copied(location, m.fetch_reader)
+    if value is None and (value := reads.captured(location)) is None:
+        return False
+    if m.predication_assumes or m.chip.is_newer or (op == BOOL64 and reads.captured(location + 4) != 0):
+        return False
     m.log_read(location)
-    if asked.op == BOOL64:
+    if op == BOOL64:
         m.log_read(location + 4)
-    return replace(asked, condition=TRUE if value else FALSE, found=m.read_again), NO_ASSUMPTIONS
+    condition = TRUE if value else FALSE
+    # By position, since keywords take a third longer.
+    found = Predicate(op, action == 1, False, False, location, m.step, condition, m.read_again)
+    decision = m.logic.certain(
+        _PREDICATE, DRAWN if (value != 0) == action else SKIPPED, found, NO_ASSUMPTIONS
+    )
+    m.set_predication(Predication(decision, condition))
+    return True
 
 
 def _read_bool(m: Machine, asked: Predicate) -> Found:

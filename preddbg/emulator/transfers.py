@@ -8,7 +8,7 @@ from preddbg.emulator import registers, work
 from preddbg.emulator.compare import DWORD, assumptions_of, make_test, truth_of
 from preddbg.emulator.machine import Dwords, Machine
 from preddbg.pm4.enums import CopySource, Destination, DmaPlace, Engine
-from preddbg.pm4.forms import Form, FormField
+from preddbg.pm4.forms import FieldSet, Form, FormField
 from preddbg.trace.decisions import Cause, Content, Copy, Decision, DeferredCopy, Origin, Word
 from preddbg.trace.engines import ME, Reader, Writer
 from preddbg.trace.journal import SMALL_DWORDS
@@ -16,16 +16,22 @@ from preddbg.trace.steps import UNKNOWN_DWORD
 from preddbg.trace.verdicts import NO_ASSUMPTIONS, Assumption, Race
 
 UNKNOWN_CONTENT = (None,)
-_TO_MEMORY = frozenset({Destination.MEMORY_SYNCHRONOUS, Destination.L2, Destination.MEMORY})
-_FROM_MEMORY = frozenset({CopySource.MEMORY, CopySource.L2})
+_TO_MEMORY = frozenset(map(int, (Destination.MEMORY_SYNCHRONOUS, Destination.L2, Destination.MEMORY)))
+_FROM_MEMORY = frozenset(map(int, (CopySource.MEMORY, CopySource.L2)))
 _DMA_IN_MEMORY = frozenset({DmaPlace.ADDRESS, DmaPlace.ADDRESS_VIA_L2})
 _MEMORY_SPACE, _REGISTER_SPACE = 1, 0
 _SWAP, _COMPARE_SWAP, _ADD, _SUBTRACT = 0x07, 0x08, 0x0F, 0x10  # ATOMIC_MEM's operations
 _ATOMIC_KIND, _ATOMIC_IS_WIDE = 0x1F, 0x20
 _LOOPS = 1  # ATOMIC_MEM's command
-_COPY_READERS = {
-    (pfp, l2): Reader(on_pfp=pfp, through_l2=l2) for pfp in (False, True) for l2 in (False, True)
-}
+_COPY_FIELDS = FieldSet("src_sel", "dst_sel", "count_sel", "wr_confirm", "engine", "source", "destination")
+_COPY_READERS = [  # by whether PFP copies, and then by src_sel
+    {int(source): Reader(on_pfp=on_pfp, through_l2=source is CopySource.L2) for source in CopySource}
+    for on_pfp in (False, True)
+]
+# Looking a member up on its class is slow enough to show in the profile.
+_PFP = int(Engine.PFP)
+_L2 = int(Destination.L2)
+_BY_ME = Writer.ME
 
 
 def values_of(dwords: Dwords) -> tuple[int | None, ...]:
@@ -37,13 +43,11 @@ def values_in(field: FormField, packet: Dwords) -> tuple[int | None, ...]:
     return values_of(packet[field.dwords.start : field.dwords.stop])
 
 
-def _cp_writer(form: Form, packet: Dwords) -> Writer:
+def _cp_writer(engine: int, wr_confirm: int, destination: int) -> Writer:
     """Who makes a WRITE_DATA's or COPY_DATA's write."""
-    if form.engine.read(packet) == Engine.PFP:
+    if engine == _PFP:
         return Writer.PFP
-    if form.wr_confirm.read(packet) or form.dst_sel.read(packet) == Destination.MEMORY_SYNCHRONOUS:
-        return Writer.ME
-    return Writer.ME_UNCONFIRMED
+    return _BY_ME if wr_confirm or destination == Destination.MEMORY_SYNCHRONOUS else Writer.ME_UNCONFIRMED
 
 
 def write_data(m: Machine, form: Form, packet: Dwords, ran: Decision) -> None:
@@ -53,43 +57,37 @@ def write_data(m: Machine, form: Form, packet: Dwords, ran: Decision) -> None:
     if destination == Destination.REGISTER:
         registers.write(m, form.register.read(packet), values, ran)
     elif destination in _TO_MEMORY and values:
+        writer = _cp_writer(form.engine.read(packet), form.wr_confirm.read(packet), destination)
         location, in_l2 = m.location(form.address.read(packet)), destination == Destination.L2
-        m.write(location, len(values), _cp_writer(form, packet), values, ran, in_l2=in_l2)
+        m.write(location, len(values), writer, values, ran, in_l2=in_l2)
 
 
 def copy_data(m: Machine, form: Form, packet: Dwords, ran: Decision) -> None:
-    source, destination = form.src_sel.read(packet), form.dst_sel.read(packet)
-    size_dwords = 1 + form.count_sel.read(packet)
+    src_sel, dst_sel, is_wide, wr_confirm, engine, source, destination = _COPY_FIELDS[form](packet)
+    size_dwords = 1 + is_wide
     content: Content = UNKNOWN_CONTENT
-    if source == CopySource.IMMEDIATE:
+    if src_sel in _FROM_MEMORY:
+        content = _copy_of(m, m.space | source & ~3, size_dwords, _COPY_READERS[engine == _PFP][src_sel])
+    elif src_sel == CopySource.IMMEDIATE:
         content = values_in(form.value, packet)[:size_dwords]
-    elif source in _FROM_MEMORY:
-        reader = _COPY_READERS[form.engine.read(packet) == Engine.PFP, source == CopySource.L2]
-        content = _copy_of(m, m.location(form.source.read(packet)), size_dwords, reader)
-    if destination == Destination.REGISTER:
-        values = (
-            content
-            if source == CopySource.IMMEDIATE and isinstance(content, tuple)
-            else (None,) * size_dwords
-        )
+    if dst_sel in _TO_MEMORY:
+        writer = _cp_writer(engine, wr_confirm, dst_sel)
+        m.write(m.space | destination & ~3, size_dwords, writer, content, ran, in_l2=dst_sel == _L2)
+    elif dst_sel == Destination.REGISTER:
+        is_immediate = src_sel == CopySource.IMMEDIATE
+        values = values_in(form.value, packet)[:size_dwords] if is_immediate else (None,) * size_dwords
         registers.write(m, form.destination_register.read(packet), values, ran)
-    elif destination in _TO_MEMORY:
-        location, in_l2 = m.location(form.destination.read(packet)), destination == Destination.L2
-        m.write(location, size_dwords, _cp_writer(form, packet), content, ran, in_l2=in_l2)
 
 
 def _copy_of(m: Machine, source: int, size_dwords: int, reader: Reader) -> Copy | DeferredCopy:
+    if size_dwords == 1 and (value := m.plain_reads.captured(source)) is not None:
+        m.log_read(source)
+        return DeferredCopy(source, reader, value)
     if m.stated.rivals and (rivals := m.stated.rivals.get((m.submit, m.packet_address))):
         m.memory.rivals[m.step] = rivals
     if size_dwords > SMALL_DWORDS // 4:
         m.trace.read_log.add_range(m.step, source, 4 * size_dwords)
         return DeferredCopy(source, reader)
-    if (
-        size_dwords == 1
-        and (value := m.memory.plain_value(source, m.step, reader, through_copies=False)) is not None
-    ):
-        m.log_read(source)
-        return DeferredCopy(source, reader, plain_value=value)
     return Copy(tuple(map(m.read, range(source, source + 4 * size_dwords, 4), repeat(reader))))
 
 

@@ -27,7 +27,18 @@ _LEAST_FILL_GROUPS = 4  # it makes a smaller fill with a DMA
 
 
 def draw(m: Machine, form: Form, packet: Dwords, ran: Decision) -> None:
-    _work(m, _DRAW, _BY_DRAW, ran, (ran,))
+    if m.stated.packets or m.stated.kinds:
+        _work(m, _DRAW, _BY_DRAW, ran, (ran,))
+        return
+    # The usual case of `_work`, with nothing stated in this submit but one count for each draw.
+    work = m.trace.work
+    work.steps.append(m.step)
+    work.elements.append(0)
+    work.kind_indices.append(_DRAW)
+    work.decision_indices.append(ran.index)
+    work.inputs.append(m.stated.simple.get(m.packet_address))
+    if not m.inputs_complete and (ran is ALWAYS or ran.may_run):
+        m.suspects.add(m.suspects.draws, m.step)
 
 
 def indirect_draw(m: Machine, form: Form, packet: Dwords, ran: Decision) -> None:
@@ -127,6 +138,7 @@ def _work(m: Machine, kind: int, writer: Writer, ran: Decision, elements: tuple[
     writes_stated = m.inputs_complete
     if stated.kinds and (named := stated.kinds.get(address)):
         kind = KINDS.index(named)
+    work.inputs += [None] * len(elements)
     if (counts := stated.simple.get(address)) is not None:
         if elements:
             work.inputs[len(work.steps)] = counts

@@ -25,12 +25,13 @@ class FormField:
     column. A field that only another form or generation of the packet has reads as 0, and lies in no dword.
     """
 
-    __slots__ = ("_bits", "dwords", "read")
+    __slots__ = ("_bits", "dwords", "expression", "read")
 
     def __init__(self, bits: Bits | None) -> None:
         self._bits = bits
         self.dwords = bits.dwords if bits else range(0)
-        self.read: Callable[[Any], int] = _reader(bits) if bits else lambda packet: 0
+        self.expression = _expression(bits) if bits else "0"
+        self.read: Callable[[Any], int] = _compiled(self.expression)
 
     def is_known(self, packet: Sequence[int]) -> bool:
         """Whether the packet holds the field's dwords. An unknown dword is negative."""
@@ -48,17 +49,21 @@ class FormField:
         return dwords
 
 
-def _reader(bits: Bits) -> Callable[[Any], int]:
-    dword, low, mask, base = bits.dword, bits.low, bits.mask, bits.base
-    if bits.style is Style.REGISTER:
-        return lambda packet: base + 4 * (packet[dword] >> low & mask)
-    if len(bits.dwords) == 1:
-        return lambda packet: packet[dword] >> low & mask
-    following, high_shift = dword + 1, 32 - low
-    high_mask = mask >> high_shift
-    if not low:
-        return lambda packet: (packet[following] & high_mask) << 32 | packet[dword]
-    return lambda packet: (packet[following] & high_mask) << high_shift | packet[dword] >> low
+def _expression(bits: Bits) -> str:
+    """The Python that extracts a field from `packet`, with no operation that it does not need."""
+    low = f"packet[{bits.dword}]" + (f" >> {bits.low}" if bits.low else "")
+    if len(bits.dwords) > 1:
+        shift = 32 - bits.low
+        return f"((packet[{bits.dword + 1}] & {bits.mask >> shift}) << {shift} | {low})"
+    value = f"({low} & {bits.mask})"
+    return f"({bits.base} + 4 * {value})" if bits.style is Style.REGISTER else value
+
+
+@cache
+def _compiled(expression: str) -> Callable[[Any], Any]:
+    """Only numbers from the layout table get here, never anything from a capture."""
+    function: Callable[[Any], Any] = eval(f"lambda packet: {expression}")
+    return function
 
 
 class Form:
@@ -101,6 +106,21 @@ class Form:
         for start in range(fixed - 2, len(packet) - 1, 2):
             moved = [*packet[: fixed - 2], *packet[start : start + 2]]
             yield self.register.read(moved), self.count.read(moved)
+
+
+class FieldSet(dict[Form, Callable[[Sequence[int]], tuple[int, ...]]]):
+    """Reads several fields in one call, for the few packets that a frame has very many of.
+
+    op, address = FieldSet("op", "address")[form](packet)
+    """
+
+    def __init__(self, *names: str) -> None:
+        super().__init__()
+        self._names = names
+
+    def __missing__(self, form: Form) -> Callable[[Sequence[int]], tuple[int, ...]]:
+        self[form] = _compiled(f"({', '.join(form.fields[name].expression for name in self._names)},)")
+        return self[form]
 
 
 def form_of(name: str, generation: Generation, size_dwords: int = 0) -> Form:

@@ -21,16 +21,18 @@ class Journal:
         self.skipped: list[Write] = []  # the writes that skipped packets would have made
         self.unreached: list[Write] = []  # the first MAX_UNREACHED that a hang keeps from being made
         self._ticks = array("q")
-        self._by_dword: dict[int, list[int]] = {}
+        self.by_dword: dict[int, list[int]] = {}  # the indices of the short writes to each location
         self._dwords_by_page: dict[int, list[int]] = {}
-        self._ranges = RangeHistory()
+        self.ranges = RangeHistory()
         self._packet_ranges = RangeHistory()  # those among them that are not the CPU's
-        self._last_ranged = -1
+        self.last_ranged = -1  # the index of the last write among the ranges
+        self.last_packet_ranged = -1
 
     def add(self, write: Write, locations: Iterable[int]) -> None:
         """Record a write to a few dwords."""
-        index = self._append(write)
-        by_dword = self._by_dword
+        index, by_dword = len(self.writes), self.by_dword
+        self.writes.append(write)
+        self._ticks.append(write.tick)
         for location in locations:
             history = by_dword.get(location)
             if history is None:
@@ -40,16 +42,13 @@ class Journal:
                 history.append(index)
 
     def add_range(self, write: Write) -> None:
-        index = self._last_ranged = self._append(write)
+        index = self.last_ranged = len(self.writes)
+        self.add(write, ())
         everywhere = isinstance(write.content, Region) and write.content.vmid is None
-        self._ranges.add(write.location, 4 * write.size_dwords, index, everywhere=everywhere)
+        self.ranges.add(write.location, 4 * write.size_dwords, index, everywhere=everywhere)
         if not isinstance(write.content, Region):
+            self.last_packet_ranged = index
             self._packet_ranges.add(write.location, 4 * write.size_dwords, index)
-
-    def _append(self, write: Write) -> int:
-        self.writes.append(write)
-        self._ticks.append(write.tick)
-        return len(self.writes) - 1
 
     def count_before(self, tick: int) -> int:
         ticks = self._ticks
@@ -58,15 +57,15 @@ class Journal:
     def latest(self, location: int, count: int) -> int:
         """The index of the last of the first `count` writes that covers this dword, or -1."""
         found = -1
-        history = self._by_dword.get(location)
+        history = self.by_dword.get(location)
         if history:
             found = history[-1]
             if found >= count:
                 position = bisect_left(history, count)
                 found = history[position - 1] if position else -1
-        if found > self._last_ranged:
+        if found > self.last_ranged:
             return found
-        ranged = self._ranges.latest(location, count)
+        ranged = self.ranges.latest(location, count)
         return ranged if ranged > found else found
 
     def last_before(self, location: int, tick: int) -> Write | None:
@@ -92,7 +91,7 @@ class Journal:
 
     def packet_wrote(self, location: int, before_tick: int) -> bool:
         """Whether any packet wrote this dword before a tick."""
-        small = self._by_dword.get(location)
+        small = self.by_dword.get(location)
         if small and self._ticks[small[0]] < before_tick:
             return True
         return self._packet_ranges.latest(location, self.count_before(before_tick)) >= 0
@@ -111,9 +110,9 @@ class Journal:
     def within(self, location: int, size_dwords: int) -> list[int]:
         """The indices, in order, of the writes that may show in this range now."""
         end = location + 4 * size_dwords
-        found = self._ranges.on_top(location, 4 * size_dwords)
+        found = self.ranges.on_top(location, 4 * size_dwords)
         for page in range(location >> _PAGE_SHIFT, (end >> _PAGE_SHIFT) + 1):
             for dword in self._dwords_by_page.get(page, ()):
                 if location <= dword < end:
-                    found.add(self._by_dword[dword][-1])
+                    found.add(self.by_dword[dword][-1])
         return sorted(found)

@@ -35,7 +35,6 @@ from preddbg.capture.source import Rival
 from preddbg.pm4.enums import PredicateOp
 from preddbg.trace.counters import CounterDump
 from preddbg.trace.decisions import (
-    ALWAYS,
     Copy,
     Counter,
     DeferredCopy,
@@ -48,7 +47,7 @@ from preddbg.trace.decisions import (
 )
 from preddbg.trace.engines import SHADERS, SHOWN, Need, Reader, Use, Writer
 from preddbg.trace.history import History
-from preddbg.trace.locations import ADDRESS_BITS, address_of, during, last_step_by, step_of
+from preddbg.trace.locations import address_of, during, last_step_by, step_of
 from preddbg.trace.side_by_side import possible_writes, unordered_dispatch
 from preddbg.trace.snapshots import Earlier, Later, Snapshots, dword_in
 from preddbg.trace.suspects import Suspected
@@ -74,6 +73,8 @@ class Memory:
         self.edits = {word.address: word.value for word in capture.saved.edits.of(WordEdit)}
         self.has_snapshots = bool(self.snapshots)
         self._has_overlaps = foreseen is not None and bool(foreseen.turns.overlaps)
+        has_rivals = any(call.rivals for call in capture.calls)
+        self.allows_short_cuts = not (self.has_snapshots or self.edits or self._has_overlaps or has_rivals)
         self.rivals: dict[int, Sequence[Rival]] = {}  # by the step of the read
         self.look_backs = 0  # the costly reads so far, which count against the limit on a run
         self._has_what_ifs = bool(capture.saved.edits)
@@ -86,26 +87,6 @@ class Memory:
         if self._has_overlaps and reader.can_race:
             word = self._with_other_queues(word, reader, depth)
         return self._with_later_dump(word, reader) if self.has_snapshots else word
-
-    def plain_value(
-        self, location: int, step: int, reader: Reader, *, through_copies: bool = True
-    ) -> int | None:
-        """A short cut for the running step: what `read` finds, if that has no doubt, race or assumption."""
-        writes = self.journal.writes
-        index = self.journal.latest(location, len(writes))
-        if index < 0 or self.has_snapshots or self.edits or self.rivals or self._has_overlaps:
-            return None
-        write = writes[index]
-        if write.tick <= 2 * self.suspects.last_step + 1:
-            return None
-        content = write.content
-        if isinstance(content, Region):
-            return dword_in(content, (location & ADDRESS_BITS) - content.address)
-        if write.decision is not ALWAYS or self._hazard(index, location, 2 * step + 1, reader):
-            return None
-        if isinstance(content, DeferredCopy):
-            return content.plain_value if through_copies else None
-        return write.constant_at(location)
 
     def words_read(self, reader: Reader, predicate: Predicate) -> tuple[Word, ...]:
         """Build the evidence for a BOOL32 or BOOL64 predicate whose words were plain."""

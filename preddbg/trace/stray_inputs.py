@@ -35,8 +35,8 @@ def stray_inputs(trace: Trace) -> list[Input]:
 def _untaken_draw_inputs(trace: Trace) -> list[DrawInput]:
     """Nearly every entry is taken by a draw as it stands, and needs no search."""
     work, listed = trace.work, trace.capture.inputs.draws
-    is_draw = work.kind_column[np.fromiter(work.inputs, np.intp)] == KINDS.index(WorkKind.DRAW)
-    taken = tuple(compress(work.inputs.values(), is_draw.tolist()))
+    is_draw = work.kind_column == KINDS.index(WorkKind.DRAW)
+    taken = tuple(filter(None, compress(work.inputs, is_draw.tolist())))
     if taken == listed:
         return []
     taken_ids = set(map(id, taken))

@@ -123,9 +123,9 @@ class Trace:
                 if work.kind_indices[index] != _DRAW:
                     continue
                 if is_streamout:
-                    share = streamout_share(work.inputs.get(index), complete, counter)
+                    share = streamout_share(work.inputs[index], complete, counter)
                 else:
-                    share = occlusion_share(work.inputs.get(index), complete, control, counter)
+                    share = occlusion_share(work.inputs[index], complete, control, counter)
                 if share is UNSTATED:
                     only_passes = not (is_streamout or control.counts_others(counter))
                     share = unstated_share(self.barren.at(work.steps[index]), counts_only_passes=only_passes)

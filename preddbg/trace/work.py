@@ -14,12 +14,14 @@ KINDS = tuple(WorkKind)
 
 
 class WorkList:
+    """One entry in each column for each piece of work."""
+
     def __init__(self) -> None:
         self.steps = array("I")
         self.elements = array("I")
         self.kind_indices = array("B")  # into KINDS
         self.decision_indices = array("I")
-        self.inputs: dict[int, DrawInput] = {}  # with the edits laid over them
+        self.inputs: list[DrawInput | None] = []  # with the edits laid over them
         self.edited: set[int] = set()  # work whose counts or writes are what-ifs
 
     def __len__(self) -> int:

@@ -14,7 +14,7 @@ from hypothesis import strategies as st
 from preddbg.analysis.causes.evidence import words_of
 from preddbg.capture.memory import Moment
 from preddbg.emulator.run import emulate
-from preddbg.trace.memory import Memory
+from preddbg.trace.plain import PlainReads
 from preddbg.trace.verdicts import UNKNOWN, Assumption
 from tests import streams as s
 from tests.streams import BOOL32, BOOL64, VALID, ZPASS, P, Q
@@ -208,6 +208,6 @@ def test_the_short_cut_for_plain_words_changes_nothing(seed):
             for each in emulate(capture).decisions
         ]
 
-    with patch.object(Memory, "plain_value", return_value=None):
+    with patch.object(PlainReads, "captured", return_value=None):
         expected = evidence()
     assert evidence() == expected

@@ -155,7 +155,7 @@ class QueryReasons:
 
         def likeness(draw: Counted) -> object:
             control = trace.count_control(trace.work.steps[draw.index])
-            origin = draw.index in trace.work.inputs, draw.index in trace.work.edited
+            origin = bool(trace.work.inputs[draw.index]), draw.index in trace.work.edited
             return draw.share, draw.decision, origin, control.value, self._barren(draw)
 
         for _, group in groupby(draws, likeness):
@@ -200,7 +200,7 @@ class QueryReasons:
             )
         else:
             amount = counted(share.known, "sample") if share.exact else "its sample count is not stated"
-        if share.exact and draw.index in trace.work.inputs:
+        if share.exact and trace.work.inputs[draw.index]:
             amount += " (a what-if)" if draw.index in trace.work.edited else " (declared)"
         if draw.decision.verdict is SKIPPED:
             reason = Sentences(self._analysis).because(draw.decision, Outcomes())

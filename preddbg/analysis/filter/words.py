@@ -69,8 +69,8 @@ def _samples(trace: Trace) -> Column:
     samples = np.full(len(trace.work), ABSENT, np.int64)
     if trace.capture.inputs.complete:
         samples[trace.work.kind_column == KINDS.index(WorkKind.DRAW)] = 0
-    for index, stated in trace.work.inputs.items():
-        if stated.samples is not None or stated.samples_per_db is not None:
+    for index, stated in enumerate(trace.work.inputs):
+        if stated and (stated.samples is not None or stated.samples_per_db is not None):
             samples[index] = min(stated.samples or sum(stated.samples_per_db or ()), 1 << 62)
     return samples
 

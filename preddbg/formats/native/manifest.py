@@ -3,7 +3,6 @@
 import re
 from collections.abc import Callable
 from contextlib import suppress
-from functools import lru_cache
 from itertools import count
 from typing import Annotated, Any
 
@@ -35,6 +34,7 @@ from preddbg.progress import Progress, part
 MANIFEST_NAME = "capture.json"
 NEWEST_VERSION = 2
 _ADDRESSES_PER_REPORT = 2048
+_PLAIN_ADDRESS = re.compile("0x[0-9a-f]{1,12}").fullmatch
 
 _Hook = Callable[[type, Any], Hex]
 
@@ -196,13 +196,14 @@ def _decode_strictly_if_possible(data: bytes, hook: _Hook) -> Manifest:
 def _reporting_hook(record_count: int, progress: Progress) -> _Hook:
     """Decode hex, and report progress on the way: nearly every record holds one address."""
     decoded = count(1)
-    # Frames use the same addresses again. An unhashable value raises TypeError, which msgspec reports.
-    known_hex = lru_cache(1 << 15, typed=True)(decode_hex)
 
     def hook(kind: type, given: Any) -> Hex:
         if (done := next(decoded)) % _ADDRESSES_PER_REPORT == 0:
             progress(min(done / record_count, 1))
-        return known_hex(kind, given)
+        # The usual spelling of an address, which is most of a large manifest.
+        if kind is Address and type(given) is str and _PLAIN_ADDRESS(given):
+            return Address(given, 16)
+        return decode_hex(kind, given)
 
     return hook
 
