@@ -5,6 +5,7 @@ Peak memory comes from wait4, so it needs Linux or macOS.
 """
 
 import argparse
+import compileall
 import json
 import os
 import subprocess
@@ -13,6 +14,8 @@ import tempfile
 import time
 from pathlib import Path
 from typing import Any, NamedTuple
+
+import preddbg
 
 MILLION, FRAME = 1_000_000, 20_000
 _RSS_UNIT_BYTES = 1 if sys.platform == "darwin" else 1024
@@ -91,6 +94,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(prog="python -m benchmarks", description=__doc__)
     parser.add_argument("--quick", action="store_true", help="leave out the 10M-packet rows")
     quick = parser.parse_args().quick
+    compileall.compile_dir(Path(preddbg.__file__).parent, quiet=1)  # as installing it does
     with tempfile.TemporaryDirectory() as scratch:
         folder = Path(scratch)
         if sys.platform != "win32":  # where the offscreen platform has no fonts

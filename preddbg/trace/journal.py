@@ -1,6 +1,5 @@
 """Every write to memory, in order. Memory at any tick is the last write to each dword before it."""
 
-from array import array
 from bisect import bisect_left
 from collections.abc import Iterable, Iterator
 
@@ -20,7 +19,7 @@ class Journal:
         self.writes: list[Write] = []
         self.skipped: list[Write] = []  # the writes that skipped packets would have made
         self.unreached: list[Write] = []  # the first MAX_UNREACHED that a hang keeps from being made
-        self._ticks = array("q")
+        self._ticks: list[int] = []
         self.by_dword: dict[int, list[int]] = {}  # the indices of the short writes to each location
         self._dwords_by_page: dict[int, list[int]] = {}
         self.ranges = RangeHistory()

@@ -19,7 +19,7 @@ class WorkList:
     def __init__(self) -> None:
         self.steps = array("I")
         self.elements = array("I")
-        self.kind_indices = array("B")  # into KINDS
+        self.kind_indices = bytearray()  # into KINDS
         self.decision_indices = array("I")
         self.inputs: list[DrawInput | None] = []  # with the edits laid over them
         self.edited: set[int] = set()  # work whose counts or writes are what-ifs
