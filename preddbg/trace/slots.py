@@ -89,9 +89,8 @@ class Slots:
         if memory.has_snapshots or memory.edits or not self._dword_offsets:
             return None
         latest, count = memory.journal.latest, memory.journal.count_before(tick)
-        found = {latest(location + offset, count) for offset in self._dword_offsets}
-        index = found.pop()
-        if found or index < 0:
+        index = latest(location + self._dword_offsets[-1], count)
+        if index < 0 or any(latest(location + offset, count) != index for offset in self._dword_offsets):
             return None
         write = memory.journal.writes[index]
         dump = write.content
@@ -114,9 +113,8 @@ class Slots:
 
     def _occlusion_cells(self, location: int, tick: int) -> Iterator[tuple[int, tuple[Cell, Cell]]]:
         first: tuple[Cell, Cell] | None = None
-        for db in range(self._chip.db_count):
-            start = location + DB_STRIDE_BYTES * db
-            begin, end = self.cell(start, tick), self.cell(start + END_OFFSET_BYTES, tick)
+        begins, ends = self._half(location, tick), self._half(location + END_OFFSET_BYTES, tick)
+        for db, (begin, end) in enumerate(zip(begins, ends, strict=True)):
             if first and self._chip.dbs_guessed:
                 if begin.dump or end.dump:
                     return  # the next slot starts here, so the guess is too high
@@ -124,6 +122,33 @@ class Slots:
             elif db in self.journaled_dbs:
                 first = begin, end
             yield db, (begin, end)
+
+    def _half(self, location: int, tick: int) -> Iterator[Cell]:
+        """Each DB's begin, or each one's end. One read serves all the cells of one dump."""
+        memory, suspects = self._memory, self._memory.suspects
+        has_exceptions = (
+            memory.has_snapshots or memory.edits or memory.snapshots.is_listed_later(location, tick)
+        )
+        are_alike = not (
+            has_exceptions or suspects.unknown_packets or suspects.handed_to_dispatches.last_steps
+        )
+        latest, count = memory.journal.latest, memory.journal.count_before(tick)
+        cell = None
+        for start in range(location, location + DB_STRIDE_BYTES * self._chip.db_count, DB_STRIDE_BYTES):
+            is_same_dump = (
+                are_alike
+                and cell is not None
+                and cell.dump is not None
+                and cell.dump.stride_bytes == DB_STRIDE_BYTES
+                and (index := latest(start, count)) == latest(start + 4, count) >= 0
+                and (write := memory.journal.writes[index]) is cell.write
+                and write.decision.runs_for_certain
+            )
+            if cell is not None and is_same_dump:
+                cell = replace(cell, location=start, lane=cell.lane + 1)
+            else:
+                cell = self.cell(start, tick)
+            yield cell
 
     def _like(self, first: Cell, cell: Cell, db: int, tick: int) -> Cell:
         """A guessed DB's cell. The journal lacks its dumps, which come whenever the first DB's do."""
