@@ -263,3 +263,19 @@ def test_all_errors_are_shown_at_once(window, source, qtbot):
     assert source.editor.margins.gutter.error_lines == {1, 3}
     click(message, QPoint(30, round(2.5 * message.fontMetrics().lineSpacing())))
     assert source.editor.caret_line == 3
+
+
+def test_a_long_script_starts_at_once_but_shows_an_error_only_after_a_pause(
+    window, source, qtbot, monkeypatch
+):
+    monkeypatch.setattr("preddbg.ui.panels.source.draft._LONG_CALLS", 10)
+    debugger = load(window, FRAMES)
+    source.editor.setFocus()
+    source.editor.go_to(13)
+    with qtbot.waitSignal(window.session.idled):
+        QTest.keyClicks(source.editor, "(")
+    assert source.draft.is_pending and not source.problem_bar.isVisible()
+    qtbot.waitUntil(source.problem_bar.isVisible)
+    with qtbot.waitSignal(window.session.trace_changed):
+        QTest.keyClicks(source.editor, "ctx->Draw(3, 0));")
+    assert len(debugger.draws("line == 13")) == 2 and not source.problem_bar.isVisible()

@@ -11,7 +11,9 @@ from preddbg.ui.panels.source.editor import Editor
 from preddbg.ui.session import Session
 from preddbg.ui.tasks import later
 
-_PAUSE_MILLISECONDS = 120
+_PAUSE_MILLISECONDS = 350
+_LONG_CALLS = 4000  # a script with more takes longer than the pause to run, so it starts without one
+_NO_PAUSE_MILLISECONDS = 20
 _EXAMPLE = """\
 // Paste your D3D11.X calls over this example, or edit it.
 // It runs as you type. Inputs go in comments:
@@ -41,7 +43,7 @@ class Draft(QObject):
         self.problem: PreddbgError | None = None  # why the last text that was tried did not run
         self._shown = ""  # the debugger's text when the editor last had it
         self._is_running = self._is_copying = False
-        self._pause = later(self, self.run, _PAUSE_MILLISECONDS)
+        self._pause = later(self, self._paused, _PAUSE_MILLISECONDS)
         editor.edited.connect(self._edited)
         session.opened.connect(self._opened)
         session.saved_changed.connect(self._follow_text)
@@ -73,6 +75,20 @@ class Draft(QObject):
         if not self._is_running:
             self._schedule()  # text with an error may run on another chip
 
+    def _paused(self) -> None:
+        shown = self.problem
+
+        def failed(_: PreddbgError) -> None:
+            """The user may be in the middle of a word, so find the error again after a real pause."""
+            self._pause.start(_PAUSE_MILLISECONDS)
+            self._ended(shown)
+
+        if self._pause.interval() == _PAUSE_MILLISECONDS:
+            self.run()
+        else:
+            self._is_running = True
+            self._session.change(self._replace, done=lambda: self._ended(None), failed=failed, tag="script")
+
     def _replace(self) -> None:
         debugger = self._session.debugger
         # An empty script would run, but cutting the text to paste it back would then drop every breakpoint.
@@ -103,7 +119,8 @@ class Draft(QObject):
             self._pause.stop()
             self.problem = None
         else:
-            self._pause.start()
+            is_long = len(self._session.debugger.capture.calls) > _LONG_CALLS
+            self._pause.start(_NO_PAUSE_MILLISECONDS if is_long else _PAUSE_MILLISECONDS)
         self.changed.emit()
 
     def _ended(self, problem: PreddbgError | None) -> None:

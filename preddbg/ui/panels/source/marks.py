@@ -27,7 +27,14 @@ class Marks:
         self._analysis = session.analysis
         self._typed = typed
         self.work = work
-        self.steps: range | None = None  # that the verdicts add up, if not all
+        self._steps: range | None = None
+        self._verdicts: dict[int, list[Look]] = {}  # by line: the margin asks at each blink of the caret
+
+    def add_up(self, steps: range | None) -> None:
+        """Have the verdicts count only these steps, or with None all."""
+        if steps != self._steps:
+            self._steps = steps
+            self._verdicts = {}
 
     def shown_line(self, line: int | None) -> int | None:
         """Where a line of the run is now."""
@@ -38,8 +45,13 @@ class Marks:
 
     def verdicts(self, line: int) -> list[Look]:
         """One verdict in words, or the count of each kind in a mix."""
+        if line not in self._verdicts:
+            self._verdicts[line] = self._looks(line)
+        return self._verdicts[line]
+
+    def _looks(self, line: int) -> list[Look]:
         ran = self._run_line(line)
-        outcomes = self.work.outcomes(ran, self.steps) if ran else Counter()
+        outcomes = self.work.outcomes(ran, self._steps) if ran else Counter()
         looks = [(verdict_look(each.verdict, each.lean, each.race), n) for each, n in outcomes.items()]
         if len({str(look) for look, _ in looks}) == 1:
             look, total = looks[0][0], outcomes.total()
@@ -66,7 +78,7 @@ class Marks:
 
     def verdict_tip(self, line: int) -> list[Piece]:
         ran = self._run_line(line)
-        indices = self.work.indices(ran, self.steps).tolist() if ran else []
+        indices = self.work.indices(ran, self._steps).tolist() if ran else []
         tip: list[Piece] = [
             say(self._session.names.work(index), " · ", sentence_for(self._analysis, index)).capitalised()
             for index in indices[:_MOST_IN_A_TIP]
@@ -98,7 +110,7 @@ class Marks:
     def select_next_work(self, line: int, shape: str) -> None:
         """Put the cursor on a line's next work that has this verdict's shape, round the end."""
         ran, trace = self._run_line(line), self._analysis.trace
-        indices = self.work.indices(ran, self.steps).tolist() if ran else []
+        indices = self.work.indices(ran, self._steps).tolist() if ran else []
         later = bisect_right(indices, self._session.cursor, key=lambda index: trace.work.steps[index])
         for index in (*indices[later:], *indices[:later]):
             decision = trace.work_decision(index)

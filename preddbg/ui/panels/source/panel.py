@@ -201,9 +201,9 @@ class SourcePanel(Panel):
         self.view.margins.show(marks, problem is not None, {each.line or 0 for each in errors})
         if self._margins_are_due:
             self._margins_are_due = False
-            marks.steps = None
+            marks.add_up(None)
             self.view.margins.fit(self.view.line_count)
-        marks.steps = self.scope.steps()
+        marks.add_up(self.scope.steps())
         if self.view is self.dump:
             self.dump.mark(marks.current_line())
             return
