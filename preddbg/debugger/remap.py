@@ -18,6 +18,7 @@ from preddbg.capture.saved import Breakpoint, Note, Saved, Trigger
 from preddbg.capture.source import Call
 from preddbg.debugger.places import Cursor, Places
 from preddbg.pm4.header import opcode_of, size_dwords
+from preddbg.progress import Progress
 from preddbg.trace.snapshots import dword_in
 from preddbg.trace.steps import Visit
 from preddbg.trace.trace import Trace
@@ -161,9 +162,13 @@ class ScriptRemap(_TextRemap):
 class DumpRemap(_TextRemap):
     """Follows work as a diff does, and any other packet by its offset in its buffer."""
 
-    def __init__(self, old: Trace, new: Trace) -> None:
+    def __init__(self, old: Trace, new: Trace, progress: Progress) -> None:
         super().__init__(old.capture, new.capture)
-        self._old_trace, self._new_trace = old, new
+        self._old_trace = old
+        self._new_trace = new
+        before, after = match_work(old, new, progress)
+        progress(1)
+        self._work = dict(zip(before.tolist(), after.tolist(), strict=True))
 
     def packet(self, submit: int, address: int) -> int | None:
         old, new = self._old_trace, self._new_trace
@@ -195,11 +200,6 @@ class DumpRemap(_TextRemap):
             if len(runs) and opcode_of(new.headers[runs[0]]) == opcode_of(old.headers[step]):
                 return int(runs[0])
         return None
-
-    @cached_property
-    def _work(self) -> dict[int, int]:
-        before, after = match_work(self._old_trace, self._new_trace)
-        return dict(zip(before.tolist(), after.tolist(), strict=True))
 
 
 def _numbered(pairs: Iterable[tuple[Hashable, Item]]) -> dict[Hashable, Item]:

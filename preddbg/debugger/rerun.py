@@ -81,7 +81,7 @@ def with_input(state: State, capture: Capture, progress: Progress) -> Rerun:
     unedited = _run(capture, Edits(), part(progress, 0, middle))
     if edits.on_lowering:
         capture = lowered_for(edits, capture, part(progress, middle, middle))
-    remap = _remap(state.trace, capture, unedited)
+    remap = _remap(state.trace, capture, unedited, part(progress, middle, middle))
     edited = _run_edited(capture, remap.edits(edits), unedited, part(progress, middle, 1))
     return _finished(edited, unedited, remap, progress)
 
@@ -92,7 +92,8 @@ def with_saved(state: State, capture: Capture, progress: Progress) -> Rerun:
     middle = 0.5 if edits else 1
     unedited = _run_unedited(capture, part(progress, 0, middle))
     edited = _run_edited(capture, edits, unedited, part(progress, middle, 1))
-    return _finished(edited, unedited, _remap(state.trace, capture, unedited), progress)
+    remap = _remap(state.trace, capture, unedited, part(progress, 1, 1))
+    return _finished(edited, unedited, remap, progress)
 
 
 def with_switches(capture: Capture, records: Sequence[SwitchEdit], progress: Progress) -> Capture:
@@ -175,12 +176,12 @@ def _finished(edited: Trace, unedited: Trace, remap: Remap, progress: Progress) 
     return Rerun(edited=edited, unedited=unedited, flipped=flipped, remap=remap)
 
 
-def _remap(shown: Trace, capture: Capture, unedited: Trace) -> Remap:
+def _remap(shown: Trace, capture: Capture, unedited: Trace, progress: Progress) -> Remap:
     if capture.submits is shown.capture.submits:
         return Remap()
     if capture.is_script and shown.capture.is_script:
         return ScriptRemap(shown.capture, capture)
-    return DumpRemap(shown, unedited)
+    return DumpRemap(shown, unedited, progress)
 
 
 def _script_remap(old: Capture, new: Capture) -> Remap:

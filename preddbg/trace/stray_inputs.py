@@ -4,6 +4,7 @@ from bisect import bisect_left
 from collections import defaultdict
 from functools import cached_property
 from itertools import compress
+from operator import is_not
 
 import numpy as np
 
@@ -39,6 +40,9 @@ def _untaken_draw_inputs(trace: Trace) -> list[DrawInput]:
     taken = tuple(filter(None, compress(work.inputs, is_draw.tolist())))
     if taken == listed:
         return []
+    if len(taken) == len(listed):  # so most are in the same place, and only the rest need a set
+        differs = list(map(is_not, taken, listed))
+        taken, listed = (tuple(compress(entries, differs)) for entries in (taken, listed))
     taken_ids = set(map(id, taken))
     return [entry for entry in listed if id(entry) not in taken_ids]
 

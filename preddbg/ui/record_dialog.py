@@ -39,7 +39,7 @@ from preddbg.record.recording import (
 )
 from preddbg.ui.files import settings
 from preddbg.ui.linked_text import plain_label
-from preddbg.ui.tasks import Slicer
+from preddbg.ui.tasks import Slicer, Turns
 from preddbg.ui.theme import colours, mono_font
 
 _MOST_RECENT = 10
@@ -209,7 +209,7 @@ class RecordDialog(QDialog):
         self.start = QPushButton("Record")
         self.stop = QPushButton("Stop")
         self.leave = QPushButton("Close")
-        self._saver = Slicer(self)
+        self._saver = Slicer(Turns(self))
         self._timer = QTimer(self)
         self._saver.progressed.connect(lambda fraction: self.status.setText(f"Saving {fraction:.0%}"))
         self._timer.timeout.connect(self._poll)

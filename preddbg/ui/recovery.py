@@ -62,7 +62,7 @@ class Recovery(QObject):
         self._folder = folder
         self._slot: _Slot | None = None
         self._is_writing = False
-        self._writer = Slicer(self)
+        self._writer = Slicer(session.turns)
         self._delay = later(self, self._write, BEHIND_MILLISECONDS)
         for signal in (session.saved_changed, session.trace_changed, session.figure_changed):
             signal.connect(self._changed)

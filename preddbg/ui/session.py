@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import partial
+from operator import attrgetter
 from typing import TypeVar
 
 import numpy as np
@@ -22,7 +23,7 @@ from preddbg.debugger.state import Event
 from preddbg.errors import PreddbgError
 from preddbg.progress import Progress
 from preddbg.trace.trace import Trace
-from preddbg.ui.tasks import Slicer
+from preddbg.ui.tasks import Slicer, Turns
 
 Opener = Callable[[Progress], Debugger]
 Loaded = TypeVar("Loaded")
@@ -75,8 +76,11 @@ class Session(QObject):
         self._unsubscribe: Callable[[], None] = lambda: None
         self._running: _Job | None = None
         self._waiting: list[_Job] = []
-        self._runner = Slicer(self)
-        self._searcher = Slicer(self)  # looks for findings beside the jobs
+        self._long_runs: list[Trace] = []
+        self._replaced_runs: list[Trace] = []
+        self.turns = Turns(self)
+        self._runner = Slicer(self.turns)
+        self._searcher = Slicer(self.turns)  # looks for findings beside the jobs
         self._runner.progressed.connect(self._report)
         self._runner.broke.connect(self._drop_jobs)
 
@@ -233,6 +237,7 @@ class Session(QObject):
         elif event is Event.SAVED:
             self.saved_changed.emit()
         else:
+            self._hold_runs()
             self.findings, self.findings_ready = (), False
             self.focus_mask = None
             lost = self._filter_again()
@@ -241,11 +246,29 @@ class Session(QObject):
                 self.filter_changed.emit()
                 self.said.emit(f"The filter is off: {lost.cause}", True)
             self.findings_changed.emit()
+            is_quick = self.debugger.is_checked or len(self.trace.steps) < _QUICK_STEPS
             self._searcher.start(
-                partial(self.debugger.sliced, self.debugger.check),
+                self._free_and_search,
                 self._found,
-                at_once=self.debugger.is_checked or len(self.trace.steps) < _QUICK_STEPS,
+                at_once=is_quick and not self._replaced_runs,
             )
+
+    def _hold_runs(self) -> None:
+        """Freeing a long run is a stall, so keep those that are replaced until the new one is shown."""
+        runs = dict.fromkeys((self.trace, self.debugger.what_if.unedited))
+        self._replaced_runs += self._long_runs
+        self._long_runs = [run for run in runs if len(run.steps) >= _QUICK_STEPS]
+
+    def _free_and_search(self) -> Iterator[float]:
+        """Do what can wait until a new run is shown, one piece to a slice."""
+        while self._replaced_runs:
+            self._replaced_runs.pop()
+            yield 0
+        if self._long_runs:
+            for prepare in (attrgetter("markers"), partial(match, text="draw")):  # for the first filter
+                prepare(self.analysis)
+                yield 0
+        yield from self.debugger.sliced(self.debugger.check)
 
     def _filter_again(self) -> PreddbgError | None:
         """Match the new run. A filter can name a buffer that a script no longer has."""

@@ -1,5 +1,6 @@
 """Long work, done in slices between the window's events so that it never stalls."""
 
+from collections import deque
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from time import monotonic
@@ -21,6 +22,26 @@ def later(parent: QObject, slot: Callable[[], object], milliseconds: int = 0) ->
     return timer
 
 
+class Turns(QObject):
+    """Makes one call in each round of the event loop, so that the slices of several tasks never add up."""
+
+    def __init__(self, parent: QObject) -> None:
+        super().__init__(parent)
+        self._calls: deque[Callable[[], None]] = deque()
+        self._timer = later(self, self._call_next)
+
+    def ask(self, call: Callable[[], None]) -> None:
+        if call not in self._calls:
+            self._calls.append(call)
+        self._timer.start()
+
+    def _call_next(self) -> None:
+        call = self._calls.popleft()
+        if self._calls:
+            self._timer.start()
+        call()
+
+
 @dataclass(slots=True)
 class _Task:
     begin: Callable[[], Iterator[float]]
@@ -34,10 +55,10 @@ class Slicer(QObject):
     progressed = Signal(float)
     broke = Signal()  # the task, or what followed it, raised an exception that nobody expects
 
-    def __init__(self, parent: QObject) -> None:
-        super().__init__(parent)
+    def __init__(self, turns: Turns) -> None:
+        super().__init__(turns)
+        self._turns = turns
         self._task: _Task | None = None
-        self._timer = later(self, self._advance)
 
     def start(
         self,
@@ -51,7 +72,7 @@ class Slicer(QObject):
         if at_once:
             self._advance(is_first=True)
         else:
-            self._timer.start()
+            self._turns.ask(self._advance)
 
     def cancel(self) -> None:
         self._task = None
@@ -74,7 +95,7 @@ class Slicer(QObject):
                 # What follows the end of a long task, such as filling the panels, gets a slice of its own.
                 if monotonic() > deadline or (fraction >= 1 and not is_first):
                     self._task = task
-                    self._timer.start()
+                    self._turns.ask(self._advance)
                     self.progressed.emit(fraction)
                     return
         except PreddbgError as error:

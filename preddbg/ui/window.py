@@ -282,7 +282,7 @@ class Window(QMainWindow):
         self.workspace.dock_of(PacketsPanel).raise_()
         # Filling the panels and painting them get a turn each, so that a large capture makes no long stall.
         self.workspace.setUpdatesEnabled(False)
-        QTimer.singleShot(0, self, lambda: self.workspace.setUpdatesEnabled(True))
+        self.session.turns.ask(lambda: self.workspace.setUpdatesEnabled(True))
 
     def _show_start_page(self) -> None:
         """It is hidden while the command line's files are opened, and seen only if that fails."""

@@ -12,6 +12,7 @@ from preddbg.trace.verdicts import Verdict
 from preddbg.ui.panels.predication.panel import PredicationPanel
 from preddbg.ui.panels.source.panel import SourcePanel
 from preddbg.ui.panels.source.stale import Veil
+from preddbg.ui.theme import colours
 from tests.ui.driving import click, load, press, sample, settle, type_text, when_asked
 
 SCRIPT = "// @buffer pFlag = 0\npCtx->SetPredicationBuffer(pFlag, 0, 0);\npCtx->Draw(3, 0);\n"
@@ -305,3 +306,17 @@ def test_a_sample_is_never_overwritten(window, path, monkeypatch):
     when_asked(choose(path))
     press(window, "Ctrl+S")
     assert path.read_text() == SCRIPT and "bundled samples" in refusals[0]
+
+
+def test_a_long_script_is_coloured_to_its_end_as_a_comment_opens(qtbot, window, panel):
+    def colours_of_last_line():
+        return {
+            each.format.foreground().color().name()
+            for each in panel.editor.document().lastBlock().layout().formats()
+        }
+
+    debugger = edit(window, "\n" * 500 + "pCtx->Flush();")
+    qtbot.waitUntil(lambda: colours_of_last_line() == {colours().link.name()})
+    assert not debugger.dirty and not panel.editor.document().isUndoAvailable()
+    type_text(window, "/*")
+    qtbot.waitUntil(lambda: colours_of_last_line() == {colours().muted.name()})

@@ -9,16 +9,22 @@ import numpy as np
 from preddbg.analysis.comparison.alignment import Keys, Pairs, align, mixed
 from preddbg.analysis.naming.markers import Markers
 from preddbg.pm4.opcodes import Op
+from preddbg.progress import Progress, unwatched
 from preddbg.trace.trace import Trace
 
 _CALLED = re.compile(r"(\w+)\s*\(")
 _LONGEST_CODE = 200  # characters of a line in which a call's name is looked for
 
 
-def match_work(before: Trace, after: Trace) -> Pairs:
+def match_work(before: Trace, after: Trace, progress: Progress = unwatched) -> Pairs:
     """Pair the indices of work across inserted or removed packets and moved addresses."""
     same_packets = before.capture.submits is after.capture.submits
-    ones, others = align(*(_by_place(run) if same_packets else _by_content(run) for run in (before, after)))
+    keys_of = _by_place if same_packets else _by_content
+    old_keys = keys_of(before)
+    progress(0.4)
+    new_keys = keys_of(after)
+    progress(0.8)
+    ones, others = align(old_keys, new_keys)
     alike = before.work.kind_column[ones] == after.work.kind_column[others]
     if same_packets:
         alike = _by_place(before)[0][ones] == _by_place(after)[0][others]

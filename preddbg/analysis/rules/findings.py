@@ -68,6 +68,8 @@ _CHECKS: tuple[Callable[[Report], None], ...] = (
 def find(analysis: Analysis, progress: Progress = unwatched) -> tuple[Finding, ...]:
     """Return the findings in step order."""
     report = Report(analysis)
+    if report.survey.predicates:  # listed apart, since with the first rule that reads them it takes too long
+        progress(0)
     for done, check in enumerate(_CHECKS, 1):
         check(report)
         progress(done / len(_CHECKS))

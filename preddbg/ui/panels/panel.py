@@ -31,6 +31,7 @@ class Panel(QWidget):
         self._due: set[Callable[[], None]] = set()
         self._in_view = True
         self.setAutoFillBackground(True)
+        session.opened.connect(self._on_opened)
         session.trace_changed.connect(self._on_trace)
         session.saved_changed.connect(self._on_saved)
         session.cursor_moved.connect(self._on_cursor)
@@ -87,6 +88,10 @@ class Panel(QWidget):
         self._due.update(notifications)
         if self._is_seen:
             self.catch_up()
+
+    def _on_opened(self) -> None:
+        """A panel that comes forward now would fill itself twice, since `trace_changed` follows."""
+        self._due &= {self.theme_changed}
 
     def _on_trace(self) -> None:
         self.drop_trace()

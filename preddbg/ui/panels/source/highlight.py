@@ -1,8 +1,9 @@
 """Colours for C++, and for the `@` inputs in its comments."""
 
-from PySide6.QtCore import QRegularExpression
-from PySide6.QtGui import QSyntaxHighlighter
+from PySide6.QtCore import QRegularExpression, QSignalBlocker
+from PySide6.QtGui import QSyntaxHighlighter, QTextCursor, QTextDocument
 
+from preddbg.ui.tasks import later
 from preddbg.ui.theme import colours
 
 _KEYWORDS = (
@@ -25,10 +26,39 @@ _TOKEN = QRegularExpression("|".join(f"({pattern})" for pattern, _ in _TOKENS))
 _REST_OF_COMMENT = QRegularExpression(r"^.*?(?:\*/|$)")
 _INPUT = QRegularExpression(r"(?<![\w@])@\w+")
 _IN_COMMENT = 1
+_LINES_AT_A_TIME = 150
 
 
 class Highlighter(QSyntaxHighlighter):
+    """Colours some lines at a time, so that a long script does not hold the window."""
+
+    def __init__(self, document: QTextDocument) -> None:
+        super().__init__(document)
+        self._lines_left = _LINES_AT_A_TIME
+        self._first_plain: QTextCursor | None = None  # the lines from here on wait for their turn
+        self._next_turn = later(self, self._go_on)
+
     def highlightBlock(self, text: str) -> None:
+        if self._lines_left == _LINES_AT_A_TIME:
+            self._next_turn.start()
+        self._lines_left -= 1
+        if self._lines_left >= 0:
+            self._colour(text)
+        elif self._first_plain is None or self.currentBlock().position() < self._first_plain.position():
+            self._first_plain = QTextCursor(self.currentBlock())
+
+    def _go_on(self) -> None:
+        self._lines_left = _LINES_AT_A_TIME
+        if self._first_plain is None:
+            return
+        block = self._first_plain.block()
+        self._first_plain = None
+        with QSignalBlocker(self.document()):  # each line would count as a change of the whole text
+            while block.isValid() and self._first_plain is None:
+                self.rehighlightBlock(block)
+                block = block.next()
+
+    def _colour(self, text: str) -> None:
         start, is_open = 0, False
         if self.previousBlockState() == _IN_COMMENT:
             rest = _REST_OF_COMMENT.match(text)
