@@ -9,7 +9,7 @@ import numpy as np
 from preddbg.analysis.comparison.alignment import Keys, Pairs, align, mixed
 from preddbg.analysis.naming.markers import Markers
 from preddbg.pm4.opcodes import Op
-from preddbg.progress import Progress, unwatched
+from preddbg.progress import Progress, part, unwatched
 from preddbg.trace.trace import Trace
 
 _CALLED = re.compile(r"(\w+)\s*\(")
@@ -19,12 +19,12 @@ _LONGEST_CODE = 200  # characters of a line in which a call's name is looked for
 def match_work(before: Trace, after: Trace, progress: Progress = unwatched) -> Pairs:
     """Pair the indices of work across inserted or removed packets and moved addresses."""
     same_packets = before.capture.submits is after.capture.submits
-    keys_of = _by_place if same_packets else _by_content
-    old_keys = keys_of(before)
-    progress(0.4)
-    new_keys = keys_of(after)
+    if same_packets:
+        keys = _by_place(before), _by_place(after)
+    else:
+        keys = _by_content(before, part(progress, 0, 0.4)), _by_content(after, part(progress, 0.4, 0.8))
     progress(0.8)
-    ones, others = align(old_keys, new_keys)
+    ones, others = align(*keys)
     alike = before.work.kind_column[ones] == after.work.kind_column[others]
     if same_packets:
         alike = _by_place(before)[0][ones] == _by_place(after)[0][others]
@@ -57,10 +57,11 @@ def _by_place(trace: Trace) -> list[Keys]:
     return [mixed(trace.steps.submit_column[steps], trace.steps.address_column[steps], elements)] * 3
 
 
-def _by_content(trace: Trace) -> list[Keys]:
+def _by_content(trace: Trace, progress: Progress) -> list[Keys]:
     """Keys that hold no address, and not the predicate bit, whose change is what a diff is to show."""
     steps, columns, markers = trace.work.step_column, trace.columns, Markers(trace)
     elements = np.frombuffer(trace.work.elements, np.uint32)
+    progress(0)
     packet = mixed(
         trace.steps.opcode_column[steps],
         trace.work.kind_column,
@@ -68,6 +69,7 @@ def _by_content(trace: Trace) -> list[Keys]:
         columns.vertices(steps),
         columns.groups(steps),
     )
+    progress(0.5)
     marker = _hashed([*(region.text for region in markers.regions), ""])[markers.innermost(steps)]
     texts = {call.work_address: call.text for call in trace.capture.calls}
     if texts:

@@ -185,7 +185,7 @@ class _Additions:
     inside: dict[Hashable, "_Additions"] = field(default_factory=dict)
 
 
-def encode_with(manifest: Manifest, keys: Iterable[ForeignKey]) -> bytes:
+def encode_with(manifest: Manifest, keys: Iterable[ForeignKey], progress: Progress) -> bytes:
     """Encode a manifest, with each foreign key on its object if that is still there."""
     root = _Additions()
     for key in keys:
@@ -193,7 +193,7 @@ def encode_with(manifest: Manifest, keys: Iterable[ForeignKey]) -> bytes:
         for step in key.owner:
             additions = additions.inside.setdefault(step, _Additions())
         additions.keys[key.name] = Raw(key.json)
-    return encode(_extended(manifest, _MANIFEST, root if root.keys or root.inside else None))
+    return encode(_extended(manifest, _MANIFEST, root if root.keys or root.inside else None), progress)
 
 
 def _extended(value: object, shape: _Shape, additions: _Additions | None) -> object:

@@ -1,5 +1,6 @@
 """The shape of capture.json, which docs/capture-format.md describes."""
 
+import itertools
 import re
 from collections.abc import Callable
 from contextlib import suppress
@@ -29,7 +30,7 @@ from preddbg.formats.native.entries import (
     strict_twin,
 )
 from preddbg.formats.text import decode
-from preddbg.progress import Progress, part
+from preddbg.progress import Progress, part, unwatched
 
 MANIFEST_NAME = "capture.json"
 NEWEST_VERSION = 2
@@ -170,8 +171,16 @@ def as_utf8(data: bytes) -> bytes:
     return decode(data).encode()
 
 
-def encode(value: object) -> bytes:
-    return msgspec.json.encode(value, enc_hook=hex)
+def encode(value: object, progress: Progress = unwatched) -> bytes:
+    """`progress` is only a sign of life, given every few thousand addresses."""
+    addresses = itertools.count(1)
+
+    def spell(address: Any) -> str:
+        if not next(addresses) % 4096:
+            progress(0)
+        return hex(address)
+
+    return msgspec.json.encode(value, enc_hook=spell)
 
 
 def decode_manifest(data: bytes, progress: Progress) -> Manifest:

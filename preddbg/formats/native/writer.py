@@ -33,7 +33,10 @@ def write_pdcap(capture: Capture, path: Path | str, progress: Progress = unwatch
     _refuse_loss(capture.foreign, Path(path))
     store = _Store(_version_needed(capture), capture.foreign)
     manifest = _manifest(capture, store, part(progress, 0, 0.3))
-    members = {schema.MANIFEST_NAME: encode_with(manifest, capture.foreign.keys), **store.files}
+    members = {
+        schema.MANIFEST_NAME: encode_with(manifest, capture.foreign.keys, part(progress, 0.3, 0.3)),
+        **store.files,
+    }
     data = _zipped(members, part(progress, 0.3, 0.6))
     write_atomically(
         Path(path),
