@@ -245,12 +245,15 @@ class Session(QObject):
             if lost:
                 self.filter_changed.emit()
                 self.said.emit(f"The filter is off: {lost.cause}", True)
-            self.findings_changed.emit()
-            is_quick = self.debugger.is_checked or len(self.trace.steps) < _QUICK_STEPS
+            if self.debugger.is_checked:
+                self._found(None)
+            else:
+                self.findings_changed.emit()
+            is_quick = not self._long_runs and not self._replaced_runs
             self._searcher.start(
                 self._free_and_search,
                 self._found,
-                at_once=is_quick and not self._replaced_runs,
+                at_once=is_quick,
             )
 
     def _hold_runs(self) -> None:

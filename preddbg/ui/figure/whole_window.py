@@ -16,6 +16,7 @@ from preddbg.ui.panels.db_memory.panel import DbMemoryPanel
 from preddbg.ui.panels.levels.lanes import LANE_NAMES
 from preddbg.ui.panels.levels.panel import LevelsPanel
 from preddbg.ui.panels.packets.panel import PacketsPanel
+from preddbg.ui.panels.source.panel import SourcePanel
 from preddbg.ui.theme import LIGHT, Mode, apply_theme, colours
 from preddbg.ui.workspace import Workspace
 
@@ -77,6 +78,7 @@ def _show(workspace: Workspace, material: Material, story: Story, figure: Figure
     _lay_out()
     for panel in workspace.panels:
         panel.catch_up()
+    workspace.panel(SourcePanel).editor.highlighter.finish()
     _lay_out()
 
 

@@ -47,6 +47,11 @@ class Highlighter(QSyntaxHighlighter):
         elif self._first_plain is None or self.currentBlock().position() < self._first_plain.position():
             self._first_plain = QTextCursor(self.currentBlock())
 
+    def finish(self) -> None:
+        """Colour the lines that wait, all at once."""
+        while self._first_plain is not None:
+            self._go_on()
+
     def _go_on(self) -> None:
         self._lines_left = _LINES_AT_A_TIME
         if self._first_plain is None:
