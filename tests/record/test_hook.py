@@ -102,7 +102,7 @@ def test_memory_that_would_fault_is_unknown(record):
 
 def test_a_submit_that_waits_for_the_program_is_not_waited_for(record):
     recorded = record("raw_wait")
-    assert recorded.verdicts == {0: "unknown", 1: "drawn", 2: "unknown", 3: "drawn"}
+    assert recorded.verdicts == {**recorded.expected, 0: "unknown"}  # the CPU writes that one meanwhile
     assert [submit.queue for submit in recorded.capture.submits].count(Queue.COMPUTE) == 1
     assert not any(submit.unfinished for submit in recorded.capture.submits)
 
