@@ -61,7 +61,7 @@ def picture_window(name: str, debugger: Debugger, draw: int, tab: str) -> None:
     debugger.go_to_step(0)
     window.commands["run"].trigger()
     if len(debugger.trace.steps) > 200:
-        window.panel(LevelsPanel).view.box.setXRange(debugger.step - 45, debugger.step + 35)
+        window.panel(LevelsPanel).view.show_steps(range(debugger.step - 45, debugger.step + 35))
     settle(window)
     save(name, window.grab().toImage())
     window.hide()

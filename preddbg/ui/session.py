@@ -53,6 +53,7 @@ class Session(QObject):
     findings_changed = Signal()
     figure_changed = Signal()
     theme_changed = Signal()
+    badge_lit = Signal()
 
     open_requested = Signal(object, str, object)  # the arguments of `open`
     memory_requested = Signal(object)  # a location, for the Memory panel to show
@@ -72,6 +73,7 @@ class Session(QObject):
         self.filter_text = ""
         self.filter_mask: NDArray[np.bool_] | None = None  # by step
         self.focus_mask: NDArray[np.bool_] | None = None  # by step; see `set_focus`
+        self.lit_badge = 0  # the number of the one under the pointer, in the timeline or in the chain
         self._debugger: Debugger | None = None
         self._unsubscribe: Callable[[], None] = lambda: None
         self._running: _Job | None = None
@@ -166,6 +168,11 @@ class Session(QObject):
         """Have the timeline dim every step outside a mask, or with None nothing. A new run clears it."""
         self.focus_mask = mask
         self.focus_changed.emit()
+
+    def light_badge(self, number: int) -> None:
+        if number != self.lit_badge:
+            self.lit_badge = number
+            self.badge_lit.emit()
 
     def set_figure_in_editor(self, figure: Figure | None) -> None:
         if figure != self.figure_in_editor:

@@ -6,6 +6,7 @@ from typing import TypeVar
 from PySide6.QtCore import Qt
 from PySide6.QtWidgets import QApplication, QDockWidget, QHBoxLayout, QMainWindow, QTabWidget, QWidget
 
+from preddbg.ui.heights import Heights
 from preddbg.ui.linked_text import plain_label
 from preddbg.ui.panels.diff import DiffPanel
 from preddbg.ui.panels.panel import Panel
@@ -137,6 +138,7 @@ class Workspace(QMainWindow):
         self.is_for_script = False  # scripts have a layout of their own, with a wide Source
         self._default = _FOR_PACKETS
         self.docks = [Dock(entry, session) for entry in PANELS]
+        self.heights = Heights(self, [(dock, dock.panel) for dock in self.docks])
         self._heading_timer = later(self, self._show_headings, 20)
         for dock in self.docks:
             for signal in (dock.dockLocationChanged, dock.topLevelChanged, dock.visibilityChanged):
@@ -185,11 +187,13 @@ class Workspace(QMainWindow):
         """Give the panels their default sizes. The workspace must be on screen."""
         firsts, shares = self._firsts(), self._default.shares
         top, docks = firsts[Place.TOP], [firsts[place] for place in shares]
-        top_height = top.sizeHint().height()
+        top_height = top.minimumSizeHint().height()
         widths = [round(share * self.width()) for share, _ in shares.values()]
         heights = [round(share * (self.height() - top_height)) for _, share in shares.values()]
         self.resizeDocks(docks, widths, Qt.Orientation.Horizontal)
         self.resizeDocks([top, *docks], [top_height, *heights], Qt.Orientation.Vertical)
+        self.heights.sized_by_hand.clear()
+        self.heights.fit()
 
     def _firsts(self) -> dict[Place, Dock]:
         shown = [dock for dock in self.docks if self.is_for_script or not dock.entry.scripts_only]

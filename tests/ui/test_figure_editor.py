@@ -83,7 +83,7 @@ def test_break_on_a_skipped_draw_step_back_and_export(window, tmp_path):
     assert table.packets.line(table.packets.cursor_row).text(Column.VERDICT) == "✕ skipped"
     assert f"Draw {draw.number} is skipped" in window.panel(PredicationPanel).banner.toPlainText()
     assert "108 samples" in window.panel(DbMemoryPanel).view.conclusion
-    assert window.panel(LevelsPanel).view.cursor_line.value() == draw.step + 0.5
+    assert window.panel(LevelsPanel).view.spot.title == f"Draw {draw.number}"
     press(window, "Shift+F10")
     assert debugger.step == draw.step - 1
     press(window, "F10", "F12")

@@ -5,7 +5,6 @@ from PySide6.QtCore import QPoint
 
 from preddbg.numerals import parse_number
 from preddbg.ui.panels.db_memory.panel import DbMemoryPanel
-from preddbg.ui.panels.levels.lanes import PREDICATE
 from preddbg.ui.panels.levels.panel import LevelsPanel
 from preddbg.ui.panels.packets.model import Column
 from preddbg.ui.panels.packets.panel import PacketsPanel
@@ -47,9 +46,7 @@ def test_break_on_a_skipped_draw_of_a_recorded_case_and_step_back(window):
     press(window, "F5")
 
     assert debugger.step == step
-    assert step <= levels.cursor_line.value() < step + 1
-    lane = levels.timeline.lanes[PREDICATE]
-    assert lane.label(int(lane.starts.searchsorted(step, "right")) - 1) == "✕ skip · occlusion"
+    assert levels.spot.title == "Draw 7"
     assert banner(window).startswith("✕ Draw 7 is skipped")
     assert "saw 108 samples, and this predicate skips when visible" in banner(window)
     shown = window.panel(DbMemoryPanel).view
@@ -59,7 +56,7 @@ def test_break_on_a_skipped_draw_of_a_recorded_case_and_step_back(window):
     ] * 4
 
     press(window, "Shift+F11")
-    assert step - 1 <= levels.cursor_line.value() < step
+    assert levels.spot.title == f"Step {step - 1}"
     assert banner(window).startswith("✕ Predicated draws are skipped")
     press(window, "Ctrl+Left")
     assert banner(window).startswith("● Draw 6 is drawn")

@@ -1,10 +1,12 @@
 """How work reaches the GPU: places in a real ring, and what a script's lists and hazards cost."""
 
+from bisect import bisect_left
 from dataclasses import dataclass
 
 import numpy as np
+from numpy.typing import NDArray
 
-from preddbg.analysis.run import Analysis
+from preddbg.analysis.run import Analysis, kept
 from preddbg.capture.model import Level
 from preddbg.plain_text import counted, printable
 from preddbg.trace.trace import Trace
@@ -28,7 +30,7 @@ class RingList:
 
 @dataclass(frozen=True, slots=True)
 class Cost:
-    """What can be counted, over the whole run of a script."""
+    """What can be counted, over a script's run or a part of it."""
 
     lists: tuple[RingList, ...] = ()
     extra_ring_calls: int = 0
@@ -46,8 +48,19 @@ class Cost:
         return ", ".join(counted(*part) for part in parts if part[0])
 
 
-def script_cost(analysis: Analysis) -> Cost:
+def script_cost(analysis: Analysis, steps: range | None = None) -> Cost:
     """Count the lists that run from the ring and the synchronisation that hazard tracking inserts."""
+    bounds = (0, len(analysis.trace.steps)) if steps is None else (steps.start, steps.stop)
+    lists, columns = _costly_steps(analysis)
+    first, past = (bisect_left(lists, bound, key=lambda each: each.step) for bound in bounds)
+    calls, waits, flushes = (int(np.diff(each.searchsorted(bounds))[0]) for each in columns)
+    splits = calls - (past - first)
+    return Cost(lists[first:past], extra_ring_calls=calls, splits=splits, waits=waits, flushes=flushes)
+
+
+@kept(1)
+def _costly_steps(analysis: Analysis) -> tuple[tuple[RingList, ...], tuple[NDArray[np.intp], ...]]:
+    """The lists, and the step of each extra ring call, of each inserted wait and of each inserted flush."""
     trace = analysis.trace
     calls = [
         call
@@ -55,24 +68,19 @@ def script_cost(analysis: Analysis) -> Cost:
         if call.ring_because or call.inserted_waits + call.inserted_flushes
     ]
     if not calls:
-        return Cost()
-    addresses = np.sort(trace.steps.address_column)
-    starts = [call.address for call in calls]
-    runs = (np.searchsorted(addresses, starts, "right") - np.searchsorted(addresses, starts)).tolist()
-    ring_steps = np.flatnonzero(trace.steps.level_column == Level.RING).tolist()
+        return (), tuple(np.zeros((3, 0), np.intp))
+    ring_steps = np.flatnonzero(trace.steps.level_column == Level.RING)
+    extra_steps = np.setdiff1d(ring_steps, trace.submit_starts)
     lists = []
     # The piece of IB1 before a list ends inside the call that executes the list.
-    extra_steps = sorted(set(ring_steps) - set(trace.submit_starts))
-    for step in extra_steps:
+    for step in extra_steps.tolist():
         if (call := analysis.names.call(step - 1)) and call.ring_because:
             lists.append(RingList(step, printable(call.ring_because)))
-    return Cost(
-        tuple(lists),
-        extra_ring_calls=len(extra_steps),
-        splits=len(extra_steps) - len(lists),
-        waits=sum(count * call.inserted_waits for count, call in zip(runs, calls, strict=True)),
-        flushes=sum(count * call.inserted_flushes for count, call in zip(runs, calls, strict=True)),
-    )
+    by_address = {call.address: call for call in calls}
+    steps = np.flatnonzero(np.isin(trace.steps.address_column, list(by_address)))
+    runs = [by_address[address] for address in trace.steps.address_column[steps].tolist()]
+    waits = steps.repeat([call.inserted_waits for call in runs])
+    return tuple(lists), (extra_steps, waits, steps.repeat([call.inserted_flushes for call in runs]))
 
 
 def ring_index(trace: Trace, step: int) -> int | None:

@@ -1,6 +1,6 @@
 """The blocks of a figure. Each is laid out for a width, with its top left corner at (0, 0)."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field, replace
 from math import ceil
 
@@ -10,7 +10,8 @@ from PySide6.QtCore import QPointF, QRect, QRectF
 from preddbg.analysis.run import Analysis
 from preddbg.analysis.slots.cells import CellView
 from preddbg.analysis.summaries.story import Gap, Story, footer_of, rows_of
-from preddbg.analysis.summaries.submission import script_cost
+from preddbg.analysis.timeline.axis import kept_inside
+from preddbg.analysis.timeline.timeline import Timeline
 from preddbg.capture.figure import On
 from preddbg.plain_text import counted
 from preddbg.trace.locations import address_of
@@ -19,9 +20,9 @@ from preddbg.ui.figure.material import Key, Material, result_key
 from preddbg.ui.figure.painter import CroppingPainter, face, write
 from preddbg.ui.panels.db_memory.canvas import Canvas
 from preddbg.ui.panels.db_memory.picture import SlotPicture
-from preddbg.ui.panels.levels.lanes import DRAWS, LANE_NAMES, Lane, lanes_of
-from preddbg.ui.panels.levels.panel import marks_of_run
-from preddbg.ui.panels.levels.timeline import Drawing
+from preddbg.ui.panels.levels.drawing import draw_lanes, draw_numbers
+from preddbg.ui.panels.levels.lettering import Lettering
+from preddbg.ui.panels.levels.rows import Rows, height_of
 from preddbg.ui.panels.packets.delegate import RAIL_PITCH, CellPainter
 from preddbg.ui.panels.packets.model import HEADINGS, Line, step_line
 from preddbg.ui.panels.predication.rich_text import role_colour
@@ -30,7 +31,6 @@ from preddbg.ui.theme import RACE_WORDS, SEVERITY_SHAPES, Look, colours, verdict
 PAD = 12  # pixels, inside a block
 TAG_ROOM = 24  # above the lanes, for the numbers of the callouts
 _CHAIN_PIXELS = 250  # the chain of causes is cut short below this
-_MOST_SPANS = 200  # on a lane; with more, they are too small to point at
 _MOST_EDITS = 12
 
 
@@ -43,39 +43,8 @@ class Block:
     step_rect: Callable[[int], QRectF | None] = lambda _: None  # a step's column on a timeline
 
 
-@dataclass(frozen=True, slots=True)
-class Axis:
-    """Where the steps from `low` to `high` lie on a timeline."""
-
-    frame: QRectF
-    low: float
-    high: float
-
-    def rect(self, start: float, end: float, lane: int | None = None) -> QRectF | None:
-        if end <= self.low or start >= self.high:
-            return None
-        scale, height = self.frame.width() / (self.high - self.low), self.frame.height() / len(LANE_NAMES)
-        start, end = max(start, self.low), min(end, self.high)
-        rect = QRectF(self.frame)
-        rect.setLeft(self.frame.left() + (start - self.low) * scale)
-        rect.setWidth((end - start) * scale)
-        if lane is not None:
-            rect.setTop(self.frame.top() + lane * height + 1)
-            rect.setHeight(height - 2)
-        spare = max((16 if lane == DRAWS else 4) - rect.width(), 0) / 2
-        return rect.adjusted(-spare, 0, spare, 0)
-
-    def step_rect(self, step: int) -> QRectF | None:
-        return self.rect(step, step + 1)
-
-    def spans(self, lanes: Sequence[Lane]) -> dict[Key, QRectF]:
-        return {
-            Key(On.SPAN, int(lane.starts[index]), number): rect
-            for number, lane in enumerate(lanes)
-            if len(shown := lane.within(self.low, self.high)) <= _MOST_SPANS
-            for index in shown
-            if (rect := self.rect(float(lane.starts[index]), float(lane.ends[index]), number))
-        }
+def span_targets(rows: Rows) -> dict[Key, QRectF]:
+    return {Key(On.SPAN, step, int(kind)): rect for step, kind, rect in rows.targets()}
 
 
 def look_of(story: Story) -> Look:
@@ -147,22 +116,21 @@ def levels_block(material: Material, story: Story, width: float) -> Block:
     shown = "the whole run" if len(span) == len(trace.steps) else f"steps {span.start:,} to {span.stop - 1:,}"
     legend = "   ".join(dict.fromkeys(_legend(trace, span)))
     block = _headed("Submission levels", f"The ring calls command buffers (IBs). Shown: {shown}.", width)
-    left, pitch = 2 * PAD + max(map(font.width, LANE_NAMES)), font.height + 9
-    frame = QRectF(left, block.height + TAG_ROOM, width - left - PAD, pitch * len(LANE_NAMES))
-    for number, name in enumerate(LANE_NAMES):
-        block.canvas.label(QRectF(PAD, frame.top() + number * pitch, left, pitch), name, font, c.muted)
-    under = QRectF(left, frame.bottom() + 2, frame.width(), font.height)
-    block.canvas.label(under, legend, face(0.92), c.muted, 1)
-    lanes, axis = lanes_of(material.analysis), Axis(frame, span.start, span.stop)
+    timeline = Timeline(material.analysis)
     flipped = trace.work.step_column[material.flipped if material.flipped is not None else []]
-    marks = list(marks_of_run(trace, script_cost(material.analysis), flipped.astype(np.intp)))
+    timeline.show_flipped(flipped.astype(np.intp))
+    rect = QRectF(PAD, block.height + TAG_ROOM, width - 2 * PAD, height_of(timeline.lanes()))
+    rows = Rows(
+        timeline, rect, *kept_inside(timeline.axis, *map(timeline.axis.start, (span.start, span.stop)))
+    )
+    under = QRectF(rows.frame.left(), rect.bottom() + 2, rows.frame.width(), font.height)
+    block.canvas.label(under, legend, face(0.92), c.muted, 1)
 
     def paint(painter: CroppingPainter) -> None:
-        # Just short of the end, or the step after the last would be drawn too.
-        Drawing(painter, QRectF(span.start, 0, len(span) - 0.01, 1), frame).draw(lanes, marks)
+        draw_numbers(painter, rows, Lettering(painter, draw_lanes(painter, rows)))
 
     block.height, block.paint = under.bottom() + 6, paint
-    block.targets, block.step_rect = axis.spans(lanes), axis.step_rect
+    block.targets, block.step_rect = span_targets(rows), rows.step_rect
     return block
 
 

@@ -204,7 +204,8 @@ class FigureView(QWidget):
         return nearest(self.draft.scene.whole, event.position() * (1 / self.zoom))
 
     def _start_point(self) -> QPointF:
-        return self.draft.scene.whole.center() if self._pointer is None else self._pointer
+        """On a whole pixel, since a pin keeps no fraction of one."""
+        return QPointF(self.draft.scene.whole.center().toPoint()) if self._pointer is None else self._pointer
 
     def _next_data(self, point: QPointF | None, stride: int) -> QPointF:
         """The middle of the next packet, cell or span. From nowhere it starts with the subject's callout."""

@@ -2,19 +2,19 @@
 
 from typing import TypeVar
 
-from PySide6.QtCore import QEvent, QPoint, QPointF, QRect, QRectF, Qt
+from PySide6.QtCore import QEvent, QPoint, QPointF, QRectF, Qt
 from PySide6.QtGui import QImage
 from PySide6.QtWidgets import QApplication, QWidget
 
 from preddbg.analysis.summaries.story import Story
 from preddbg.capture.figure import Figure, On
 from preddbg.debugger.debugger import Debugger
-from preddbg.ui.figure.blocks import Axis, Block, slot_targets
+from preddbg.ui.figure.blocks import Block, slot_targets, span_targets
 from preddbg.ui.figure.material import Key, Material
 from preddbg.ui.notice import Notice
 from preddbg.ui.panels.db_memory.panel import DbMemoryPanel
-from preddbg.ui.panels.levels.lanes import LANE_NAMES
 from preddbg.ui.panels.levels.panel import LevelsPanel
+from preddbg.ui.panels.levels.rows import Rows
 from preddbg.ui.panels.packets.panel import PacketsPanel
 from preddbg.ui.panels.source.panel import SourcePanel
 from preddbg.ui.theme import LIGHT, Mode, apply_theme, colours
@@ -110,9 +110,6 @@ def _find_targets(workspace: Workspace, story: Story, block: Block) -> None:
     for key, rect in slot_targets(area.picture, story).items() if area.picture else ():
         add(area.viewport(), key, area.on_screen(rect))
     view = workspace.panel(LevelsPanel).view
-    low, high = view.span
-    frame = QRect(view.point_of(low, 0), view.point_of(high, len(LANE_NAMES) - 1))
-    half = frame.height() // (len(LANE_NAMES) - 1) // 2
-    axis = Axis(QRectF(frame.adjusted(0, -half, 0, half).translated(view.mapTo(window, QPoint()))), low, high)
-    block.targets |= axis.spans(view.timeline.lanes)
-    block.step_rect = axis.step_rect
+    rows = Rows(view.rows.timeline, QRectF(view.rect()).translated(view.mapTo(window, QPoint())), *view.span)
+    block.targets |= span_targets(rows)
+    block.step_rect = rows.step_rect

@@ -23,6 +23,7 @@ class Panel(QWidget):
     heading: QWidget | None = None  # shown beside the panel's title
 
     reveal_requested = Signal()
+    content_resized = Signal()  # emit when `wanted_height` may have changed
     badge_changed = Signal(str)  # emit with a short text for the tab, such as a count, or "" for none
 
     def __init__(self, session: Session) -> None:
@@ -30,6 +31,7 @@ class Panel(QWidget):
         self.session = session
         self._due: set[Callable[[], None]] = set()
         self._in_view = True
+        self._has_trace = session.is_open
         self.setAutoFillBackground(True)
         session.opened.connect(self._on_opened)
         session.trace_changed.connect(self._on_trace)
@@ -52,6 +54,10 @@ class Panel(QWidget):
     def theme_changed(self) -> None:
         self.update()
 
+    def wanted_height(self) -> int | None:
+        """The height to keep the panel at until the user sizes it, or None for its share of the window."""
+        return None
+
     def action_rows(self) -> Sequence[Action]:
         """The rows that this panel adds to the table of actions. Asked once."""
         return ()
@@ -63,7 +69,7 @@ class Panel(QWidget):
 
     def catch_up(self) -> None:
         """Deliver the notifications that are due, even if the panel is hidden."""
-        if self.session.is_open:
+        if self._has_trace:
             for notify in (self.theme_changed, self.trace_changed, self.saved_changed, self.cursor_moved):
                 if notify in self._due:
                     self._due.remove(notify)
@@ -94,6 +100,7 @@ class Panel(QWidget):
         self._due &= {self.theme_changed}
 
     def _on_trace(self) -> None:
+        self._has_trace = True
         self.drop_trace()
         if not self._is_seen:
             tables: list[CellTable] = list(self.findChildren(CellTable))

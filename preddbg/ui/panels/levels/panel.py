@@ -1,133 +1,166 @@
-"""The Submission levels panel: the whole run as lanes, with the call stack at the cursor."""
+"""The Submission levels panel: the whole run as lanes, under an overview and the way to the cursor."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Sequence
+from functools import partial
 
-import numpy as np
-from numpy.typing import NDArray
 from PySide6.QtCore import QSize, Qt
-from PySide6.QtWidgets import QHBoxLayout, QSizePolicy, QToolButton, QVBoxLayout, QWidget
+from PySide6.QtGui import QResizeEvent
+from PySide6.QtWidgets import QHBoxLayout, QSizePolicy, QToolButton, QWidget
 
-from preddbg.analysis.naming.text import Link, Target, joined
-from preddbg.analysis.rules.findings import Severity
-from preddbg.analysis.summaries.submission import Cost, ring_index, ring_marks, script_cost
-from preddbg.capture.model import Level
-from preddbg.plain_text import counted
-from preddbg.trace.trace import Trace
+from preddbg.analysis.naming.text import Link, joined
+from preddbg.analysis.summaries.submission import ring_index
+from preddbg.analysis.timeline.crumbs import crumbs_to
+from preddbg.analysis.timeline.timeline import Timeline
+from preddbg.ui.icons import icon
 from preddbg.ui.linked_text import LinkedText, plain_label
-from preddbg.ui.panels.levels.lanes import DRAWS, IB1, IB2, LANE_NAMES, RING, Lane, lanes_of
+from preddbg.ui.panels.levels.overview import Overview
 from preddbg.ui.panels.levels.ring_dial import RingDial
-from preddbg.ui.panels.levels.timeline import Mark
+from preddbg.ui.panels.levels.rows import height_of
 from preddbg.ui.panels.levels.view import TimelineView
 from preddbg.ui.panels.panel import Panel
 from preddbg.ui.session import Session
-from preddbg.ui.theme import SEVERITY_SHAPES, colours
 
-_MOST_FLIP_MARKS = 2000
-_LONGEST_NAME = 32
-
-
-def marks_of_run(trace: Trace, cost: Cost, flipped: NDArray[np.intp]) -> Iterator[Mark]:
-    c = colours()
-    for each in cost.lists:
-        yield Mark(each.step + 1, RING, f"called from the ring: {each.because}", c.warning, is_remark=True)
-    for mark in ring_marks(trace):
-        colour = {"read": c.changed, "write": c.link, "wrap": c.muted}[mark.name]
-        tip = "The ring wraps here" if mark.name == "wrap" else f"The ring's {mark.name} pointer"
-        yield Mark(mark.position, IB1 if mark.name == "wrap" else IB2, mark.name, colour, tip)
-    for step in flipped[:: len(flipped) // _MOST_FLIP_MARKS + 1].tolist():
-        yield Mark(step + 0.5, DRAWS, "", c.edit, "Flipped by a what-if")
+_FOOT_PIXELS = 3
+_SHORT_PIXELS = 850  # in a lower window the lanes are folded and tight
+_MOST_OF_WINDOW = 0.3  # of its height, that the lanes ask for
 
 
-class LevelsPanel(Panel):
-    own_keys = (("Zoom in or out", "W, S, wheel"), ("Pan", "A, D, drag"), ("Show it all", "F"))
+class Breadcrumb(LinkedText):
+    """Where there is no room for all of it, the outer links give way whole."""
 
     def __init__(self, session: Session) -> None:
         super().__init__(session)
-        self._lanes: Sequence[Lane] = ()
-        self._fixed_marks: list[Mark] = []
+        self._crumbs: Sequence[Link] = ()
+        self._last = ""
+        self.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Preferred)
+        self.setWordWrap(False)
+        self.setAlignment(Qt.AlignmentFlag.AlignRight | Qt.AlignmentFlag.AlignVCenter)
+
+    def show_crumbs(self, crumbs: Sequence[Link], last: str) -> None:
+        self._crumbs, self._last = crumbs, last
+        for dropped in range(len(crumbs) + 1):
+            text = joined(["…" if 0 < dropped < len(crumbs) else "", *crumbs[dropped:], last], " › ")
+            if self.fontMetrics().horizontalAdvance(str(text)) < self.width() - 4:
+                self.set_text(text)
+                return
+        self.set_text()
+
+    def resizeEvent(self, event: QResizeEvent) -> None:
+        self.show_crumbs(self._crumbs, self._last)
+
+
+class LevelsPanel(Panel):
+    """Keeps the Timeline of the open run, and tells it of findings, flips and the steps in focus."""
+
+    own_keys = (
+        ("Zoom in or out", "W, S, wheel"),
+        ("Pan", "A, D, drag"),
+        ("Zoom to a span", "double click"),
+        ("Show it all", "F"),
+    )
+
+    def __init__(self, session: Session) -> None:
+        super().__init__(session)
         self.view = TimelineView(session)
+        self.overview = Overview(self.view)
         self.dial = RingDial()
-        self.cost = plain_label()
-        self.breadcrumb = LinkedText(session, muted=True)
+        self.extent = plain_label(muted=True)
+        self.breadcrumb = Breadcrumb(session)
+        self.buttons = {
+            "zoom-out": _button("Zoom out (S)", partial(self.view.zoom, 2)),
+            "zoom-in": _button("Zoom in (W)", partial(self.view.zoom, 0.5)),
+            "screen-full": _button("Show the whole run (F)", self.view.fit),
+        }
         self.heading = self._make_heading()
         self.setFocusProxy(self.view)
-        names = QVBoxLayout()
-        names.setSpacing(0)
-        for name in LANE_NAMES:
-            names.addWidget(plain_label(name, muted=True), 1)
         layout = QHBoxLayout(self)
-        layout.setContentsMargins(10, 0, 10, 4)
-        layout.addLayout(names)
+        layout.setContentsMargins(10, 0, 10, _FOOT_PIXELS)
         layout.addWidget(self.view, 1)
         layout.addWidget(self.dial)
+        self._show_icons()
+        self.view.span_changed.connect(self._show_extent)
         session.opened.connect(self.view.forget_zoom)
         session.findings_changed.connect(self._on_saved)
+        session.focus_changed.connect(self._on_saved)
 
-    def sizeHint(self) -> QSize:
-        spare = 7 if self.window().height() < 850 else 12
-        return QSize(800, len(LANE_NAMES) * (self.fontMetrics().height() + spare) + 4)
+    def wanted_height(self) -> int | None:
+        if (timeline := self.view.timeline) is None:
+            return None
+        room = self.window().height()
+        easy, tight = (height_of(timeline.lanes(), tight=each) for each in (False, True))
+        if room < _SHORT_PIXELS or tight > room * _MOST_OF_WINDOW:
+            return height_of(timeline.lanes(folded=True), tight=room < _SHORT_PIXELS) + _FOOT_PIXELS
+        return min(easy, int(room * _MOST_OF_WINDOW)) + _FOOT_PIXELS
+
+    def minimumSizeHint(self) -> QSize:
+        timeline = self.view.timeline
+        return QSize(
+            300, height_of(timeline.lanes(folded=True), tight=True) + _FOOT_PIXELS if timeline else 60
+        )
 
     def theme_changed(self) -> None:
-        self.trace_changed()
+        self._show_icons()
+        self._show_extent()
+        self.overview.redraw()
         self.saved_changed()
 
     def drop_trace(self) -> None:
-        self._lanes = ()
-        self.view.timeline.show_lanes((), ())
+        self.view.show_timeline(None)
 
     def trace_changed(self) -> None:
-        cost = script_cost(self.session.analysis)
-        self._lanes = lanes_of(self.session.analysis)
-        self._fixed_marks = list(marks_of_run(self.session.trace, cost, self.session.flipped_steps))
-        lists = f"{counted(len(cost.lists), 'list')} called from the ring. " if cost.lists else ""
-        self.cost.setText(f"{lists}Cost: {cost}" if str(cost) else "")
-        self.cost.setToolTip(self.cost.text())
-        self.cost.setStyleSheet(f"color: {colours().warning.name()}")
+        timeline = Timeline(self.session.analysis)
+        timeline.show_flipped(self.session.flipped_steps)
+        self.view.show_timeline(timeline)
+        self.overview.redraw()
 
     def saved_changed(self) -> None:
-        self.view.show_lanes(self._lanes, [*self._fixed_marks, *self._finding_marks()])
+        if timeline := self.view.timeline:
+            timeline.show_findings(self.session.unmuted_findings)
+            timeline.show_focus(self.session.focus_mask)
+            self.view.redraw()
+            self.updateGeometry()
+            self.content_resized.emit()
 
     def cursor_moved(self) -> None:
         session, step = self.session, self.session.cursor
-        trace = session.trace
+        ring = session.trace.capture.ring
         self.view.show_cursor()
-        self.dial.show_ring(trace.capture.ring, ring_index(trace, step) if trace.capture.ring else None)
-        stack, crumbs = trace.steps.stack(step), list[Link | str]()
-        if len(trace.capture.submits) > 1:
-            crumbs.append(
-                Link(f"Submit {stack[0].submit}", Target.STEP, trace.submit_starts[stack[0].submit])
-            )
-        # A level links to the call that leads on from it, and the innermost to its first packet.
-        for visit, inner in zip(stack, [*stack[1:], None], strict=True):
-            name = session.names.visit(visit)[:_LONGEST_NAME]
-            words = name.capitalize() if visit.level is Level.RING else f"{visit.level.name} {name}"
-            call = inner.entry_step if inner else None
-            crumbs.append(Link(words, Target.STEP, visit.first_step if call is None else call))
-        self.breadcrumb.set_text(joined([*crumbs, f"step {step}"], " › "))
+        self.overview.update()
+        self.dial.show_ring(ring, ring_index(session.trace, step) if ring else None)
+        self.breadcrumb.show_crumbs(crumbs_to(session.analysis, step), f"step {step}")
 
     def _make_heading(self) -> QWidget:
-        self.cost.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Preferred)
-        self.breadcrumb.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Preferred)
-        self.breadcrumb.setWordWrap(False)
-        self.breadcrumb.setAlignment(Qt.AlignmentFlag.AlignRight | Qt.AlignmentFlag.AlignVCenter)
-        fit = QToolButton()
-        fit.setText("Fit")
-        fit.setToolTip("Show the whole run (F). The wheel zooms, and a drag pans.")
-        fit.setStyleSheet("padding: 0 5px")
-        fit.clicked.connect(self.view.fit)
         heading = QWidget()
         layout = QHBoxLayout(heading)
-        layout.setContentsMargins(12, 0, 0, 0)
-        layout.addWidget(self.cost, 6)
-        layout.addWidget(self.breadcrumb, 5)
-        layout.addWidget(fit)
+        layout.setContentsMargins(6, 0, 0, 0)
+        layout.setSpacing(2)
+        layout.addWidget(self.overview, 1)
+        layout.addSpacing(6)
+        layout.addWidget(self.extent)
+        layout.addWidget(self.breadcrumb, 1)
+        layout.addSpacing(8)
+        for button in self.buttons.values():
+            layout.addWidget(button)
         return heading
 
-    def _finding_marks(self) -> Iterator[Mark]:
-        """The worst are drawn last, on top."""
-        steps, order = self.session.trace.steps, list(Severity)
-        for each in sorted(self.session.unmuted_findings, key=lambda each: -order.index(each.severity)):
-            shape, colour = SEVERITY_SHAPES[each.severity], colours().severity(each.severity)
-            yield Mark(
-                each.step + 0.5, steps.visit(each.step).level, shape, colour, f"{each.id}: {each.message}"
+    def _show_icons(self) -> None:
+        for name, button in self.buttons.items():
+            button.setIcon(icon(name, muted=True))
+
+    def _show_extent(self) -> None:
+        """Its width is fixed, so that the overview stays still under a drag."""
+        if timeline := self.view.timeline:
+            steps, digits = (
+                timeline.axis.steps_in(self.view.rows.view),
+                len(str(len(timeline.axis.positions))),
             )
+            self.extent.setFixedWidth(self.fontMetrics().horizontalAdvance(f"steps – {'0' * 2 * digits}") + 4)
+            self.extent.setText(f"steps {steps.start}–{steps.stop - 1}")
+
+
+def _button(tip: str, callback: Callable[[], None]) -> QToolButton:
+    button = QToolButton()
+    button.setToolTip(tip)
+    button.setStyleSheet("QToolButton { padding: 0 }")
+    button.clicked.connect(lambda: callback())
+    return button
