@@ -90,6 +90,7 @@ class Transfer:
     words: Words = ()
     fill: int | None = None
     through_view: bool = False  # the target is a view that may belong to a buffer
+    is_guess: bool = False  # code that is not in the script may write this
     by_cpu: bool = False
     is_unordered: bool = False  # the CPU writes at once, whatever the GPU has still to do: NO_OVERWRITE
     stores: tuple[Store, ...] | None = None

@@ -165,7 +165,7 @@ class UnknownEffects:
         yield from self._before.get(call, ())
         yield call
         for buffer, context in self._after.get(call, {}).items():
-            yield replace(call, context=context, operation=Transfer(None, buffer))
+            yield replace(call, context=context, operation=Transfer(None, buffer, is_guess=True))
 
     def _check_spelling(self, call: UnknownCall) -> None:
         """Refuse a context's method that is misspelt or has the wrong arguments."""

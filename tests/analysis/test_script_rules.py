@@ -130,6 +130,7 @@ def test_a_write_on_another_queue_needs_a_fence():
     fence = "pCtx->InsertWaitOnFence(0, pAsync->InsertFence(0));"
     assert found(start, cull, SET, DRAW) == found(start, DRAW, SET, DRAW, cull) == ["warning SYNC-FENCE 3"]
     assert found(start, "pAsync->Dispatch(1, 1, 1);", SET, DRAW) == ["note SYNC-FENCE 3"]
+    assert found(start, DRAW, "Tick(pCtx);", cull, fence, SET, DRAW) == ["note SYNC-FENCE 6"]
     assert found(start, cull, fence, SET, DRAW) == found(start, cull, fence, UNTRACKED, DRAW) == []
 
 

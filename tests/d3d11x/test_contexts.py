@@ -214,7 +214,7 @@ def test_races_between_queues_are_saved(tmp_path):
 
 def test_a_race_names_the_write_that_no_fence_orders():
     why = Debugger.from_text(COMPUTE + holding(1) + READ + dispatch("k", 0)).draws()[0].why
-    assert "skipped instead if dispatch 2 (on another queue)" in why
+    assert "skipped instead if dispatch 2 on another queue" in why
 
 
 def test_a_what_if_follows_its_draw_into_another_submit():

@@ -117,7 +117,7 @@ class Names:
         return self.call_at(self._trace.steps.address(step)) if self._calls else None
 
     def rival(self, rival: Rival) -> Link:
-        """As in "dispatch 2 (on another queue)" or "the CPU's NO_OVERWRITE write on line 7"."""
+        """As in "dispatch 2 on another queue" or "the CPU's NO_OVERWRITE write on line 7"."""
         call = self.call_at(rival.writer)
         runs = self._trace.steps.find(call.submit, call.work_address or call.address).tolist() if call else []
         if call is None or not runs:
@@ -125,7 +125,7 @@ class Names:
         actor = self.actor(runs[0])
         if call.kind is None and call.name.lower().endswith("map"):
             return replace(actor, words=f"the CPU's NO_OVERWRITE write on line {call.line}")
-        return replace(actor, words=f"{actor.words} (on another queue)")
+        return replace(actor, words=f"{actor.words} on another queue")
 
     def call_at(self, address: int) -> Call | None:
         index = bisect_right(self._calls, address, key=lambda call: call.address) - 1

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field, replace
 from preddbg.analysis.causes import wording
 from preddbg.analysis.causes.evidence import counted_draws, hops, is_bracketed
 from preddbg.analysis.causes.explanation import Source
-from preddbg.analysis.naming.text import Piece, Text, joined, listing, say
+from preddbg.analysis.naming.text import Link, Piece, Target, Text, joined, listing, say
 from preddbg.analysis.run import Analysis, kept
 from preddbg.analysis.slots.cells import ASSUMED, Holds, HopView, PairView, hop_views, pair_view
 from preddbg.analysis.slots.focus import Focus, Subject, Tie, evidence_of
@@ -278,7 +278,8 @@ def _heading(analysis: Analysis, half: str, cells: list[Cell]) -> Text:
     steps = {cell.write.step if cell.write and cell.write.writer is not Writer.CPU else -1 for cell in cells}
     if len(steps) != 1 or -1 in steps:
         return say(half)
-    return say(half, " (", analysis.names.step(steps.pop()), ")")
+    step = steps.pop()
+    return say(half, " (", Link(analysis.names.place(step), Target.STEP, step), ")")
 
 
 def _dbs(lanes: list[int]) -> Text:

@@ -211,10 +211,13 @@ class _Watched:
                 history.overtaken[last.event.agent, last.kind] = last
         start_bytes = place.offset_bytes - written.offset_bytes
         is_covered = start_bytes >= 0 and start_bytes + place.size_bytes <= written.size_bytes
-        if is_covered and not event.step.predicated:
+        is_guess = isinstance(event.step.operation, Transfer) and event.step.operation.is_guess
+        if is_covered and not event.step.predicated and not is_guess:
             history.replaced[event.agent] = event
         is_word = is_covered and place.size_bytes == 4
-        history.write(_Write(event, words[start_bytes // 4 % len(words)] if is_word else None))
+        history.write(
+            _Write(event, words[start_bytes // 4 % len(words)] if is_word else None, is_stated=not is_guess)
+        )
 
     def _reaching(self, resource: Resource) -> list[_History]:
         reach = {WorkKind.DRAW: resource.draws_write, WorkKind.DISPATCH: resource.dispatches_write}

@@ -90,6 +90,8 @@ class SwitchControl(QWidget):
         self._session = session
         self.switch = switch
         self.name = plain_label("Entry" if switch.kind is SwitchKind.ENTRY else _brief(title_of(switch)))
+        if title_of(switch) != switch.name:
+            self.name.setText(f"{self.name.text()} does")
         if switch.kind is not SwitchKind.ENTRY:
             self.name.setFont(mono_font(0.92))
         self.input = self._input(switch)
@@ -134,6 +136,7 @@ class SwitchControl(QWidget):
             return box
         if switch.kind is SwitchKind.ENTRY or len("".join(choices)) > _MOST_SEGMENT_CHARACTERS:
             button = menu_button()
+            button.setObjectName("segments")  # for the same box round it
             button.setFont(mono_font(0.92))
             button.menu().aboutToShow.connect(partial(self._list, button.menu()))
             return button
@@ -244,7 +247,8 @@ class SwitchStrip(QFrame):
             column.addWidget(control)
         area = QScrollArea()
         area.setWidget(page)
-        area.setFixedSize(page.width() + 12, min(page.height(), _POPUP_HEIGHT))
+        area.setWidgetResizable(True)
+        area.setFixedSize(page.width() + 2 * _GAP, min(page.height(), _POPUP_HEIGHT))
         menu = self.more.menu()
         menu.clear()
         holder = QWidgetAction(menu)

@@ -102,6 +102,10 @@ class VariablesPanel(Panel):
             name, value = self._shown[row]
             is_changed = earlier.get(name, value) != value
             text = printable(str(value))
+            if value == name:  # an object that the script uses and never sets
+                return Cell(text, colours().muted, mono=True), Cell(
+                    "not set here", colours().muted, mono=True, snug=True
+                )
             tip = f"{name} = {value} ({value:#x})" if isinstance(value, int) else f"{name} = {text}"
             return (
                 Cell(
