@@ -7,6 +7,7 @@ from hypothesis import strategies as st
 from preddbg.analysis.run import Analysis
 from preddbg.analysis.slots.cells import Holds
 from preddbg.analysis.slots.focus import Focus, Subject, Tie, focus_at, subjects_near, with_link
+from preddbg.analysis.slots.overlap import Fate
 from preddbg.analysis.slots.view import draw_shares, slot_view
 from preddbg.emulator.run import emulate
 from preddbg.trace.counters import DumpKind
@@ -54,7 +55,7 @@ def test_the_slot_fills_in_step_by_step():
 
 def test_a_counter_is_a_number_only_after_a_reset():
     row = view(s.run(QUERY, s.zeros(s.Q))).pairs[1]
-    assert (row.begin.text, row.end.text) == ("n", "n + 100")
+    assert (row.begin.text, row.end.text) == ("query 0, DB1", "query 0, DB1")
     row = view(s.run([s.RESET, s.COUNT_ON, s.draw(per_db=(0, 7, 0, 0)), *QUERY], s.zeros(s.Q))).pairs[1]
     assert (row.begin.text, row.end.text) == ("7", "107")
 
@@ -73,7 +74,7 @@ def test_each_db_has_its_offsets_and_its_own_count(count, data):
 @pytest.mark.parametrize(
     ("draws", "difference", "conclusion"),
     [
-        ([s.draw(8)], "≈2", "8 samples → visible"),
+        ([s.draw(8)], "assumed", "8 samples → visible"),
         ([s.draw()], "?", "The counts are not known → unknown"),
         ([s.draw(per_db=(5, 0, 0, 0)), s.draw()], "5 + unknown", "At least 5 samples → visible"),
         ([], "0", "No DB differs → not visible"),
@@ -82,7 +83,6 @@ def test_each_db_has_its_offsets_and_its_own_count(count, data):
 def test_what_is_assumed_or_unknown_says_so(draws, difference, conclusion):
     shown = view(s.run([s.COUNT_ON, *s.query(*draws), s.IF_Q], s.zeros(s.Q)))
     assert (shown.pairs[0].difference, shown.conclusion) == (difference, conclusion)
-    assert ("assumed share" in str(shown.legend)) == ("≈" in difference)
 
 
 def test_absent_memory_is_not_zero_and_a_guess_is_named():
@@ -114,7 +114,35 @@ def test_counters_of_an_overlapping_slot_are_marked():
     stream = [s.COUNT_ON, *s.query(), *s.query(s.draw(8), slot=s.Q + 64), s.IF_Q]
     shown = view(s.run(stream, s.zeros(s.Q), chip=chip(8)))
     assert [pair.end.holds for pair in shown.pairs] == [Holds.END] * 4 + [Holds.FOREIGN] * 4
-    assert "query at 0x100001040 in DB4 to DB7" in str(shown.warnings[0])
+    assert (shown.pairs[5].end.text, shown.conclusion) == ("query 1, DB1", "DB4–7 differ → visible")
+    own, other = shown.overlap.rows
+    assert (own.fates, own.note) == ((Fate.KEPT,) * 4 + (Fate.LOST,) * 4, "lost to query 1")
+    assert other.fates == (Fate.INTRUDES,) * 4 + (Fate.OUTSIDE,) * 4
+    assert str(shown.overlap.cause) == "A slot needs 128 bytes, and these are 64 apart"
+    totals = [(each.lanes, each.amount, each.caveat) for each in shown.totals]
+    assert totals == [
+        (range(4), "0 samples", "so each share is exact"),
+        (range(4, 8), "8 samples", "even shares are assumed"),
+    ]
+    assert shown.fault.location == s.Q + 64
+
+
+def test_a_declared_total_is_shown_once_and_no_share_as_a_number():
+    shown = view(s.run([s.RESET, s.COUNT_ON, *s.query(s.draw(9000)), s.IF_Q], s.zeros(s.Q)))
+    (total,) = shown.totals
+    assert (total.amount, str(total.source)) == ("9,000 samples", "draw 1, over all 4 DBs")
+    assert [(row.begin.text, row.end.text) for row in shown.pairs][2] == ("0", "query 0, DB2")
+    assert (differences(shown), shown.total) == (["assumed"] * 4, "")
+    stated = view(s.run(QUERY, s.zeros(s.Q)))
+    assert (stated.totals, stated.total, stated.validity) == ((), "120", "✓ valid on all 4 DBs")
+
+
+def test_the_cell_that_keeps_a_predicate_waiting_is_the_fault():
+    no_end = view(s.run([s.dump(s.Q), s.IF_Q], s.zeros(s.Q)))
+    assert (no_end.fault.location, no_end.validity) == (s.Q + 8, "✗ end not valid")
+    dead = view(s.run([*s.query(), s.IF_Q], s.zeros(s.Q), chip=chip(4, 0b1011)))
+    assert (dead.fault.location, dead.validity) == (s.Q + 32, "✓ valid on all 3 enabled DBs")
+    assert view(s.run(QUERY, s.zeros(s.Q))).fault is None
 
 
 def test_an_open_query_is_found_behind_one_that_has_ended():

@@ -90,7 +90,7 @@ def test_marks_follow_a_cell_and_a_span(width, parts, tmp_path):
     marks = [Mark(Shape.CALLOUT, end=Pin(material.anchor(key)), text="mine") for key in keys]
     scene = Scene(material, replace(with_marks(figure, *marks), width_pixels=width, parts=parts))
     svg, (cell, span) = saved(scene, tmp_path / "a.svg"), scene.placed[-2:]
-    assert any(map(cell.target.contains, place_of(svg, "n + 120")))
+    assert any(map(cell.target.contains, place_of(svg, "pQuery, DB2")))
     assert any(map(span.target.contains, place_of(svg, "✕")))
     assert len(scene.callouts) == 8
 

@@ -2,7 +2,6 @@
 
 from dataclasses import dataclass, replace
 from enum import Enum, auto
-from typing import NamedTuple
 
 from preddbg.analysis.causes.evidence import hops
 from preddbg.analysis.causes.wording import number
@@ -14,10 +13,9 @@ from preddbg.trace.counters import CounterDump, DumpKind
 from preddbg.trace.decisions import Copy, Origin, Word, Write
 from preddbg.trace.engines import Writer
 from preddbg.trace.queries import END_OFFSETS_BYTES
-from preddbg.trace.trace import Trace
 from preddbg.trace.verdicts import UNKNOWN
 
-ASSUMED = "≈"  # before a DB's assumed share of a total
+ASSUMED = "assumed"  # in place of a DB's share of a total
 _LARGEST_DECIMAL = 2**40
 
 
@@ -38,12 +36,11 @@ class CellView:
     location: int
     size_bytes: int
     holds: Holds
-    text: str  # "120", "n + 27", "?"
+    text: str  # "120", "?", or for a number that was not captured its writer: "query 27, DB3"
     valid: bool | None = None
     changed: bool = False  # by the packet at the cursor
     edited: bool = False  # a what-if
-    letter: str = ""  # in `text`, it stands for a running total that the capture lacks
-    assumed: bool = False  # `text` holds a DB's assumed share of a total
+    brief: str = ""  # only where `text` names a writer: the same in less room
 
 
 @dataclass(frozen=True, slots=True)
@@ -55,7 +52,7 @@ class PairView:
     enabled: bool
     begin: CellView
     end: CellView
-    difference: str  # "100", "≈27", "27 + unknown", "?", or "" while there is nothing to subtract
+    difference: str  # "100", "assumed", "27 + unknown", "?", or "" while there is nothing to subtract
     amount: int = 0  # the known part, for a bar
     exact: bool = False
     assumed: bool = False
@@ -70,85 +67,86 @@ class HopView:
     origin: Text  # for a copy, what made it from the hop before
 
 
-def pair_view(trace: Trace, subject: Subject, pair: Pair, cursor: int) -> PairView:
-    is_occlusion = subject.kind is DumpKind.OCCLUSION
-    name = f"DB{pair.lane}" if is_occlusion else ("needed", "written")[pair.lane]
-    begin_shown, end_shown = _counters(trace, pair)
-    begin, end = (
-        CellView(
-            cell.location,
-            size_bytes=8,
-            holds=_holds(subject, cell, half),
-            text=shown.text,
-            valid=None if cell.doubted else cell.valid,
-            changed=_is_by(cell.write, cursor) and (pair.enabled or cell.dump is None),
-            edited=cell.origin is Origin.EDITED,
-            letter=shown.letter,
-            assumed=shown.assumed,
+def pair_view(analysis: Analysis, subject: Subject, pair: Pair, cursor: int) -> PairView:
+    assert subject.kind is not None
+    name = _lane_name(subject.kind, pair.lane)
+    cells = []
+    foreign = is_foreign(subject.location, subject.kind, pair)
+    for cell, half, is_others in zip((pair.begin, pair.end), (Holds.BEGIN, Holds.END), foreign, strict=True):
+        text, brief = _counter_words(analysis, cell, pair.counted)
+        cells.append(
+            CellView(
+                cell.location,
+                size_bytes=8,
+                holds=Holds.FOREIGN if is_others else _holds(cell, half),
+                text=text,
+                valid=None if cell.doubted else cell.valid,
+                changed=_is_by(cell.write, cursor) and (pair.enabled or cell.dump is None),
+                edited=cell.origin is Origin.EDITED,
+                brief=brief,
+            )
         )
-        for cell, half, shown in ((pair.begin, Holds.BEGIN, begin_shown), (pair.end, Holds.END, end_shown))
-    )
+    begin, end = cells
     if not pair.enabled:
         return PairView(pair.lane, name, False, begin, end, "disabled")
     if pair.begin.doubted or pair.end.doubted or pair.difference is None:
         lacks = subject.workaround or False in (begin.valid, end.valid)
         return PairView(pair.lane, name, True, begin, end, "" if lacks else "?")
-    known = (ASSUMED if pair.shared else "") + f"{pair.difference:,}".replace("-", "−")
-    inexact = f"{known} + unknown" if pair.difference else "?"
-    row = PairView(pair.lane, name, True, begin, end, known if pair.exact else inexact)
+    text = f"{pair.difference:,}".replace("-", "−")
+    if pair.shared:
+        text = ASSUMED if pair.exact else "?"
+    elif not pair.exact:
+        text = f"{text} + unknown" if pair.difference else "?"
+    row = PairView(pair.lane, name, True, begin, end, text)
     return replace(row, amount=abs(pair.difference), exact=pair.exact, assumed=pair.shared)
+
+
+def is_foreign(slot: int, kind: DumpKind, pair: Pair) -> tuple[bool, bool]:
+    """Whether the begin, and whether the end, was dumped for another slot."""
+    begin, end = pair.begin.dump, pair.end.dump
+    return (
+        begin is not None and (begin.location, begin.kind) != (slot, kind),
+        end is not None and (end.location, end.kind) != (slot + END_OFFSETS_BYTES[kind], kind),
+    )
+
+
+def query_name(analysis: Analysis, dump: CounterDump) -> str:
+    """As in "query 27", after its slot, or the name of a buffer that holds no other."""
+    queries, names = analysis.trace.queries, analysis.names
+    if queries.is_dummy(dump.step):
+        return "dummy dump"
+    slot = queries.slot_at(dump.kind, dump.location)
+    number = names.slot_number(slot)
+    return names.address(slot) if number is None else f"query {number}"
+
+
+def _lane_name(kind: DumpKind, lane: int) -> str:
+    return f"DB{lane}" if kind is DumpKind.OCCLUSION else ("needed", "written")[lane]
 
 
 def _is_by(write: Write | None, cursor: int) -> bool:
     return write is not None and write.step == cursor and write.writer is not Writer.CPU
 
 
-def _holds(subject: Subject, cell: Cell, half: Holds) -> Holds:
+def _holds(cell: Cell, half: Holds) -> Holds:
     if cell.dump is None and cell.count is None:
         return Holds.UNKNOWN
-    if cell.dump is None:
-        return half if cell.valid else Holds.DATA
-    assert subject.kind is not None
-    start = subject.location + (END_OFFSETS_BYTES[subject.kind] if half is Holds.END else 0)
-    return half if (cell.dump.location, cell.dump.kind) == (start, subject.kind) else Holds.FOREIGN
+    return half if cell.dump or cell.valid else Holds.DATA
 
 
-class _Shown(NamedTuple):
-    """How a counter is written in its cell. The fields are as in CellView."""
-
-    text: str
-    letter: str = ""
-    assumed: bool = False
-
-
-def _counters(trace: Trace, pair: Pair) -> tuple[_Shown, _Shown]:
-    """Where the number in memory is not known, the begin is "n", and the end is n plus what was counted."""
-    begin = _number(trace, pair.begin, pair.counted) or _Shown("n", letter="n")
-    if end := _number(trace, pair.end, pair.counted):
-        return begin, end
-    if not pair.counted or pair.difference is None:
-        return begin, _Shown("m", letter="m")
-    text = begin.text
-    sign = "−" if pair.difference < 0 else "+"
-    if pair.difference or pair.shared:
-        text += f" {sign} {ASSUMED if pair.shared else ''}{abs(pair.difference):,}"
-    if not pair.exact:
-        text += f" {sign} ?"
-    return begin, _Shown(text, begin.letter, assumed=begin.assumed or pair.shared)
-
-
-def _number(trace: Trace, cell: Cell, counted: bool) -> _Shown | None:
-    """None for a dumped counter whose starting value is not known."""
+def _counter_words(analysis: Analysis, cell: Cell, counted: bool) -> tuple[str, str]:
+    """A cell's `text` and `brief`. A dumped counter is a number only if it was counted exactly from zero."""
     if cell.count is not None and not counted:
         text = f"{cell.count:,}" if cell.count < _LARGEST_DECIMAL else f"{cell.count:#x}"
-        return _Shown(f"{text}?" if cell.doubted else text)
+        return (f"{text}?" if cell.doubted else text), ""
     if cell.dump is None:
-        return _Shown("?")
+        return "?", ""
     totals = cell.dump.totals
-    if not totals.resets or totals.unknown or totals.race:
-        return None
-    text = f"{ASSUMED if totals.shared else ''}{trace.slots.count_of(cell):,}"
-    return _Shown(text, assumed=bool(totals.shared))
+    is_shared = cell.dump.kind is DumpKind.OCCLUSION and totals.shared
+    if totals.resets and not (totals.unknown or totals.race or is_shared):
+        return f"{analysis.trace.slots.count_of(cell):,}", ""
+    lane = _lane_name(cell.dump.kind, cell.lane)
+    return f"{query_name(analysis, cell.dump)}, {lane}", lane
 
 
 def hop_views(analysis: Analysis, words: tuple[Word, ...], cursor: int) -> tuple[HopView, ...]:

@@ -7,16 +7,22 @@ from dataclasses import dataclass, field, replace
 from preddbg.analysis.causes import wording
 from preddbg.analysis.causes.evidence import counted_draws, hops, is_bracketed
 from preddbg.analysis.causes.explanation import Source
-from preddbg.analysis.naming.text import Link, Piece, Target, Text, joined, listing, say
+from preddbg.analysis.naming.text import Link, Piece, Target, Text, joined, say
 from preddbg.analysis.run import Analysis, kept
-from preddbg.analysis.slots.cells import ASSUMED, Holds, HopView, PairView, hop_views, pair_view
+from preddbg.analysis.slots.cells import Holds, HopView, PairView, hop_views, pair_view
+from preddbg.analysis.slots.faults import Fault, dbs, fault_in
 from preddbg.analysis.slots.focus import Focus, Subject, Tie, evidence_of
+from preddbg.analysis.slots.overlap import OverlapView, overlap_view
+from preddbg.analysis.slots.totals import TotalView, total_views
+from preddbg.analysis.slots.uses import uses_of
+from preddbg.analysis.slots.words import word_page, word_reads
 from preddbg.plain_text import counted
 from preddbg.trace.cells import Cell, Pair
 from preddbg.trace.counters import DumpKind, Totals
 from preddbg.trace.decisions import Comparison, Origin, Predicate, QueryResult, Word, Write
 from preddbg.trace.engines import Writer
 from preddbg.trace.locations import after, during
+from preddbg.trace.queries import slot_bytes
 from preddbg.trace.trace import Trace
 from preddbg.trace.verdicts import SKIPPED
 
@@ -48,7 +54,7 @@ class SlotView:
     """A slot or a word at one moment, with all the words that go with it."""
 
     focus: Focus
-    title: Text  # "Query at pBuf · as step 11 read it"
+    title: Text  # "Slot 3 at pBuf+384 · 128 bytes · as step 11 read it"
     conclusion: str  # "2 of 8 DBs differ → visible (120 samples)"
     settled: bool  # whether the conclusion is an answer
     pairs: tuple[PairView, ...] = ()
@@ -60,6 +66,13 @@ class SlotView:
     legend: Text = field(default_factory=Text)
     edited: bool = False  # a what-if bears on the differences
     read_step: int | None = None  # the memory is shown as this step found it, and not as at the cursor
+    use: int | None = None  # which of the run's queries this is, as an index in Uses
+    overlap: OverlapView | None = None
+    totals: tuple[TotalView, ...] = ()
+    validity: str = ""  # "✓ valid on all 14 enabled DBs"
+    total: str = ""  # of the differences, where each is a number
+    awaited: int | None = None  # the location of the word in the slot that a wait or a COND_EXEC tests
+    fault: Fault | None = None
 
 
 @dataclass(frozen=True, slots=True)
@@ -92,7 +105,20 @@ def slot_view(analysis: Analysis, focus: Focus, cursor: int) -> SlotView:
 def subject_name(analysis: Analysis, subject: Subject) -> Text:
     kinds = {DumpKind.OCCLUSION: "Query", DumpKind.STREAMOUT: "Stream-out query", None: "Word"}
     kind = "Dummy dump" if subject.workaround else kinds[subject.kind]
+    if subject.kind and (number := analysis.names.slot_number(subject.location)) is not None:
+        kind = f"Slot {number}" if subject.kind is DumpKind.OCCLUSION else f"Stream-out slot {number}"
     return say(f"{kind} at ", analysis.names.memory(subject.location))
+
+
+def neighbour(analysis: Analysis, view: SlotView, direction: int) -> int | None:
+    """The step that shows the next query or word, or with -1 the one before. None at either end."""
+    if view.focus.subject.kind and view.use is not None:
+        steps, index = uses_of(analysis, view.focus.subject.kind).shown_steps, view.use
+    elif view.read_step is not None and (page := word_page(analysis, view.read_step)):
+        steps, index = word_reads(analysis), page.first + page.current
+    else:
+        return None
+    return int(steps[index + direction]) if 0 <= index + direction < len(steps) else None
 
 
 def draw_shares(trace: Trace, view: SlotView, cursor: int) -> list[DrawShare]:
@@ -151,24 +177,51 @@ def _view_as_read(analysis: Analysis, focus: Focus) -> SlotView:
 def _view(
     analysis: Analysis, focus: Focus, step: int, read: Predicate | Comparison | None = None
 ) -> SlotView:
-    trace = analysis.trace
-    subject, tick = focus.subject, during(step) if read else after(step)
-    moment = _moment(analysis, focus, step)
-    read_step = step if read else None
-    if subject.kind is None:
-        locations = range(subject.location, subject.location + 4 * subject.size_dwords, 4)
-        words = read.words if read else tuple(trace.memory.read(each, tick) for each in locations)
-        # A script's author knows the buffer, and not the 64-bit copy of it that the predicate reads.
-        if trace.capture.is_script and len(words) == 2 and (copied := hops(words[0])[1:]):
-            subject = Subject(copied[0].location, None, 1)
-        conclusion, settled = _word_conclusion(words[: subject.size_dwords], read)
-        title = say(subject_name(analysis, subject), " · ", moment)
-        path = hop_views(analysis, words, step)
-        return SlotView(focus, title, conclusion, settled, hops=path, read_step=read_step)
-    slots = trace.slots
+    if focus.subject.kind:
+        return _query_view(analysis, focus, step, read)
+    slot = uses_of(analysis, DumpKind.OCCLUSION).slot_around(focus.subject.location)
+    if slot is None or not isinstance(read, Comparison) or not analysis.trace.queries.last_dump(slot, step):
+        return _word_view(analysis, focus, step, read)
+    view = _query_view(analysis, replace(focus, subject=Subject(slot, DumpKind.OCCLUSION)), step, read)
+    return _with_awaited(view, focus.subject.location) or _word_view(analysis, focus, step, read)
+
+
+def _with_awaited(view: SlotView, location: int) -> SlotView | None:
+    """A test of a counter's upper half is a test of its valid bit, and is best seen in its slot."""
+    for pair in view.pairs:
+        for half, cell in (("begin", pair.begin), ("end", pair.end)):
+            if cell.location + 4 == location:
+                state = {True: "is valid", False: "is not valid", None: "may not be valid"}[cell.valid]
+                why = "" if pair.enabled else f": {pair.name} is disabled, and never writes"
+                conclusion = f"{pair.name}'s {half} {state}{why}"
+                fault = Fault(cell.location, f"{conclusion}.") if cell.valid is False else None
+                settled = cell.valid is not None
+                return replace(view, conclusion=conclusion, settled=settled, awaited=location, fault=fault)
+    return None
+
+
+def _word_view(analysis: Analysis, focus: Focus, step: int, read: Predicate | Comparison | None) -> SlotView:
+    trace, subject = analysis.trace, focus.subject
+    locations = range(subject.location, subject.location + 4 * subject.size_dwords, 4)
+    words = read.words if read else tuple(trace.memory.read(each, after(step)) for each in locations)
+    # A script's author knows the buffer, and not the 64-bit copy of it that the predicate reads.
+    if trace.capture.is_script and len(words) == 2 and (copied := hops(words[0])[1:]):
+        subject = Subject(copied[0].location, None, 1)
+    conclusion, settled = _word_conclusion(words[: subject.size_dwords], read)
+    title = say(subject_name(analysis, subject), " · ", _moment(analysis, focus, step))
+    path = hop_views(analysis, words, step)
+    return SlotView(focus, title, conclusion, settled, hops=path, read_step=step if read else None)
+
+
+def _query_view(analysis: Analysis, focus: Focus, step: int, read: Predicate | Comparison | None) -> SlotView:
+    trace, subject = analysis.trace, focus.subject
+    assert subject.kind is not None
+    tick = during(step) if read else after(step)
     is_occlusion = subject.kind is DumpKind.OCCLUSION
-    pairs = (slots.occlusion_pairs if is_occlusion else slots.streamout_pairs)(subject.location, tick)
-    rows = tuple(pair_view(trace, subject, pair, step) for pair in pairs)
+    pairs = (trace.slots.occlusion_pairs if is_occlusion else trace.slots.streamout_pairs)(
+        subject.location, tick
+    )
+    rows = tuple(pair_view(analysis, subject, pair, step) for pair in pairs)
     result = read.query if isinstance(read, Predicate) and read.query else _result(trace, subject, tick)
     conclusion, settled = _conclusion(subject, result, rows, read is not None)
     enabled = [pair for pair in pairs if pair.enabled]
@@ -177,17 +230,27 @@ def _view(
         _heading(analysis, "Unused" if subject.workaround else "End", [pair.end for pair in enabled]),
     )
     edited = _is_edited(trace, result)
+    is_query = is_occlusion and not subject.workaround
+    overlap = overlap_view(analysis, subject.location, pairs, step, is_read=bool(read)) if is_query else None
+    size = "" if is_occlusion and trace.chip.dbs_guessed else f"{slot_bytes(subject.kind, trace.chip)} bytes"
+    is_summed = is_query and all(row.exact and not row.assumed for row in rows if row.enabled)
     return SlotView(
         focus,
-        say(subject_name(analysis, subject), " · ", moment),
+        joined([subject_name(analysis, subject), size, _moment(analysis, focus, step)], " · "),
         conclusion,
         settled,
         rows,
         headings,
-        warnings=tuple(_warnings(analysis, subject, pairs, rows, read)),
-        legend=joined(_legend(trace, subject, pairs, rows, edited), " · "),
+        warnings=tuple(_warnings(analysis, subject, pairs, () if overlap else rows, read)),
+        legend=joined(_legend(trace, subject, pairs, result, edited), " · "),
         edited=edited,
-        read_step=read_step,
+        read_step=step if read else None,
+        use=uses_of(analysis, subject.kind).index_at(subject.location, step),
+        overlap=overlap,
+        fault=None if subject.workaround else fault_in(analysis, pairs, rows, read),
+        totals=total_views(analysis, pairs) if is_query else (),
+        validity="" if subject.workaround else _validity(rows, is_occlusion),
+        total=f"{sum(row.amount for row in rows):,}" if is_summed else "",
     )
 
 
@@ -267,6 +330,8 @@ def _conclusion(
         return f"{stream}{counts} → {state}", not race
     if not value:
         return f"No DB differs → {state}", not race
+    if result.overwritten_at is not None and (lanes := [row.lane for row in rows if row.amount]):
+        return f"{dbs(lanes)} {'differs' if len(lanes) == 1 else 'differ'} → {state}", not race
     if any(row.assumed or not row.exact for row in rows):
         return f"{_samples(result).capitalize()} → {state}", not race
     differing = sum(bool(row.amount) for row in rows)
@@ -275,17 +340,27 @@ def _conclusion(
 
 
 def _heading(analysis: Analysis, half: str, cells: list[Cell]) -> Text:
+    """The packet that wrote every cell, or in a script the line, whatever the turn of its loop."""
     steps = {cell.write.step if cell.write and cell.write.writer is not Writer.CPU else -1 for cell in cells}
-    if len(steps) != 1 or -1 in steps:
+    if -1 in steps or len(places := {analysis.names.place(step) for step in steps}) != 1:
         return say(half)
-    step = steps.pop()
-    return say(half, " (", Link(analysis.names.place(step), Target.STEP, step), ")")
+    return say(half, " ", Link(places.pop(), Target.STEP, min(steps)))
 
 
-def _dbs(lanes: list[int]) -> Text:
-    if len(lanes) > 2 and lanes[-1] - lanes[0] == len(lanes) - 1:
-        return say(f"DB{lanes[0]} to DB{lanes[-1]}")
-    return listing([f"DB{lane}" for lane in lanes])
+def _validity(rows: tuple[PairView, ...], is_occlusion: bool) -> str:
+    enabled = [row for row in rows if row.enabled]
+    begins = [row.lane for row in enabled if row.begin.valid is False]
+    ends = [row.lane for row in enabled if row.end.valid is False]
+    if begins or ends:
+        lanes = sorted({*begins, *ends})
+        halves = " and ".join(half for half, clear in (("begin", begins), ("end", ends)) if clear)
+        where = f" on {dbs(lanes)}" if is_occlusion and len(lanes) < len(enabled) else ""
+        return f"✗ {halves} not valid{where}"
+    if not all(row.begin.valid and row.end.valid for row in enabled):
+        return "? not every valid bit is known"
+    if not is_occlusion:
+        return "✓ all four counters are valid"
+    return f"✓ valid on all {counted(len(enabled), 'DB' if len(enabled) == len(rows) else 'enabled DB')}"
 
 
 def _warnings(
@@ -295,16 +370,17 @@ def _warnings(
     rows: tuple[PairView, ...],
     read: Predicate | Comparison | None,
 ) -> Iterator[Text]:
+    """Pass no `rows` where a picture shows the overlap."""
     names = analysis.names
     foreign = [
         (pair.lane, cell.dump)
-        for pair, row in zip(pairs, rows, strict=True)
+        for pair, row in zip(pairs, rows, strict=False)
         for cell, shown in ((pair.begin, row.begin), (pair.end, row.end))
         if shown.holds is Holds.FOREIGN and cell.dump
     ]
     if foreign and not subject.workaround:
         lanes, dump = sorted({lane for lane, _ in foreign}), foreign[0][1]
-        where = _dbs(lanes) if subject.kind is DumpKind.OCCLUSION else "this slot"
+        where = dbs(lanes) if subject.kind is DumpKind.OCCLUSION else "this slot"
         other = names.memory(analysis.trace.queries.query_of(dump).location)
         yield say(
             "Overlap: ", names.actor(dump.step), " put counters of the query at ", other, " in ", where, "."
@@ -319,24 +395,23 @@ def _warnings(
 
 
 def _legend(
-    trace: Trace, subject: Subject, pairs: list[Pair], rows: tuple[PairView, ...], edited: bool
+    trace: Trace, subject: Subject, pairs: list[Pair], result: QueryResult, edited: bool
 ) -> Iterator[Piece]:
-    if any(row.assumed or row.begin.assumed or row.end.assumed for row in rows):
-        yield f"{ASSUMED} assumed share of a total"
-    letters = {cell.letter for row in rows for cell in (row.begin, row.end) if cell.letter}
-    if letters:
-        yield f"{', '.join(sorted(letters, reverse=True))}: running total, not in the capture"
+    """Where the numbers come from."""
+    cells = [cell for pair in pairs if pair.enabled and not pair.counted for cell in (pair.begin, pair.end)]
     for origin in (Origin.CAPTURED, Origin.DECLARED, Origin.AFTER_RUN, Origin.AFTER_SUBMIT):
-        if any(
-            cell.origin is origin and pair.enabled and not pair.counted
-            for pair in pairs
-            for cell in (pair.begin, pair.end)
-        ):
-            yield f"numbers: {origin.value}"
+        if any(cell.origin is origin and cell.valid for cell in cells):
+            yield f"counters {origin.value}"
+    if result.by_shaders:
+        yield "shaders add to this slot themselves"
+    if any(cell.doubted for cell in cells):
+        yield "? may have changed unseen"
     if edited:
         yield "✎ a what-if sets the counts"
     if subject.kind is DumpKind.OCCLUSION and trace.chip.dbs_guessed:
-        yield f"the number of DBs ({len(rows)}) is a guess"
+        yield f"the number of DBs ({len(pairs)}) is a guess"
+    elif any(not pair.enabled and pair.lane in trace.chip.enabled_dbs for pair in pairs):
+        yield "DBs that wrote nothing are taken as disabled"
 
 
 def _is_edited(trace: Trace, result: QueryResult) -> bool:

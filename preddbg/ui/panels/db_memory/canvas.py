@@ -5,7 +5,7 @@ from functools import lru_cache
 from typing import NamedTuple
 
 from PySide6.QtCore import QPointF, QRectF, Qt
-from PySide6.QtGui import QColor, QFont, QFontInfo, QFontMetricsF, QPainter, QPen
+from PySide6.QtGui import QBrush, QColor, QFont, QFontInfo, QFontMetricsF, QPainter, QPen
 
 from preddbg.analysis.naming.text import Link, Piece, say
 
@@ -28,8 +28,9 @@ class Face:
 
 class _Box(NamedTuple):
     rect: QRectF
-    fill: QColor | None
+    fill: QColor | QBrush | None
     pen: QPen | None
+    radius: float = 0
 
 
 class Words(NamedTuple):
@@ -47,11 +48,24 @@ class Canvas:
         self.links: list[tuple[QRectF, Link]] = []
 
     def box(
-        self, rect: QRectF, fill: QColor | None, line: QColor | None, weight: float = 1, dashed: bool = False
+        self,
+        rect: QRectF,
+        fill: QColor | None,
+        line: QColor | None = None,
+        *,
+        weight: float = 1,
+        dashed: bool = False,
+        radius: float = 0,
     ) -> None:
-        style = Qt.PenStyle.DashLine if dashed else Qt.PenStyle.SolidLine
-        inset, pen = weight / 2, QPen(line, weight, style, j=Qt.PenJoinStyle.MiterJoin) if line else None
-        self._boxes.append(_Box(rect.adjusted(inset, inset, -inset, -inset) if line else rect, fill, pen))
+        pen = None
+        if line:
+            style = Qt.PenStyle.DashLine if dashed else Qt.PenStyle.SolidLine
+            pen = QPen(line, weight, style, Qt.PenCapStyle.FlatCap, Qt.PenJoinStyle.MiterJoin)
+            rect = rect.adjusted(weight / 2, weight / 2, -weight / 2, -weight / 2)
+        self._boxes.append(_Box(rect, fill, pen, radius))
+
+    def hatch(self, rect: QRectF, colour: QColor) -> None:
+        self._boxes.append(_Box(rect, QBrush(colour, Qt.BrushStyle.BDiagPattern), None))
 
     def label(self, rect: QRectF, text: str, face: Face, colour: QColor, align: float = 0) -> QRectF:
         """One line, elided to fit. `align` runs from 0 for the left to 1 for the right."""
@@ -83,14 +97,23 @@ class Canvas:
                 run += word
         return y + face.height
 
+    def link_at(self, point: QPointF) -> Link | None:
+        return next((link for rect, link in self.links if rect.contains(point)), None)
+
     def paint(self, painter: QPainter, visible: QRectF | None) -> None:
         painter.save()
-        painter.setBrush(Qt.BrushStyle.NoBrush)
-        for rect, fill, pen in self._boxes:
-            if fill is not None:
+        painter.setRenderHint(QPainter.RenderHint.Antialiasing)
+        for rect, fill, pen, radius in self._boxes:
+            if visible is not None and not visible.intersects(rect):
+                continue
+            if pen is None and not radius and fill is not None:
                 painter.fillRect(rect, fill)
-            if pen is not None:
-                painter.setPen(pen)
+                continue
+            painter.setPen(pen or Qt.PenStyle.NoPen)
+            painter.setBrush(Qt.BrushStyle.NoBrush if fill is None else fill)
+            if radius:
+                painter.drawRoundedRect(rect, radius, radius)
+            else:
                 painter.drawRect(rect)
         face = None
         for words in self.words:

@@ -8,7 +8,7 @@ from PySide6.QtWidgets import QFormLayout, QFrame, QVBoxLayout, QWidget
 from preddbg.analysis.causes.explanation import Reason
 from preddbg.analysis.causes.why import explain_memory
 from preddbg.analysis.naming.text import Piece, say
-from preddbg.analysis.slots.cells import ASSUMED, CellView
+from preddbg.analysis.slots.cells import CellView
 from preddbg.analysis.slots.view import DrawShare, SlotView
 from preddbg.numerals import parse_number
 from preddbg.ui.linked_text import LinkedText
@@ -72,7 +72,7 @@ class SamplesPopup(Popup):
             value = "" if share.per_db is None or share.assumed else str(share.per_db[db])
             edit.show_value(value, share.index in session.trace.work.edited, "A number of samples.")
             if share.per_db is not None and share.assumed:
-                edit.setPlaceholderText(f"{ASSUMED}{share.per_db[db]}")
+                edit.setPlaceholderText(f"≈{share.per_db[db]}")
             others = (
                 "; other DBs get 0"
                 if share.per_db is None
