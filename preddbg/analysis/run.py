@@ -8,6 +8,7 @@ from typing import Any, Concatenate, ParamSpec, TypeVar, cast
 from preddbg.analysis.naming.markers import Markers
 from preddbg.analysis.naming.names import Names
 from preddbg.analysis.naming.turns import ScriptColumns
+from preddbg.trace.stop.records import Stop
 from preddbg.trace.trace import Trace
 
 
@@ -21,6 +22,11 @@ class Analysis:
     def __init__(self, trace: Trace) -> None:
         self.trace = trace
         self.views: defaultdict[Hashable, dict[Hashable, Any]] = defaultdict(dict)  # filled by `kept`
+
+    @property
+    def stop(self) -> Stop | None:
+        """Where the capture shows that the GPU stopped. If several queues did, `trace.stops` has them all."""
+        return next(iter(self.trace.stops), None)
 
     @cached_property
     def names(self) -> Names:

@@ -3,6 +3,7 @@
 from dataclasses import dataclass, field
 from enum import IntEnum, StrEnum
 
+from preddbg.capture.clues import Clue
 from preddbg.capture.foreign import Foreign
 from preddbg.capture.inputs import Inputs
 from preddbg.capture.memory import Region
@@ -104,6 +105,9 @@ class Capture:
     attached: tuple[Region, ...] = ()  # by the user; starting contents lie over the first submit's memory
     ring: Ring | None = None
     stopped_at: PacketAddress | None = None  # the last packet that the GPU is known to have reached
+    clues: tuple[Clue, ...] = ()  # to where it stopped; if there are any, they speak for `stopped_at`
+    page_fault: int | None = None  # the address of the page
+    overwritten: tuple[PacketAddress, ...] = ()  # where an IB was cleared or reused before it was dumped
     source: Source | None = None
     calls: tuple[Call, ...] = ()
     script: Script = field(default_factory=Script)

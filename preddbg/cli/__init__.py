@@ -18,6 +18,7 @@ SUBCOMMANDS = (
     "list",
     "draws",
     "predicates",
+    "jobs",
     "why",
     "check",
     "diff",

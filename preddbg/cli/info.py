@@ -10,6 +10,7 @@ from preddbg.analysis.summaries.coverage import coverage
 from preddbg.capture.script import Switch, SwitchKind
 from preddbg.cli.options import Opening, files_argument, json_option, opening_options
 from preddbg.cli.output import print_json, print_wrapped, warn_if_partial
+from preddbg.debugger.rows import StopView, stop_view
 from preddbg.plain_text import counted, printable
 from preddbg.pm4.chip_table import chip_title
 from preddbg.trace.verdicts import Verdict
@@ -26,6 +27,7 @@ def command(files: tuple[Path, ...], as_json: bool, opening: Opening) -> None:
     capture, report = trace.capture, coverage(analysis)
     totals = {verdict.label: int(np.count_nonzero(trace.work_verdicts == verdict)) for verdict in Verdict}
     races = int(np.count_nonzero(trace.work_races))
+    stopped = stop_view(analysis, analysis.stop) if analysis.stop else None
     warn_if_partial(trace)
     if as_json:
         chip = {
@@ -36,7 +38,7 @@ def command(files: tuple[Path, ...], as_json: bool, opening: Opening) -> None:
         counts = {"submits": len(capture.submits), "packets": trace.packet_count, "work": len(trace.work)}
         notes = {"read": report.read, "guessed": report.guessed, "missing": report.missing}
         unfinished = [number for number, submit in enumerate(capture.submits) if submit.unfinished]
-        endings = {"races": races, "unfinished": unfinished}
+        endings = {"races": races, "unfinished": unfinished, "stopped": stopped and _stop_row(stopped)}
         switches = (
             {"switches": [asdict(each) for each in capture.script.settable]} if capture.is_script else {}
         )
@@ -55,6 +57,8 @@ def command(files: tuple[Path, ...], as_json: bool, opening: Opening) -> None:
         ("Chip", chip_title(trace.chip)),
         ("Packets", f"{trace.packet_count:,} in {counted(len(capture.submits), 'submit')}"),
         ("Work", work + (f", {races:,} in a race" if races else "")),
+        ("Stopped", stopped.why if stopped else ""),
+        *(("Evidence", sentence) for sentence in (_evidence(stopped) if stopped else ())),
         *(("Read", sentence) for sentence in report.read),
         *(("Switch", _switch_line(each)) for each in capture.script.notable),
         *(("Guessed", sentence) for sentence in report.guessed),
@@ -63,6 +67,23 @@ def command(files: tuple[Path, ...], as_json: bool, opening: Opening) -> None:
     for heading, text in rows:
         if text:
             print_wrapped(f"{heading:<9}", printable(text))
+
+
+def _stop_row(stopped: StopView) -> dict[str, object]:
+    return {
+        "step": stopped.step,
+        "submit": stopped.submit,
+        "suspects": stopped.suspects,
+        "last_done": stopped.last_done,
+        "first_not_done": stopped.first_not_done,
+        "why": stopped.why,
+        "evidence": _evidence(stopped),
+        "assumes": stopped.explanation.assumes,
+    }
+
+
+def _evidence(stopped: StopView) -> list[str]:
+    return [f"{reason.text}".removesuffix(".") + "." for reason in stopped.explanation.chain]
 
 
 def _switch_line(switch: Switch) -> str:

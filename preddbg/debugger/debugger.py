@@ -15,6 +15,7 @@ from preddbg.analysis.rules.findings import Finding
 from preddbg.analysis.run import Analysis
 from preddbg.analysis.summaries.predicate_views import PredicateView, predicate_view
 from preddbg.analysis.summaries.predicates import Show, predicate_table
+from preddbg.analysis.summaries.jobs import Job, jobs
 from preddbg.analysis.summaries.totals import Totals, totals
 from preddbg.capture.memory import Moment, Region
 from preddbg.capture.model import Capture, Level
@@ -26,7 +27,7 @@ from preddbg.debugger.document import Document, stamps_of
 from preddbg.debugger.navigator import Navigator, Stop
 from preddbg.debugger.notes import Notes
 from preddbg.debugger.places import Cursor, Places, clamped, cursor_of, work_at
-from preddbg.debugger.rows import PacketView, Rows, WorkView, packet_view, work_view
+from preddbg.debugger.rows import PacketView, Rows, StopView, WorkView, packet_view, stop_view, work_view
 from preddbg.debugger.state import Listener, State
 from preddbg.debugger.what_if import WhatIf
 from preddbg.emulator.run import emulate
@@ -305,6 +306,15 @@ class Debugger:
         return tuple(
             each for each in self._state.findings if include_muted or each.id not in self.saved.muted
         )
+
+    @property
+    def stopped(self) -> StopView | None:
+        """Where the capture shows that the GPU stopped, if it does."""
+        return stop_view(self.analysis, self.analysis.stop) if self.analysis.stop else None
+
+    def jobs(self) -> tuple[Job, ...]:
+        """The jobs of a kernel ring, in the order in which they run."""
+        return jobs(self.analysis)
 
     def totals(self) -> Totals:
         return totals(self.analysis)

@@ -5,13 +5,14 @@ from dataclasses import dataclass, field
 from typing import TypeVar, overload
 
 from preddbg.analysis.causes.explanation import Explanation
-from preddbg.analysis.causes.why import assumptions, explain_step, explain_work, sentence_for
+from preddbg.analysis.causes.why import assumptions, explain_step, explain_stop, explain_work, sentence_for
 from preddbg.analysis.run import Analysis
 from preddbg.analysis.summaries.predicate_views import PredicateView, predicate_view
 from preddbg.analysis.summaries.predicates import owners
 from preddbg.capture.model import Level
 from preddbg.capture.source import WorkKind
 from preddbg.trace.columns import ABSENT
+from preddbg.trace.stop.records import Stop
 from preddbg.trace.verdicts import Race, Verdict
 
 Row = TypeVar("Row")
@@ -83,6 +84,32 @@ class WorkView:
 
     def explain(self) -> Explanation:
         return explain_work(self.analysis, self.number - 1)
+
+
+@dataclass(frozen=True, slots=True)
+class StopView:
+    """Where the GPU stopped."""
+
+    step: int
+    submit: int
+    suspects: tuple[int, ...]  # work numbers
+    last_done: int | None  # a step
+    first_not_done: int | None
+    why: str
+    explanation: Explanation = field(repr=False, compare=False)
+
+
+def stop_view(analysis: Analysis, stop: Stop) -> StopView:
+    explanation = explain_stop(analysis, stop)
+    return StopView(
+        step=stop.step,
+        submit=stop.submit,
+        suspects=tuple(index + 1 for index in stop.suspects),
+        last_done=stop.last_done,
+        first_not_done=stop.first_not_done,
+        why=f"{explanation.title} {explanation.sentence}",
+        explanation=explanation,
+    )
 
 
 def packet_view(analysis: Analysis, step: int) -> PacketView:

@@ -12,6 +12,9 @@ from preddbg.trace.trace import Trace
 
 def opening(trace: Trace) -> Cursor:
     """Where the GPU stopped, or else the first packet."""
+    for stop in trace.stops:
+        is_on_work = stop.suspects and trace.work.steps[stop.suspects[0]] == stop.step
+        return cursor_of(trace, stop.suspects[0]) if is_on_work else Cursor(stop.step)
     stopped = trace.capture.stopped_at
     if stopped and len(runs := trace.steps.find(stopped.submit, stopped.address)):
         return Cursor(int(runs[-1]))

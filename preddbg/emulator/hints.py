@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 from preddbg.trace.engines import Writer
+from preddbg.trace.stop.records import Stop
 from preddbg.trace.trace import Trace
 from preddbg.trace.waits import WaitOutcome, is_flipped
 
@@ -13,6 +14,10 @@ class Hints:
         frozenset()
     )  # submits, each with a word that another queue writes for it
     flip_labels: frozenset[int] = frozenset()  # locations
+    stops: tuple[Stop, ...] = ()
+    passed: tuple[
+        tuple[int, int], ...
+    ] = ()  # queues, each with the step that the real GPU is known to have got to
 
 
 def hints_from(trace: Trace, known: Hints) -> Hints:

@@ -233,7 +233,9 @@ class Machine:
         assumes: frozenset[Assumption] = NO_ASSUMPTIONS,
     ) -> None:
         """Never get past this packet. If it might not run, the run is taken to go on."""
-        if ran.runs_for_certain and not self.chip.is_newer:
+        queue = self.turns.queue_at(self.step)
+        was_passed = any(each == queue and self.step < furthest for each, furthest in self.hints.passed)
+        if ran.runs_for_certain and not self.chip.is_newer and not was_passed:
             self.hung = self.trace.hangs[self.step] = self.logic.make(
                 Cause.HANG, UNREACHED, assumes=assumes | ran.assumes, evidence=evidence
             )

@@ -1,5 +1,6 @@
 """Runs a Capture into a Trace."""
 
+from collections.abc import Callable
 from dataclasses import replace
 
 from preddbg.capture.inputs import ChipEdit, Edits
@@ -8,6 +9,7 @@ from preddbg.capture.model import Buffer, Capture, Level
 from preddbg.capture.saved import Saved
 from preddbg.emulator import buffers, limits
 from preddbg.emulator.frame import Frame, Round
+from preddbg.emulator.halts import Halts
 from preddbg.emulator.hints import Hints, hints_from
 from preddbg.emulator.machine import Machine, Predication
 from preddbg.emulator.schedule import Job, Schedule
@@ -19,6 +21,7 @@ from preddbg.trace.history import History
 from preddbg.trace.incidents import IncidentKind
 from preddbg.trace.locations import after, location_of
 from preddbg.trace.steps import Entry, Filler
+from preddbg.trace.stop.weighing import find_stop
 from preddbg.trace.stray_inputs import stray_inputs
 from preddbg.trace.trace import Trace
 from preddbg.trace.verdicts import Assumption
@@ -26,6 +29,7 @@ from preddbg.trace.verdicts import Assumption
 _SLICE_DWORDS = 2048
 _SLICE_EFFORT = 12_000  # a few milliseconds
 _MOST_HINTED_PASSES = 3
+_MOST_STOPS = 4  # each takes a pass
 _CONSTANT_ENGINE_FLAG = 1  # AMDGPU_IB_FLAG_CE
 _OUTLIVES_SUBMIT = frozenset({Assumption.OUTLIVES_SUBMIT})
 
@@ -56,10 +60,34 @@ def _with_foresight(capture: Capture, progress: Progress) -> Trace:
             break
         hints = more
         last = _Pass(unedited, hints, None, progress).run()
-    if is_edited or last.needs_foresight():
-        last = _Pass(capture, hints, last.trace.memory.history, progress).run()
+    foreseen = last.trace.memory.history if is_edited or last.needs_foresight() else None
+
+    def run_again(hints: Hints) -> Trace:
+        trace = _Pass(capture, hints, foreseen, progress).run().trace
+        trace.memory.snapshots.finish()
+        return trace
+
     last.trace.memory.snapshots.finish()
-    return last.trace
+    return _up_to_the_stops(run_again(hints) if foreseen else last.trace, hints, run_again)
+
+
+def _up_to_the_stops(trace: Trace, hints: Hints, run_again: Callable[[Hints], Trace]) -> Trace:
+    """Only a whole run places the evidence. Each stop can change what follows it, so take the first first."""
+    passed_hangs: dict[int, int] = {}  # by queue
+    while len(trace.stops) < _MOST_STOPS:
+        queues = set(range(trace.turns.queue_count)).difference(stop.queue for stop in trace.stops)
+        found = filter(None, (find_stop(trace, queue) for queue in queues))
+        stop = min(found, key=lambda each: each.unreached_from or each.window.stop, default=None)
+        if stop is None:
+            break
+        if stop.hang_step is not None and stop.hang_step < stop.furthest and stop.queue not in passed_hangs:
+            passed_hangs[stop.queue] = stop.hang_step
+            hints = replace(hints, passed=(*hints.passed, (stop.queue, stop.furthest)))
+        else:
+            stop = replace(stop, passed_hang_step=passed_hangs.get(stop.queue))
+            hints = replace(hints, stops=(*hints.stops, stop))
+        trace = run_again(hints)
+    return trace
 
 
 def _regions(capture: Capture) -> list[Region]:
@@ -71,7 +99,9 @@ class _Pass:
 
     def __init__(self, capture: Capture, hints: Hints, foreseen: History | None, progress: Progress) -> None:
         self.trace = Trace(capture, foreseen)
+        self.trace.stops = hints.stops
         self._m = Machine(self.trace, hints)
+        self._halts = Halts(self._m)
         self._schedule = Schedule(self._m)
         self._loaded_submits = 0
         self._walker = Walker(self._m)
@@ -112,7 +142,7 @@ class _Pass:
         while m.frames and not m.stopped and not m.holdup:
             frame = m.frames[-1]
             start = frame.position
-            self._walker.walk(_SLICE_DWORDS)
+            self._walker.walk(self._halts.budget_dwords(_SLICE_DWORDS))
             self._done_dwords += frame.position - start
             if (effort := self._effort()) >= self._next_report_effort:
                 self._next_report_effort = effort + _SLICE_EFFORT
@@ -192,6 +222,7 @@ class _Pass:
 
     def _implied_step(self, filler: Filler) -> Frame:
         """Open a stand-in for the ring, with one step in it."""
+        self._halts.halt_if_due()
         ring = Frame(UNPLACED, 0, Level.RING, Entry.IMPLIED)
         self._m.frames.append(ring)
         self._walker.open_segment(ring, ())

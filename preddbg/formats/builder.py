@@ -4,7 +4,8 @@ import re
 from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
 
-from preddbg.capture.memory import UNPLACED, Region
+from preddbg.capture.clues import Clue, ClueKind
+from preddbg.capture.memory import ADDRESS_MASK, UNPLACED, Region
 from preddbg.capture.model import Capture, PacketAddress, RegisterHint, Report, Ring, Submit
 from preddbg.capture.source import Label, Source
 from preddbg.decorations import without_label
@@ -31,6 +32,10 @@ class CaptureBuilder:
     driver: str = ""
     ring: Ring | None = None
     stopped_at: PacketAddress | None = None
+    clues: list[Clue] = field(default_factory=list)
+    page_fault: int | None = None
+    overwritten: list[PacketAddress] = field(default_factory=list)
+    overdue_fences: list[int] = field(default_factory=list)  # by the kernel's log
     read: list[str] = field(default_factory=list)
     guessed: list[str] = field(default_factory=list)
     missing: list[str] = field(default_factory=list)
@@ -93,6 +98,10 @@ class CaptureBuilder:
         self._next_unplaced += (4 * size_dwords + 0x1FFF) & ~0xFFF
         return address
 
+    def note_page_fault(self, address: int, witness: str) -> None:
+        self.page_fault = address & ADDRESS_MASK
+        self.read.append(f"The {witness} saw a page fault at {self.page_fault:#x}.")
+
     def take_base(self) -> int | None:
         base, self.base = self.base, None
         return base
@@ -106,8 +115,10 @@ class CaptureBuilder:
         self._labels += (Label(submit, address + 4 * at, kind, text) for at, kind, text in words.labels)
         self._hints += (RegisterHint(submit, address + 4 * at, reg) for at, reg in words.registers.items())
         self._omissions += (PacketAddress(submit, address + 4 * at) for at in words.omissions)
-        if words.stop is not None:
-            self.stopped_at = PacketAddress(submit, address + 4 * words.stop)
+        for at, kind in words.clues:
+            self.clues.append(Clue(kind, submit, address + 4 * at))
+            if kind is ClueKind.TRACE_REACHED:
+                self.stopped_at = PacketAddress(submit, address + 4 * at)
         return words.region(address)
 
     def capture(self, name: str, format_name: str, chip: Chip | None) -> Capture:
@@ -125,6 +136,9 @@ class CaptureBuilder:
             driver=self.driver,
             ring=self.ring,
             stopped_at=self.stopped_at,
+            clues=tuple(self.clues),
+            page_fault=self.page_fault,
+            overwritten=tuple(self.overwritten),
             source=Source("\n".join(texts)) if texts else None,
             labels=tuple(self._labels),
             register_hints=tuple(self._hints),
@@ -143,7 +157,13 @@ class CaptureBuilder:
                 f"from line {lines[0]:,}."
             )
         ring_address = self.ring and self.ring.address
-        holes = [hole for region in regions if region.address != ring_address for hole in region.unknown]
+        overwritten = {each.address for each in self.overwritten}
+        holes = [
+            (start, end)
+            for region in regions
+            for start, end in region.unknown
+            if region.address != ring_address and region.address + 4 * start not in overwritten
+        ]
         if holes:
             yield f"The text leaves {counted(sum(end - start for start, end in holes), 'dword')} unknown."
         if gaps := sum(buffer.after_gap for submit in self.submits for buffer in submit.buffers):

@@ -86,9 +86,17 @@ def choose_chip(device: Device, submits: Sequence[Submit]) -> tuple[Chip, list[s
             "No condition is decided on it."
         )
     db_count, db_mask = device.db_count, device.db_mask
+    is_by_name = False
     if db_count is None:
         db_count, db_mask, source = _dbs(sample, named)
-        notes.append(f"The number of DBs is not stated. It is taken to be {db_count}, {source}.")
+        # A name gives the places in a slot, as it does with --chip. Only the mask is then a guess.
+        is_by_name = (
+            named is not None and not named.dbs_guessed and (db_count, db_mask) == (named.db_count, None)
+        )
+        if is_by_name:
+            notes.append(f"The mask of enabled DBs is not stated. All {db_count} are taken to be enabled.")
+        else:
+            notes.append(f"The number of DBs is not stated. It is taken to be {db_count}, {source}.")
     elif db_mask is None:
         notes.append(f"The mask of enabled DBs is not stated. All {db_count} are taken to be enabled.")
     every_db = (1 << db_count) - 1
@@ -98,7 +106,8 @@ def choose_chip(device: Device, submits: Sequence[Submit]) -> tuple[Chip, list[s
         db_count,
         (db_mask or 0) & every_db or every_db,
         generation_guessed=stated is None,
-        dbs_guessed=device.db_count is None or device.db_mask is None,
+        dbs_guessed=not is_by_name and (device.db_count is None or device.db_mask is None),
+        mask_guessed=is_by_name and bool(named and named.mask_guessed),
         console=bool(named and named.console),
         pfp_feature=device.pfp_feature,
         me_feature=device.me_feature,

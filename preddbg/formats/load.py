@@ -16,6 +16,7 @@ from preddbg.errors import PreddbgError
 from preddbg.formats.atomic import real_path
 from preddbg.formats.builder import CaptureBuilder
 from preddbg.formats.dump import Dump, file_dump, text_dump
+from preddbg.formats.kernel_log import overdue_fences
 from preddbg.formats.memory_dump import memory_regions
 from preddbg.formats.mesa.report import TRACE_LOG, UMR_LOG, split_report
 from preddbg.formats.mesa.side_files import SIDE_FILES
@@ -204,6 +205,7 @@ def _read(dumps: list[Dump], name: str, options: ReadOptions, progress: Progress
     builder = CaptureBuilder(None if options.base is None else options.base & ADDRESS_MASK, options.keep_log)
     if options.format != _SCRIPT:
         dumps = [each for dump in dumps for each in split_report(dump)]
+    dumps = _without_kernel_logs(dumps, builder)
     unread = []
     groups: dict[Reader, list[Dump]] = {reader: [] for reader in (*READERS, SIDE_FILE_READER)}
     for dump in dumps:
@@ -243,6 +245,17 @@ def _read(dumps: list[Dump], name: str, options: ReadOptions, progress: Progress
             "The base address is not used, since every buffer is a ring or has an address."
         )
     return builder.capture(name, ordered[0][0].name, options.chip)
+
+
+def _without_kernel_logs(dumps: list[Dump], builder: CaptureBuilder) -> list[Dump]:
+    """Take the timeouts from every text, and leave out a log that only came with a ring for their sake."""
+    kept = []
+    for dump in dumps:
+        fences = overdue_fences(dump.text)
+        builder.overdue_fences += fences
+        if not fences or any(each.detects(dump) for each in READERS if not each.is_fallback):
+            kept.append(dump)
+    return kept or dumps
 
 
 def _other_formats(dump: Dump, chosen: Reader) -> list[str]:

@@ -35,6 +35,8 @@ def add_ring_file(builder: CaptureBuilder, dump: Dump, file: Region) -> None:
     name = re.search(r"amdgpu_ring_(\w+)", dump.name)
     before = len(builder.submits)
     builder.read.append(f"An amdgpu ring of {counted(once.size_dwords, 'dword')}.")
-    add_pending(builder, once, rptr, wptr, ring_queue(name[1]) if name else None, IbPool())
+    add_pending(
+        builder, once, rptr=rptr, wptr=wptr, queue=ring_queue(name[1]) if name else None, ibs=IbPool()
+    )
     if len(builder.submits) == before:
         raise dump.error("this ring holds no PM4 packets. Only the gfx, comp and kiq rings run PM4")

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
+from preddbg.capture.clues import ClueKind
 from preddbg.capture.memory import Region
 from preddbg.capture.source import LabelKind
 
@@ -20,7 +21,7 @@ class Words:
     labels: list[tuple[int, LabelKind, str]] = field(default_factory=list)
     registers: dict[int, int] = field(default_factory=dict)  # where a SET_*_REG's offset is unknown
     omissions: list[int] = field(default_factory=list)  # where whole packets begin that umr cannot print
-    stop: int | None = None  # the last packet that the GPU reached
+    clues: list[tuple[int, ClueKind]] = field(default_factory=list)
 
     def __len__(self) -> int:
         return len(self.values)
@@ -43,6 +44,12 @@ class Words:
         self.address = None if self.address is None else self.address + 4 * size_dwords
         self.registers = {at - size_dwords: register for at, register in self.registers.items()}
         self.omissions = [at - size_dwords for at in self.omissions]
+
+    def forget_from(self, index: int) -> None:
+        """Make the rest unknown."""
+        size_dwords = len(self)
+        self.resize(index)
+        self.resize(size_dwords)
 
     def resize(self, size_dwords: int) -> None:
         """Cut the end off, or add unknown dwords."""

@@ -308,6 +308,43 @@ def _load_registers(words: _Words) -> str:
     return f"load {what} from {words.place('address', selector='index')}"
 
 
+_STATE_KINDS = {
+    "per_context_state": "context",
+    "gfx_sh_regs": "graphics shader",
+    "cs_sh_regs": "compute shader",
+    "global_config": "config",
+    "global_uconfig": "uconfig",
+    "ce_ram": "CE RAM",
+}
+
+
+def _context_control(words: _Words) -> str:
+    """Each half of the packet takes effect only with its own enable bit."""
+    halves = []
+    for verb in ("load", "shadow"):
+        if words[f"{verb}_enables"]:
+            kinds = ", ".join(kind for name, kind in _STATE_KINDS.items() if words[f"{verb}_{name}"])
+            halves.append(f"{verb} {kinds or 'no'} state")
+    return "; ".join(halves) or "change nothing"
+
+
+def _frame_control(words: _Words) -> str:
+    if words["command"] > 1:
+        return f"undefined command {words['command']}"
+    return f"{words.label('command')} the {'secure (TMZ) ' if words['tmz'] else ''}job"
+
+
+def _streamout_update(words: _Words) -> str:
+    actions = [f"save its filled size to {words.at('destination')}"] if words["update_memory"] else []
+    if words.has("offset"):
+        actions.append(f"start at byte {4 * words['offset']:,}")
+    elif words.has("source"):
+        actions.append(f"resume from the size at {words.at('source')}")
+    elif words["source_select"] == 1:
+        actions.append("resume from its filled size")
+    return f"stream-out buffer {words['buffer']}: {'; '.join(actions) or 'no change'}"
+
+
 _CLEAR_STATE_WORDS = {
     0: "reset the context registers",
     1: "save the context registers",
@@ -345,12 +382,12 @@ _SENTENCES: dict[str, str | Callable[[_Words], str]] = {
     "ACQUIRE_MEM": _cache_sync,
     "SET_BASE": _set_base,
     "CLEAR_STATE": lambda w: _CLEAR_STATE_WORDS.get(w["command"], ""),
-    "FRAME_CONTROL": lambda w: f"{w.label('command')} of the job",
+    "FRAME_CONTROL": _frame_control,
     "LOAD_CONTEXT_REG": _load_registers,
     "LOAD_CONTEXT_REG_INDEX": _load_registers,
     "STREAMOUT_STATS_QUERY": lambda w: f"stream {w['stream']} statistics → {w.at()}",
-    "CONTEXT_CONTROL": "choose which state is loaded and shadowed",
-    "STRMOUT_BUFFER_UPDATE": "set or save a stream-out offset",
+    "CONTEXT_CONTROL": _context_control,
+    "STRMOUT_BUFFER_UPDATE": _streamout_update,
     "DRAW_INDEX_AUTO": _draw_auto,
     "DRAW_INDEX_2": _indices,
     "DRAW_INDEX_OFFSET_2": _indices,

@@ -193,6 +193,7 @@ class Op(IntEnum):
     AQL_PACKET_GFX103 = 0xFF, since(_G.GFX10_3)
 
 
+FENCE_OPS = (Op.EVENT_WRITE_EOP, Op.RELEASE_MEM)
 DRAW_OPS = frozenset(
     {
         Op.DRAW_INDIRECT,

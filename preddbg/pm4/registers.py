@@ -8,6 +8,7 @@ from importlib.resources import files
 import msgspec
 
 from preddbg.pm4.chips import Generation
+from preddbg.pm4.kernel_registers import kernel_register_name
 
 
 @dataclass(frozen=True, slots=True)
@@ -48,8 +49,9 @@ def all_registers(generation: Generation) -> tuple[Register, ...]:
 
 def register_name(address: int, generation: Generation) -> str:
     """Name a register, or give its byte address if the table lacks it."""
-    register = register_at(address, generation)
-    return register.name if register else f"register {address:#x}"
+    if register := register_at(address, generation):
+        return register.name
+    return kernel_register_name(address, generation) or f"register {address:#x}"
 
 
 def event_name(event: int, generation: Generation) -> str:

@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
 
+from preddbg.capture.clues import Clue, ClueKind
 from preddbg.capture.model import Buffer, Capture, Queue, Report, Submit
 from preddbg.errors import PreddbgError
 from preddbg.formats.limits import MAX_CAPTURE_REGIONS, MAX_MEMORY_BYTES, MIB
@@ -59,6 +60,7 @@ def assemble(folder: Path, listing: Listing, last: int, progress: Progress = unw
         submits=tuple(submits),
         about="Recorded from a running program.",
         driver="amdgpu",
+        clues=tuple(_clues(origins)),
         assumes=(_ONE_AT_A_TIME,) if any(Entry.DONE in each.entries for each in kept) else (),
         report=Report(
             read=tuple(_endings(origins)),
@@ -133,6 +135,13 @@ def _submits(journal: Sequence[JournalSubmit], progress: Progress) -> Iterator[t
             )
             if buffers:
                 yield origin, replace(whole, buffers=buffers, queue=queue)
+
+
+def _clues(origins: Sequence[JournalSubmit]) -> Iterator[Clue]:
+    """A submit that was only in flight when the program ended is no sign of a hang."""
+    for index, origin in enumerate(origins):
+        if has_hung(origin.entries):
+            yield Clue(ClueKind.RESET if Entry.FAILED in origin.entries else ClueKind.OVERDUE, index)
 
 
 # ---- The report ----

@@ -37,6 +37,7 @@ class Cause(Enum):
     DERAILED = auto()  # the CP may have lost the packet boundaries at this step
     UNDEFINED = auto()  # the model cannot say what this packet does; an Incident at its step may tell why
     HANG = auto()  # evidence: Comparison or Predicate; None where the packet itself hangs (see its Incident)
+    STOPPED = auto()  # the GPU stopped before it got here: see Trace.stops_by_decision
 
     CALL = auto()  # inside the IB that this step calls or chains to; parts: (that packet's decision,)
     CARRIED = auto()  # set in an earlier submit; parts: (that decision,)

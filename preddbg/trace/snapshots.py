@@ -82,6 +82,10 @@ class Snapshots:
     def __bool__(self) -> bool:
         return bool(self._after_run.regions or self._submits)
 
+    @property
+    def has_after_run(self) -> bool:
+        return bool(self._after_run.regions)
+
     def finish(self) -> None:
         """Note that the pass has ended, so that it is its own foresight from now on."""
         self.foreseen = self.foreseen or self._own

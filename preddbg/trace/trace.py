@@ -27,6 +27,7 @@ from preddbg.trace.registers import Registers
 from preddbg.trace.shares import NOTHING, UNSTATED, Share, occlusion_share, streamout_share, unstated_share
 from preddbg.trace.slots import Slots
 from preddbg.trace.steps import Steps
+from preddbg.trace.stop.records import Stop
 from preddbg.trace.suspects import Suspects
 from preddbg.trace.sync import Sync
 from preddbg.trace.turns import Turns
@@ -75,6 +76,8 @@ class Trace:
         self.predicate_indices = array("I")
         self.waits: dict[int, Wait] = {}  # on memory, by step
         self.hangs: dict[int, Decision] = {}  # certain ones, by step. The rest of that queue is unreached
+        self.stops: tuple[Stop, ...] = ()  # where the capture shows that a queue stopped, the earliest first
+        self.stops_by_decision: dict[int, Stop] = {}
 
     def hang_by(self, step: int) -> Decision | None:
         """The hang that has stopped this step's queue, at the step or before."""

@@ -7,7 +7,7 @@ class Verdict(IntEnum):
     DRAWN = 0  # for a packet that is not work: it ran
     SKIPPED = 1
     UNKNOWN = 2
-    UNREACHED = 3  # behind a certain hang
+    UNREACHED = 3  # behind a certain hang, or the place where the GPU stopped
 
     @property
     def label(self) -> str:
@@ -49,6 +49,9 @@ class Assumption(Enum):
     OUTLIVES_SUBMIT = "Predication state carries over from an earlier submit."
     ODD_CHAIN = "A continued predicate ORs its conditions and uses the last packet's polarity."
     COMPUTE_PREDICATES = "SET_PREDICATION works on a compute queue as it does on the graphics queue."
+    BUFSZ_IS_LEFT_TO_FETCH = "CP_IB1_BUFSZ counts the dwords of the IB that the CP has yet to fetch."
+    OVERDUE_NEVER_FINISHES = "The overdue submit had hung, and was not just slow."
+    EARLIER_WORK_FINISHED = "Work that the CP had got past had finished. It could still be running."
     DEVICE_ZERO = "This GPU is device 0."
     NO_OUTSIDE_WRITE = "No draw, no CPU thread and no queue outside the capture writes the awaited memory."
     QUEUES_IN_LISTED_ORDER = "Submits of different queues run in the listed order, unless a wait holds one."

@@ -127,6 +127,11 @@ class Look:
         return f"{self.shape} {self.word}"
 
 
+def stop_look() -> Look:
+    """For the place where the GPU stopped."""
+    return Look("■", "stopped", colours().error)
+
+
 def verdict_look(
     verdict: Verdict, lean: Verdict | None = None, race: Race | None = None, *, is_work: bool = True
 ) -> Look:

@@ -10,6 +10,7 @@ from zipfile import ZipFile
 
 import pytest
 
+from preddbg.capture.clues import Clue, ClueKind
 from preddbg.capture.figure import Anchor, Figure, Mark, On, Part, Pin, Shape, Theme
 from preddbg.capture.foreign import Foreign
 from preddbg.capture.inputs import (
@@ -125,6 +126,9 @@ SCRIPT = Script(
 )
 EVERYTHING_2 = replace(
     EVERYTHING,
+    clues=(Clue(ClueKind.OVERDUE, 0), Clue(ClueKind.TRACE_MISSED, 0, UNPLACED + 8)),
+    page_fault=0x7000,
+    overwritten=(PacketAddress(0, 0x5000),),
     chip=NEWER_CHIP,
     script=SCRIPT,
     saved=replace(

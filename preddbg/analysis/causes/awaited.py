@@ -97,6 +97,9 @@ def _held_up(analysis: Analysis, step: int, write: Write) -> Culprit:
     """The write lies behind a hang: this one, one that waits for this one, or one with its own cause."""
     trace, names = analysis.trace, analysis.names
     writer = on_its_queue(analysis, write.step, step)
+    if stop := trace.stops_by_decision.get(write.decision.index):
+        cause = say(writer, " writes it, but that queue stopped first, at ", names.step(stop.step), ".")
+        return Culprit(cause.capitalised(), say("Find out why that queue stopped."), (write.step, stop.step))
     hang = trace.hang_by(write.step)
     if hang is None or hang.step == step:
         cause = say(writer, " writes it, but comes after this wait.")

@@ -6,6 +6,7 @@ from preddbg.analysis.causes.explanation import Reason, Role
 from preddbg.analysis.causes.query_chain import QueryReasons
 from preddbg.analysis.causes.sentence import Sentences
 from preddbg.analysis.causes.skipped import Deeper, Links, skipped_writes
+from preddbg.analysis.causes.stop import evidence
 from preddbg.analysis.causes.wording import Outcomes, number
 from preddbg.analysis.naming.text import Text, listing, say
 from preddbg.analysis.run import Analysis
@@ -108,6 +109,8 @@ class ChainBuilder:
                 self.add(Role.GOVERNED, say(actor, ", if it ran"), steps, depth)
                 for part in decision.parts:
                     self.decision(part, depth + 1)
+            case Cause.STOPPED:
+                self.reasons += evidence(self._analysis, self._trace.stops_by_decision[decision.index])
             case Cause.HANG:
                 self.add(Role.HANG, self._sentences.hang(decision), steps, depth)
                 self.reads(decision.evidence, depth)

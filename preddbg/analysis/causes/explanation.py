@@ -23,6 +23,11 @@ class Role(Enum):
     RACE = "Race"
     HANG = "Hang"
     FIX = "Fix"
+    DONE = "Done"
+    NOT_DONE = "Not done"
+    EVIDENCE = "Evidence"
+    DISAGREES = "Disagrees"
+    PAGE_FAULT = "Page fault"
     NOTE = "Note"
 
 

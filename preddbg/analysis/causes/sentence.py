@@ -10,6 +10,7 @@ from preddbg.analysis.causes.evidence import (
     original,
 )
 from preddbg.analysis.causes.query_clauses import QueryClauses
+from preddbg.analysis.causes.stop import where_it_stopped
 from preddbg.analysis.causes.word_clauses import WordClauses
 from preddbg.analysis.causes.wording import Outcomes, number
 from preddbg.analysis.naming.text import Text, joined, listing, say
@@ -100,6 +101,8 @@ class Sentences:
                 return say(self._names.actor(decision.step), " ", self._why_undefined(decision.step))
             case Cause.HANG:
                 return say("the GPU hangs before it: ", self.hang(decision))
+            case Cause.STOPPED:
+                return where_it_stopped(self._analysis, self._trace.stops_by_decision[decision.index])
             case Cause.CARRIED:
                 return self.because(decision.parts[0], outcomes, depth)
             case Cause.CALL:

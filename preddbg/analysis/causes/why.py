@@ -11,6 +11,7 @@ from preddbg.analysis.causes.deciders import deciders_of, sources_of
 from preddbg.analysis.causes.evidence import hops, words_of
 from preddbg.analysis.causes.explanation import Explanation, Reason, Role
 from preddbg.analysis.causes.sentence import Sentences
+from preddbg.analysis.causes.stop import evidence, headline, outcome, suspicion, where_it_stopped
 from preddbg.analysis.causes.waits import explain_wait, is_wait
 from preddbg.analysis.causes.wording import Outcomes
 from preddbg.analysis.naming.text import Text, joined, listing, say
@@ -23,6 +24,7 @@ from preddbg.plain_text import counted, printable
 from preddbg.trace.decisions import ALWAYS, Cause, Decision
 from preddbg.trace.engines import Writer
 from preddbg.trace.locations import after
+from preddbg.trace.stop.records import Says, Stop
 from preddbg.trace.trace import Trace
 from preddbg.trace.verdicts import DRAWN, SKIPPED, UNKNOWN, UNREACHED, Assumption
 
@@ -37,14 +39,21 @@ def sentence_for(analysis: Analysis, index: int) -> Text:
     decision, outcomes = trace.work_decision(index), _outcomes(trace, index)
     clause = _clause(analysis, trace.work.steps[index], decision, outcomes)
     in_turn = analysis.names.in_turn(trace.work.steps[index])
-    return say(_headline(decision, outcomes), "" if in_turn in str(clause) else in_turn, ": ", clause, ".")
+    return say(
+        _headline(decision, outcomes),
+        "" if in_turn in str(clause) else in_turn,
+        ": ",
+        clause,
+        ".",
+        suspicion(analysis, index),
+    )
 
 
 def reason_for(analysis: Analysis, index: int) -> Text:
     """Give the reason alone, as a sentence."""
     trace = analysis.trace
     clause = _clause(analysis, trace.work.steps[index], trace.work_decision(index), _outcomes(trace, index))
-    return say(clause, ".").capitalised()
+    return say(clause, ".", suspicion(analysis, index)).capitalised()
 
 
 def verdict_words(decision: Decision) -> str:
@@ -60,8 +69,44 @@ def explain_work(analysis: Analysis, index: int) -> Explanation:
     """Explain a piece of work, by its index from 0."""
     trace = analysis.trace
     subject = analysis.names.work(index).words.capitalize() + analysis.names.in_turn(trace.work.steps[index])
-    return _explain(
+    explanation = _explain(
         analysis, subject, trace.work.steps[index], trace.work_decision(index), _outcomes(trace, index)
+    )
+    for stop in (each for each in trace.stops if each.suspects_work(index)):
+        stopped = Reason(Role.HANG, where_it_stopped(analysis, stop).capitalised())
+        return replace(
+            explanation,
+            sentence=say(explanation.sentence, suspicion(analysis, index)),
+            chain=(*explanation.chain, stopped, *evidence(analysis, stop)),
+        )
+    return explanation
+
+
+def explain_stop(analysis: Analysis, stop: Stop) -> Explanation:
+    """Explain where the GPU stopped. If that is at a packet which never ends, explain that too."""
+    assumes = set(stop.assumes)
+    if stop.passed and stop.passed.says is Says.REACHED and stop.last_done is not None:
+        assumes.add(Assumption.EARLIER_WORK_FINISHED)
+    explanation = Explanation(
+        str(headline(analysis, stop)),
+        UNREACHED,
+        lean=None,
+        race=None,
+        sentence=outcome(analysis, stop),
+        assumes=tuple(each.value for each in Assumption if each in assumes),
+        chain=evidence(analysis, stop),
+    )
+    if stop.step != stop.hang_step and not is_wait(analysis.trace, stop.step):
+        return explanation
+    explain = explain_step if is_wait(analysis.trace, stop.step) else explain_predicate
+    cause = explain(analysis, stop.step)
+    return replace(
+        cause,
+        title=explanation.title,
+        verdict=UNREACHED,
+        sentence=say(explanation.sentence, " ", cause.sentence),
+        assumes=tuple(dict.fromkeys((*explanation.assumes, *cause.assumes))),
+        chain=(*cause.chain, *explanation.chain),
     )
 
 
@@ -79,6 +124,8 @@ def explain_step(analysis: Analysis, step: int) -> Explanation:
 def explain_predicate(analysis: Analysis, step: int) -> Explanation:
     """Explain the predication state after a step: what would become of a predicated draw."""
     trace = analysis.trace
+    if stop := trace.stops_by_decision.get(trace.decision(step).index):
+        return explain_stop(analysis, stop)
     hang = trace.hang_by(step)
     state = hang or trace.predicate(step)
     if state.is_off:

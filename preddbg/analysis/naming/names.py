@@ -37,6 +37,7 @@ class Names:
         capture = trace.capture
         self._symbols = sorted(capture.symbols, key=lambda symbol: symbol.address)
         self._calls = sorted(capture.calls, key=lambda call: call.address)
+        self._overwritten = {each.address for each in capture.overwritten}
         self._hints = {(hint.submit, hint.packet): hint.register for hint in capture.register_hints}
 
     def symbol(self, location: int) -> Symbol | None:
@@ -193,12 +194,19 @@ class Names:
             words = call.name
         return f"{title} · {words}" if words else title
 
+    def is_overwritten(self, step: int) -> bool:
+        """Whether this step stands for dwords of an IB that were cleared or reused before the dump."""
+        steps = self._trace.steps
+        return steps.filler(step) is not None and steps.address(step) in self._overwritten
+
     def _filler_summary(self, step: int) -> str:
         steps = self._trace.steps
         filler, size = steps.filler(step), counted(steps.size_dwords(step), "dword")
         if filler is Filler.IMPLIED_CALL:
             called = steps.visit(min(step + 1, len(steps) - 1))
             return "implied call" + (f" of {self.visit(called)}" if called.entry_step == step else "")
+        if self.is_overwritten(step):
+            return f"{size} were cleared or reused before the dump"
         if filler is Filler.MISSING_IB:
             return f"{size} at {self.address(steps.location(step))} were not captured"
         if filler is Filler.BAD_HEADER:

@@ -16,6 +16,7 @@ from preddbg.analysis.rules import (
     queries,
     scripts,
     state,
+    stops,
 )
 from preddbg.analysis.rules.report import Finding, Report, Severity
 from preddbg.analysis.rules.table import RULES, Rule
@@ -25,6 +26,7 @@ from preddbg.progress import Progress, unwatched
 __all__ = ["Finding", "Group", "Severity", "find", "grouped", "worst"]
 
 _CHECKS: tuple[Callable[[Report], None], ...] = (
+    stops.check_stops,
     predicate.check_layouts,
     predicate.check_fields,
     predicate.check_chains,

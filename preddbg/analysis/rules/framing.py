@@ -141,8 +141,20 @@ def check_blind_spots(report: Report) -> None:
                 else f"{len(dwords)} dwords are too few for it.",
                 fix="Attach the buffer's raw dwords." if has_holes else "Check the count in its header.",
             )
+    for incident in survey.incidents(IncidentKind.GAP, IncidentKind.MISSING_IB):
+        if names.is_overwritten(incident.step) and (
+            add := report.entry("IB-OVERWRITTEN", NOTE, incident.step)
+        ):
+            add(
+                f"The {counted(incident.size_dwords, 'dword')} at ",
+                names.memory(incident.location or 0),
+                " are no packets. The IB was cleared or reused before it was dumped, so it is not what ran.",
+                fix="Record the program, or run it with RADV_DEBUG=hang: both copy each IB in time.",
+            )
     for incident in survey.incidents(IncidentKind.GAP):
-        if add := report.entry("CAPTURE-GAP", NOTE, incident.step):
+        if not names.is_overwritten(incident.step) and (
+            add := report.entry("CAPTURE-GAP", NOTE, incident.step)
+        ):
             size = f" ({counted(incident.size_dwords, 'dword')})" if incident.size_dwords else ""
             add(
                 f"Part of the stream is missing here{size}, and could not be checked.",

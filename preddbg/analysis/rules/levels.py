@@ -121,7 +121,7 @@ def check_targets(report: Report) -> None:
     for incident in survey.incidents(IncidentKind.MISSING_IB):
         call = incident.related_step
         step = call if call is not None and trace.steps.filler(call) is None else incident.step
-        if add := report.entry("IB-MISSING", NOTE, step):
+        if not names.is_overwritten(incident.step) and (add := report.entry("IB-MISSING", NOTE, step)):
             matters = any_between(trace.blind_spots, incident.step, incident.step + 1)
             add(
                 f"The IB of {counted(incident.size_dwords, 'dword')} at ",

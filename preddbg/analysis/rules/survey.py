@@ -114,7 +114,9 @@ class Survey:
 
     @cached_property
     def stop_step(self) -> int | None:
-        """The last step that the GPU is known to have reached, if the capture says."""
+        """The first step that the GPU is not known to have finished, if the capture says."""
+        if self._trace.stops:
+            return min(stop.window.start for stop in self._trace.stops)
         stop = self._trace.capture.stopped_at
         if stop is None:
             return None

@@ -233,6 +233,15 @@ FAMILIES: dict[str, tuple[Rule, ...]] = {
             "Submits that never wait for each other, which are taken to run in the listed order.",
         ),
         Rule(
+            "GPU-STOPPED",
+            "The GPU stopped here",
+            "error, or a warning if only dumped memory or a recorder's timeout shows it",
+            "The capture shows that a queue never finished: by trace points, a devcoredump, a kernel log, "
+            "a recording, or a fence that is missing from dumped memory.",
+            "A running ring, a submit that was in flight when its program ended, and a word that the CPU or "
+            "a shader may have changed.",
+        ),
+        Rule(
             "WAIT-NEVER",
             "Wait never ends",
             "error, or a warning if the wait may not run, may still see an older value that passes, "
@@ -321,6 +330,13 @@ FAMILIES: dict[str, tuple[Rule, ...]] = {
             "warning",
             "A chain returns to a buffer that it came through. The run stops there.",
             "One IB2 that is called many times.",
+        ),
+        Rule(
+            "IB-OVERWRITTEN",
+            "IB was cleared or reused",
+            "note",
+            "An IB that a ring calls starts with no packet, or has zeros in place of one. "
+            "Its memory was given up before the dump was made, which is no fault.",
         ),
         Rule(
             "IB-MISSING",

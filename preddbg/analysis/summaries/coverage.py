@@ -17,12 +17,16 @@ def coverage(analysis: Analysis) -> Report:
     trace = analysis.trace
     report = trace.capture.report
     guessed, missing = list(report.guessed), list(report.missing)
-    if unfinished := unfinished_sentence(trace.capture):
+    if not trace.stops and (unfinished := unfinished_sentence(trace.capture)):
         missing.insert(0, unfinished)
     kinds = {incident.kind for incident in trace.incidents}
     if IncidentKind.RING_COND_EXEC in kinds:
         guessed.append("The kernel's COND_EXEC in the ring is taken to run.")
-    absent = {incident.location for incident in trace.incidents if incident.kind is IncidentKind.MISSING_IB}
+    absent = {
+        incident.location
+        for incident in trace.incidents
+        if incident.kind is IncidentKind.MISSING_IB and not analysis.names.is_overwritten(incident.step)
+    }
     if absent:
         named = ", ".join(
             analysis.names.address(location or 0) for location in sorted(filter(None, absent))[:_MAX_NAMED]

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from itertools import pairwise
 
+from preddbg.capture.clues import Clue, ClueKind
 from preddbg.capture.model import Buffer, Queue, Submit
 from preddbg.formats.builder import CaptureBuilder
 from preddbg.formats.dump import Dump
@@ -58,12 +59,14 @@ def read(dumps: Sequence[Dump], builder: CaptureBuilder) -> None:
     builder.read.append(
         f"Mesa IB text: {counted(size_dwords, 'dword')} in {counted(len(submissions), 'submit')}."
     )
-    if builder.stopped_at:
+    if builder.stopped_at and is_hang:
+        builder.clues.append(Clue(ClueKind.HANG_REPORT, builder.stopped_at.submit))
+    if not builder.stopped_at and any(section.trace_points for section in sections):
+        # Mesa marks every point as missed when its trace buffer was never written, or was lost in a reset.
+        builder.clues[:] = [clue for clue in builder.clues if clue.kind is not ClueKind.TRACE_MISSED]
         builder.read.append(
-            "It opens at the last trace point reached. A hang lies between that and the next."
+            "None of its trace points is marked as the last one reached, so they do not show a stop."
         )
-    elif any(section.trace_points for section in sections):
-        builder.read.append("None of its trace points is marked as the last one reached.")
     if others:
         builder.missing.append(f"The {', '.join(others[:4])} buffers are not PM4, and are left out.")
     if reader.stray_lines:
@@ -180,8 +183,7 @@ def _join(current: _Submission, section: Section) -> None:
         tail.words.values += first.words.values
         tail.words.lines += first.words.lines
         tail.words.labels += ((offset + at, kind, text) for at, kind, text in first.words.labels)
-        if first.words.stop is not None:
-            tail.words.stop = offset + first.words.stop
+        tail.words.clues += ((offset + at, kind) for at, kind in first.words.clues)
         tail.is_cut = first.is_cut
         del section.pieces[0]
     current.add(section)

@@ -3,6 +3,7 @@
 import re
 from dataclasses import dataclass, field
 
+from preddbg.capture.clues import ClueKind
 from preddbg.capture.memory import ADDRESS_MASK
 from preddbg.capture.model import Level
 from preddbg.capture.source import LabelKind
@@ -28,7 +29,8 @@ _DWORD = re.compile(
 _REGISTER_FIELD = re.compile(rf" {{12}} *+[A-Z][A-Z0-9_]*+ = {_VALUE}")
 _PACKET_NOTE = re.compile(
     rf" *+(?:{_NAMED}(?: invalid| out of bounds| used after free)?|Trace point ID: \d++|\?{{8}}"
-    r"|(?:!!!!! )?This (?:is the last )?trace point (?:that )?was (?:NOT )?reached by the CP)"
+    r"|(?:!!!!! )?This (?:is the (?:last|first) )?trace point (?:that )?was (?:NOT )?(?:been )?reached"
+    r" by the CP)"
 )
 _ANNOTATION = re.compile(r"(?:vk)?(?:Cmd|Draw|Dispatch)\w{0,80}:")  # RADV names the Vulkan command
 _CHUNK = re.compile(r"----- (?:Next .{1,40} Chunk|\w{1,20} next chunk) -----")
@@ -106,6 +108,7 @@ class SectionReader:
         self._packet: list[str] = []  # the lines of the open packet, whose dwords end `_words`
         self._words = Words()
         self._overread = False
+        self._missed_a_point = False
         self._last_call: IbCall | None = None
         self._annotations: list[str] = []
         self._buffer_list: list[tuple[int, int]] | None = None
@@ -242,8 +245,8 @@ class SectionReader:
             # The packet runs past the end of its buffer, which is a fault of the stream and not of the text.
             self._packet.clear()
             self._close_section(ended=True)
-        elif "last trace point" in line and self._packet:
-            self._words.stop = len(self._words) - len(self._packet)
+        elif "trace point" in line and self._packet:
+            self._note_trace_point(line)
         elif (point := _TRACE_POINT.match(line)) and self._section and len(self._levels) == 1:
             self._section.trace_points.append(int(point[1]))
         elif "count in header too low" in line:
@@ -259,6 +262,15 @@ class SectionReader:
             self._annotations.append(line[:-1])
             kept = line
         return kept
+
+    def _note_trace_point(self, line: str) -> None:
+        """Keep the last point that was reached, and the first of each run of points that were not."""
+        start, was_missed = len(self._words) - len(self._packet), self._missed_a_point
+        self._missed_a_point = "NOT" in line
+        if "last trace point" in line:
+            self._words.clues.append((start, ClueKind.TRACE_REACHED))
+        elif self._missed_a_point and not was_missed:
+            self._words.clues.append((start, ClueKind.TRACE_MISSED))
 
     def _buffer_list_line(self, line: str, rows: list[tuple[int, int]]) -> None:
         if row := _BUFFER_ROW.match(line):
@@ -320,6 +332,7 @@ class SectionReader:
         self._gap_outside = False
         self.sections.append(section)
         self._section, self._levels, self._last_call = section, [_Level()], None
+        self._missed_a_point = False
         self._annotations.clear()
 
     def _close_section(self, *, ended: bool = False) -> None:

@@ -41,7 +41,7 @@ def read(dumps: Sequence[Dump], builder: CaptureBuilder) -> None:
                 f"The addresses of {counted(len(mapped), 'buffer')} are taken from {dump.name}."
             )
         if fault := _FAULT.search(dump.text):
-            builder.read.append(f"The driver saw a page fault at {fault[1]}.")
+            builder.note_page_fault(int(fault[1], 16), "driver")
 
 
 def read_device(text: str, device: Device) -> bool:

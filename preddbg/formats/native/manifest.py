@@ -11,6 +11,7 @@ import msgspec
 import numpy as np
 from msgspec import Meta, Struct, field
 
+from preddbg.capture.clues import Clue
 from preddbg.capture.inputs import Arrival, ShaderWrite, StreamOut, WordEdit
 from preddbg.capture.memory import Moment
 from preddbg.capture.model import Buffer, PacketAddress, Queue, RegisterHint, Report, Ring
@@ -43,6 +44,7 @@ ArrivalEntry: Any = entry_type(Arrival)
 BufferEntry: Any = entry_type(Buffer)
 CallEntry: Any = entry_type(Call)
 LabelEntry: Any = entry_type(Label)
+ClueEntry: Any = entry_type(Clue)
 PacketAddressEntry: Any = entry_type(PacketAddress)
 RegisterHintEntry: Any = entry_type(RegisterHint)
 RingEntry: Any = entry_type(Ring)
@@ -146,6 +148,9 @@ class Manifest(ChipEntry, kw_only=True):
     attached: tuple[RegionEntry, ...] = ()
     ring: RingEntry | None = None
     stopped_at: PacketAddressEntry | None = None
+    clues: tuple[ClueEntry, ...] = ()
+    page_fault: Address | None = None
+    overwritten: tuple[PacketAddressEntry, ...] = ()
     source: SourceEntry | None = None
     calls: tuple[CallEntry, ...] = ()
     script_run: Script | None = None

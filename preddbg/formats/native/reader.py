@@ -9,6 +9,7 @@ from operator import attrgetter
 from pathlib import Path
 from typing import Any
 
+from preddbg.capture.clues import Clue
 from preddbg.capture.inputs import (
     Arrival,
     ChipEdit,
@@ -145,6 +146,9 @@ def _capture(manifest: Manifest, contents: _Contents, name: str, progress: Progr
         attached=tuple(_region(entry, contents) for entry in manifest.attached),
         ring=manifest.ring and _ring(manifest.ring),
         stopped_at=manifest.stopped_at and to_record(PacketAddress, manifest.stopped_at),
+        clues=_records(Clue, manifest.clues),
+        page_fault=None if manifest.page_fault is None else int(manifest.page_fault),
+        overwritten=_records(PacketAddress, manifest.overwritten),
         source=source,
         calls=_records(Call, manifest.calls),
         script=_checked_script(manifest.script_run or Script()),
@@ -331,6 +335,8 @@ def _check_submit_numbers(capture: Capture) -> None:
         "inputs": chain(capture.inputs.draws, capture.inputs.shader_writes),
         "edits": (each for each in capture.saved.edits if isinstance(each, OnPacket)),
         "labels": capture.labels,
+        "clues": capture.clues,
+        "overwritten": capture.overwritten,
         "omissions": capture.omissions,
         "register_hints": capture.register_hints,
         "stopped_at": [capture.stopped_at] if capture.stopped_at else [],

@@ -64,6 +64,7 @@ def _version_needed(capture: Capture) -> int:
         or any(call.rivals or call.submit for call in capture.calls)
         or any(not symbol.dispatches_write for symbol in capture.symbols if symbol.size_bytes)
         or any(region.moment is Moment.AFTER_SUBMIT for region in regions)
+        or bool(capture.clues)
         or len(regions) > MAX_REGIONS
     )
     return 2 if is_new else 1
@@ -137,6 +138,9 @@ def _manifest(capture: Capture, store: _Store, progress: Progress) -> schema.Man
         attached=tuple(_region(region, store) for region in capture.attached),
         ring=capture.ring and to_entry(schema.RingEntry, capture.ring),
         stopped_at=capture.stopped_at and to_entry(schema.PacketAddressEntry, capture.stopped_at),
+        clues=_entries(schema.ClueEntry, capture.clues),
+        page_fault=None if capture.page_fault is None else Address(capture.page_fault),
+        overwritten=_entries(schema.PacketAddressEntry, capture.overwritten),
         source=_source(capture.source, store) if capture.source else None,
         calls=_entries(schema.CallEntry, capture.calls),
         script_run=None if capture.script == Script() else capture.script,

@@ -9,15 +9,15 @@ from preddbg.capture.model import Queue
 from preddbg.formats.builder import CaptureBuilder
 from preddbg.formats.dump import Dump
 from preddbg.formats.ring import (
+    USUAL_RING_DWORDS,
     IbPool,
-    Span,
     add_jobs,
     add_uncalled,
     is_ring_size,
-    jobs,
     place_ring,
     ring_queue,
 )
+from preddbg.formats.ring_jobs import Span, in_fence_order, jobs, with_overdue_fence
 from preddbg.formats.walk import dwords_of, first_packet
 from preddbg.formats.words import Words
 from preddbg.plain_text import counted
@@ -38,7 +38,6 @@ _FIRST_WORDS = re.compile(
 )
 _SIGNS = (r"\.ring\[\s*\d+\]\s+==\s+0[xX]", r"Dumping\sIB\sat\s", r"IB\[\d+@\w+\s\+\s\w+\s*\]\s+=\s+0[xX]")
 _SOME_DWORD = re.compile(r"\] +==? +0[xX]\w{8}")
-_USUAL_RING_DWORDS = 2048
 
 
 def detects(dump: Dump) -> bool:
@@ -115,8 +114,8 @@ def _add_ring(
     wraps = any(before >= 255 and after == 0 for before, after in pairwise(listed))
     size = 1 << max(highest, *pointers.values(), 255).bit_length()
     is_whole = len(listed) >= size
-    if not is_whole and not wraps and size <= _USUAL_RING_DWORDS:
-        size = _USUAL_RING_DWORDS
+    if not is_whole and not wraps and size <= USUAL_RING_DWORDS:
+        size = USUAL_RING_DWORDS
         builder.guessed.append(f"The ring's size is not stated. It is taken to be {size:,} dwords.")
     if not is_ring_size(size):
         pointers, size = {}, 1 << highest.bit_length()
@@ -135,5 +134,8 @@ def _add_ring(
     values = dwords_of(ring.data)
     if first_packet(values, start, end) is None and read is not None:
         start = read
-    spans = jobs(values, Span(start, end), read)
+    ordered = in_fence_order(values, size) if is_whole and wptr is None else None
+    spans = with_overdue_fence(
+        values, ordered or jobs(values, Span(start, end), read), builder.overdue_fences
+    )
     add_jobs(builder, ring, spans, pool, queue, read=read, size_stated=False)

@@ -8,7 +8,8 @@ from preddbg.capture.memory import ADDRESS_MASK
 from preddbg.capture.model import Buffer, Submit
 from preddbg.formats.builder import CaptureBuilder
 from preddbg.formats.dump import Dump
-from preddbg.formats.ring import FENCES, IbPool, Span, add_jobs, add_uncalled, is_ring_size, jobs, place_ring
+from preddbg.formats.ring import IbPool, add_jobs, add_uncalled, is_ring_size, place_excerpt, place_ring
+from preddbg.formats.ring_jobs import Span, in_fence_order, jobs, with_overdue_fence
 from preddbg.formats.text import GAP
 from preddbg.formats.walk import calls, dwords_of, packets
 from preddbg.formats.words import Words
@@ -16,7 +17,7 @@ from preddbg.plain_text import counted
 from preddbg.pm4.chips import Generation
 from preddbg.pm4.enums import REGISTER_BASES
 from preddbg.pm4.header import opcode_of, size_dwords
-from preddbg.pm4.opcodes import DISPATCH_OPS, DRAW_OPS
+from preddbg.pm4.opcodes import DISPATCH_OPS, DRAW_OPS, FENCE_OPS
 from preddbg.pm4.registers import register_named
 
 _HEX = "[0-9a-fA-F]"
@@ -248,23 +249,26 @@ def _is_ring(block: _Block) -> bool:
     if opcodes & (DRAW_OPS | DISPATCH_OPS):
         return False
     has_offset = words.address != 4 * block.skipped_dwords
-    fenced = is_ring_size(len(words)) and bool(opcodes.intersection(FENCES))
+    fenced = is_ring_size(len(words)) and bool(opcodes.intersection(FENCE_OPS))
     return has_offset or fenced or any(call.vmid for call in calls(words.values))
 
 
 def _add_ring(builder: CaptureBuilder, block: _Block, pool: IbPool) -> None:
-    words = block.words
-    is_whole = words.address == 0 and len(words) >= 1024 and is_ring_size(len(words))
+    words, start = block.words, (block.words.address or 0) // 4
+    is_whole = not start and len(words) >= 1024 and is_ring_size(len(words))
+    ring = (
+        place_ring(builder, words.region(0), None, None) if is_whole else place_excerpt(builder, words, start)
+    )
+    values, listed = dwords_of(ring.data), Span(start, start + len(words))
+    ordered = in_fence_order(values, len(words)) if is_whole else None
     if is_whole:
-        ring = place_ring(builder, words.region(0), None, None)
+        order = "in the order of their fences" if ordered else "by offset, which is not the order in time"
         builder.guessed.append(
-            "The whole ring is listed with no pointers. Its jobs are shown by offset, which is not the order "
-            "in time, and the IBs of finished jobs may have been overwritten."
+            f"The whole ring is listed with no pointers. Its jobs are shown {order}, "
+            "and the IBs of finished jobs may have been overwritten."
         )
-    else:
-        ring = words.region(builder.unplaced(len(words)))
-    spans = jobs(dwords_of(ring.data), Span(0, len(words))) or [Span(0, len(words))]
-    add_jobs(builder, ring, spans, pool, None, in_time_order=not is_whole, size_stated=False)
+    spans = with_overdue_fence(values, ordered or jobs(values, listed) or [listed], builder.overdue_fences)
+    add_jobs(builder, ring, spans, pool, None, in_time_order=bool(ordered) or not is_whole, size_stated=False)
 
 
 def _add_columnless(builder: CaptureBuilder, pieces: list[Words]) -> None:

@@ -8,6 +8,8 @@ from PySide6.QtGui import QColor, QFont, QFontMetrics, QPainter
 from PySide6.QtWidgets import QHeaderView, QStyledItemDelegate, QStyleOptionViewItem, QVBoxLayout
 
 from preddbg.analysis.naming.text import Link, Target, joined
+from preddbg.analysis.summaries.submission import ring_index
+from preddbg.capture.model import Level
 from preddbg.plain_text import counted
 from preddbg.pm4.decode import Field, Packet
 from preddbg.trace.locations import location_of, vmid_of
@@ -137,8 +139,11 @@ class FieldsPanel(Panel):
         if steps.filler(step) is Filler.IMPLIED_CALL:
             return ["Not in the capture: it lists submits, and no ring"]
         address, line = steps.gpu_address(step), self.session.names.line(step)
+        level, offset_dwords = steps.visit(step).level, steps.offsets_dwords[step]
+        if level is Level.RING and (index := ring_index(self.session.trace, step)) is not None:
+            offset_dwords = index
         return [
-            f"{steps.visit(step).level.name.replace('RING', 'Ring')} + {4 * steps.offsets_dwords[step]:#x}",
+            f"{level.name.replace('RING', 'Ring')} + {4 * offset_dwords:#x}",
             "" if address is None else Link(f"{address:#x}", Target.MEMORY, steps.location(step)),
             Link(f"line {line}", Target.LINE, line) if line else "",
             counted(steps.size_dwords(step), "dword"),

@@ -10,6 +10,7 @@ from preddbg.ui.panels.diff import DiffPanel
 from preddbg.ui.panels.draws.panel import DrawsPanel
 from preddbg.ui.panels.fields import FieldsPanel
 from preddbg.ui.panels.findings import FindingsPanel
+from preddbg.ui.panels.jobs import JobsPanel
 from preddbg.ui.panels.levels.panel import LevelsPanel
 from preddbg.ui.panels.memory.panel import MemoryPanel
 from preddbg.ui.panels.notes import NotesPanel
@@ -48,6 +49,7 @@ PANELS = (
     PanelEntry("Packets", PacketsPanel, Place.LEFT, "Alt+1"),
     PanelEntry("Source", SourcePanel, Place.LEFT, "Alt+2"),
     PanelEntry("Draws", DrawsPanel, Place.LEFT, "Alt+3"),
+    PanelEntry("Jobs", JobsPanel, Place.LEFT, "Alt+J"),
     PanelEntry("Registers", RegistersPanel, Place.LEFT, "Alt+R"),
     PanelEntry("Variables", VariablesPanel, Place.LOWER_LEFT, "Alt+5", scripts_only=True),
     PanelEntry("Assumed", PremisesPanel, Place.LOWER_LEFT, "Alt+A", scripts_only=True),

@@ -22,7 +22,7 @@ from preddbg.ui.linked_text import plain_tip
 from preddbg.ui.panels.packets.rows import PADDING, Rows, Run, fold_kinds, folded_rows
 from preddbg.ui.session import Session
 from preddbg.ui.tables import ROOT, Index
-from preddbg.ui.theme import SEVERITY_SHAPES, Look, colours, verdict_look
+from preddbg.ui.theme import SEVERITY_SHAPES, Look, colours, stop_look, verdict_look
 
 _DISPLAY, _TIP = Qt.ItemDataRole.DisplayRole, Qt.ItemDataRole.ToolTipRole
 HEADINGS = ("", "Step", "Packet", "What it does", "Verdict")
@@ -65,6 +65,8 @@ def step_line(analysis: Analysis, step: int, fold_arrow: str = "") -> Line:
     elements = slice(work.start, work.stop)
     if len(work) > 1 and np.ptp(2 * trace.work_verdicts[elements] + trace.work_races[elements]):
         verdict = Look("◐", "mixed", c.text)
+    if any(stop.step == step for stop in trace.stops):
+        verdict = stop_look()
     is_dimmed = not decision.may_run and decision.verdict is not Verdict.DRAWN
     level, name = trace.steps.visit(step).level, names.packet_name(step)
     colour = c.text if work else _summary_colour(analysis, step)

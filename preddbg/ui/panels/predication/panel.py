@@ -8,18 +8,19 @@ from PySide6.QtGui import QFocusEvent, QKeyEvent, QResizeEvent, QTextCursor
 
 from preddbg.analysis.causes.explanation import Decider, Explanation, Reason, Role
 from preddbg.analysis.causes.waits import is_wait
-from preddbg.analysis.causes.why import explain_predicate, explain_step, explain_work
+from preddbg.analysis.causes.why import explain_predicate, explain_step, explain_stop, explain_work
 from preddbg.analysis.naming.text import say
 from preddbg.analysis.run import Analysis
 from preddbg.plain_text import counted
 from preddbg.trace.decisions import Cause
+from preddbg.trace.stop.records import Stop
 from preddbg.trace.verdicts import DRAWN, UNREACHED
-from preddbg.ui.linked_text import link_of
+from preddbg.ui.linked_text import link_of, to_html
 from preddbg.ui.panels.panel import Panel
 from preddbg.ui.panels.predication.deciders import DeciderBar
 from preddbg.ui.panels.predication.rich_text import LINK_KEYS, RichText, banner_html, chain_html, coloured
 from preddbg.ui.session import Session
-from preddbg.ui.theme import Look, colours, verdict_look
+from preddbg.ui.theme import Look, colours, stop_look, verdict_look
 
 _MARGIN_PIXELS = 6
 _MAX_AHEAD = 64  # changes of state
@@ -65,10 +66,14 @@ class PredicationPanel(Panel):
         hung = trace.hang_by(step) is not None
         position = bisect_right(trace.predicate_steps, step)
         waits = is_wait(trace, step)
-        key = work, position, hung, None if own.runs_for_certain and not waits else step
+        stop = next((each for each in trace.stops if each.step == step), None)
+        key = work, position, hung, None if own.runs_for_certain and not waits and not stop else step
         if key == self._shown:
             return
         self._shown = key
+        if stop:
+            self._show_stop(stop, work)
+            return
         if work is not None or waits:
             analysis = self.session.analysis
             explanation = explain_step(analysis, step) if work is None else explain_work(analysis, work)
@@ -89,6 +94,16 @@ class PredicationPanel(Panel):
                 _look(explanation),
                 coloured(look.colour, look.shape, " The state here: ", predicate.title.lower()),
             )
+
+    def _show_stop(self, stop: Stop, work: int | None) -> None:
+        """The stop is the answer here. The verdict of a suspect comes second."""
+        explanation, aside = explain_stop(self.session.analysis, stop), ""
+        if work is not None and not self.session.trace.work_decision(work).is_off:
+            own = explain_work(self.session.analysis, work)
+            look = _look(own)
+            aside = coloured(look.colour, look.shape, " ", own.title, ". ") + to_html(own.sentence)
+            explanation = replace(explanation, deciders=own.deciders)
+        self._show(explanation, stop_look(), aside)
 
     def minimumSizeHint(self) -> QSize:
         return QSize(240, 9 * self.fontMetrics().height())

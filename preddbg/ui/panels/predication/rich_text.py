@@ -41,6 +41,7 @@ def banner_html(explanation: Explanation, look: Look, aside: str = "", what_if: 
 def role_colour(role: Role) -> QColor:
     c = colours()
     loud = {Role.RACE: c.race, Role.HANG: c.error, Role.NOT_WRITTEN: c.skipped, Role.SUSPECT: c.unknown}
+    loud |= {Role.NOT_DONE: c.error, Role.PAGE_FAULT: c.error, Role.DISAGREES: c.warning}
     return loud.get(role, c.muted)
 
 
