@@ -1,7 +1,9 @@
-"""Write the .pdcap files of sample_captures/ from the recorded cases in tests/data/."""
+"""Write the .pdcap files of sample_captures/ from the recorded cases in tests/data/, and the hang."""
 
 from dataclasses import replace
 from pathlib import Path
+
+from hang_sample import hang_sample
 
 from preddbg.capture.foreign import Foreign
 from preddbg.formats.native import read_native, write_pdcap
@@ -58,3 +60,4 @@ if __name__ == "__main__":
         write_pdcap(
             replace(capture, about=about, foreign=Foreign()), ROOT / "sample_captures" / f"{name}.pdcap"
         )
+    write_pdcap(hang_sample(), ROOT / "sample_captures" / "gpu-hang.pdcap")

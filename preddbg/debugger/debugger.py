@@ -13,9 +13,9 @@ from preddbg.analysis.filter.words import mask_of
 from preddbg.analysis.naming.text import Link, Target
 from preddbg.analysis.rules.findings import Finding
 from preddbg.analysis.run import Analysis
+from preddbg.analysis.summaries.jobs import Job, jobs
 from preddbg.analysis.summaries.predicate_views import PredicateView, predicate_view
 from preddbg.analysis.summaries.predicates import Show, predicate_table
-from preddbg.analysis.summaries.jobs import Job, jobs
 from preddbg.analysis.summaries.totals import Totals, totals
 from preddbg.capture.memory import Moment, Region
 from preddbg.capture.model import Capture, Level

@@ -34,18 +34,24 @@ def where_it_stopped(analysis: Analysis, stop: Stop) -> Text:
     return say(who, " stopped ", place, ", " if place and bounds else "", bounds)
 
 
+def is_placed(analysis: Analysis, stop: Stop) -> bool:
+    """Whether the stop is at one packet, since nothing else in the window can have held the GPU up."""
+    has_unseen = any(analysis.trace.steps.filler(step) is not None for step in stop.obstacles)
+    is_alone = _is_narrow(stop) and not has_unseen and len(stop.suspects or stop.obstacles) == 1
+    return is_alone or stop.step == stop.hang_step
+
+
+def _is_narrow(stop: Stop) -> bool:
+    return stop.missed is not None and stop.missed.source in (ClueKind.TRACE_MISSED, *Sign)
+
+
 def _place(analysis: Analysis, stop: Stop) -> Text:
-    """Name a packet only if nothing else in the window can have held the GPU up."""
-    trace, names = analysis.trace, analysis.names
-    if stop.step == stop.hang_step:
-        return say("at ", names.actor(stop.step))
-    has_unseen = any(trace.steps.filler(step) is not None for step in stop.obstacles)
-    is_narrow = stop.missed is not None and stop.missed.source in (ClueKind.TRACE_MISSED, *Sign)
-    if is_narrow and not has_unseen and len(stop.suspects or stop.obstacles) == 1:
-        return say("at ", names.actor(stop.step))
+    trace = analysis.trace
+    if is_placed(analysis, stop):
+        return say("at ", analysis.names.actor(stop.step))
     if stop.missed is None or trace.steps.visit(_within(analysis, stop.missed.step)).submit != stop.submit:
         return say(f"in submit {stop.submit} or later") if len(trace.capture.submits) > 1 else say()
-    return say() if is_narrow else say(f"in {_submit(analysis, stop.step)}")
+    return say() if _is_narrow(stop) else say(f"in {_submit(analysis, stop.step)}")
 
 
 def _bounds(analysis: Analysis, stop: Stop) -> Text:
@@ -97,13 +103,21 @@ def outcome(analysis: Analysis, stop: Stop) -> Text:
         said = say("The suspects are ", listing(pieces), ".")
     else:
         said = say("No draw, dispatch or wait lies there, so earlier work may not have finished.")
-    on_queue = np.array(trace.turns.queues)[trace.steps.submit_column[trace.work.step_column]] == stop.queue
-    lost = np.flatnonzero(on_queue & (trace.work_verdicts == UNREACHED)).tolist()
+    lost = unreached_work(analysis, stop)
     return say(said, " It never got to ", _work(analysis, lost), ".") if lost else said
 
 
+def unreached_work(analysis: Analysis, stop: Stop) -> list[int]:
+    """The indices of the work on the stop's queue that never ran."""
+    trace = analysis.trace
+    queues = np.array(trace.turns.queues)[trace.steps.submit_column[trace.work.step_column]]
+    return [
+        int(index) for index in np.flatnonzero((queues == stop.queue) & (trace.work_verdicts == UNREACHED))
+    ]
+
+
 def _work(analysis: Analysis, indices: Sequence[int]) -> Text:
-    return wording.some_work(analysis.names, indices, "and")
+    return listing(wording.any_work(analysis, np.array(indices, np.intp)))
 
 
 @kept(4)
@@ -233,3 +247,16 @@ def suspicion(analysis: Analysis, index: int) -> Text:
             which = f"one of {others + 1:,} suspects" if others else "a suspect"
             return say(f" It is {which} for the hang, and may not have finished.")
     return say()
+
+
+def part_in_stop(analysis: Analysis, step: int) -> str:
+    """A word or two for a packet at which the GPU stopped, or may have. Else nothing."""
+    for stop in analysis.trace.stops:
+        if step == stop.step and is_placed(analysis, stop):
+            return "Stopped here"
+        is_suspect = step in stop.obstacles or any(map(stop.suspects_work, analysis.trace.work.at(step)))
+        if is_suspect:
+            return "Suspect"
+        if step == stop.step:
+            return "Not done"
+    return ""

@@ -2,11 +2,13 @@
 
 from preddbg.analysis.causes.explanation import Role
 from preddbg.analysis.causes.stop import evidence, headline, outcome
+from preddbg.analysis.causes.why import explain_stop
 from preddbg.analysis.naming.text import Text, say
 from preddbg.analysis.rules.report import ERROR, WARNING, Report
 from preddbg.capture.clues import ClueKind
 from preddbg.trace.stop.records import Sign, Stop
 
+STOPPED = "GPU-STOPPED"
 # A submit can be merely slow, and memory can have been dumped too soon.
 _INDIRECT = (ClueKind.OVERDUE, Sign.FENCE)
 
@@ -15,7 +17,7 @@ def check_stops(report: Report) -> None:
     analysis = report.analysis
     for stop in report.trace.stops:
         is_sure = any(mark.source not in _INDIRECT for mark in stop.marks)
-        if add := report.entry("GPU-STOPPED", ERROR if is_sure else WARNING, stop.step):
+        if add := report.entry(STOPPED, ERROR if is_sure else WARNING, stop.step):
             reasons = evidence(analysis, stop)
             told = [each for each in reasons if each.role in (Role.NOT_DONE, Role.DISAGREES, Role.PAGE_FAULT)]
             add(
@@ -31,7 +33,8 @@ def check_stops(report: Report) -> None:
 def _advice(report: Report, stop: Stop) -> Text:
     trace = report.trace
     if stop.step == stop.hang_step:
-        return say("Mend the hang at ", report.names.step(stop.step), ".")
+        fixes = (each.text for each in explain_stop(report.analysis, stop).chain if each.role is Role.FIX)
+        return next(fixes, say("Mend the hang at ", report.names.step(stop.step), "."))
     if trace.capture.page_fault is not None:
         return say("Keep the memory at the faulting page mapped until the GPU has finished with it.")
     if any(trace.steps.filler(step) is not None for step in stop.obstacles):

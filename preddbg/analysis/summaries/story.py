@@ -8,8 +8,10 @@ from pathlib import PureWindowsPath
 import numpy as np
 
 from preddbg.analysis.causes.explanation import Explanation, Reason, Role
-from preddbg.analysis.causes.why import explain_predicate, explain_step, explain_work
+from preddbg.analysis.causes.stop import is_placed, unreached_work
+from preddbg.analysis.causes.why import explain_predicate, explain_step, explain_stop, explain_work
 from preddbg.analysis.rules.findings import Finding, Severity
+from preddbg.analysis.rules.stops import STOPPED
 from preddbg.analysis.rules.table import RULES
 from preddbg.analysis.run import Analysis
 from preddbg.analysis.slots.focus import Focus, Tie, focus_at, with_link
@@ -21,6 +23,7 @@ from preddbg.pm4.chip_table import chip_title
 from preddbg.pm4.header import opcode_of
 from preddbg.pm4.opcodes import Op
 from preddbg.trace.counters import DumpKind
+from preddbg.trace.stop.records import Stop
 from preddbg.trace.trace import Trace
 from preddbg.trace.verdicts import DRAWN, SKIPPED, UNKNOWN, UNREACHED, Assumption
 
@@ -77,8 +80,10 @@ class Story:
 
 
 def most_telling(analysis: Analysis, findings: Sequence[Finding]) -> Subject:
-    """An error, else a race, else a warning, else the work whose fate takes the most explaining."""
+    """Where the GPU stopped, else an error, else a race, else a warning, else the most telling work."""
     trace = analysis.trace
+    if stopped := next((each for each in findings if each.id == STOPPED), None):
+        return Subject(stopped.step, finding=stopped)
     raced = np.flatnonzero(trace.work_races)
     worst = min(findings, key=lambda each: each.severity.rank, default=None)
     if worst and (
@@ -107,15 +112,20 @@ def _interest(analysis: Analysis, index: int) -> tuple[bool, bool, int]:
 def subject_at(
     step: int, work: int | None, findings: Iterable[Finding], *, finding_first: bool = False
 ) -> Subject:
-    """The work at a step, or else the worst finding there, or else the packet."""
+    """The stop or the work at a step, or else the worst finding there, or else the packet."""
     here = sorted((each for each in findings if each.step == step), key=lambda each: each.severity.rank)
+    if stopped := next((each for each in here if each.id == STOPPED), None):
+        return Subject(step, work, stopped)
     return Subject(step, work, here[0] if here and (finding_first or work is None) else None)
 
 
 def story_of(analysis: Analysis, subject: Subject, findings: Sequence[Finding]) -> Story:
     trace = analysis.trace
     step, finding = subject.step, subject.finding
-    explained, explanation = _explained(analysis, subject)
+    stop = next(
+        (each for each in trace.stops if each.step == step and finding and finding.id == STOPPED), None
+    )
+    explained, explanation = (step, explain_stop(analysis, stop)) if stop else _explained(analysis, subject)
     focus = focus_at(analysis, explained, subject.work)
     links = [at for at, each in enumerate(focus.sources) if each.step == step] if focus else []
     if focus and finding and links:
@@ -123,7 +133,10 @@ def story_of(analysis: Analysis, subject: Subject, findings: Sequence[Finding]) 
     view = slot_view(analysis, focus, step) if focus else None
     reasons = tuple(_telling(explanation.chain, focus))
     callouts = _chain_callouts(analysis, reasons, bool(view and view.links and view.pairs))
-    _add_subject(analysis, subject, explanation, callouts)
+    if stop:
+        _add_stop(analysis, stop, callouts)
+    else:
+        _add_subject(analysis, subject, explanation, callouts)
     ranked = sorted(callouts, key=lambda each: (callouts[each].rank, abs(each - step)))
     calls = [visit.entry_step for visit in trace.steps.stack(step)[2:] if visit.entry_step is not None]
     steps = sorted({*ranked[:_MOST_ROWS], *calls})
@@ -136,8 +149,8 @@ def story_of(analysis: Analysis, subject: Subject, findings: Sequence[Finding]) 
     wanted = {Part.MEMORY: is_shown, Part.PREDICATION: bool(explanation.sources), Part.WINDOW: False}
     return Story(
         subject,
-        RULES[finding.id].title if finding else explanation.title,
-        str(finding.message if finding else explanation.sentence),
+        RULES[finding.id].title if finding and not stop else explanation.title.removesuffix("."),
+        str(finding.message if finding and not stop else explanation.sentence),
         explanation,
         reasons,
         tuple(
@@ -317,6 +330,22 @@ def _add_subject(
     else:
         own = callouts.get(step, Callout(_plainly(analysis, step)))
         callouts[step] = Callout(own.text)
+
+
+def _add_stop(analysis: Analysis, stop: Stop, callouts: dict[int, Callout]) -> None:
+    trace, names = analysis.trace, analysis.names
+    for index in stop.suspects[:_MOST_ROWS]:
+        callouts[trace.work.steps[index]] = Callout(
+            f"{names.work(index).words.capitalize()} is a suspect.", rank=3
+        )
+    for index in unreached_work(analysis, stop)[:1]:
+        text = f"{names.work(index).words.capitalize()} is never reached, nor is anything after it."
+        callouts.setdefault(trace.work.steps[index], Callout(text, Role.NOTE, rank=2))
+    own = callouts.get(stop.step)
+    if is_placed(analysis, stop):
+        callouts[stop.step] = Callout(f"The GPU stopped here. {_plainly(analysis, stop.step)}")
+    else:
+        callouts[stop.step] = Callout(own.text if own else f"A suspect. {_plainly(analysis, stop.step)}")
 
 
 def _plainly(analysis: Analysis, step: int) -> str:

@@ -10,6 +10,7 @@ import numpy as np
 from PySide6.QtCore import QAbstractTableModel, Qt
 from PySide6.QtGui import QColor
 
+from preddbg.analysis.causes.stop import part_in_stop
 from preddbg.analysis.naming.text import Piece
 from preddbg.analysis.rules.findings import Finding
 from preddbg.analysis.run import Analysis
@@ -65,11 +66,11 @@ def step_line(analysis: Analysis, step: int, fold_arrow: str = "") -> Line:
     elements = slice(work.start, work.stop)
     if len(work) > 1 and np.ptp(2 * trace.work_verdicts[elements] + trace.work_races[elements]):
         verdict = Look("◐", "mixed", c.text)
-    if any(stop.step == step for stop in trace.stops):
-        verdict = stop_look()
     is_dimmed = not decision.may_run and decision.verdict is not Verdict.DRAWN
     level, name = trace.steps.visit(step).level, names.packet_name(step)
     colour = c.text if work else _summary_colour(analysis, step)
+    if part := part_in_stop(analysis, step):
+        summary, colour = f"{part} · {summary}".removesuffix(" · "), stop_look().colour
     return Line(step, level, name, summary, colour, verdict, bool(work), is_dimmed, fold_arrow)
 
 
