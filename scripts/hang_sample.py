@@ -80,5 +80,5 @@ def hang_sample() -> Capture:
             Clue(ClueKind.TRACE_REACHED, 0, addresses[reached]),
             Clue(ClueKind.TRACE_MISSED, 0, addresses[missed]),
         ),
-        symbols=(Symbol("query", _QUERY, _QUERY_BYTES), Symbol("fence", _FENCE, 4)),
+        symbols=(Symbol("boxQuery", _QUERY, _QUERY_BYTES), Symbol("frameFence", _FENCE, 4)),
     )

@@ -86,13 +86,12 @@ def choose_chip(device: Device, submits: Sequence[Submit]) -> tuple[Chip, list[s
             "No condition is decided on it."
         )
     db_count, db_mask = device.db_count, device.db_mask
+    by_name = named if named and not (named.dbs_guessed or named.console) else None  # a PS4 may be a Pro
     is_by_name = False
     if db_count is None:
         db_count, db_mask, source = _dbs(sample, named)
         # A name gives the places in a slot, as it does with --chip. Only the mask is then a guess.
-        is_by_name = (
-            named is not None and not named.dbs_guessed and (db_count, db_mask) == (named.db_count, None)
-        )
+        is_by_name = by_name is not None and (db_count, db_mask) == (by_name.db_count, None)
         if is_by_name:
             notes.append(f"The mask of enabled DBs is not stated. All {db_count} are taken to be enabled.")
         else:

@@ -156,7 +156,7 @@ def test_snapshot_near_misses():
     for reset in (s.fill(Q, 64), s.dispatch(), GAP):
         assert faults([*query(), reset], blank) == []
     stopped = replace(s.capture([draw(), *query()], blank), stopped_at=PacketAddress(0, s.IB))
-    assert short(check_capture(stopped)) == []
+    assert short(check_capture(stopped)) == ["error GPU-STOPPED 1"]
 
 
 def test_counting_off():

@@ -1,12 +1,14 @@
 """Where the GPU stopped, by each kind of evidence and by several together."""
 
 from dataclasses import replace
+from importlib.resources import files
 
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
 from preddbg import Debugger
+from preddbg.analysis.summaries.story import most_telling, story_of
 from preddbg.capture.clues import Clue, ClueKind
 from preddbg.capture.memory import Moment
 from preddbg.capture.model import Capture, PacketAddress, Queue
@@ -262,3 +264,13 @@ def test_the_evidence_survives_saving(tmp_path):
     debugger.save(tmp_path / "hang.pdcap")
     again = Debugger.open(tmp_path / "hang.pdcap")
     assert (again.stopped, chain(again)) == (debugger.stopped, chain(debugger))
+
+
+def test_the_figure_of_the_sample_shows_where_it_stopped_and_why():
+    debugger = Debugger.open(files("preddbg.sample_captures") / "gpu-hang.pdcap")
+    assert verdicts(debugger) == ["drawn", "skipped", "unreached", "unreached"]
+    findings = debugger.findings()
+    story = story_of(debugger.analysis, most_telling(debugger.analysis, findings), findings)
+    assert story.title == "The GPU stopped at WAIT_REG_MEM at step 10, between trace points 2 and 3"
+    callouts = {step: story.callouts[step].text for step in story.chosen}
+    assert "stopped here" in callouts[10] and "was skipped" in callouts[9] and "not reached" in callouts[11]

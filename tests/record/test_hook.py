@@ -125,6 +125,8 @@ def test_a_crash_or_a_hang_keeps_its_submit_and_memory(record, kill_ms, seen):
     assert [submit.unfinished for submit in recorded.capture.submits] == [False, False, True]
     assert recorded.verdicts == {0: "drawn", 1: "skipped", 2: "skipped"}
     assert seen in recorded.capture.report.read[0]
+    debugger = Debugger(recorded.capture)
+    assert (debugger.stopped is not None, debugger.packet().submit) == ((True, 2) if kill_ms else (False, 0))
 
 
 def test_a_hung_submit_outlasts_those_behind_it(record):

@@ -87,24 +87,25 @@ def _within(analysis: Analysis, step: int) -> int:
     return min(step, len(analysis.trace.steps) - 1)
 
 
-def outcome(analysis: Analysis, stop: Stop) -> Text:
-    """The suspects, and what never ran."""
+def suspects(analysis: Analysis, stop: Stop) -> Text:
+    """A sentence that names all that may have held the GPU up."""
     trace, names = analysis.trace, analysis.names
     unseen = [step for step in stop.obstacles if trace.steps.filler(step) is not None]
     waits = [step for step in stop.obstacles if trace.steps.filler(step) is None]
     pieces: list[Piece] = [_work(analysis, stop.suspects)] if stop.suspects else []
     pieces += [say("the packets that are missing at ", names.step(step)) for step in unseen[:1]]
     pieces += [names.actor(step) for step in waits] if len(waits) < 3 else [counted(len(waits), "wait")]
-    if stop.step == stop.hang_step:
-        said = say("That packet never ends.")
-    elif len(stop.suspects) + len(waits) == 1 and not unseen:
-        said = say("The only suspect is ", pieces[0], ".")
-    elif pieces:
-        said = say("The suspects are ", listing(pieces), ".")
-    else:
-        said = say("No draw, dispatch or wait lies there, so earlier work may not have finished.")
+    if len(stop.suspects) + len(waits) == 1 and not unseen:
+        return say("The only suspect is ", pieces[0], ".")
+    if pieces:
+        return say("The suspects are ", listing(pieces), ".")
+    return say("The capture shows no draw, dispatch or wait that can have held it up.")
+
+
+def losses(analysis: Analysis, stop: Stop) -> Text:
+    """A sentence that names the work that never ran, if there is any."""
     lost = unreached_work(analysis, stop)
-    return say(said, " It never got to ", _work(analysis, lost), ".") if lost else said
+    return say(_work(analysis, lost), " never ran.").capitalised() if lost else say()
 
 
 def unreached_work(analysis: Analysis, stop: Stop) -> list[int]:

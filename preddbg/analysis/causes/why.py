@@ -11,7 +11,15 @@ from preddbg.analysis.causes.deciders import deciders_of, sources_of
 from preddbg.analysis.causes.evidence import hops, words_of
 from preddbg.analysis.causes.explanation import Explanation, Reason, Role
 from preddbg.analysis.causes.sentence import Sentences
-from preddbg.analysis.causes.stop import evidence, headline, outcome, suspicion, where_it_stopped
+from preddbg.analysis.causes.stop import (
+    evidence,
+    headline,
+    is_placed,
+    losses,
+    suspects,
+    suspicion,
+    where_it_stopped,
+)
 from preddbg.analysis.causes.waits import explain_wait, is_wait
 from preddbg.analysis.causes.wording import Outcomes
 from preddbg.analysis.naming.text import Text, joined, listing, say
@@ -92,7 +100,7 @@ def explain_stop(analysis: Analysis, stop: Stop) -> Explanation:
         UNREACHED,
         lean=None,
         race=None,
-        sentence=outcome(analysis, stop),
+        sentence=joined([suspects(analysis, stop), losses(analysis, stop)], " "),
         assumes=tuple(each.value for each in Assumption if each in assumes),
         chain=evidence(analysis, stop),
     )
@@ -100,11 +108,12 @@ def explain_stop(analysis: Analysis, stop: Stop) -> Explanation:
         return explanation
     explain = explain_step if is_wait(analysis.trace, stop.step) else explain_predicate
     cause = explain(analysis, stop.step)
+    others = say() if is_placed(analysis, stop) else suspects(analysis, stop)
     return replace(
         cause,
         title=explanation.title,
         verdict=UNREACHED,
-        sentence=say(explanation.sentence, " ", cause.sentence),
+        sentence=joined([others, cause.sentence, losses(analysis, stop)], " "),
         assumes=tuple(dict.fromkeys((*explanation.assumes, *cause.assumes))),
         chain=(*cause.chain, *explanation.chain),
     )

@@ -1,14 +1,13 @@
 """The place where the evidence says that the GPU stopped."""
 
 from preddbg.analysis.causes.explanation import Role
-from preddbg.analysis.causes.stop import evidence, headline, outcome
+from preddbg.analysis.causes.stop import evidence, headline
 from preddbg.analysis.causes.why import explain_stop
 from preddbg.analysis.naming.text import Text, say
 from preddbg.analysis.rules.report import ERROR, WARNING, Report
 from preddbg.capture.clues import ClueKind
 from preddbg.trace.stop.records import Sign, Stop
 
-STOPPED = "GPU-STOPPED"
 # A submit can be merely slow, and memory can have been dumped too soon.
 _INDIRECT = (ClueKind.OVERDUE, Sign.FENCE)
 
@@ -17,13 +16,13 @@ def check_stops(report: Report) -> None:
     analysis = report.analysis
     for stop in report.trace.stops:
         is_sure = any(mark.source not in _INDIRECT for mark in stop.marks)
-        if add := report.entry(STOPPED, ERROR if is_sure else WARNING, stop.step):
+        if add := report.entry("GPU-STOPPED", ERROR if is_sure else WARNING, stop.step):
             reasons = evidence(analysis, stop)
             told = [each for each in reasons if each.role in (Role.NOT_DONE, Role.DISAGREES, Role.PAGE_FAULT)]
             add(
                 headline(analysis, stop),
                 " ",
-                outcome(analysis, stop),
+                explain_stop(analysis, stop).sentence,
                 *(say(" ", each.text, ".") for each in told),
                 fix=_advice(report, stop),
                 related=[step for each in reasons for step in each.steps],

@@ -11,7 +11,6 @@ from preddbg.analysis.causes.explanation import Explanation, Reason, Role
 from preddbg.analysis.causes.stop import is_placed, unreached_work
 from preddbg.analysis.causes.why import explain_predicate, explain_step, explain_stop, explain_work
 from preddbg.analysis.rules.findings import Finding, Severity
-from preddbg.analysis.rules.stops import STOPPED
 from preddbg.analysis.rules.table import RULES
 from preddbg.analysis.run import Analysis
 from preddbg.analysis.slots.focus import Focus, Tie, focus_at, with_link
@@ -27,6 +26,7 @@ from preddbg.trace.stop.records import Stop
 from preddbg.trace.trace import Trace
 from preddbg.trace.verdicts import DRAWN, SKIPPED, UNKNOWN, UNREACHED, Assumption
 
+_STOPPED = "GPU-STOPPED"
 _MOST_CALLOUTS = 5  # on packets
 _MOST_ROWS = 8
 _MOST_WEIGHED = 24  # pieces of work that are explained in the search for the most telling
@@ -82,7 +82,7 @@ class Story:
 def most_telling(analysis: Analysis, findings: Sequence[Finding]) -> Subject:
     """Where the GPU stopped, else an error, else a race, else a warning, else the most telling work."""
     trace = analysis.trace
-    if stopped := next((each for each in findings if each.id == STOPPED), None):
+    if stopped := next((each for each in findings if each.id == _STOPPED), None):
         return Subject(stopped.step, finding=stopped)
     raced = np.flatnonzero(trace.work_races)
     worst = min(findings, key=lambda each: each.severity.rank, default=None)
@@ -114,7 +114,7 @@ def subject_at(
 ) -> Subject:
     """The stop or the work at a step, or else the worst finding there, or else the packet."""
     here = sorted((each for each in findings if each.step == step), key=lambda each: each.severity.rank)
-    if stopped := next((each for each in here if each.id == STOPPED), None):
+    if stopped := next((each for each in here if each.id == _STOPPED), None):
         return Subject(step, work, stopped)
     return Subject(step, work, here[0] if here and (finding_first or work is None) else None)
 
@@ -123,7 +123,7 @@ def story_of(analysis: Analysis, subject: Subject, findings: Sequence[Finding]) 
     trace = analysis.trace
     step, finding = subject.step, subject.finding
     stop = next(
-        (each for each in trace.stops if each.step == step and finding and finding.id == STOPPED), None
+        (each for each in trace.stops if each.step == step and finding and finding.id == _STOPPED), None
     )
     explained, explanation = (step, explain_stop(analysis, stop)) if stop else _explained(analysis, subject)
     focus = focus_at(analysis, explained, subject.work)
