@@ -1,5 +1,6 @@
 """Finds the inputs and what-ifs that are stated for a packet."""
 
+import dataclasses
 from collections import Counter, defaultdict
 from dataclasses import dataclass, field
 from itertools import groupby
@@ -48,8 +49,11 @@ class Stated:
         self.simple, self.packets, self._runs = SubmitInputs({}, {}, Counter())
         self.kinds = {call.work_address: call.kind for call in capture.calls if call.kind}
         self.rivals: defaultdict[tuple[int, int], list[Rival]] = defaultdict(list)  # by submit and packet
+        edited = {write.address for write in edits.of(ShaderWrite)}
         for rival in (rival for call in capture.calls for rival in call.rivals):
-            self.rivals[rival.submit, rival.packet].append(rival)
+            # A what-if may have changed the value that the lowering found.
+            now = dataclasses.replace(rival, value=None) if rival.address in edited else rival
+            self.rivals[rival.submit, rival.packet].append(now)
         self.omissions = {(omission.submit, omission.address) for omission in capture.omissions}
         self.register_hints = {(hint.submit, hint.packet): hint.register for hint in capture.register_hints}
 

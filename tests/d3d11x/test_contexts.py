@@ -217,6 +217,13 @@ def test_a_race_names_the_write_that_no_fence_orders():
     assert "skipped instead if dispatch 2 on another queue" in why
 
 
+def test_a_what_if_on_a_later_write_can_make_a_race():
+    debugger = Debugger.from_text(COMPUTE + holding(1) + READ + dispatch("k", 1))
+    assert debugger.draw(1).race is None
+    debugger.what_if.shader_write(2, "b", 0)
+    assert debugger.draw(1).race == "no_barrier"
+
+
 def test_a_what_if_follows_its_draw_into_another_submit():
     text = measured(0) + from_query(f"{IF_INVISIBLE} | {WAIT}") + DRAW
     debugger = Debugger.from_text("\n" + text)
