@@ -19,7 +19,12 @@ import preddbg
 
 MILLION, FRAME = 1_000_000, 20_000
 _RSS_UNIT_BYTES = 1 if sys.platform == "darwin" else 1024
-_WINDOW_TARGETS_MS = {"step": 16, "jump": 50, "timeline pan": 16}  # any other is 100
+_WINDOW_TARGETS_MS = {
+    "step": 16,
+    "step with Predicates": 16,
+    "jump": 50,
+    "timeline pan": 16,
+}  # any other is 100
 
 
 class Cost(NamedTuple):
@@ -79,7 +84,7 @@ def window(name: str, folder: Path, b_seconds: float) -> None:
         "benchmarks.window", folder / f"{name}-{MILLION}.pdcap", folder / f"{name}-{FRAME}.pdcap"
     )
     for work, seconds in times.items():
-        target_ms = _WINDOW_TARGETS_MS.get(work, 100)
+        target_ms = _WINDOW_TARGETS_MS.get(work.partition(",")[0], 100)
         result = f"{1000 * seconds:.0f} ms = {seconds / b_seconds:.2f} B"
         row(f"Window: {work}, {name}", result, f"{target_ms} ms", 1000 * seconds <= target_ms)
 

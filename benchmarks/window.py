@@ -19,10 +19,14 @@ from PySide6.QtCore import QSettings, Qt, QTimer
 from PySide6.QtTest import QTest
 from PySide6.QtWidgets import QApplication
 
-from benchmarks.workloads import CASES
+from benchmarks.workloads import CASES, many_predicates
 from preddbg.cli import relax_collector
+from preddbg.debugger.debugger import Debugger
 from preddbg.ui.figure.headless import start_qt
 from preddbg.ui.panels.levels.view import TimelineView
+from preddbg.ui.panels.packets.panel import PacketsPanel
+from preddbg.ui.panels.predicates.listing import Field
+from preddbg.ui.panels.predicates.panel import PredicatesPanel
 from preddbg.ui.panels.source.panel import SourcePanel
 from preddbg.ui.recovery import Recovery
 from preddbg.ui.window import Window
@@ -113,6 +117,29 @@ def large_capture_times(window: Window, path: Path, clock: Clock) -> dict[str, f
     return times
 
 
+def predicates_times(window: Window, clock: Clock) -> dict[str, float]:
+    """With the Predicates panel in view, on the capture that is open."""
+    median, panel = partial(median_seconds, clock=clock), window.panel(PredicatesPanel)
+    times = {
+        "longest stall, first showing Predicates": longest_stall_seconds(window, panel.reveal, clock=clock)
+    }
+    window.session.debugger.go_to_draw(len(window.session.trace.work) // 2)
+    times["step with Predicates"] = median(lambda _: QTest.keyClick(window, Qt.Key.Key_F11), 200)
+    window.panel(PacketsPanel).reveal()
+    return times
+
+
+def sort_seconds(window: Window, clock: Clock) -> float:
+    """The slowest column's sort of 100,000 predicates."""
+    window.session.show(Debugger(many_predicates(100_000)))
+    settle(window)
+    panel = window.panel(PredicatesPanel)
+    panel.reveal()
+    times = [median_seconds(lambda _: QTest.keyClick(panel.table, Qt.Key.Key_S), 1, clock) for _ in Field]
+    window.panel(PacketsPanel).reveal()
+    return max(times)
+
+
 def text_times(window: Window, clock: Clock) -> dict[str, float]:
     stall = partial(longest_stall_seconds, window, clock=clock)
     QApplication.clipboard().setText(mesa_text(8 << 20))
@@ -142,6 +169,8 @@ def main(large: Path, frame: Path, clock: Clock) -> None:
     times = {
         f"{work}, 1M packets": seconds for work, seconds in large_capture_times(window, large, clock).items()
     }
+    times |= {f"{work}, 1M packets": seconds for work, seconds in predicates_times(window, clock).items()}
+    times["sorting 100,000 predicates"] = sort_seconds(window, clock)
     window.files.open(frame)
     settle(window)
     times["what-if edit, 20,000 packets"] = median_seconds(

@@ -59,6 +59,18 @@ def many_submits(count: int) -> Capture:
     return Capture(Chip("vega10", Generation.GFX9, 4, 0xF), tuple(submits), "submits")
 
 
+def many_predicates(count: int) -> Capture:
+    """One IB of predicates, each with a word and a draw of its own."""
+    ib, words, rng = 0x1_1000_0000, 0x0100_0000, np.random.default_rng(1)
+    dwords = np.tile(np.array([0xC002_2000, 0x4_0100, 0, 0, 0xC001_2D01, 0, 2], "<u4"), (count, 1))
+    dwords[:, 2] = words + 4 * rng.permutation(count)
+    dwords[:, 5] = rng.integers(3, 100_000, count)
+    memory = Region(ib, dwords.tobytes()), Region(words, rng.integers(0, 2, count).astype("<u4").tobytes())
+    return Capture(
+        Chip("vega10", Generation.GFX9, 4, 0xF), (Submit((Buffer(ib, dwords.size),), memory),), "predicates"
+    )
+
+
 def _predicate_addresses(trace: Trace) -> np.ndarray:
     """The application's words, which the driver copies to the scratch that SET_PREDICATION reads."""
     words = (word for each in trace.decisions if each.evidence for word in each.evidence.words)

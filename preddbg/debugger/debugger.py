@@ -13,6 +13,7 @@ from preddbg.analysis.filter.words import mask_of
 from preddbg.analysis.naming.text import Link, Target
 from preddbg.analysis.rules.findings import Finding
 from preddbg.analysis.run import Analysis
+from preddbg.analysis.summaries.draw_state import StateChange, state_changes
 from preddbg.analysis.summaries.jobs import Job, jobs
 from preddbg.analysis.summaries.predicate_views import PredicateView, predicate_view
 from preddbg.analysis.summaries.predicates import Show, predicate_table
@@ -34,6 +35,7 @@ from preddbg.emulator.run import emulate
 from preddbg.errors import PreddbgError
 from preddbg.formats.load import DEFAULTS, ReadOptions, read_files, read_memory, read_text
 from preddbg.formats.streams import addresses_in
+from preddbg.pm4.registers import register_name
 from preddbg.progress import Progress, part, unwatched
 from preddbg.trace.locations import address_of, after, location_of, vmid_of
 from preddbg.trace.registers import RegisterValue
@@ -322,6 +324,14 @@ class Debugger:
     def registers(self) -> dict[str, RegisterValue]:
         """Each register that has been written up to the cursor, by name."""
         return {register.name: register for register in self.trace.registers.at(self.step)}
+
+    def compare_draws(self, first: int, second: int) -> dict[str, StateChange]:
+        """The registers that differ between two pieces of work, by name."""
+        states = (self.trace.registers.at(self.draw(number).step) for number in (first, second))
+        generation = self.trace.chip.generation
+        return {
+            register_name(address, generation): change for address, change in state_changes(*states).items()
+        }
 
     def read(self, address: int | str) -> int | None:
         """The 32-bit word at an address after the packet at the cursor, or None if it is not known."""

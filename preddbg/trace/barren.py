@@ -33,7 +33,8 @@ _KEEP_INSTANCES = {
     *(Op.SET_CONTEXT_REG, Op.SET_SH_REG, Op.SET_PREDICATION, Op.PFP_SYNC_ME),
 }
 _MOST_LOOKED_BACK = 256  # steps from a draw to its NUM_INSTANCES
-_SCISSORS = tuple(
+# The last applies only under VPORT_SCISSOR_ENABLE.
+SCISSORS = tuple(
     f"PA_SC_{name}" for name in ("SCREEN_SCISSOR", "WINDOW_SCISSOR", "GENERIC_SCISSOR", "VPORT_SCISSOR_0")
 )
 _CONTROLS = ("PA_CL_CLIP_CNTL", "PA_SU_SC_MODE_CNTL", "DB_DEPTH_CONTROL", "PA_SC_MODE_CNTL_0")
@@ -78,6 +79,13 @@ def drops_zero_instances(chip: Chip) -> bool:
     """
     may_be_renoir = chip.generation is Generation.GFX9 and not chip.name.startswith(("vega", "raven"))
     return chip.is_radeon and chip.generation >= Generation.GFX8 and not may_be_renoir
+
+
+def scissor_span(top_left: int, bottom_right: int, generation: Generation) -> range:
+    """The pixels that a scissor lets through along one axis, given its two fields for that axis."""
+    # A screen scissor's corner is signed. The far one is included from gfx12 on (Mesa's si_state_viewport.c).
+    start = top_left if top_left < 0x8000 else 0
+    return range(start, bottom_right + (generation >= Generation.GFX12))
 
 
 class BarrenDraws:
@@ -186,7 +194,7 @@ class _RasterState:
 
     @cached_property
     def registers(self) -> dict[int, Register]:
-        corners = (f"{scissor}_{corner}" for scissor in _SCISSORS for corner in ("TL", "BR"))
+        corners = (f"{scissor}_{corner}" for scissor in SCISSORS for corner in ("TL", "BR"))
         found = (register_named(name, self._generation) for name in (*corners, *_CONTROLS))
         return {register.address: register for register in found if register}
 
@@ -218,7 +226,7 @@ class _RasterState:
             if self._holds(name, fields):
                 yield Barren(lack, self._setters[name], name)
         has_viewport_scissor = self._holds("PA_SC_MODE_CNTL_0", {"VPORT_SCISSOR_ENABLE": 1})
-        for scissor in _SCISSORS if has_viewport_scissor else _SCISSORS[:-1]:
+        for scissor in SCISSORS if has_viewport_scissor else SCISSORS[:-1]:
             if self._is_empty(scissor):
                 step = max(self._setters[f"{scissor}_TL"], self._setters[f"{scissor}_BR"])
                 yield Barren(Lack.EMPTY_SCISSOR, step, scissor)
@@ -230,8 +238,4 @@ class _RasterState:
         low, high = self._fields.get(f"{scissor}_TL"), self._fields.get(f"{scissor}_BR")
         if not low or not high:
             return False
-        # The bottom right corner lies outside the rectangle until gfx12 (Mesa's si_state_viewport.c).
-        included = int(self._generation >= Generation.GFX12)
-        sides = ((low[f"TL_{axis}"], high[f"BR_{axis}"] + included) for axis in "XY")
-        # A screen scissor's corner is signed, and one that is negative lies before any end.
-        return any(end <= start < 0x8000 for start, end in sides)
+        return not all(scissor_span(low[f"TL_{axis}"], high[f"BR_{axis}"], self._generation) for axis in "XY")

@@ -1,6 +1,6 @@
 """A table of coloured text whose rows are made only when they are on screen, with its keys and menu."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass
 from functools import partial
 from typing import Any
@@ -27,6 +27,7 @@ from preddbg.ui.theme import colours, mono_font, ui_font
 
 _DISPLAY, _TIP = Qt.ItemDataRole.DisplayRole, Qt.ItemDataRole.ToolTipRole
 _LEFT = Qt.AlignmentFlag.AlignLeft | Qt.AlignmentFlag.AlignVCenter
+_RIGHT = Qt.AlignmentFlag.AlignRight | Qt.AlignmentFlag.AlignVCenter
 _WRAPPED = Qt.AlignmentFlag.AlignCenter | Qt.TextFlag.TextWordWrap
 _MOST_CACHED = 500
 _PADDING, _INDENT = 4, 12
@@ -42,6 +43,8 @@ class Cell:
     elide: Qt.TextElideMode = Qt.TextElideMode.ElideRight
     snug: bool = False  # a last, mono cell that keeps right and leaves its room to the one before
     spills: bool = False  # it runs on over the empty cells after it
+    right: bool = False  # aligned so, as numbers are
+    bar: float = 0  # from 0 to 1: the length of a bar in the left half of the cell
     wash: QColor | None = None  # tints the background
     tip: Callable[[], object] | None = None  # more than the text says
 
@@ -59,7 +62,9 @@ class Verb:
 class CellModel(QAbstractTableModel):
     def __init__(self, headings: Sequence[str]) -> None:
         super().__init__()
-        self._headings, self._count = headings, 0
+        self._headings = headings
+        self._right_aligned: Collection[int] = ()
+        self._count = 0
         self._make: Callable[[int], Sequence[Cell]] = lambda _: ()
         self._made: dict[int, Sequence[Cell]] = {}
 
@@ -69,6 +74,11 @@ class CellModel(QAbstractTableModel):
             self.beginResetModel()
             self._count = count
             self.endResetModel()
+
+    def set_headings(self, headings: Sequence[str], right: Collection[int]) -> None:
+        self._headings = headings
+        self._right_aligned = right
+        self.headerDataChanged.emit(Qt.Orientation.Horizontal, 0, len(headings) - 1)
 
     def forget_rows(self) -> None:
         """A cell's tip holds the run that it was made from."""
@@ -92,6 +102,8 @@ class CellModel(QAbstractTableModel):
         return len(self._headings)
 
     def headerData(self, section: int, orientation: Qt.Orientation, role: int = _DISPLAY) -> Any:
+        if role == Qt.ItemDataRole.TextAlignmentRole and section in self._right_aligned:
+            return _RIGHT
         return (
             self._headings[section] if role == _DISPLAY and orientation is Qt.Orientation.Horizontal else None
         )
@@ -149,7 +161,13 @@ class CellTable(RowTable):
         return [(verb.title, key_name(verb.key)) for verb in self.verbs[:-2]]
 
     def set_digits(self, column: int, digits: float) -> None:
-        self.setColumnWidth(column, round(digits * self.fontMetrics().horizontalAdvance("0")) + 2 * _PADDING)
+        self.setColumnWidth(column, self.width_of(digits))
+
+    def width_of(self, digits: float) -> int:
+        return round(digits * self.fontMetrics().horizontalAdvance("0")) + 2 * _PADDING
+
+    def set_headings(self, headings: Sequence[str], *, right: Collection[int] = ()) -> None:
+        self._model.set_headings(headings, right)
 
     def show_rows(self, count: int, make: Callable[[int], Sequence[Cell]]) -> None:
         """Keep the selected row's number, as far as there are rows."""
@@ -247,7 +265,7 @@ class CellTable(RowTable):
                     spare = max(boxes[-1].width() - self._mono_width * len(cells[-1].text) - 3 * _PADDING, 0)
                     boxes[-2:] = boxes[-2].adjusted(0, 0, spare, 0), boxes[-1].adjusted(spare, 0, 0, 0)
                 for cell, box in zip(cells, boxes, strict=True):
-                    if cell.text:
+                    if cell.text and box.width():
                         self._paint_cell(painter, cell, box.united(boxes[-1]) if cell.spills else box)
                 if chosen and (self.hasFocus() or not self._selects_rows):
                     painter.setPen(colours().link if self.hasFocus() else colours().muted)
@@ -261,11 +279,15 @@ class CellTable(RowTable):
     def _paint_cell(self, painter: QPainter, cell: Cell, box: QRect) -> None:
         if cell.wash:
             painter.fillRect(box.adjusted(1, 1, -1, -1), colours().tint(cell.wash))
-        inner = box.adjusted(_PADDING + _INDENT * cell.indent, 0, 0, 0)
+        inner = box.adjusted(_PADDING + _INDENT * cell.indent, 0, -_PADDING if cell.right else 0, 0)
+        if cell.bar:
+            size = max(round(cell.bar * inner.width() / 2), 2), inner.height() // 3
+            bar = QRect(inner.left() + _PADDING, inner.top() + size[1] + 1, *size)
+            painter.fillRect(bar, colours().tint(colours().skipped, 0.7))
         painter.setFont(self._fonts[cell.mono, cell.bold])
         painter.setPen(cell.colour or colours().text)
         text = painter.fontMetrics().elidedText(cell.text[:400], cell.elide, inner.width())
-        painter.drawText(inner, _LEFT, text)
+        painter.drawText(inner, _RIGHT if cell.right else _LEFT, text)
 
     def _verb(self, event: QKeyEvent) -> Verb | None:
         key = Qt.Key.Key_Return if event.key() == Qt.Key.Key_Enter else event.key()

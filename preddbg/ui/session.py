@@ -58,6 +58,7 @@ class Session(QObject):
     open_requested = Signal(object, str, object)  # the arguments of `open`
     memory_requested = Signal(object)  # a location, for the Memory panel to show
     slot_requested = Signal(int)  # a step, whose slot or word DB memory is to stay on
+    finding_requested = Signal(object)  # a Finding, for the Findings panel to open
     line_requested = Signal(int)  # for the Source panel to show
     attach_requested = Signal(object, object)  # a location and a Moment; either can be None
     said = Signal(str, bool)  # for the status bar: the text, and whether it is a complaint

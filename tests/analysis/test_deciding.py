@@ -43,9 +43,17 @@ def ways_to_decide(path, number):
     return re.findall(r"^  (?:To decide|Or) +(.*)", preddbg("why", path, number).out, re.MULTILINE)
 
 
-def last_verdict(path, options, value, dump):
+def last_verdict(path, options, value):
+    """Run again with a value for each option. A dump holds a word, or a slot whose query saw samples."""
+
+    def dump(found):
+        address, file = int(found[1], 16), path.with_name(f"{found[1]}.bin")
+        slot = s.counters(0, *[s.VALID, s.VALID | 5] * 4).data
+        file.write_bytes(bytes(8 - address % 8) if address in range(P, P + 16) else slot)
+        return f"{found[1]}={file}"
+
     filled = re.sub("COUNT|VALUE", lambda _: str(value()), options).split()
-    arguments = [each.replace("FILE", str(dump)) for each in filled]
+    arguments = [re.sub(r"(\w+)=FILE", dump, each) for each in filled]
     return preddbg("draws", path, "--json", *arguments).json["work"][-1]["verdict"]
 
 
@@ -56,20 +64,18 @@ def test_any_values_for_the_options_decide(tmp_path_factory, parts, rng):
     capture = s.capture([*(each for part in parts for each in part), draw_if()])
     write_pdcap(capture, folder / "a.pdcap")
     for options in ways_to_decide(folder / "a.pdcap", len(s.emulate(capture).work)):
-        if "--memory" not in options:
-            assert last_verdict(folder / "a.pdcap", options, lambda: rng.choice([0, 1, 1]), None) != "unknown"
+        assert last_verdict(folder / "a.pdcap", options, lambda: rng.choice([0, 1, 1])) != "unknown"
 
 
 @pytest.mark.parametrize("depth", [5, 40])
 def test_a_cascade_is_followed_to_its_start(depth, tmp_path):
-    slots = [Q + 256 * level for level in range(depth)]
+    slots = [P + 256 + 256 * level for level in range(depth)]
     stream = [each for slot in slots for each in (*query(draw_if(), slot=slot), predicate(ZPASS, slot))]
-    path, dump = tmp_path / "a.pdcap", tmp_path / "slot.bin"
+    path = tmp_path / "a.pdcap"
     write_pdcap(s.capture([s.CLEAR, *stream, draw_if()]), path)
-    dump.write_bytes(s.counters(0, *[s.VALID, s.VALID | 5] * 4).data)
     values, memory = ways_to_decide(path, depth + 1)
     assert values.count("--samples") == (5 if depth == 5 else 1) and memory == f"--memory {slots[-1]:#x}=FILE"
-    assert last_verdict(path, values, lambda: 1, dump) == last_verdict(path, memory, None, dump) == "drawn"
+    assert last_verdict(path, values, lambda: 1) == last_verdict(path, memory, None) == "drawn"
 
 
 def test_options_that_cannot_decide_are_not_said_to(tmp_path):

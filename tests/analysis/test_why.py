@@ -187,6 +187,7 @@ def assert_links_lead_somewhere(trace, explanation):
         for text in (explanation.sentence, *(each.text for each in explanation.chain))
         for part in text.parts
     ]
+    limits[Target.SLOT] = limits[Target.STEP]
     assert len(str(explanation.sentence)) > 10
     assert all(0 <= part.value < limits[part.target] for part in parts if isinstance(part, Link))
     assert all(0 <= step < len(trace.steps) for step in explanation.steps)

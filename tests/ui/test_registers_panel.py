@@ -3,7 +3,7 @@ import pytest
 from preddbg.ui.panels.registers import RegistersPanel
 from preddbg.ui.theme import colours
 from tests import streams as s
-from tests.ui.driving import cells, click_cell, load, press, type_text
+from tests.ui.driving import cells, click, click_cell, load, press, type_text
 
 RENDER_CONTROL = s.packet(0x69, 0, 0x20)
 STREAM = [s.COUNT_OFF, RENDER_CONTROL, s.draw(), s.COUNT_ON, s.COUNT_ON, s.draw()]
@@ -84,3 +84,52 @@ def test_a_run_with_too_many_writes_says_so(window, monkeypatch):
     press(window, "Alt+R", "F11")
     table = window.panel(RegistersPanel).table
     assert not cells(table) and "writes more than 2" in table.empty_text
+
+
+def context(address, *values):
+    return s.packet(0x69, (address - 0x28000) // 4, *values)
+
+
+TWO_STATES = [
+    s.packet(0x76, 8, 0x1234, 0),  # SPI_SHADER_PGM_LO_PS and HI
+    context(0x28238, 0xF),  # CB_TARGET_MASK
+    context(0x28C60, 0x100, 0),  # CB_COLOR0_BASE and its high bits
+    context(0x28C70, 10 << 2),
+    context(0x28800, 2 | 1 << 4),
+    context(0x28030, 0, 640 | 480 << 16),
+    s.draw(),
+    context(0x28800, 6),
+    context(0x28814, 2),
+    s.draw(),
+]
+
+
+def test_the_state_is_summarised(window, panel):
+    load(window, s.capture(TWO_STATES)).go_to_draw(1)
+    press(window, "Alt+R")
+    assert [line[:2] for line in panel.summary.lines] == [
+        ("Shaders", "PS 0x123400"),
+        ("Targets", "0: 8_8_8_8 at 0x10000"),
+        ("Depth", "test LESS · no writes"),
+        ("Raster", "scissor 640×480 at 0, 0"),
+    ]
+
+
+def test_two_draws_are_compared(window, panel):
+    debugger = load(window, s.capture(TWO_STATES))
+    debugger.go_to_draw(1)
+    press(window, "Alt+R", "Down", "C", "Ctrl+Right")
+    assert listed(panel) == {
+        "DB_DEPTH_CONTROL": "00000012 → 00000006",
+        "PA_SU_SC_MODE_CNTL": "not set → 00000002",
+    }
+    assert list(debugger.compare_draws(1, 2)) == list(listed(panel))
+    assert panel.summary.lines[2:4] == [
+        ("Depth", "test NEVER · writes", True),
+        ("  draw 1", "test LESS · no writes", False),
+    ]
+    press(window, "C", "Ctrl+Left")
+    assert listed(panel)["PA_SU_SC_MODE_CNTL"] == "00000002 → not set"
+    click(panel.compare)
+    type_text(window, "9")
+    assert "29" in window.statusBar().message.text() and "CB_TARGET_MASK" in listed(panel)

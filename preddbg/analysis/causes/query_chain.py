@@ -50,7 +50,10 @@ class QueryReasons:
         predicate, result = self._predicate, self._result
         summary = _occlusion_summary if predicate.op == PredicateOp.ZPASS else _streamout_summary
         steps = () if step is None else (step,)
-        text = say(prefix, self._names.memory(result.location), ": ", summary(result, self._pairs))
+        place: Piece = self._names.memory(result.location)
+        if self._names.slot_number(result.location) is not None:
+            place = say(self._names.slot(result.location, predicate.step), " at ", place)
+        text = say(prefix, place, ": ", summary(result, self._pairs))
         yield Reason(Role.READ, text, steps, result.location, depth)
         if prefix:
             depth += 1

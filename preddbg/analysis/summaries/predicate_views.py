@@ -1,6 +1,6 @@
 """One row of the table of predicates, as the window, the command line and the API show it."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from preddbg.analysis.causes.evidence import original
 from preddbg.analysis.causes.wording import value_of
@@ -18,6 +18,7 @@ from preddbg.trace.verdicts import DRAWN, UNKNOWN, Race, Verdict
 class PredicateView:
     """A predicate or a continued chain of them. With no `verdict`, it is a query that no predicate reads."""
 
+    row: int = field(repr=False)  # in the run's table
     step: int  # of its first SET_PREDICATION, or of the query's begin
     marker: str  # the innermost around it
     location: int  # of the first slot or word. Behind a driver's copy, that of the application's own word
@@ -33,7 +34,7 @@ class PredicateView:
     governed: int = 0
     skipped: int = 0  # in order, so with those in `raced`
     raced: int = 0  # skipped work that a race can let run
-    saved: Savings = Savings()  # noqa: RUF009 (it is frozen)
+    saved: Savings = field(default_factory=Savings)
     waits: bool = False  # for the query's result
     syncs: int = 0  # waits and cache flushes between the work before it and its first packet
 
@@ -77,13 +78,14 @@ def predicate_view(analysis: Analysis, row: int) -> PredicateView:
     step, location, uses = table.steps.item(row), table.locations.item(row), table.slot_uses.item(row)
     marker = "".join(region.text for region in analysis.markers.path(step)[-1:])
     if row >= table.predicate_count:
-        return PredicateView(step, marker, location, reads=names.address(location), slot_uses=uses)
+        return PredicateView(row, step, marker, location, reads=names.address(location), slot_uses=uses)
     chain = owners(analysis).chains[row]
     first, last = link_of(chain[0]), chain[-1]
     if words := first.words:
         location = original(words[0]).location
     value, is_exact = _value([link_of(decision) for decision in chain])
     return PredicateView(
+        row,
         step,
         marker,
         location,
@@ -122,7 +124,7 @@ def _savings(analysis: Analysis, rows: Column | slice) -> Savings:
 
 
 def predicate_totals(analysis: Analysis, rows: Column) -> str:
-    """As in "60 predicates govern 1,572 draws and dispatches and skip 836, which saves 900 vertices"."""
+    """As in "60 predicates govern 1,572 draws and skip 836, which saves 900 vertices"."""
     table = predicate_table(analysis)
     own = rows[rows < table.predicate_count]
     unread = len(rows) - len(own)
@@ -133,8 +135,9 @@ def predicate_totals(analysis: Analysis, rows: Column) -> str:
     )
     if len(own):
         raced, ending = int(table.raced[own].sum()), "s" if len(own) == 1 else ""
+        nouns = ("draw",) if table.governs_only_draws else ("piece of work", "pieces of work")
         text = f"{counted(len(own), 'predicate')} govern{ending} "
-        text += counted(int(table.governed[own].sum()), "draw or dispatch", "draws or dispatches")
+        text += counted(int(table.governed[own].sum()), *nouns)
         text += f" and skip{ending} {int(table.skipped[own].sum()) - raced:,}"
         text += f" ({raced:,} more in a race)" if raced else ""
         saved = str(_savings(analysis, own))

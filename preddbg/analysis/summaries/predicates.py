@@ -13,12 +13,14 @@ import numpy as np
 from preddbg.analysis.run import Analysis, kept
 from preddbg.analysis.summaries.slot_uses import slot_uses
 from preddbg.analysis.summaries.totals import work_sizes
+from preddbg.capture.source import WorkKind
 from preddbg.pm4.enums import Event
 from preddbg.pm4.opcodes import Op
 from preddbg.trace.columns import ABSENT, Column, Mask
 from preddbg.trace.decisions import Cause, Decision, Predicate
 from preddbg.trace.trace import Trace
 from preddbg.trace.verdicts import DRAWN, SKIPPED, UNKNOWN
+from preddbg.trace.work import KINDS
 
 _SYNCS = (Op.PFP_SYNC_ME, Op.ACQUIRE_MEM, Op.SURFACE_SYNC, Op.WAIT_REG_MEM, Op.WAIT_REG_MEM64)
 _SHADER_WAITS = (Event.CS_PARTIAL_FLUSH, Event.VS_PARTIAL_FLUSH, Event.PS_PARTIAL_FLUSH)
@@ -41,12 +43,13 @@ class PredicateTable:
     """The predicates in run order, and after them the queries that no predicate reads."""
 
     predicate_count: int
+    governs_only_draws: bool
     steps: Column  # of the first SET_PREDICATION, or of a query's begin
     end_steps: Column  # the first step after the row's work, or after a query's end
     decision_indices: Column  # of the last link, which gives the result; ABSENT for a query
     link_counts: Column
     locations: Column
-    samples: Column  # the part that is known, over all the links; ABSENT for a word
+    values: Column  # to sort by: the samples that are known, or for a word 1 if it is not zero
     waits: Mask
     syncs: Column  # waits and cache flushes between the work before it and its first packet
     slot_uses: Column  # how many queries of the run use its slot
@@ -151,18 +154,17 @@ def predicate_table(analysis: Analysis) -> PredicateTable:
     link_locations = np.array([link.location for link in links], np.int64)
     steps, last_steps = link_steps[firsts], link_steps[firsts + link_counts - 1]
     lasts = np.array([chain[-1].index for chain in chains], np.int64)
-    samples = over_links(
-        np.add, [min(abs(link.query.known), 1 << 40) if link.query else ABSENT for link in links]
-    )
+    is_governed = owners(analysis).rows[np.frombuffer(trace.work.decision_indices, np.uint32)] != ABSENT
     sums = _work_sums(analysis, len(chains))
     return PredicateTable(
         predicate_count=len(chains),
+        governs_only_draws=bool((trace.work.kind_column[is_governed] == KINDS.index(WorkKind.DRAW)).all()),
         steps=np.append(steps, uses.unread_steps),
         end_steps=np.append(np.maximum(last_steps, sums.last_steps) + 1, uses.unread_end_steps + 1),
         decision_indices=padded(lasts, ABSENT),
         link_counts=padded(link_counts),
         locations=np.append(link_locations[firsts], uses.unread_locations),
-        samples=padded(np.maximum(samples, ABSENT), ABSENT),
+        values=padded(over_links(np.add, [_weight(link) for link in links])),
         waits=padded(over_links(np.maximum, [link.waits for link in links])) > 0,
         syncs=padded(_syncs_before(trace, steps, last_steps)),
         slot_uses=np.append(
@@ -177,6 +179,10 @@ def predicate_table(analysis: Analysis) -> PredicateTable:
         groups_saved=padded(sums.groups),
         saved_of_unknown_size=padded(sums.of_unknown_size),
     )
+
+
+def _weight(link: Predicate) -> int:
+    return min(abs(link.query.known), 1 << 40) if link.query else bool(link.condition.value)
 
 
 class _WorkSums(NamedTuple):

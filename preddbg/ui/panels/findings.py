@@ -10,7 +10,7 @@ from PySide6.QtGui import QColor
 from PySide6.QtWidgets import QApplication, QMenu, QVBoxLayout
 
 from preddbg.analysis.naming.text import Link, Piece, Target, joined
-from preddbg.analysis.rules.findings import Finding, Group, Severity, grouped
+from preddbg.analysis.rules.findings import Finding, Group, Severity, grouped, worst
 from preddbg.plain_text import counted, printable
 from preddbg.ui.actions import Action, Menu
 from preddbg.ui.linked_text import link_of, plain_label, plain_tip, to_html
@@ -46,7 +46,7 @@ class FindingsPanel(Panel):
     def __init__(self, session: Session) -> None:
         super().__init__(session)
         self.rows: list[Row] = []
-        self._folded: set[str] = set()
+        self._unfolded: set[str] = set()
         self._in_full: set[str] = set()
         self._shown: object = None
         self.list = RichList()
@@ -62,6 +62,7 @@ class FindingsPanel(Panel):
         self.list.key_actions = {"M": self._mute_current, "Ctrl+C": self._copy_current}
         self.list.setContextMenuPolicy(Qt.ContextMenuPolicy.CustomContextMenu)
         self.list.customContextMenuRequested.connect(self._show_menu)
+        session.finding_requested.connect(self._open)
         session.opened.connect(self._opened)
         session.findings_changed.connect(self._on_saved)
 
@@ -89,7 +90,7 @@ class FindingsPanel(Panel):
             self._fill()
 
     def cursor_moved(self) -> None:
-        here = [at for at, row in enumerate(self.rows) if self.session.cursor in _steps(row.findings)]
+        here = [at for at, row in enumerate(self.rows) if self.session.cursor in _steps(self._held_by(row))]
         if here and self.list.currentRow() not in here:
             self.list.setCurrentRow(here[0])
 
@@ -103,7 +104,7 @@ class FindingsPanel(Panel):
         super()._on_saved()
 
     def _opened(self) -> None:
-        self._folded.clear()
+        self._unfolded.clear()
         self._in_full.clear()
         self.list.clear()
 
@@ -121,11 +122,24 @@ class FindingsPanel(Panel):
             ]
         )
 
+    def _held_by(self, row: Row) -> tuple[Finding, ...]:
+        """A folded group's heading stands for all its findings."""
+        return row.group.findings if row.is_heading and not self._is_open(row.group) else row.findings
+
+    def _open(self, finding: Finding) -> None:
+        """Unfold a finding's group as far as it takes, and select its row."""
+        self.reveal()
+        for groups in (self._unfolded, self._in_full):
+            if not any(finding in row.findings for row in self.rows):
+                groups.add(finding.id)
+                self._fill()
+        self.list.setCurrentRow(next((at for at, row in enumerate(self.rows) if finding in row.findings), -1))
+
     def _is_muted(self, group: Group) -> bool:
         return group.rule.id in self.session.debugger.saved.muted
 
     def _is_open(self, group: Group) -> bool:
-        return not self._is_muted(group) and group.rule.id not in self._folded
+        return not self._is_muted(group) and group.rule.id in self._unfolded
 
     def _rows_of(self, group: Group) -> Iterator[Row]:
         yield Row(group)
@@ -137,17 +151,18 @@ class FindingsPanel(Panel):
         places: defaultdict[str, list[Finding]] = defaultdict(list)
         for finding in group.findings:
             places[self.session.names.place(finding.step)].append(finding)
-        rows = [Row(group, tuple(found)) for found in list(places.values())[:most]]
+        worst_first = sorted(places.values(), key=lambda repeats: worst(repeats).is_harmless)
+        rows = [Row(group, tuple(found)) for found in worst_first[:most]]
         left_out = group.total - sum(len(row.findings) for row in rows)
         return [*rows, Row(group, left_out=left_out)] if left_out else rows
 
     def _place(self, row: Row) -> Piece:
-        names, step = self.session.names, row.findings[0].step
+        names, step = self.session.names, worst(row.findings).step
         line = None if names.call(step) else names.line(step)
         place = [
             Link(names.place(step), Target.STEP, step),
             Link(f"line {line}", Target.LINE, line) if line else "",
-            f"first of {len(row.findings):,} times" if row.findings[1:] else "",
+            f"{len(row.findings):,} times" if row.findings[1:] else "",
         ]
         return joined(place, " · ").capitalised()
 
@@ -157,8 +172,8 @@ class FindingsPanel(Panel):
     def _text(self, row: Row) -> str:
         group = row.group
         if row.findings:
-            first = row.findings[0]
-            return printable(f"  {self._place(row)}: {first.message} Fix: {first.fix}")
+            finding = worst(row.findings)
+            return printable(f"  {self._place(row)}: {finding.message} Fix: {finding.fix}")
         if row.left_out:
             return f"  And {row.left_out:,} more."
         return f"{group.severity} {group.rule.id}: {group.rule.title}{_count(group)}"
@@ -166,8 +181,8 @@ class FindingsPanel(Panel):
     def _html(self, row: Row) -> str:
         c, group = colours(), row.group
         if row.findings:
-            first = row.findings[0]
-            message, fix = to_html(self._place(row), ": ", first.message), to_html(first.fix)
+            finding = worst(row.findings)
+            message, fix = to_html(self._place(row), ": ", finding.message), to_html(finding.fix)
             return f'<div style="margin-left: 16px">{message}<br>{_coloured(fix, c.muted)}</div>'
         if row.left_out:
             more = _coloured(f"Show {row.left_out:,} more", c.link)
@@ -179,6 +194,7 @@ class FindingsPanel(Panel):
             _coloured(name, c.muted if is_muted else c.severity(group.severity))
             + "&nbsp; "
             + _coloured(to_html(group.rule.title, _count(group)), c.muted if is_muted else c.text)
+            + ("" if self._is_open(group) else _coloured(to_html(self._whereabouts(group)), c.muted))
         )
         arrow = _coloured("▾" if self._is_open(group) else "▸", c.muted)
         mute = _coloured("Unmute" if is_muted else "Mute", c.link)
@@ -187,6 +203,11 @@ class FindingsPanel(Panel):
             f'<td align="right"><a href="{_MUTE}" style="text-decoration: none">&nbsp;{mute}</a></td></table>'
         )
 
+    def _whereabouts(self, group: Group) -> str:
+        place = self.session.names.place(group.findings[0].step)
+        is_alone = all(self.session.names.place(each.step) == place for each in group.findings)
+        return f" · {place}" if is_alone else f" · from {place}"
+
     def _choose(self, index: int, href: str) -> None:
         row = self.rows[index]
         if href == _MUTE or self._is_muted(row.group):
@@ -194,13 +215,14 @@ class FindingsPanel(Panel):
         elif href:
             self.session.follow(link_of(href))
         elif row.findings:
-            steps = _steps(row.findings)
+            is_harmless = worst(row.findings).is_harmless
+            steps = _steps([each for each in row.findings if each.is_harmless == is_harmless])
             self.session.debugger.go_to_step(next((at for at in steps if at > self.session.cursor), steps[0]))
         else:
             if row.left_out:
                 self._in_full.add(row.group.rule.id)
             else:
-                self._folded ^= {row.group.rule.id}
+                self._unfolded ^= {row.group.rule.id}
             self._fill()
 
     def _toggle_mute(self, group: Group) -> None:
@@ -220,7 +242,7 @@ class FindingsPanel(Panel):
             return
         ahead = [each for each in findings if (each.step < cursor if backwards else each.step > cursor)]
         found = (ahead or findings)[-1 if backwards else 0]
-        self.reveal()
+        self._open(found)
         self.session.debugger.go_to_step(found.step)
 
     def _copy(self, rows: Sequence[Row]) -> None:

@@ -1,4 +1,7 @@
-"""The Registers panel: each register written so far, after the packet at the cursor."""
+"""The Registers panel: each register written so far, after the packet at the cursor.
+
+A summary of the state stands above the list. Set against another draw, both show only what differs.
+"""
 
 from functools import partial
 
@@ -8,13 +11,18 @@ from PySide6.QtGui import QKeyEvent
 from PySide6.QtWidgets import QLineEdit
 
 from preddbg.analysis.naming.text import Piece, say
+from preddbg.analysis.summaries.draw_state import StateChange, state_changes, summarise
 from preddbg.capture.saved import Breakpoint, Trigger
+from preddbg.debugger.lookup import work_index
 from preddbg.errors import PreddbgError
+from preddbg.numerals import parse_number
+from preddbg.plain_text import counted
 from preddbg.pm4.registers import RegisterField, register_at
 from preddbg.trace.registers import RegisterValue
 from preddbg.ui.cell_table import Cell, CellTable, Verb
 from preddbg.ui.panel_parts import Sentences, breakpoint_cell, side_by_side, stack, toggle_watch
 from preddbg.ui.panels.panel import Panel
+from preddbg.ui.panels.state_lines import StateLines
 from preddbg.ui.session import Session
 from preddbg.ui.theme import colours
 
@@ -31,6 +39,17 @@ class RegistersPanel(Panel):
         self._matches: dict[int, tuple[RegisterField, ...] | None] = {}
         self._problem = ""  # why this run's registers are not followed
         self._is_pinned = False  # the user chose the selected row, so steps leave it selected
+        self._other_index: int | None = None  # of the work to compare with
+        self._other: list[RegisterValue] = []
+        self._changes: dict[int, StateChange] = {}
+        self.summary = StateLines()
+        self.compare = QLineEdit()
+        self.compare.setPlaceholderText("Compare with draw")
+        self.compare.setToolTip(
+            "A draw's number. Only the registers that differ from its are then listed (C)"
+        )
+        self.compare.setClearButtonEnabled(True)
+        self.compare.setMaximumWidth(self.fontMetrics().horizontalAdvance("Compare with draw 0000000"))
         self.search = QLineEdit()
         self.search.setPlaceholderText("Find a register or field")
         self.search.setClearButtonEnabled(True)
@@ -42,6 +61,9 @@ class RegistersPanel(Panel):
                 Verb("Previous write", ",", partial(self._step_write, True)),
                 Verb("Next write", ".", partial(self._step_write, False)),
                 Verb("Watch", "W", self._watch),
+                Verb(
+                    "Compare other draws with this one, or stop", "C", self._toggle_compare, needs_row=False
+                ),
                 Verb("Show the fields", "Right", partial(self._unfold, True)),
                 Verb("Hide the fields", "Left", partial(self._unfold, False)),
             ],
@@ -50,11 +72,21 @@ class RegistersPanel(Panel):
         self.detail = Sentences(session, 3)
         buttons = (("Writer", "Return"), ("◂ Write", ","), ("Write ▸", "."), ("Watch", "W"))
         bar = side_by_side(*(self.table.button(*each) for each in buttons), None)
-        stack(self, self.search, self.table, bar, self.detail, grows=self.table)
+        stack(
+            self,
+            self.summary,
+            side_by_side(self.search, self.compare),
+            self.table,
+            bar,
+            self.detail,
+            grows=self.table,
+        )
         self.detail.setFixedHeight(self.detail.minimumHeight())
         self.setFocusProxy(self.search)
         self.search.textChanged.connect(self._searched)
         self.search.returnPressed.connect(self._leave_search)
+        self.compare.textChanged.connect(self._compare_typed)
+        session.opened.connect(self.compare.clear)
         self.table.picked.connect(self._picked)
         self.table.clicked.connect(self._clicked)
 
@@ -66,6 +98,7 @@ class RegistersPanel(Panel):
 
     def drop_trace(self) -> None:
         self._registers = []
+        self._other = []
 
     def trace_changed(self) -> None:
         self._matches.clear()
@@ -74,22 +107,64 @@ class RegistersPanel(Panel):
             self.session.trace.registers.at(self.session.cursor)
         except PreddbgError as error:
             self._problem = f"{error.cause.capitalize()}."
+        self._read_other()
 
     def saved_changed(self) -> None:
         self.table.show_rows(len(self._rows), self._cells)
 
     def theme_changed(self) -> None:
-        self.saved_changed()
+        self._on_cursor()
 
     def cursor_moved(self) -> None:
         step = self.session.cursor
         self._registers = [] if self._problem else self.session.trace.registers.at(step)
+        if self._other_index is not None:
+            self._changes = state_changes(self._other, self._registers)
+        self._summarise()
         self._list()
         written = [row for row, (each, field) in enumerate(self._rows) if each.writer == step and not field]
         if written and not (self._is_pinned and self.table.row >= 0):
             self.table.select(written[-1])
             self.table.select(written[0])
         self._describe()
+
+    def _read_other(self) -> None:
+        """Find the draw that is named in the box, and its registers."""
+        trace, text = self.session.trace, self.compare.text().strip()
+        self._other_index = None
+
+        def read() -> None:
+            index = work_index(trace, parse_number(text))
+            self._other = trace.registers.at(trace.work.steps[index])
+            self._other_index = index
+
+        if text:
+            self.session.attempt(read)
+        self.table.set_digits(_VALUE, 9 if self._other_index is None else 21)
+
+    def _compare_typed(self) -> None:
+        if self.session.is_open and self._is_seen:
+            self.session.say("")
+            self._read_other()
+            self.cursor_moved()
+
+    def _toggle_compare(self) -> None:
+        index = self.session.debugger.work_index
+        if index is not None and index != self._other_index:
+            self.compare.setText(str(index + 1))
+        elif self.compare.text():
+            self.compare.clear()
+        else:
+            self.session.say("Go to a draw first, or type its number")
+
+    def _summarise(self) -> None:
+        generation = self.session.trace.chip.generation
+        here = summarise(self._registers, generation)
+        if self._other_index is None:
+            self.summary.show_state(here)
+        else:
+            name = self.session.names.work(self._other_index).words
+            self.summary.show_state(here, summarise(self._other, generation), name)
 
     @property
     def _selected(self) -> RegisterValue:
@@ -113,7 +188,9 @@ class RegistersPanel(Panel):
         """Make the rows again, and keep the same register or field selected."""
         old, old_field = self._rows[self.table.row] if self.table.row >= 0 else (None, None)
         self._rows = []
-        for register in self._registers:
+        is_comparing = self._other_index is not None
+        differing = filter(None, (change.second or change.first for change in self._changes.values()))
+        for register in differing if is_comparing else self._registers:
             if (found := self._match(register)) is not None:
                 self._rows.append((register, None))
                 if found or register.address in self._opened:
@@ -124,6 +201,10 @@ class RegistersPanel(Panel):
             if self._registers
             else "No register has been written yet. Each one is listed from the packet that first sets it."
         )
+        if is_comparing:
+            self.table.empty_text = (
+                "No register that matches differs." if self._changes else "No register differs."
+            )
         self.saved_changed()
         same = [row for row, (each, _) in enumerate(self._rows) if old and each.address == old.address]
         self.table.select(
@@ -148,6 +229,8 @@ class RegistersPanel(Panel):
             cells = [Cell(), Cell(field.name, c.muted, indent=1, elide=_MIDDLE)]
             text = "unknown" if value is None else field.text(value)
             value, previous = (None if each is None else field.extract(each) for each in (value, previous))
+        if self._other_index is not None:
+            return [*cells, _both_values(self._changes[register.address], field)]
         is_changed = register.writer == self.session.cursor and (value is None or value != previous)
         colour = c.unknown if value is None else c.changed if is_changed else None
         return [
@@ -156,6 +239,11 @@ class RegistersPanel(Panel):
         ]
 
     def _describe(self) -> None:
+        if self.table.row < 0 and self._other_index is not None:
+            count = counted(len(self._changes), "register differs", "registers differ")
+            other = self.session.names.work(self._other_index)
+            self.detail.show_lines([say(count, ". Each has its value at ", other, ", then its value here.")])
+            return
         if self.table.row < 0:
             self.detail.show_lines(["Select a register to see who wrote it."] if self._rows else [])
             return
@@ -216,3 +304,15 @@ class RegistersPanel(Panel):
 
     def _watch(self) -> None:
         toggle_watch(self.session, Breakpoint(Trigger.REGISTER, text=self._selected.name))
+
+
+def _both_values(change: StateChange, field: RegisterField | None) -> Cell:
+    def text(register: RegisterValue | None) -> str:
+        if register is None or register.value is None:
+            return "????????" if register else "not set"
+        return field.text(register.value) if field else f"{register.value:08x}"
+
+    first, second = text(change.first), text(change.second)
+    if field and first == second:
+        return Cell(first, colours().muted, mono=True, snug=True)
+    return Cell(f"{first} → {second}", colours().changed, mono=True, snug=True)

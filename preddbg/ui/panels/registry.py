@@ -16,6 +16,7 @@ from preddbg.ui.panels.memory.panel import MemoryPanel
 from preddbg.ui.panels.notes import NotesPanel
 from preddbg.ui.panels.packets.panel import PacketsPanel
 from preddbg.ui.panels.panel import Panel
+from preddbg.ui.panels.predicates.panel import PredicatesPanel
 from preddbg.ui.panels.predication.panel import PredicationPanel
 from preddbg.ui.panels.premises import PremisesPanel
 from preddbg.ui.panels.registers import RegistersPanel
@@ -47,6 +48,7 @@ class PanelEntry:
 PANELS = (
     PanelEntry("Submission levels", LevelsPanel, Place.TOP, "Alt+0"),
     PanelEntry("Packets", PacketsPanel, Place.LEFT, "Alt+1"),
+    PanelEntry("Predicates", PredicatesPanel, Place.LEFT, "Alt+P"),
     PanelEntry("Source", SourcePanel, Place.LEFT, "Alt+2"),
     PanelEntry("Draws", DrawsPanel, Place.LEFT, "Alt+3"),
     PanelEntry("Jobs", JobsPanel, Place.LEFT, "Alt+J"),
