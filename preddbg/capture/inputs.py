@@ -4,13 +4,16 @@ Work is named by its submit, the address of its packet and its element in a mult
 packet runs several times in a submit, `run` picks one of them, counted from 0; None means each.
 """
 
-from collections.abc import Hashable, Iterator
+from collections.abc import Hashable, Iterable, Iterator
 from dataclasses import dataclass, replace
 from typing import TypeVar, get_args
 
-from msgspec import Struct
+from msgspec import Struct, structs
 
+from preddbg.capture.memory import INSERTED
 from preddbg.pm4.chips import Chip
+
+MAX_INSERTED_DWORDS = 1 << 14  # in one place
 
 
 class StreamOut(Struct, frozen=True, gc=False):
@@ -76,6 +79,49 @@ class Arrival(Struct, frozen=True, gc=False):
         return self.submit, self.packet, self.run
 
 
+class DwordEdit(Struct, frozen=True, gc=False):
+    """One dword of a packet, as the command processor fetches it. The header is dword 0."""
+
+    submit: int
+    packet: int
+    index: int
+    value: int
+
+    @property
+    def subject(self) -> Hashable:
+        return self.submit, self.packet, self.index
+
+
+class Disabled(Struct, frozen=True, gc=False):
+    """A packet that is fetched as a NOP of the same length."""
+
+    submit: int
+    packet: int
+
+    @property
+    def subject(self) -> Hashable:
+        return self.submit, self.packet
+
+
+class Insertion(Struct, frozen=True, gc=False):
+    """Packets that run just before a captured one, or just after it, and in the same COND_EXEC ranges."""
+
+    submit: int
+    packet: int
+    dwords: tuple[int, ...]
+    is_after: bool = False
+
+    @property
+    def subject(self) -> Hashable:
+        return self.submit, self.packet, self.is_after
+
+    @property
+    def address(self) -> int:
+        """What names the first of its packets, for as long as it is beside the same packet."""
+        slot = self.packet // 4 % 2**30 * 2 + self.is_after
+        return INSERTED + 4 * MAX_INSERTED_DWORDS * slot
+
+
 class ChipEdit(Struct, frozen=True, gc=False):
     """The chip to run on, in place of the capture's own."""
 
@@ -112,8 +158,10 @@ class Inputs:
 
 
 # The kinds of edit, in the order in which they are listed. Each has a `subject`: what it gives a value to.
-EditRecord = ChipEdit | SwitchEdit | DrawInput | ShaderWrite | WordEdit | Arrival
+PacketEdit = DwordEdit | Disabled | Insertion
+EditRecord = ChipEdit | SwitchEdit | PacketEdit | DrawInput | ShaderWrite | WordEdit | Arrival
 OnPacket = DrawInput | ShaderWrite | Arrival  # those with a `submit`, a `packet` and a `run`
+NamesPacket = OnPacket | PacketEdit  # those with a `submit` and a `packet`
 InMemory = ShaderWrite | WordEdit  # those with an `address`
 
 _KINDS = get_args(EditRecord)
@@ -153,10 +201,26 @@ class Edits:
         """Those that a script's packets depend on."""
         return Edits((*self.of(ChipEdit), *self.of(SwitchEdit)))
 
+    @property
+    def on_packets(self) -> tuple[PacketEdit, ...]:
+        return tuple(record for record in self.records if isinstance(record, PacketEdit))
+
+    def with_added(self, added: Iterable[EditRecord]) -> "Edits":
+        """Add records, each in place of any like it. An insertion goes on from one in the same place."""
+        records = {(type(record), record.subject): record for record in self.records}
+        for new in added:
+            old = records.pop((type(new), new.subject), None)
+            if isinstance(new, Insertion) and isinstance(old, Insertion):
+                records[Insertion, new.subject] = structs.replace(new, dwords=old.dwords + new.dwords)
+            else:
+                records[type(new), new.subject] = new
+        return Edits(tuple(records.values()))
+
     def with_record(self, *new: EditRecord) -> "Edits":
         """Add records, each in place of any of its kind that has the same subject."""
         subjects = {(type(each), each.subject) for each in new}
         return Edits((*(old for old in self.records if (type(old), old.subject) not in subjects), *new))
 
     def without(self, *unwanted: EditRecord) -> "Edits":
-        return Edits(tuple(record for record in self.records if record not in unwanted))
+        dropped = set(unwanted)
+        return Edits(tuple(record for record in self.records if record not in dropped))

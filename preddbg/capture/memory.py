@@ -8,6 +8,7 @@ ADDRESS_MASK = (1 << 48) - 1
 # A buffer whose GPU address is not known (a ring, a paste) is laid out from here up, below twice
 # this value. No packet can name such an address, and none is shown to the user.
 UNPLACED = 1 << 48
+INSERTED = UNPLACED + (1 << 47)  # and from here, the packets that a what-if inserts
 
 
 def is_placed(address: int) -> bool:

@@ -11,7 +11,7 @@ import msgspec
 
 from preddbg.analysis.comparison.matching import match_lines, match_work
 from preddbg.capture.figure import Anchor
-from preddbg.capture.inputs import EditRecord, Edits, InMemory, OnPacket
+from preddbg.capture.inputs import EditRecord, Edits, InMemory, NamesPacket
 from preddbg.capture.model import Capture
 from preddbg.capture.place import Place
 from preddbg.capture.saved import Breakpoint, Note, Saved, Trigger
@@ -90,7 +90,7 @@ class Remap:
 
     def _edit(self, record: EditRecord) -> EditRecord | None:
         moved = {}
-        if isinstance(record, OnPacket):
+        if isinstance(record, NamesPacket):
             moved["packet"] = self.packet(record.submit, record.packet)
             moved["submit"] = self.submit(record.submit, record.packet)
         if isinstance(record, InMemory):

@@ -142,14 +142,16 @@ def fill_columns(trace: Trace, progress: Progress) -> None:
     register_at(0, trace.chip.generation)  # reads the table of registers
 
 
-def _run(capture: Capture, edits: Edits, progress: Progress) -> Trace:
-    trace = emulate(replace(capture, saved=Saved(edits)), part(progress, 0, 0.98))
+def _run(capture: Capture, edits: Edits, progress: Progress, unedited: Trace | None = None) -> Trace:
+    trace = emulate(replace(capture, saved=Saved(edits)), part(progress, 0, 0.98), unedited)
     fill_columns(trace, part(progress, 0.98, 1))
     return trace
 
 
 def _run_edited(capture: Capture, edits: Edits, unedited: Trace, progress: Progress) -> Trace:
-    return _run(capture, edits, progress) if edits else unedited
+    if not edits:
+        return unedited
+    return _run(capture, edits, progress, None if edits.on_lowering else unedited)
 
 
 def _run_unedited(capture: Capture, progress: Progress) -> Trace:

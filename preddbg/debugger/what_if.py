@@ -1,6 +1,6 @@
 """What-if edits: each runs the capture again, and can be undone. Work is named by its number, from 1."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import assert_never
 
@@ -8,13 +8,17 @@ import msgspec
 
 from preddbg.analysis.causes.explanation import Decider, InputKind
 from preddbg.analysis.comparison.changes import Changes, changes
+from preddbg.analysis.naming.packet_edits import packet_edit_words
 from preddbg.analysis.naming.text import Piece, Text, say
 from preddbg.capture.inputs import (
     Arrival,
     ChipEdit,
+    Disabled,
     DrawInput,
+    DwordEdit,
     EditRecord,
     Edits,
+    Insertion,
     OnPacket,
     ShaderWrite,
     StreamOut,
@@ -22,7 +26,7 @@ from preddbg.capture.inputs import (
     WordEdit,
 )
 from preddbg.d3d11x.settings import switch_named
-from preddbg.debugger import rerun
+from preddbg.debugger import packet_edits, rerun
 from preddbg.debugger.edits import (
     arrival_edit,
     samples_edit,
@@ -103,6 +107,30 @@ class WhatIf:
         if name not in self.edits.switches:
             name = switch_named(self._state.trace.capture.script.settable, name).name
         self.set(self.edits.without(*(each for each in self.edits.of(SwitchEdit) if each.name == name)))
+
+    def dword(self, step: int, index: int, value: int) -> None:
+        """Change one dword of the packet at a step. The header is dword 0."""
+        self.set(packet_edits.with_dword(self._state.trace, step, index, value))
+
+    def field(self, step: int, name: str, value: int) -> None:
+        """Change a field of the packet at a step, by the name that its decoded form gives it."""
+        self.set(packet_edits.with_field_set(self._state.trace, step, name, value))
+
+    def toggle_predicate(self, step: int) -> None:
+        """Set or clear the header bit that makes a packet obey the predicate."""
+        self.set(packet_edits.with_predicate_toggled(self._state.trace, step))
+
+    def disable(self, step: int) -> None:
+        """Run a NOP in place of the packet at a step."""
+        self.set(packet_edits.with_disabled(self._state.trace, step))
+
+    def insert(self, step: int, dwords: Iterable[int], *, after: bool = False) -> None:
+        """Insert whole packets before the one at a step, or after it. `pm4.encode.encode` builds one."""
+        self.set(packet_edits.with_inserted(self._state.trace, step, dwords, is_after=after))
+
+    def restore(self, step: int) -> None:
+        """Make the packet at a step as it was captured, or take it out if it was inserted."""
+        self.set(packet_edits.with_restored(self._state.trace, step))
 
     def decide(self, decider: Decider, value: int) -> None:
         """Give a value to something that an explanation says the verdict turns on."""
@@ -185,6 +213,8 @@ class WhatIf:
                 return say(f"The chip is {printable(chip_title(record.chip))}")
             case SwitchEdit():
                 return say(printable(f"The switch {record.name} is {record.value}"))
+            case DwordEdit() | Disabled() | Insertion():
+                return packet_edit_words(self._state.analysis.names, self._state.trace, record)
             case DrawInput():
                 return say(self._actor(record), " ", _counts(record)).capitalised()
             case ShaderWrite():

@@ -216,7 +216,7 @@ def _note_unreached_packets(m: Machine, frame: Frame) -> None:
         if header in (UNKNOWN_DWORD, 0):
             return
         if packet_type(header) != 2 and opcode_of(header) != Op.NOP:
-            m.note(IncidentKind.AFTER_CHAIN, frame.location + 4 * position, len(dwords) - position)
+            m.note(IncidentKind.AFTER_CHAIN, frame.location_at(position), len(dwords) - position)
             return
         position += size_dwords(header)
         m.fetcher.effort += 2

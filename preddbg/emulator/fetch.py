@@ -1,13 +1,16 @@
 """A buffer's dwords, from live memory, so that a stream may write its own packets."""
 
+from bisect import bisect_left
 from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
+from preddbg.capture.inputs import Edits
 from preddbg.capture.memory import Moment, Region
-from preddbg.trace.decisions import Write
+from preddbg.emulator.overlay import Overlay, PacketEdits
+from preddbg.trace.decisions import Origin, Write
 from preddbg.trace.engines import FETCH
 from preddbg.trace.journal import Journal
 from preddbg.trace.locations import address_of, after, step_of
@@ -20,21 +23,55 @@ _READ_EFFORT = 12
 class Fetched(NamedTuple):
     dwords: Sequence[int]  # empty if none of the buffer is known
     has_holes: bool
+    overlay: Overlay | None = None  # if what-ifs edit it
 
 
 class Fetcher:
     """Lays the writes to a buffer over each other. `effort` counts its work, for the limit on a run."""
 
-    def __init__(self, memory: Memory) -> None:
+    def __init__(self, memory: Memory, edits: Edits) -> None:
         self._memory = memory
+        self._packet_edits = PacketEdits(edits)
+        self._edited_words = sorted(memory.edits)
+        # By location and size, with the indices of the writes that they were made from.
         self._assembled: dict[tuple[int, int], tuple[list[int], Fetched]] = {}
+        self._overlaid: dict[tuple[int, int], tuple[list[int], Fetched]] = {}
         self._from_after_run: list[tuple[int, int, int]] = []
+        self._submit = 0
         self.effort = 0
 
+    def switch_to(self, submit: int) -> None:
+        self._submit = submit
+        self._overlaid.clear()
+
     def fetch(self, location: int, size_dwords: int, tick: int) -> Fetched:
-        journal = self._memory.journal
-        indices = journal.within(location, size_dwords)
+        indices = self._memory.journal.within(location, size_dwords)
         self.effort += len(indices) + size_dwords // 1024
+        captured = self._captured(location, size_dwords, indices, tick)
+        if not (self._packet_edits or self._edited_words) or not len(captured.dwords):
+            return captured
+        kept = self._overlaid.get((location, size_dwords))
+        if kept is None or kept[0] != indices:
+            kept = self._overlaid[location, size_dwords] = indices, self._edited(captured, location, tick)
+        return kept[1]
+
+    def _edited(self, captured: Fetched, location: int, tick: int) -> Fetched:
+        address, size_bytes = address_of(location), 4 * len(captured.dwords)
+        edits = self._packet_edits.within(self._submit, address, size_bytes)
+        first, end = (bisect_left(self._edited_words, each) for each in (address, address + size_bytes))
+        words = {
+            (each - address) // 4: self._memory.edits[each]
+            for each in self._edited_words[first:end]
+            if self._memory.read(location + each - address, tick, FETCH).origin is Origin.EDITED
+        }
+        if not edits and not words:
+            return captured
+        self.effort += len(captured.dwords) // 16
+        overlay = Overlay(address, captured.dwords, edits, words)
+        return Fetched(overlay.dwords.data, captured.has_holes, overlay)
+
+    def _captured(self, location: int, size_dwords: int, indices: list[int], tick: int) -> Fetched:
+        journal = self._memory.journal
         if len(indices) == 1 and isinstance(region := journal.writes[indices[0]].content, Region):
             start = address_of(location) - region.address
             if start >= 0 and start + 4 * size_dwords <= len(region.data) and not region.unknown:

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from preddbg.capture.model import Level
+from preddbg.emulator.overlay import Overlay
 from preddbg.trace.decisions import ALWAYS, Decision
 from preddbg.trace.steps import Entry, Visit
 
@@ -45,6 +46,8 @@ class Frame:
     scope: Decision = ALWAYS  # whether the buffer runs at all
     position: int = 0
     ranges: list[Range] = field(default_factory=list)
+    conditions: list[Decision] = field(default_factory=list)  # its scope and its ranges, when last walked
+    plain: Decision = ALWAYS  # all of those together
     path: ChainMap[int, Round] = field(default_factory=ChainMap)  # the buffers chained through to get here
     joins: tuple["Frame", ...] = ()  # where the arms of open forks meet again, innermost last
     name: str = ""
@@ -57,3 +60,16 @@ class Frame:
     visit: Visit | None = None  # opened when its first packet runs
     dwords: Sequence[int] | None = None  # None until fetched, and again once a write has changed it
     has_holes: bool = False
+    overlay: Overlay | None = None  # if what-ifs edit its packets
+    added_dwords: int = 0  # by their insertions
+
+    @property
+    def end(self) -> int:
+        """The position after its last dword."""
+        return self.size_dwords + self.added_dwords
+
+    def shift_bytes(self, position: int) -> int:
+        return self.overlay.piece_at(position).shift_bytes if self.overlay else 0
+
+    def location_at(self, position: int) -> int:
+        return self.location + 4 * position + self.shift_bytes(position)

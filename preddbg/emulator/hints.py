@@ -10,14 +10,12 @@ from preddbg.trace.waits import WaitOutcome, is_flipped
 
 @dataclass(frozen=True, slots=True)
 class Hints:
-    handovers: frozenset[tuple[int, int]] = (
-        frozenset()
-    )  # submits, each with a word that another queue writes for it
+    # Submits, each with a word that another queue writes for it.
+    handovers: frozenset[tuple[int, int]] = frozenset()
     flip_labels: frozenset[int] = frozenset()  # locations
     stops: tuple[Stop, ...] = ()
-    passed: tuple[
-        tuple[int, int], ...
-    ] = ()  # queues, each with the step that the real GPU is known to have got to
+    # Queues, each with the step that the real GPU is known to have got to.
+    passed: tuple[tuple[int, int], ...] = ()
 
 
 def hints_from(trace: Trace, known: Hints) -> Hints:

@@ -22,6 +22,7 @@ from typing import NamedTuple
 
 from preddbg.emulator.frame import Target
 from preddbg.emulator.machine import Dwords, Machine
+from preddbg.emulator.overlay import range_end
 from preddbg.pm4.forms import Form, form_of
 from preddbg.pm4.header import is_predicated, opcode_of, size_dwords
 from preddbg.pm4.opcodes import Op
@@ -122,7 +123,7 @@ def _successor(m: Machine, target: Target, depth: int) -> Target | None:
 
 def _unconditional_ib_packets(m: Machine, target: Target) -> Iterator[tuple[Dwords, int]]:
     """Yield each INDIRECT_BUFFER that runs whenever its buffer does, with the position after it."""
-    dwords = m.fetcher.fetch(target.location, target.size_dwords, during(m.step)).dwords
+    dwords, _, overlay = m.fetcher.fetch(target.location, target.size_dwords, during(m.step))
     position = target.position
     conditional_until = 0
     while position < len(dwords) and dwords[position] != UNKNOWN_DWORD:
@@ -132,8 +133,8 @@ def _unconditional_ib_packets(m: Machine, target: Target) -> Iterator[tuple[Dwor
         m.fetcher.effort += 4
         if opcode_of(header) == Op.COND_EXEC:
             count = form_of("COND_EXEC", m.chip.generation, len(packet)).exec_count
-            range_end = position + count.read(packet) if count.is_known(packet) else len(dwords)
-            conditional_until = max(conditional_until, range_end)
+            end = range_end(overlay, position, count.read(packet)) if count.is_known(packet) else len(dwords)
+            conditional_until = max(conditional_until, end)
         elif (
             opcode_of(header) == Op.INDIRECT_BUFFER
             and not is_predicated(header)

@@ -81,7 +81,7 @@ class Machine:
         self._read_log = trace.read_log
         self.plain_reads = PlainReads(trace.memory)
         self.logic = Logic(trace)
-        self.fetcher = Fetcher(trace.memory)
+        self.fetcher = Fetcher(trace.memory, trace.capture.saved.edits)
         self.stated = Stated(trace.capture)
         self.tallies = Tallies(trace)
         self.predication_sizes = {self.chip.predication_dwords} if self.chip.predication_dwords else {3, 4}
@@ -151,6 +151,7 @@ class Machine:
         self.fetch_reader = ME if has_mec else PFP
         self.read_again = partial(self.memory.words_read, self.fetch_reader)
         self.successors.clear()
+        self.fetcher.switch_to(self.submit)
 
     def log_read(self, location: int) -> None:
         self._read_log.dword_steps.append(self.step)
@@ -186,8 +187,10 @@ class Machine:
         elif size_dwords:
             journal.add(write, range(location, end, 4))
         for frame in self.frames:
-            if frame.location < end and 4 * frame.position < end - frame.location < 4 * (
-                frame.size_dwords + size_dwords
+            if (
+                frame.location < end
+                and location < frame.location + 4 * frame.size_dwords
+                and frame.location + 4 * (frame.position - frame.added_dwords) < end
             ):
                 frame.dwords = None
                 self.interrupted = True

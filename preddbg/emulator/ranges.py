@@ -5,6 +5,7 @@ from preddbg.emulator.compare import nonzero, nonzero_test
 from preddbg.emulator.frame import Frame, Range
 from preddbg.emulator.limits import MAX_OPEN_RANGES
 from preddbg.emulator.machine import Dwords, Machine
+from preddbg.emulator.overlay import range_end
 from preddbg.pm4.forms import Form
 from preddbg.trace.decisions import ALWAYS, Cause, Decision
 from preddbg.trace.incidents import Incident, IncidentKind
@@ -43,9 +44,9 @@ def pred_exec(m: Machine, form: Form, packet: Dwords, ran: Decision) -> None:
 
 def _open(m: Machine, size_dwords: int, decision: Decision, ran: Decision) -> None:
     frame = m.frames[-1]
-    end = frame.position + size_dwords
-    if end > frame.size_dwords and frame.size_stated and frame.level is not Level.RING:
-        m.note(IncidentKind.COND_PAST_END, size_dwords=frame.size_dwords - frame.position)
+    end = range_end(frame.overlay, frame.position, size_dwords)
+    if end > frame.end and frame.size_stated and frame.level is not Level.RING:
+        m.note(IncidentKind.COND_PAST_END, size_dwords=size_dwords - (end - frame.end))
     # A COND_EXEC that does not run skips nothing. That matters only where its range could run without it.
     nested = ran is m.plain and all(end <= outer.end for outer in frame.ranges)
     if not nested and not ran.runs_for_certain:

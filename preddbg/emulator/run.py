@@ -17,7 +17,7 @@ from preddbg.emulator.walk import Walker
 from preddbg.progress import Progress, unwatched
 from preddbg.trace.decisions import ALWAYS, Cause, Write
 from preddbg.trace.engines import Writer
-from preddbg.trace.history import History
+from preddbg.trace.history import Foresight, History
 from preddbg.trace.incidents import IncidentKind
 from preddbg.trace.locations import after, location_of
 from preddbg.trace.steps import Entry, Filler
@@ -34,41 +34,49 @@ _CONSTANT_ENGINE_FLAG = 1  # AMDGPU_IB_FLAG_CE
 _OUTLIVES_SUBMIT = frozenset({Assumption.OUTLIVES_SUBMIT})
 
 
-def emulate(capture: Capture, progress: Progress = unwatched) -> Trace:
-    """Run a capture to its end. `progress` is called every few milliseconds, from 0 in each pass."""
-    trace = _with_foresight(capture, progress)
-    if capture.inputs.complete and stray_inputs(trace):
-        return _with_foresight(replace(capture, inputs=capture.inputs.distrusted()), progress)
-    return trace
+def emulate(capture: Capture, progress: Progress = unwatched, unedited: Trace | None = None) -> Trace:
+    """Run a capture to its end. `progress` is called every few milliseconds, from 0 in each pass.
+
+    What-ifs can need the run without them. A caller that has it saves time by passing it as `unedited`.
+    """
+    only_chip = Edits(capture.saved.edits.of(ChipEdit))
+    if capture.saved.edits == only_chip:
+        trace = _with_foresight(capture, None, progress)
+        if capture.inputs.complete and stray_inputs(trace):
+            return _with_foresight(replace(capture, inputs=capture.inputs.distrusted()), None, progress)
+        return trace
+    # That run is the one that was dumped, and the one that the inputs were stated for.
+    unedited = unedited or emulate(replace(capture, saved=Saved(only_chip)), progress)
+    return _with_foresight(
+        replace(capture, inputs=unedited.capture.inputs), unedited.memory.history, progress
+    )
 
 
-def _with_foresight(capture: Capture, progress: Progress) -> Trace:
+def _with_foresight(capture: Capture, dumped: History | None, progress: Progress) -> Trace:
     """Run in as many passes as it takes. Nearly every capture needs just one.
 
     Only a finished pass tells which write a memory dump shows, which queue ends a wait on unknown memory, and
     what a queue that runs side by side goes on to write.
     """
-    edits = capture.saved.edits
-    only_chip = Edits(edits.of(ChipEdit))
-    # The machine that was dumped ran none of the what-ifs, so neither do the passes that look ahead.
-    is_edited = edits != only_chip and any(region.moment is not Moment.BEFORE for region in _regions(capture))
-    unedited = replace(capture, saved=Saved(only_chip)) if is_edited else capture
     hints = Hints()
-    last = _Pass(unedited, hints, None, progress).run()
+    foresight = Foresight(None, dumped) if dumped else None
+    last = _Pass(capture, hints, foresight, progress).run()
     for _ in range(_MOST_HINTED_PASSES):
         if (more := hints_from(last.trace, hints)) == hints:
             break
         hints = more
-        last = _Pass(unedited, hints, None, progress).run()
-    foreseen = last.trace.memory.history if is_edited or last.needs_foresight() else None
+        last = _Pass(capture, hints, foresight, progress).run()
+    must_run_again = last.needs_foresight()
+    if must_run_again:
+        foresight = Foresight(last.trace.memory.history, dumped or last.trace.memory.history)
 
     def run_again(hints: Hints) -> Trace:
-        trace = _Pass(capture, hints, foreseen, progress).run().trace
+        trace = _Pass(capture, hints, foresight, progress).run().trace
         trace.memory.snapshots.finish()
         return trace
 
     last.trace.memory.snapshots.finish()
-    return _up_to_the_stops(run_again(hints) if foreseen else last.trace, hints, run_again)
+    return _up_to_the_stops(run_again(hints) if must_run_again else last.trace, hints, run_again)
 
 
 def _up_to_the_stops(trace: Trace, hints: Hints, run_again: Callable[[Hints], Trace]) -> Trace:
@@ -78,7 +86,8 @@ def _up_to_the_stops(trace: Trace, hints: Hints, run_again: Callable[[Hints], Tr
         queues = set(range(trace.turns.queue_count)).difference(stop.queue for stop in trace.stops)
         found = filter(None, (find_stop(trace, queue) for queue in queues))
         stop = min(found, key=lambda each: each.unreached_from or each.window.stop, default=None)
-        if stop is None:
+        # The evidence is of the captured packets. An edit on the way to the stop may be its cure.
+        if stop is None or any(step < stop.window.stop for step in trace.steps.edited):
             break
         if stop.hang_step is not None and stop.hang_step < stop.furthest and stop.queue not in passed_hangs:
             passed_hangs[stop.queue] = stop.hang_step
@@ -97,8 +106,10 @@ def _regions(capture: Capture) -> list[Region]:
 class _Pass:
     """One run through a capture's submits."""
 
-    def __init__(self, capture: Capture, hints: Hints, foreseen: History | None, progress: Progress) -> None:
-        self.trace = Trace(capture, foreseen)
+    def __init__(
+        self, capture: Capture, hints: Hints, foresight: Foresight | None, progress: Progress
+    ) -> None:
+        self.trace = Trace(capture, foresight)
         self.trace.stops = hints.stops
         self._m = Machine(self.trace, hints)
         self._halts = Halts(self._m)

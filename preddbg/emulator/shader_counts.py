@@ -47,10 +47,20 @@ def with_shader_counts(m: Machine, result: QueryResult) -> QueryResult:
             return replace(result, truth=TRUE, ready=True, exact=False)  # an overflow is never undone
         if _was_closed(m, fence_location, preset):
             return replace(result, truth=Truth(False, False), ready=True, by_shaders=False)
+    # A later submit's starting memory lists the slot again, with whatever has been counted by then.
+    had_overflowed = m.trace.slots.streamout(result.location, preset.tick + 1).truth.lean if preset else None
+    if had_overflowed:
+        return (
+            result if result.truth.value is not None else replace(result, truth=TRUE, ready=True, exact=False)
+        )
     if preset is None and fence_step is None:
         return result  # nothing shows that it is such a slot
     first_step = _first_fence(m, fence_location - _RECORD_BYTES, since_step)
-    is_begin_shown = preset is not None or first_step is not None or not m.trace.capture.submits[0].fragment
+    is_begin_shown = (
+        had_overflowed is not None
+        or first_step is not None
+        or (preset is None and not m.trace.capture.submits[0].fragment)
+    )
     steps = range(
         since_step if first_step is None else first_step, m.step if fence_step is None else fence_step
     )

@@ -5,13 +5,14 @@ from collections.abc import Sequence
 from preddbg.emulator import buffers, ranges, registers
 from preddbg.emulator.frame import Frame
 from preddbg.emulator.machine import Dwords, Machine
+from preddbg.emulator.overlay import Overlay
 from preddbg.emulator.table import UNKNOWN_OPCODE, Run, handler_for
 from preddbg.pm4.forms import Form, form_of
 from preddbg.pm4.header import is_predicated, opcode_of, packet_type, size_dwords
 from preddbg.trace.decisions import Cause, Decision
 from preddbg.trace.incidents import IncidentKind
 from preddbg.trace.locations import address_of, during
-from preddbg.trace.steps import UNKNOWN_DWORD, Filler, Segment, Visit
+from preddbg.trace.steps import UNKNOWN_DWORD, Change, Filler, Segment, Visit
 from preddbg.trace.verdicts import UNKNOWN
 
 _DEBUG_HEAP_FILL = 0xCDCDCDCD
@@ -39,7 +40,9 @@ class Walker:
         """Run the top frame until it ends, something changes the flow, or the budget is spent."""
         m = self._m
         frame = m.frames[-1]
-        if frame.position >= frame.size_dwords:
+        if frame.dwords is None:
+            self._fetch(frame)
+        if frame.position >= frame.end:
             buffers.run_off_end(m)
             return
         dwords = self._resume(frame)
@@ -47,13 +50,33 @@ class Walker:
             frame.after_gap = False
             self._gap(frame, Filler.GAP, IncidentKind.GAP, 0)
         elif not len(dwords):
-            self._gap(frame, Filler.MISSING_IB, IncidentKind.MISSING_IB, frame.size_dwords - frame.position)
+            self._gap(frame, Filler.MISSING_IB, IncidentKind.MISSING_IB, frame.end - frame.position)
         else:
-            end = min([frame.size_dwords, *(open_range.end for open_range in frame.ranges)])
-            if not self._ordinary_packets(frame, dwords, end, min(end, frame.position + budget_dwords)):
+            end = min([frame.end, *(open_range.end for open_range in frame.ranges)])
+            pause = min(end, frame.position + budget_dwords)
+            if frame.overlay:
+                pause = min(pause, frame.overlay.pause_after(frame.position))
+            last_step = m.step
+            if not self._ordinary_packets(frame, dwords, end, pause):
                 self._odd_packet(frame, dwords, end)
             if m.holdup:
                 self._take_back_step(frame)
+            elif frame.overlay and m.step > last_step:
+                self._mark_if_edited(frame.overlay)
+
+    def _fetch(self, frame: Frame) -> None:
+        tick = during(self._m.step + 1)
+        frame.dwords, frame.has_holes, frame.overlay = self._m.fetcher.fetch(
+            frame.location, frame.size_dwords, tick
+        )
+        frame.added_dwords = frame.overlay.added_dwords if frame.overlay else 0
+
+    def _mark_if_edited(self, overlay: Overlay) -> None:
+        steps, step = self._steps, self._m.step
+        if edited := overlay.edit_of(steps.offsets_dwords[step], steps.size_dwords(step)):
+            steps.edited[step] = edited
+            if edited.change is Change.INSERTED:
+                steps.inserted.append(step)
 
     def _take_back_step(self, frame: Frame) -> None:
         """A wait that gives way is a step only once it ends, when the panels can show what ended it."""
@@ -72,15 +95,17 @@ class Walker:
     def _resume(self, frame: Frame) -> Dwords:
         m = self._m
         m.space = frame.location - address_of(frame.location)
-        if frame.dwords is None:
-            frame.dwords, frame.has_holes = m.fetcher.fetch(
-                frame.location, frame.size_dwords, during(m.step + 1)
-            )
-        self.open_segment(frame, frame.dwords)
+        dwords = frame.dwords or ()
+        self.open_segment(frame, dwords)
         frame.ranges = [open_range for open_range in frame.ranges if open_range.end > frame.position]
-        m.plain = m.hung or ranges.in_ranges(m, frame, frame.scope)
+        # Packets under the same conditions share one Decision, wherever the walk pauses between them.
+        conditions = [frame.scope, *(open_range.decision for open_range in frame.ranges)]
+        if conditions != frame.conditions:
+            frame.conditions = conditions
+            frame.plain = ranges.in_ranges(m, frame, frame.scope)
+        m.plain = m.hung or frame.plain
         m.predicated, m.interrupted = None, False
-        return frame.dwords
+        return dwords
 
     def open_segment(self, frame: Frame, dwords: Dwords) -> None:
         steps, step = self._steps, self._m.step + 1
@@ -103,15 +128,22 @@ class Walker:
             )
             steps.visits.append(frame.visit)
         last = steps.segments[-1] if steps.segments else None
-        if last is None or last.visit is not frame.visit or last.dwords is not dwords:
-            steps.segments.append(Segment(step, frame.visit, dwords))
+        shift_bytes = frame.shift_bytes(frame.position)
+        if (
+            last is None
+            or last.visit is not frame.visit
+            or last.dwords is not dwords
+            or last.shift_bytes != shift_bytes
+        ):
+            steps.segments.append(Segment(step, frame.visit, dwords, shift_bytes))
             steps.segment_starts.append(step)
 
     def _ordinary_packets(self, frame: Frame, dwords: Dwords, end: int, pause: int) -> bool:
         """The hot loop. Return False on coming to a packet that needs more care."""
         m, plans, headers = self._m, self._plans[frame.has_holes], self._steps.headers
         offsets, decisions = self._steps.offsets_dwords, self._steps.decision_indices
-        plain, position, base = m.plain, frame.position, frame.location - m.space
+        plain, position = m.plain, frame.position
+        base = frame.location - m.space + frame.shift_bytes(position)
         while position < pause:
             header = dwords[position]
             size, obeys, run, form = plans.get(header) or self._plan(header, frame.has_holes)
@@ -168,8 +200,8 @@ class Walker:
                 self._gap(frame, Filler.MISSING_IB, IncidentKind.MISSING_IB, len(dwords))
             else:
                 self._fill(frame, Filler.UNUSED_TAIL, len(dwords) - position)
-        elif position + size_dwords(header) > end < frame.size_dwords:
-            ranges.split_by(m, frame, min(position + size_dwords(header), frame.size_dwords))
+        elif position + size_dwords(header) > end < frame.end:
+            ranges.split_by(m, frame, min(position + size_dwords(header), frame.end))
         else:
             self._rare_packet(frame, dwords, header)
 
@@ -180,7 +212,7 @@ class Walker:
         is_faulty = size > remaining and frame.size_stated
         decision = (m.predicated or m.predicated_decision()) if is_predicated(header) else m.plain
         self.record(header, position, decision)
-        m.packet_address = frame.location - m.space + 4 * position
+        m.packet_address = frame.location_at(position) - m.space
         frame.position += min(size, remaining)
         if size > remaining:
             m.note(IncidentKind.TRUNCATED, size_dwords=remaining)
@@ -243,7 +275,7 @@ class Walker:
         frame.position += size
 
     def _gap(self, frame: Frame, filler: Filler, kind: IncidentKind, size: int) -> None:
-        m, location = self._m, frame.location + 4 * frame.position
+        m, location = self._m, frame.location_at(frame.position)
         self._fill(frame, filler, size)
         m.note(kind, location, size, frame.entry_step if kind is IncidentKind.MISSING_IB else None)
         if not frame.harmless:

@@ -67,7 +67,7 @@ class Packet:
         """Every field in dword order. A dword that no field covers is listed as it is."""
         fields = [*_header_fields(self)]
         covered = {0}
-        for bits in self._bits():
+        for bits in self.bits():
             fields.append(_field(bits, self.values[bits.name], self.generation))
             covered.update(bits.dwords)
         for write in self.register_writes:
@@ -81,10 +81,11 @@ class Packet:
         value = self.get(name)
         if value is None:
             return UNKNOWN_TEXT
-        bits = next(bits for bits in self._bits() if bits.name == name)
+        bits = next(bits for bits in self.bits() if bits.name == name)
         return bits.labels.get(value) or _text(bits, value, self.generation)
 
-    def _bits(self) -> Iterator[Bits]:
+    def bits(self) -> Iterator[Bits]:
+        """Where each field that this packet has lies."""
         return (bits for bits in self.layout.fields if bits.applies(self.generation, self.values))
 
 

@@ -3,8 +3,9 @@
 from collections.abc import Mapping, Sequence
 
 from preddbg.pm4.chips import Generation
+from preddbg.pm4.decode import Packet
 from preddbg.pm4.enums import STREAMOUT_EVENTS, Event
-from preddbg.pm4.fields import Layout
+from preddbg.pm4.fields import Bits, Layout
 from preddbg.pm4.header import make_header
 from preddbg.pm4.layouts import LAYOUTS
 from preddbg.pm4.opcodes import DISPATCH_OPS, Op, opcode_name
@@ -18,6 +19,7 @@ _EVENTS_BY_INDEX = {
     6: (Event.CS_DONE, Event.PS_DONE),
 }
 _EVENT_INDEX = {int(event): index for index, events in _EVENTS_BY_INDEX.items() for event in events}
+_HEADER_FIELDS = (Bits("opcode", 0, 15, 8), Bits("predicate", 0, 0, 0), Bits("shader_type", 0, 1, 1))
 
 
 def encode(
@@ -48,6 +50,24 @@ def encode(
         op, layout.size_dwords + len(data), predicated=predicated, compute=op in DISPATCH_OPS
     )
     return header, *(joined >> 32 * index & 0xFFFFFFFF for index in range(1, layout.size_dwords)), *data
+
+
+def with_field(packet: Packet, name: str, value: int) -> list[int | None]:
+    """A packet's dwords with one field changed. Raise ValueError if it has no such field that fits."""
+    fields = [*(_HEADER_FIELDS if packet.opcode is not None else ()), *packet.bits()]
+    bits = next((each for each in fields if each.name == name), None)
+    if bits is None:
+        raise ValueError(
+            f"{packet.name} has no field {name}. It has {', '.join(each.name for each in fields)}"
+        )
+    dwords = list(packet.dwords)
+    old = dwords[bits.dword : bits.dwords.stop]
+    if len(old) < len(bits.dwords) or None in old:
+        raise ValueError(f"{name} lies in a dword that is not known, so give the whole dword")
+    joined = sum((dword or 0) << 32 * index for index, dword in enumerate(old))
+    joined = joined & ~(bits.mask << bits.low) | bits.raw(value) << bits.low
+    dwords[bits.dword : bits.dwords.stop] = [joined >> 32 * index & 0xFFFFFFFF for index in range(len(old))]
+    return dwords
 
 
 def _values(layout: Layout, generation: Generation, given: Mapping[str, int]) -> dict[str, int]:

@@ -66,7 +66,7 @@ def read_cell(memory: Memory, location: int, tick: int) -> Cell:
 def as_dumped_later(memory: Memory, cell: Cell, tick: int, *, like: Cell | None = None) -> Cell | None:
     """A cell with its number from a later dump, unless it or the cell that it is `like` is written first."""
     snapshots = memory.snapshots
-    if not memory.has_snapshots:
+    if not memory.has_snapshots or _is_diverged(memory, like or cell, tick):
         return None
     low, high = snapshots.later(cell.location, tick), snapshots.later(cell.location + 4, tick)
     if low is None or high is None or (like and not snapshots.is_final(like.location, tick, high.origin)):
@@ -89,7 +89,7 @@ def as_listed_later(memory: Memory, cell: Cell, tick: int) -> Cell | None:
     The CPU only ever clears such a counter, so a valid one is still the dump's.
     """
     low, high = (memory.snapshots.listed_next(cell.location + half, tick) for half in (0, 4))
-    if low is None or high is None or not high >> 31:
+    if low is None or high is None or not high >> 31 or _is_diverged(memory, cell, tick):
         return None
     return replace(
         cell,
@@ -98,3 +98,7 @@ def as_listed_later(memory: Memory, cell: Cell, tick: int) -> Cell | None:
         doubted=False,
         assumes=cell.assumes | {Assumption.CPU_ONLY_CLEARS_COUNTERS},
     )
+
+
+def _is_diverged(memory: Memory, cell: Cell, tick: int) -> bool:
+    return memory.divergence is not None and memory.divergence.reaches_counter(cell.location, tick)

@@ -4,13 +4,13 @@ Memory is never kept as bytes. A read works its answer out from the records of t
 about any tick, at any time, and gives the same Word. It goes in four stages:
 
 1. Take the last write before the read from the journal. Starting contents are writes by the CPU. If that
-write
-   may not have run, or may not have landed, look at the one under it too.
+   write may not have run, or may not have landed, look at the one under it too.
 2. If the word was dumped at the end of a submit since that write, the dump is the later knowledge.
 3. Doubt the word if a suspect has run since then. Its value becomes unknown, and the old value its lean.
 4. If it is still unknown, use a later dump, unless a write or a suspect lies between the read and that dump.
 
-Between the last two, the writes of a queue that runs side by side can make it a race.
+Between the last two, the writes of a queue that runs side by side can make it a race. No dump is used for a
+word that a what-if could have changed: see Divergence.
 
 For example, a word starts as 0, and the memory dumped after the run has 1:
 
@@ -45,8 +45,9 @@ from preddbg.trace.decisions import (
     Word,
     Write,
 )
+from preddbg.trace.divergence import Divergence
 from preddbg.trace.engines import SHADERS, SHOWN, Need, Reader, Use, Writer
-from preddbg.trace.history import History
+from preddbg.trace.history import Foresight, History
 from preddbg.trace.locations import address_of, during, last_step_by, step_of
 from preddbg.trace.side_by_side import possible_writes, unordered_dispatch
 from preddbg.trace.snapshots import Earlier, Later, Snapshots, dword_in
@@ -57,27 +58,31 @@ from preddbg.trace.verdicts import DRAWN, NO_ASSUMPTIONS, SKIPPED, UNKNOWN, Assu
 # How far a read looks back through uncertain writes and long copies before it answers "unknown".
 MAX_LOOK_BACK = 24
 _MAX_OVERTAKEN = 3  # earlier writes to a word that are checked for landing over the last
+_MAX_GOVERNED = 64  # draws after a read that are checked for obeying the word
 
 _CPU = Writer.CPU  # looked up once, since that is slow enough to show
 
 
 class Memory:
-    """The GPU's memory throughout one run. `foreseen` is from an earlier pass: see Snapshots."""
+    """The GPU's memory throughout one run."""
 
-    def __init__(self, capture: Capture, history: History, foreseen: History | None) -> None:
+    def __init__(self, capture: Capture, history: History, foresight: Foresight | None) -> None:
         self.history = history
         self.journal = history.journal
         self.sync = history.sync
         self.suspects = history.suspects
-        self.snapshots = Snapshots(capture, history, foreseen)
+        self.snapshots = Snapshots(capture, history, foresight.dumped if foresight else None)
         self.edits = {word.address: word.value for word in capture.saved.edits.of(WordEdit)}
         self.has_snapshots = bool(self.snapshots)
-        self._has_overlaps = foreseen is not None and bool(foreseen.turns.overlaps)
+        self._rehearsal = foresight.rehearsal if foresight else None
+        self._has_overlaps = self._rehearsal is not None and bool(self._rehearsal.turns.overlaps)
+        self.divergence: Divergence | None = None
+        if foresight and foresight.dumped is not foresight.rehearsal:
+            self.divergence = Divergence(history, foresight.dumped, has_word_edits=bool(self.edits))
         has_rivals = any(call.rivals for call in capture.calls)
         self.allows_short_cuts = not (self.has_snapshots or self.edits or self._has_overlaps or has_rivals)
         self.rivals: dict[int, Sequence[Rival]] = {}  # by the step of the read
         self.look_backs = 0  # the costly reads so far, which count against the limit on a run
-        self._has_what_ifs = bool(capture.saved.edits)
 
     def read(self, location: int, tick: int, reader: Reader = SHOWN, depth: int = MAX_LOOK_BACK) -> Word:
         """Read one dword. Pass `locations.after(step)` for the state that a panel shows."""
@@ -109,6 +114,12 @@ class Memory:
         if word.write and word.write.tick >= during(start):
             return None
         return self._from_the_past(word.location, during(start), SHOWN, MAX_LOOK_BACK).value
+
+    def is_dump_outdated(self, word: Word) -> bool:
+        """Whether a later dump would tell an unknown word, were it not for the what-ifs."""
+        if self.divergence is None or word.value is not None:
+            return False
+        return self.snapshots.later(word.location, word.tick) is not None and self.divergence.reaches(word)
 
     def rivals_of(self, word: Word) -> list[Rival]:
         """A script's writes that no fence orders against this read."""
@@ -214,8 +225,8 @@ class Memory:
         """Stage 2. The word keeps its writer, so that a query can still be followed to its draws."""
         if then.value == dumped.value:
             return replace(then, assumes=NO_ASSUMPTIONS)
-        if then.value is not None and self._has_what_ifs:
-            return then  # the machine that was dumped ran none of the what-ifs
+        if self.divergence and (then.value is not None or self.divergence.reaches(then)):
+            return then
         found = _from_dump(then, dumped.value, Origin.AFTER_SUBMIT, NO_ASSUMPTIONS)
         return (
             found
@@ -255,7 +266,8 @@ class Memory:
 
     def _with_other_queues(self, word: Word, reader: Reader, depth: int) -> Word:
         """Allow for the writes of a queue that runs side by side, listed before the read or after it."""
-        future, tick = self.snapshots.foreseen, self.snapshots.foreseen_tick(word.tick)
+        future = self._rehearsal
+        tick = future.tick_like(self.history, word.tick) if future else None
         if future is None or tick is None or word.origin is Origin.EDITED:
             return word
         step = step_of(tick)
@@ -292,7 +304,7 @@ class Memory:
         if word.value is not None and not self._may_be_refuted(word):
             return word
         later = self.snapshots.later(word.location, word.tick)
-        if later is None:
+        if later is None or (self.divergence and self.divergence.reaches(word)):
             return word
         assumes = later.future.suspects.let_off(word.location, later.steps, reader.use)
         assumes -= {Assumption.DISPATCHES_LEAVE_SLOTS}  # a reset would show in the dump
@@ -320,8 +332,14 @@ class Memory:
     def _doubt_until(self, later: Later, word: Word, reader: Reader) -> Doubt | None:
         """What may have changed a word between its read and a dump."""
         future, steps = later.future, later.steps
-        # A draw that writes a predicate word has a later reader.
-        doubt = future.suspects.doubt(word.location, steps, reader.use, future.last_read(word.location))
+        # A draw that writes a predicate word has a later reader. But it does not write the word that it obeys
+        # for the sake of a later submit: Vulkan leaves open what a change under conditional rendering does.
+        draws = future.suspects.draws_in(steps)
+        obeys = len(draws) <= _MAX_GOVERNED and all(
+            future.is_governed_by(each, word.location) for each in draws
+        )
+        read_step = future.last_read(word.location, steps.stop if obeys else len(future.steps))
+        doubt = future.suspects.doubt(word.location, steps, reader.use, read_step)
         return doubt and doubt.moved_by(word.step - steps.start)
 
     def _is_left_alone(self, word: Word, later: Later, later_doubt: Doubt) -> bool:

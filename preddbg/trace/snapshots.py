@@ -137,9 +137,7 @@ class Snapshots:
         if self.foreseen is None:
             self.wants_foresight = True
             return None
-        own_step = last_step_by(tick)
-        step = own_step if self.foreseen is self._own else self.foreseen.step_like(self._own, own_step)
-        return None if step is None else tick + 2 * (step - own_step)
+        return self.foreseen.tick_like(self._own, tick)
 
     def is_listed_later(self, location: int, tick: int) -> bool:
         """Whether any submit after this tick's has starting contents for a dword."""

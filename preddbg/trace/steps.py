@@ -69,6 +69,22 @@ class Segment(Struct, frozen=True):
     first_step: int
     visit: Visit
     dwords: Sequence[int]  # UNKNOWN_DWORD where unknown
+    shift_bytes: int = 0  # from where their offsets point to their addresses, once packets are inserted
+
+
+class Change(Enum):
+    """What a what-if did to a packet."""
+
+    CHANGED = "edited"
+    DISABLED = "disabled"
+    INSERTED = "inserted"
+
+
+class Edited(Struct, frozen=True):
+    """Marks a step whose packet is not as it was captured."""
+
+    change: Change
+    captured: tuple[int, ...]  # its dwords without the edit. An inserted packet has none
 
 
 class Steps:
@@ -76,12 +92,14 @@ class Steps:
 
     def __init__(self) -> None:
         self.headers = array("I")
-        self.offsets_dwords = array("I")  # from the start of the visit's buffer
+        self.offsets_dwords = array("I")  # in the segment's dwords
         self.decision_indices = array("I")
         self.visits: list[Visit] = []
         self.segments: list[Segment] = []
         self.segment_starts: list[int] = []
         self.filler_dwords: dict[int, int] = {}
+        self.edited: dict[int, Edited] = {}
+        self.inserted: list[int] = []  # the steps among those that are not in the capture
 
     def __len__(self) -> int:
         return len(self.headers)
@@ -103,8 +121,12 @@ class Steps:
         header = self.headers[step]
         return Filler(header) if header >> 30 == 1 else None
 
+    def is_inserted(self, step: int) -> bool:
+        return step in self.edited and self.edited[step].change is Change.INSERTED
+
     def location(self, step: int) -> int:
-        return self.visit(step).location + 4 * self.offsets_dwords[step]
+        segment = self.segment(step)
+        return segment.visit.location + segment.shift_bytes + 4 * self.offsets_dwords[step]
 
     def address(self, step: int) -> int:
         """The address by which the Capture names this packet, which may be an unplaced one."""
@@ -154,8 +176,8 @@ class Steps:
 
     @cached_property
     def address_column(self) -> NDArray[np.int64]:
-        bases = self._per_step(np.array([segment.visit.address for segment in self.segments], np.int64))
-        return bases + 4 * np.frombuffer(self.offsets_dwords, np.uint32).astype(np.int64)
+        bases = np.array([each.visit.address + each.shift_bytes for each in self.segments], np.int64)
+        return self._per_step(bases) + 4 * np.frombuffer(self.offsets_dwords, np.uint32).astype(np.int64)
 
     def _per_step(self, per_segment: NDArray[Number]) -> NDArray[Number]:
         return np.repeat(per_segment, np.diff([*self.segment_starts, len(self)]))

@@ -25,6 +25,8 @@ def stray_inputs(trace: Trace) -> list[Input]:
     inputs = trace.capture.inputs
     if trace.capture.is_script or trace.is_cut_short or not (inputs.draws or inputs.shader_writes):
         return []
+    if trace.steps.edited and not inputs.is_distrusted:
+        return []  # an edit may have taken their work away
     doubtful: list[Input] = [*_untaken_draw_inputs(trace)]
     doubtful += inputs.shader_writes
     if not doubtful:

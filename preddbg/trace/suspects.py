@@ -57,8 +57,7 @@ class Suspects:
     - A gap or a missing IB may have written anything but an IB or the driver's scratch.
     - A dispatch may have written any word, and a query slot only if it was handed the slot's address.
     - A draw may have written a predicate word or a draw count, but only if something waits for the draw
-    before
-      the read. A correct program needs that wait.
+      before the read. A correct program needs that wait.
     - A packet that the model does not know is treated as a draw, and is also a suspect wherever it holds the
       word's address.
     """
@@ -79,6 +78,10 @@ class Suspects:
         """Add a step to one of the four lists."""
         kind.append(step)
         self.last_step = step
+
+    def draws_in(self, steps: range) -> Sequence[int]:
+        """For a finished run."""
+        return _among(self.draws, [steps])
 
     def dispatches_reach(self, location: int) -> bool:
         """Whether a dispatch whose writes are not stated can write this dword."""

@@ -16,7 +16,7 @@ from preddbg.trace.barren import BarrenDraws
 from preddbg.trace.columns import Columns
 from preddbg.trace.counters import CountControl, CounterDump, DumpKind
 from preddbg.trace.decisions import ALWAYS, Decision
-from preddbg.trace.history import History
+from preddbg.trace.history import Foresight, History
 from preddbg.trace.incidents import Incident, IncidentKind
 from preddbg.trace.journal import Journal
 from preddbg.trace.logs import ReadLog, RegisterLog, SlotLog
@@ -41,29 +41,31 @@ COUNTING_UNSEEN = CountControl(-1, passes=0xF, known=False)
 class Trace:
     """Everything that one run recorded: its steps and work, the decision for each, and memory at every tick.
 
-    `foreseen` is the history of an earlier pass over the same capture, which memory dumps can need.
+    `foresight` is from earlier passes over the same capture, which memory dumps and two queues can need.
     """
 
-    def __init__(self, capture: Capture, foreseen: History | None = None) -> None:
+    def __init__(self, capture: Capture, foresight: Foresight | None = None) -> None:
         self.capture = capture
         self.chip = capture.saved.edits.chip or capture.chip
         self.steps = Steps()
         self.work = WorkList()
+        self.decisions: list[Decision] = [ALWAYS]
         self.read_log = ReadLog()
         self.turns = Turns(capture)
         self.submit_starts = self.turns.submit_starts
         sync = Sync(self.chip.generation, self.turns)
         history = History(
             steps=self.steps,
+            work=self.work,
+            decisions=self.decisions,
             journal=Journal(),
             sync=sync,
             suspects=Suspects(capture, sync),
             read_log=self.read_log,
             turns=self.turns,
         )
-        self.memory = Memory(capture, history, foreseen)
+        self.memory = Memory(capture, history, foresight)
         self.slots = Slots(self.memory, self.chip, self.work, has_edits=bool(capture.saved.edits))
-        self.decisions: list[Decision] = [ALWAYS]
         self.barren = BarrenDraws(capture, self.chip, steps=self.steps, decisions=self.decisions)
         self.dumps: list[CounterDump] = []  # those that ran or may have
         self.slot_log = SlotLog()
@@ -113,7 +115,7 @@ class Trace:
         self, indices: range, kind: DumpKind, counter: int, *, uncounted_too: bool = True
     ) -> Iterator[tuple[int, Share, CountControl]]:
         """Yield each draw in a range of work, with what it adds to a counter if it runs."""
-        work, complete, controls = self.work, self.capture.inputs.complete, self.count_controls
+        work, controls = self.work, self.count_controls
         is_streamout = kind is DumpKind.STREAMOUT
         position = self._count_control_at(work.steps[indices[0]]) if indices else 0
         while indices:
@@ -125,6 +127,8 @@ class Trace:
             for index in range(indices.start, min(end, indices.stop)) if is_wanted else ():
                 if work.kind_indices[index] != _DRAW:
                     continue
+                # Inputs that are complete for the capture say nothing of a draw that was inserted.
+                complete = self.capture.inputs.complete and not self.steps.is_inserted(work.steps[index])
                 if is_streamout:
                     share = streamout_share(work.inputs[index], complete, counter)
                 else:

@@ -111,6 +111,12 @@ class TestSlotsThatShadersWrite:
         dump = s.counters(Q, VALID, VALID, VALID + needed, VALID + 4, after=True)
         assert self.outcome(draw(), self.FENCE, memory=(PRESET, dump)) == expected
 
+    def test_an_overflow_from_before_the_capture_outlasts_draws_that_fit(self):
+        before, after = (
+            s.counters(Q, VALID, VALID, VALID + 9, VALID + 1, after=each) for each in (False, True)
+        )
+        assert self.outcome(draw(streamout=(0, 0)), memory=(before, after)) == "drawn"
+
     def test_a_slot_that_was_closed_or_had_overflowed_when_captured_is_decided(self):
         closed = s.counters(Q, *[VALID] * 16, 0xFFFF_FFFF)
         assert self.outcome(draw(), memory=(closed,)) == "skipped"

@@ -5,6 +5,7 @@ part of the facts.
 """
 
 import random
+from contextlib import suppress
 from dataclasses import replace
 from unittest.mock import patch
 
@@ -12,6 +13,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from preddbg.analysis.causes.evidence import words_of
+from preddbg.capture.inputs import Disabled, DwordEdit, Edits
 from preddbg.capture.memory import Moment
 from preddbg.emulator.run import emulate
 from preddbg.trace.plain import PlainReads
@@ -74,6 +76,9 @@ class ToyGpu:
     def cond(self, address, size_dwords):
         if not self.memory[address]:
             self.skip_dwords = size_dwords
+
+    def nothing(self):
+        pass
 
     def clear(self):
         self.runs, self.condition = True, False
@@ -181,6 +186,43 @@ def test_no_verdict_contradicts_a_gpu_that_knows_everything(seed):
     for decision, truth in zip(decisions, verdicts, strict=True):
         if Assumption.SHARED_OVER_DBS not in decision.assumes:
             assert decision.verdict.label in (truth, "unknown")
+
+
+def toy_verdicts(gpu, program):
+    with suppress(HangError):
+        for operation, dwords in program:
+            gpu.run(operation, len(dwords), dwords[0] & 1)
+    return gpu.verdicts
+
+
+@settings(max_examples=settings().max_examples * 10)
+@given(st.integers(0, 2**32))
+def test_a_dump_of_the_unedited_run_never_gives_the_edited_one_a_wrong_verdict(seed):
+    rng = random.Random(seed)
+    program = [(("count", True), list(s.COUNT_ON))]
+    for _ in range(rng.randrange(2, 8)):
+        for operation in random_operations(rng, SLOTS, may_copy=True):
+            dwords = packet_for(operation, rng, told=0)
+            program.append((operation, s.predicated(dwords) if rng.random() < 0.3 else dwords))
+    dumped, edited = ToyGpu(random.Random(seed)), ToyGpu(random.Random(seed))
+    before = regions_of(dumped.memory, after=False)
+    stream = [dwords for _, dwords in program]
+    if len(toy_verdicts(dumped, program)) < sum(name in ("draw", "dispatch") for (name, *_), _ in program):
+        return  # it hung
+    index = rng.randrange(1, len(program))
+    operation, dwords = program[index]
+    address = s.IB + 4 * s.size_of(stream[:index])
+    if rng.random() < 0.5:
+        edit, program[index] = Disabled(0, address), (("nothing",), [0] * len(dwords))
+    else:
+        edit, program[index] = (
+            DwordEdit(0, address, 0, dwords[0] ^ 1),
+            (operation, [dwords[0] ^ 1, *dwords[1:]]),
+        )
+    memory = [region for region in before if rng.random() < 0.7] + regions_of(dumped.memory, after=True)
+    trace = s.run(stream, *memory, chip=CHIP, edits=Edits((edit,)))
+    for work, truth in enumerate(toy_verdicts(edited, program)):
+        assert trace.work_decision(work).verdict.label in (truth, "unknown")
 
 
 @settings(max_examples=settings().max_examples * 6)

@@ -5,7 +5,7 @@ from dataclasses import replace
 import pytest
 
 from preddbg import Debugger
-from preddbg.capture.memory import Region
+from preddbg.capture.memory import Moment, Region
 from preddbg.capture.model import Capture
 from preddbg.emulator.run import emulate
 from preddbg.trace.incidents import IncidentKind
@@ -50,6 +50,14 @@ def test_a_later_draw_spoils_a_dump_only_if_the_word_is_read_again():
     assert s.outcomes(s.run([*read, *BARRIER], words(P, 1, after=True))) == ["drawn"]
     assert s.outcomes(s.run([*read, *read], words(P, 1, after=True))) == ["drawn", "drawn"]
     assert s.outcomes(s.run([*read, *BARRIER, *read], words(P, 1, after=True))) == ["unknown?drawn", "drawn"]
+
+
+@pytest.mark.parametrize(("later", "expected"), [(draw_if, "drawn"), (draw, "unknown?drawn")])
+def test_the_next_submit_may_read_what_a_draw_wrote_unless_the_draw_obeyed_that_word(later, expected):
+    dumped = replace(words(P, 1), moment=Moment.AFTER_SUBMIT)
+    first = s.submit([s.dispatch(), s.CS_FLUSH, s.PFP_SYNC, IF_P, draw_if(), later()], words(P, 0), dumped)
+    second = s.submit([IF_P, draw_if()], words(P, 1), address=IB2)
+    assert s.outcomes(emulate(Capture(s.GFX9, (first, second), "test")))[1] == expected
 
 
 @pytest.mark.parametrize(("after", "middle"), [(1, "drawn"), (0, "unknown?skipped")])

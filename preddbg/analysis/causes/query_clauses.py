@@ -235,6 +235,11 @@ class QueryClauses:
             return say(
                 self._names.actor(unsure.step), ", which writes to the slot at ", place, ", may not have run"
             )
+        memory = self._trace.memory
+        if any(memory.is_dump_outdated(memory.read(cell.location, result.tick, SLOT)) for cell in cells):
+            return say(
+                "the what-ifs may have changed the slot at ", place, ", so the dump cannot speak for it"
+            )
         if result.overwritten_at:
             actor = self._names.actor(result.overwritten_at)
             return say(actor, " wrote another query's counters over the slot at ", place)
@@ -255,7 +260,6 @@ class QueryClauses:
                 place,
                 " saw none, but the DB count is a guess, so name the chip",
             )
-        memory = self._trace.memory
         is_dumped = memory.snapshots.after_run(link.location) is not None
         if is_dumped and not memory.snapshots.is_final(link.location, result.tick):
             return say(

@@ -129,6 +129,8 @@ class WordClauses:
         place = names.memory(location)
         if root.write and root.write.decision.verdict is UNKNOWN:
             return say(names.actor(root.write.step), ", which writes ", place, ", may not have run")
+        if self._trace.memory.is_dump_outdated(root):
+            return say("the what-ifs may have changed ", place, ", so the dump cannot speak for it")
         suspected = self._trace.memory.suspected(root)
         if root.lean is None:
             suspected = suspected._replace(draws=())  # few draws write, so the absence is the cause to name

@@ -12,7 +12,7 @@ import numpy as np
 from msgspec import Meta, Struct, field
 
 from preddbg.capture.clues import Clue
-from preddbg.capture.inputs import Arrival, ShaderWrite, StreamOut, WordEdit
+from preddbg.capture.inputs import Arrival, Disabled, DwordEdit, Insertion, ShaderWrite, StreamOut, WordEdit
 from preddbg.capture.memory import Moment
 from preddbg.capture.model import Buffer, PacketAddress, Queue, RegisterHint, Report, Ring
 from preddbg.capture.saved import Saved
@@ -43,6 +43,9 @@ _Hook = Callable[[type, Any], Hex]
 ArrivalEntry: Any = entry_type(Arrival)
 BufferEntry: Any = entry_type(Buffer)
 CallEntry: Any = entry_type(Call)
+DisabledEntry: Any = entry_type(Disabled)
+DwordEntry: Any = entry_type(DwordEdit)
+InsertionEntry: Any = entry_type(Insertion)
 LabelEntry: Any = entry_type(Label)
 ClueEntry: Any = entry_type(Clue)
 PacketAddressEntry: Any = entry_type(PacketAddress)
@@ -128,6 +131,9 @@ class EditsEntry(Entry):
     shader_writes: tuple[ShaderWriteEntry, ...] = ()
     words: tuple[WordEntry, ...] = ()
     arrivals: tuple[ArrivalEntry, ...] = ()
+    dwords: tuple[DwordEntry, ...] = ()
+    disabled: tuple[DisabledEntry, ...] = ()
+    insertions: tuple[InsertionEntry, ...] = ()
     chip: ChipEntry | None = None
     switches: dict[str, str] = {}
 

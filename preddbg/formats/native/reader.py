@@ -11,12 +11,17 @@ from typing import Any
 
 from preddbg.capture.clues import Clue
 from preddbg.capture.inputs import (
+    MAX_INSERTED_DWORDS,
     Arrival,
     ChipEdit,
+    Disabled,
     DrawInput,
+    DwordEdit,
     Edits,
     Inputs,
-    OnPacket,
+    Insertion,
+    NamesPacket,
+    PacketEdit,
     ShaderWrite,
     StreamOut,
     SwitchEdit,
@@ -284,7 +289,27 @@ def _edits(entry: EditsEntry) -> Edits:
     draws = map(_draw, entry.draws)
     stores = map(_store, entry.shader_writes)
     switches = [SwitchEdit(name, value) for name, value in entry.switches.items()]
-    return Edits((*chips, *switches, *draws, *stores, *words, *_records(Arrival, entry.arrivals)))
+    return Edits(
+        (
+            *chips,
+            *switches,
+            *draws,
+            *stores,
+            *words,
+            *_records(Arrival, entry.arrivals),
+            *_packet_edits(entry),
+        )
+    )
+
+
+def _packet_edits(entry: EditsEntry) -> list[PacketEdit]:
+    dwords, insertions = _records(DwordEdit, entry.dwords), _records(Insertion, entry.insertions)
+    values = [*(each.value for each in dwords), *(dword for each in insertions for dword in each.dwords)]
+    if any(value >> 32 for value in values):
+        raise PreddbgError("an edited or inserted dword does not fit in 32 bits")
+    if not all(0 < len(each.dwords) <= MAX_INSERTED_DWORDS for each in insertions):
+        raise PreddbgError(f"an insertion must have 1 to {MAX_INSERTED_DWORDS:,} dwords")
+    return [*dwords, *_records(Disabled, entry.disabled), *insertions]
 
 
 def _draw(entry: DrawEntry) -> DrawInput:
@@ -333,7 +358,7 @@ def _checked_script(script: Script) -> Script:
 def _check_submit_numbers(capture: Capture) -> None:
     lists: dict[str, Iterable[Any]] = {
         "inputs": chain(capture.inputs.draws, capture.inputs.shader_writes),
-        "edits": (each for each in capture.saved.edits if isinstance(each, OnPacket)),
+        "edits": (each for each in capture.saved.edits if isinstance(each, NamesPacket)),
         "labels": capture.labels,
         "clues": capture.clues,
         "overwritten": capture.overwritten,

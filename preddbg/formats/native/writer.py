@@ -9,7 +9,16 @@ from zipfile import ZIP_DEFLATED, ZipFile, is_zipfile
 import msgspec
 
 from preddbg.capture.foreign import Foreign
-from preddbg.capture.inputs import Arrival, DrawInput, Edits, ShaderWrite, WordEdit
+from preddbg.capture.inputs import (
+    Arrival,
+    Disabled,
+    DrawInput,
+    DwordEdit,
+    Edits,
+    Insertion,
+    ShaderWrite,
+    WordEdit,
+)
 from preddbg.capture.memory import Moment, Region
 from preddbg.capture.model import Capture, Submit
 from preddbg.capture.script import Script
@@ -60,7 +69,8 @@ def _version_needed(capture: Capture) -> int:
     """The oldest version that holds the capture, so that an older preddbg opens all that it can."""
     regions = [*capture.attached, *(region for submit in capture.submits for region in submit.memory)]
     is_new = (
-        any(submit.unfinished or not submit.drains for submit in capture.submits)
+        bool(capture.saved.edits.on_packets)
+        or any(submit.unfinished or not submit.drains for submit in capture.submits)
         or any(call.rivals or call.submit for call in capture.calls)
         or any(not symbol.dispatches_write for symbol in capture.symbols if symbol.size_bytes)
         or any(region.moment is Moment.AFTER_SUBMIT for region in regions)
@@ -235,6 +245,9 @@ def _edits(edits: Edits) -> schema.EditsEntry:
         shader_writes=_entries(schema.ShaderWriteEntry, edits.of(ShaderWrite)),
         words=_entries(schema.WordEntry, edits.of(WordEdit)),
         arrivals=_entries(schema.ArrivalEntry, edits.of(Arrival)),
+        dwords=_entries(schema.DwordEntry, edits.of(DwordEdit)),
+        disabled=_entries(schema.DisabledEntry, edits.of(Disabled)),
+        insertions=_entries(schema.InsertionEntry, edits.of(Insertion)),
         chip=None if edits.chip is None else _chip(edits.chip),
         switches=edits.switches,
     )
