@@ -104,6 +104,7 @@ STATE_CALL = re.compile(
     r"(?:IA|VS|HS|DS|GS|PS|CS|SO|RS|OM)(?:Set|Get|Enable|Disable)\w+|Flush1?|Present\w*|GetData|GetType"
     r"|GetDevice|GetContextFlags|DiscardView1?|InsertFence|InsertThreadTraceMarker|PIX\w+|SetPrivateData\w*"
     r"|SetName|SetDebugObjectName|SetFastResources\w*|RemapConstantBufferInheritance"
+    r"|TiledResourceBarrier|ResizeTilePool|DecompressResource"
 )
 
 OWN_QUEUE = re.compile("ComputeContext|DmaEngineContext")  # in the name of a type or of a Create call

@@ -18,12 +18,13 @@ from preddbg.d3d11x.cpp.syntax import Node
 from preddbg.d3d11x.cpp.values import ZERO, Cell, Pointer, Value, pointee
 from preddbg.d3d11x.markers import record_marker
 from preddbg.d3d11x.operations import ContextKind, LostPredicate, Simple
+from preddbg.d3d11x.outputs import forget_outputs
 from preddbg.d3d11x.places import closest, one_line
 from preddbg.d3d11x.recognition import Recognition
 from preddbg.d3d11x.recorder import Recorder
 from preddbg.d3d11x.references import References
 from preddbg.d3d11x.sync_calls import SyncCalls
-from preddbg.d3d11x.unknown_calls import UnknownCalls, forget_outputs
+from preddbg.d3d11x.unknown_calls import UnknownCalls
 
 _BELONGS = {
     "samples": "a draw",

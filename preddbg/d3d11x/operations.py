@@ -295,4 +295,5 @@ class Program:
     calls: list[Recorded] = field(default_factory=list)
     resources: list[Resource] = field(default_factory=list)
     assumes: dict[str, None] = field(default_factory=dict)  # sentences that bear on verdicts, in order
+    has_entries: bool = False  # functions are run without the code that calls them
     left_out: list[str] = field(default_factory=list)  # sentences about code that never reaches the GPU

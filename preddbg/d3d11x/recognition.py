@@ -13,6 +13,9 @@ from preddbg.d3d11x.cpp.syntax import Node
 from preddbg.d3d11x.cpp.values import Cell, pointee
 
 GETTER = re.compile(r"(?:[Gg]et|[Ii]s|[Hh]as)(?:[A-Z_]\w*)?|at|front|back|empty|Instance")
+ACCESSOR = re.compile(  # a getter that is named after its result
+    r"(?i)(?:native|raw|d3d[\d_]*|imm\w*)?_?(?:native|handle|ptr|resource|buffer|query|predicate|context|device)\d?"
+)
 SETTER = re.compile(r"[Ss]et(?!_?[Pp]red)[A-Z_]\w*")
 RELEASER = re.compile(r"(?i)safe_?release")
 SETS_PREDICATE = re.compile(
@@ -64,15 +67,18 @@ class Recognition:
         self._context_names = {
             name for name, kinds in self._types.items() if any(map(_CONTEXT_TYPE.fullmatch, kinds))
         }
-        for node in nodes:
-            if node.type == "call_expression":
-                name, receiver, arguments = _parts(node)
-                if (
-                    receiver
-                    and api.accepts(name, len(arguments))
-                    and not self._is_other_class(receiver, name)
-                ):
-                    self._context_names.add(receiver_name(receiver))
+        calls = [_parts(node) for node in nodes if node.type == "call_expression"]
+        # A sprite batch or a timer has a Begin and an End too, but they take no query.
+        self._own_names = {
+            receiver_name(receiver)
+            for name, receiver, arguments in calls
+            if receiver
+            and name in ("Begin", "End")
+            and all(each.type == "string_literal" for each in arguments)
+        } - self._context_names
+        for name, receiver, arguments in calls:
+            if receiver and api.accepts(name, len(arguments)) and not self._is_other_class(receiver, name):
+                self._context_names.add(receiver_name(receiver))
 
     def weigh(self, call: Node) -> Weight:
         """Judge from its text alone whether a call matters to the GPU."""
@@ -109,9 +115,14 @@ class Recognition:
         )
 
     def is_context(self, cell: Cell) -> bool:
-        name = re.split(r"[.:>]", re.sub(r"\[.*?\]|\(.*?\)", "", cell.name))[-1]
-        is_named = _CONTEXT_NAME.fullmatch(name) and cell.type.name != "void" and cell.type.fields is None
-        return cell in self.contexts or bool(_CONTEXT_TYPE.fullmatch(cell.type.name) or is_named)
+        if cell in self.contexts:
+            return True
+        is_named = (
+            _CONTEXT_NAME.fullmatch(_last_name(cell))
+            and cell.type.name != "void"
+            and cell.type.fields is None
+        )
+        return bool(_CONTEXT_TYPE.fullmatch(cell.type.name) or is_named)
 
     def may_be_context(self, cell: Cell) -> bool:
         """Whether an object is a context, or has the name of one that makes calls later."""
@@ -132,6 +143,8 @@ class Recognition:
         receiver = pointee(holder.read()) if holder else None
         if holder is None or receiver is None or name not in _COMMON_NAMES or self.is_context(receiver):
             return True
+        if _last_name(holder) in self._own_names:
+            return False
         kinds = [cell.type for cell in (holder, receiver)]
         return all(
             _MAY_BE_CONTEXT_TYPE.fullmatch(kind.name) or _inherits_context(kind.lineage) for kind in kinds
@@ -143,12 +156,12 @@ class Recognition:
         return bool(_D3D10_QUERY.fullmatch(type_name) or is_named)
 
     def _is_other_class(self, receiver: Node, name: str) -> bool:
-        kinds = self._types.get(receiver_name(receiver))
-        return (
-            name in _COMMON_NAMES
-            and not _CONTEXT_NAME.fullmatch(receiver_name(receiver))
-            and bool(kinds)
-            and not any(map(_MAY_BE_CONTEXT_TYPE.fullmatch, kinds or ()))
+        variable = receiver_name(receiver)
+        if name not in _COMMON_NAMES or _CONTEXT_NAME.fullmatch(variable):
+            return False
+        kinds = self._types.get(variable, set())
+        return variable in self._own_names or (
+            bool(kinds) and not any(map(_MAY_BE_CONTEXT_TYPE.fullmatch, kinds))
         )
 
     def _gets_context(self, arguments: Sequence[Node]) -> bool:
@@ -162,6 +175,10 @@ class Recognition:
             for name in names
             if name.isidentifier()
         )
+
+
+def _last_name(cell: Cell) -> str:
+    return re.split(r"[.:>]", re.sub(r"\[.*?\]|\(.*?\)", "", cell.name))[-1]
 
 
 def _inherits_context(lineage: Sequence[str]) -> bool:

@@ -212,6 +212,7 @@ class _Run:
         switch = None
         if all(call.operation is Simple.NOT_MODELLED for call in program.calls):
             entries, switch = self._entries.choose(self._given)
+            program.has_entries = True
             self._run_entries(entries, switch)
         for function in self._functions.all if switch is None or switch.given is None else ():
             if function.node not in self._functions.ran and _GPU_CALL.search(function.node["body"].text):

@@ -22,10 +22,8 @@ from preddbg.d3d11x.cpp.storage import BLIND
 from preddbg.d3d11x.cpp.syntax import Node
 from preddbg.d3d11x.cpp.values import (
     OPAQUE,
-    ZERO,
     Cell,
     Function,
-    Int,
     Pointer,
     Value,
     as_unknown,
@@ -33,8 +31,10 @@ from preddbg.d3d11x.cpp.values import (
     possible_values,
 )
 from preddbg.d3d11x.operations import OCCLUSION, Bracket, Context, Recorded, Shade, Simple, WriteQuery
+from preddbg.d3d11x.outputs import forget_outputs, forget_property, forget_results, holds_numbers
 from preddbg.d3d11x.places import one_line
 from preddbg.d3d11x.recognition import (
+    ACCESSOR,
     GETTER,
     SETS_PREDICATE,
     SETTER,
@@ -49,6 +49,7 @@ _REGISTERS = re.compile(r"Callback|Regist|Listen|Subscri|Handler|On[A-Z]")  # it
 _MEMBER_NAME = re.compile(r"m[_A-Z]|\w+_$")
 _GUARD_TYPE = re.compile(r"Predication|Scope\w*Predic|Predic\w*(?:Scope|Guard)")
 _ACTS_AT_EXIT = re.compile(r"(?i)exit|defer|final|guard")
+_MOVES_ON = re.compile(r"(?i)advance|next|swap|flip|rotate|cycle")  # to another element of a ring
 _END_OFFSETS_BYTES = (8, 16)  # from the first dump of an occlusion or a stream-out query to its second
 
 
@@ -159,7 +160,8 @@ class UnknownCalls:
     def record(self, call: OutsideCall) -> Value:
         name = call.name
         receiver = pointee(call.holder.read()) if call.holder else None
-        if GETTER.fullmatch(name) and not name.startswith("GetPredication") and not call.may_be_own:
+        is_getter = GETTER.fullmatch(name) or (ACCESSOR.fullmatch(name) and not call.is_statement)
+        if is_getter and not name.startswith("GetPredication") and not call.may_be_own:
             for cell in call.cells:
                 self._recognition.note_type(cell)
             if any(map(self._recognition.may_be_context, _objects_in(call.cells))) and not self._inputs.has(
@@ -319,20 +321,22 @@ class UnknownCalls:
         return result.read()
 
     def _forget_changes(self, call: OutsideCall, receiver: Cell | None) -> None:
+        if receiver and _MOVES_ON.search(call.name):
+            forget_results(receiver)
         if call.name == PASSED_OVER:
             for cell in call.cells:
                 forget_numbers(cell)
         elif SETTER.fullmatch(call.name):
-            if receiver and _holds_numbers(receiver):
-                _forget_property(receiver, call.name[3:])
+            if receiver and holds_numbers(receiver):
+                forget_property(receiver, call.name[3:])
         elif not only_looks(call.name) or self._inputs.has("ignore"):
             forget_outputs(call.cells)
             if receiver and receiver.type.fields and not self._inputs.has("ignore"):
-                _forget_property(receiver, "")
+                forget_property(receiver, "")
             named = (
                 cell for cell, node in zip(call.cells, call.nodes, strict=False) if node.type == "identifier"
             )
-            if not self._inputs.has("ignore") and any(map(_holds_numbers, named)):
+            if not self._inputs.has("ignore") and any(map(holds_numbers, named)):
                 self._evaluator.premises.add(_KEEPS_VARIABLES, call.name, call.node.offset)
 
 
@@ -342,35 +346,6 @@ def _is_bystander(call: OutsideCall) -> bool:
     return (
         (is_message or only_looks(call.name)) and not SETS_PREDICATE.search(call.name) and not call.may_be_own
     )
-
-
-def forget_outputs(cells: Sequence[Cell]) -> None:
-    """Forget what arguments point at. A null pointer in a variable may be passed by reference, and set."""
-    pointers = [value.cell for cell in cells if isinstance(value := cell.read(), Pointer)]
-    for cell in pointers:
-        is_range = sum(each.whole is cell.whole for each in pointers) > 1
-        if cell.type.fields is not None or cell.name == "this" or _is_struct(cell):
-            forget_numbers(cell)
-            _forget_null_members(cell)
-        else:
-            (cell.whole if cell.type.integer or is_range else cell).forget()
-    for cell in cells:
-        value = cell.read()
-        if isinstance(value, Cell) and value.type.is_array:
-            value.forget()
-        elif value is ZERO and cell.type.pointer:
-            cell.forget()
-
-
-def _is_struct(cell: Cell) -> bool:
-    """Whether a variable of unknown type has been used as a struct, and not as a pointer or an array."""
-    return cell.value is None and not cell.is_object and any(isinstance(key, str) for key in cell.members)
-
-
-def _forget_null_members(struct: Cell) -> None:
-    for member in struct.members.values():
-        if member.value is ZERO:
-            member.forget()
 
 
 def _objects_in(cells: Sequence[Cell]) -> list[Cell]:
@@ -387,14 +362,3 @@ def _objects_in(cells: Sequence[Cell]) -> list[Cell]:
         each.value for array in arrays for each in array.members.values() if isinstance(each.value, Cell)
     ]
     return objects + structs + elements
-
-
-def _holds_numbers(cell: Cell) -> bool:
-    return any(each.type.integer and isinstance(each.read(), Int) for each in (cell, *cell.members.values()))
-
-
-def _forget_property(struct: Cell, name: str) -> None:
-    """Forget what a method may have set: the fields of this name, or else all the numbers."""
-    numbers = [key for key, kind in (struct.type.fields or {}).items() if kind.integer]
-    for key in [each for each in numbers if name.lower() in each.lower()] or numbers:
-        struct.member(key).forget()

@@ -26,6 +26,7 @@ def in_query(code):
         'LogInfo("a"); MatrixRotate(&world, 1.0f); Audio::Bus("a").Duck(); FLUSH_ALL;',
         'ENGINE_ASSERT(c); SetDebugName(b, "flags"); GPU_PROFILE(c, "a"); c->SetResourceMinLOD(t, 0);',
         "Each(items, [&](Item& item) { ++count; });",
+        "sprites->Begin(mode); sprites->Draw(texture, place); sprites->End();",
         'timer.Begin("a"); Mesh* rock; rock->Draw(1, 2);',
     ],
 )
@@ -107,6 +108,27 @@ def test_a_query_that_two_entry_functions_bracket_holds_what_their_caller_draws(
     assert verdicts(text) == "D?"
 
 
+def test_a_query_that_is_begun_in_another_file_is_unknown():
+    text = f"void F() {{ c->End(p); c->SetPredication(p, FALSE); {DRAW} }}"
+    assert verdicts(text) == "?"
+    assert "End on line 1 is left out" in compiled(text).report.missing[0]
+
+
+@pytest.mark.parametrize(
+    ("query", "between", "expected"),
+    [
+        ("pool.Query(1)", "", "DS"),
+        ("m_p[k]", "Log(k);", "DS"),
+        ("m_p[k]", "Next(&k);", "D?"),
+        ("m_p[k + 1]", "k = Next();", "D?"),
+        ("ring.GetCurrent()", "ring.Advance();", "D?"),
+    ],
+)
+def test_one_name_is_one_query_only_while_it_cannot_have_changed(query, between, expected):
+    measure = f"c->Begin({query}); c->Draw(3, 0); // @samples 0\nc->End({query});"
+    assert verdicts(f"{measure} {between} c->SetPredication({query}, FALSE); {DRAW}") == expected
+
+
 def test_the_cpu_cannot_read_back_a_count_that_an_unknown_call_adds_to():
     text = "UINT64 n; c->Begin(q); Box(); c->End(q); while (c->GetData(q, &n, 8, 0) != S_OK) {}"
     assert [each.name for each in compiled(f"{text} if (n) {DRAW}").script.switches] == ["n"]
@@ -178,6 +200,8 @@ def test_other_ways_to_write_a_hidden_object(text):
         " PROFILE\n Go(); } void Go() { USE(1); }",
         "void F() { int a = 1 2 3; asm { nop }; auto t = typeid(a); int z = 1 / 0; USE(1); }",
         "void F() { Mesh all[3]; USE(sizeof(all) / sizeof(all[0]) - 2); }",
+        "PASS(A) { public: void Go() { __try { USE(1); } __except (1) { USE(2); } } }\nint z;",
+        "void F() { if (UNLIKELY(!ok)) [[unlikely]] { return; } USE(1); }",
         "STDMETHODIMP_(void) A::Go(THIS_ __in UINT n) { USE(1); }",
         "#ifdef USE_D3D11\nUSE(1);\n#endif",
         "void F() { if (x) todo_wine ok(a && z, 1); todo_wine Go(1); } void G() { Go(2); }"

@@ -141,6 +141,9 @@ def _governed_span(node: Node) -> tuple[int, int]:
 
 
 def _last_statement(node: Node) -> Node:
-    while node.type in ("compound_statement", "else_clause", "case_statement") and node.children:
+    while (
+        node.type in ("compound_statement", "else_clause", "case_statement", "attributed_statement")
+        and node.children
+    ):
         node = node.children[-1]
     return node

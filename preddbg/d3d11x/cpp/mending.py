@@ -8,6 +8,7 @@ import re
 from collections.abc import Callable
 from dataclasses import dataclass
 from enum import Enum
+from functools import cached_property
 
 from preddbg.d3d11x.cpp.preprocess import Expanded
 from preddbg.d3d11x.cpp.syntax import Node, parse, parsed, refuse_tangles
@@ -163,13 +164,16 @@ class Mender:
         if brace == start + 1:
             return self._bare_macro_block(start) if tokens.blocks(brace, brace + 1) else None
         title = next((tokens.words[at] for at in range(start + 2, brace) if tokens.is_name(at)), "body")
-        is_function = within is not _Within.FUNCTION and not self._has_loose_predecessor(start)
+        is_function = within is not _Within.FUNCTION and not self._is_among_statements(start)
         if not is_function:
             head = [tokens.before(start, f"while ({BLOCK_MACRO}("), tokens.behind(brace - 1, "))")]
             self._accept([*head, *self._arguments(start + 1)], start, brace)
             self._block(brace, _Within.FUNCTION)
-        elif tokens.word(tokens.after(brace)) == ";" and self._defines_functions(brace):
-            self._edits.append(tokens.replaced(start, brace, f"struct {title} "))
+        elif self._defines_functions(brace):
+            self._edits += [
+                tokens.replaced(start, brace, f"struct {title} "),
+                tokens.behind(tokens.after(brace) - 1, ";"),
+            ]
             self._block(brace, _Within.CLASS)
         elif within is _Within.CLASS and _parses(tokens.outline(start, tokens.after(brace)), within):
             return None  # a constructor
@@ -189,14 +193,17 @@ class Mender:
         self._block(start + 1, _Within.FUNCTION)
         return end
 
-    def _has_loose_predecessor(self, start: int) -> bool:
+    def _is_among_statements(self, start: int) -> bool:
         """Whether a macro at file scope stands among loose calls, and so opens a block and no function."""
         if self._tokens.word(start - 1) in (")", "else"):
             return not self._tokens.starts_line(start)
-        return any(self._is_loose_call(at) for at in self._tokens.outer(0, len(self._tokens.words)))
+        return self._has_loose_calls
 
-    def _is_loose_call(self, at: int) -> bool:
-        return self._tokens.word(at - 1) in ("->", ".") and self._matters(at, at + 2)
+    @cached_property
+    def _has_loose_calls(self) -> bool:
+        tokens = self._tokens
+        methods = (at for at in tokens.outer(0, len(tokens.words)) if tokens.word(at - 1) in ("->", "."))
+        return any(self._matters(at, at + 2) for at in methods)
 
     def _defines_functions(self, brace: int) -> bool:
         tokens = self._tokens

@@ -68,6 +68,8 @@ _PREDEFINED = {
     "_XDK_VER": "0x7FFFFFFF",  # later than any that a script tests for
     "FIELD_OFFSET": "offsetof",
     "STDMETHODIMP": "int32_t",
+    "__try": "try",
+    "__finally": "catch (int) {}",
     **dict.fromkeys(("THIS", "THIS_"), ""),
     **dict.fromkeys(("WINAPI", "CALLBACK", "APIENTRY", "STDMETHODCALLTYPE", "XM_CALLCONV"), ""),
     **dict.fromkeys(("FORCEINLINE", "__forceinline", "__restrict", "__cdecl", "__stdcall"), ""),
@@ -174,6 +176,7 @@ class Preprocessor:
         self._given = given
         self._macros = {name: Macro(body) for name, body in _PREDEFINED.items()}
         self._macros["STDMETHODIMP_"] = Macro("type", ("type",))
+        self._macros["__except"] = Macro("catch (int)", ("filter",))
         self._mentioned: set[str] = set()
         self._groups: list[_Group] = []
         self._work = 0

@@ -188,7 +188,7 @@ class Statements:
             return default
         if not self._forks.governs(node):
             return None
-        best = max([*matches, default], key=lambda index: self._gain(node, cases[index:]))
+        best = max([*matches, default], key=self._gains(node, cases).__getitem__)
         with self._forks.deciding(node):
             order = sorted(matches, key=lambda index: index != best)
             taken = [
@@ -196,13 +196,15 @@ class Statements:
             ]
         return taken[0] if taken else default
 
-    def _gain(self, node: Node, cases: Sequence[Node]) -> int:
-        """Weigh a case by the first statements that it comes to."""
-        case = next((each for each in cases if _statements_of(each)), None)
-        if case is None:
-            return 0
-        last = _statements_of(case)[-1]
-        return self._forks.gain(case, node) - ("assert" in last.text.lower())
+    def _gains(self, node: Node, cases: Sequence[Node]) -> list[int]:
+        """Weigh each case by the first statements that it comes to. The last is for no case at all."""
+        gains = [0]
+        for case in reversed(cases):
+            if statements := _statements_of(case):
+                gains.append(self._forks.gain(case, node) - ("assert" in statements[-1].text.lower()))
+            else:
+                gains.append(gains[-1])
+        return gains[::-1]
 
     def _try(self, node: Node) -> Flow:
         try:

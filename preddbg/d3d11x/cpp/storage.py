@@ -63,6 +63,8 @@ class Storage:
         if source and not cell.type.pointer and not cell.type.integer and is_copied(source, cell):
             self._copy(cell, source)
             return
+        if source and source.anonymous and not source.serial:
+            source.serial = self._budget.steps  # the same call may give another value next time
         is_number = cell.type.integer or (cell.type.name in _FLOATS and not cell.type.pointer)
         if source and not is_number:
             if source.anonymous:

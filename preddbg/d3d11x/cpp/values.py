@@ -53,6 +53,7 @@ class Unknown:
 
     text: str  # equal texts stand for equal values
     culprit: str  # the name that lacks a value
+    serial: int = 0  # tells apart the values that one name has had
     symbol: str = field(default="", compare=False)  # its operator, "?" for a choice. Empty for a plain name
     operands: "tuple[Value, ...]" = field(default=(), compare=False)
     node: Node | None = field(default=None, compare=False)
@@ -190,6 +191,7 @@ class Cell(Struct, eq=False):
     is_object: bool = False  # used as a pointer, so taken not to be null
     is_addressed: bool = False  # a pointer may change it
     anonymous: bool = False  # a function's result, which takes the name of the first variable to hold it
+    serial: int = 0  # see Unknown
 
     def read(self) -> "Value":
         if self.value is not None:
@@ -210,7 +212,9 @@ class Cell(Struct, eq=False):
             inside = not isinstance(key, int) or self.type.length is None or 0 <= key < self.type.length
             is_result = isinstance(key, str) and key.endswith(")")  # of a getter
             zeroed = self.zeroed and inside and not is_result and not isinstance(key, Unknown)
-            cell = members[key] = Cell(name[-200:], kind, parent=self, key=key, zeroed=zeroed)
+            cell = members[key] = Cell(
+                name[-200:], kind, parent=self, key=key, zeroed=zeroed, serial=self.serial
+            )
             if self.copy_of and not zeroed and key not in self.copy_of.members:
                 cell.value = self.copy_of.member(key)
         return members[key]
@@ -246,9 +250,10 @@ class Cell(Struct, eq=False):
     def forget(self) -> "Cell":
         """Make it hold a new, unknown thing, and return that."""
         self.clear(zeroed=False)
+        self.serial -= 1
         if self.type.is_aggregate:
             return self
-        self.value = Cell(self.name, self.type)
+        self.value = Cell(self.name, self.type, serial=self.serial)
         return self.value
 
 
@@ -283,7 +288,7 @@ def as_unknown(value: Value) -> Unknown:
     if isinstance(value, Unknown):
         return value
     if isinstance(value, Cell):
-        return Unknown(value.name, value.name)
+        return Unknown(value.name, value.name, value.serial)
     if isinstance(value, Int):
         return Unknown(str(value.value), "")
     return Unknown(f'"{value}"' if isinstance(value, str) else f"#{id(value)}", "")
@@ -294,11 +299,12 @@ def formula(symbol: str, operands: tuple[Value, ...], node: Node, name: str = ""
     parts = [as_unknown(each) for each in operands]
     text = f"{symbol}({','.join([each.text for each in parts])})"
     text = text if len(text) < 60 else f"#{hash(text) & 0xFFFFFFFFFFFF:x}"
+    serial = hash(tuple([each.serial for each in parts]))
     size = 1 + sum([each.size for each in parts])
     if size > _MAX_FORMULA_SIZE:
-        return Unknown(text, name or node.written)
+        return Unknown(text, name or node.written, serial)
     culprit = next((each.culprit for each in parts if each.culprit), "")
-    return Unknown(text, culprit, symbol=symbol, operands=operands, node=node, size=size)
+    return Unknown(text, culprit, serial, symbol=symbol, operands=operands, node=node, size=size)
 
 
 def possible_values(value: Value) -> list[Value]:

@@ -138,11 +138,8 @@ class _Scheduler:
     def _bracket(self, call: Recorded, bracket: Bracket, state: _ContextState) -> Operation:
         query = bracket.query
         if isinstance(state.predicate, ObjectPredicate) and state.predicate.predicate is query:
-            raise ScriptError(
-                f"Direct3D refuses {call.name} on the predicate that is set. "
-                "Call SetPredication(nullptr, FALSE) first.",
-                call.offset,
-            )
+            cause = f"Direct3D refuses {call.name} on the predicate that is set."
+            return self._misplaced(call, cause, "Call SetPredication(nullptr, FALSE) first.")
         if not (query.query or OCCLUSION).can_predicate:
             return Simple.NOT_MODELLED if bracket.begins else Signal(query)
         if bracket.begins:
@@ -150,10 +147,19 @@ class _Scheduler:
         elif query in state.open_queries:
             state.open_queries.remove(query)
         elif query in self._predicates:
-            raise ScriptError(f"This context has no open Begin({query.name}). Add one above.", call.offset)
+            return self._misplaced(call, f"This context has no open Begin({query.name}).", "Add one above.")
         else:
             return Signal(query)  # an event or a timestamp
         return bracket
+
+    def _misplaced(self, call: Recorded, cause: str, advice: str) -> Operation:
+        """Refuse a call that is out of order, or leave it out if the order may be of our own making."""
+        if not self._program.has_entries:
+            raise ScriptError(f"{cause} {advice}", call.offset)
+        sentence = f"{call.name} on line {call.line} is left out. {cause}"
+        if sentence not in self._program.left_out:
+            self._program.left_out.append(sentence)
+        return Simple.NO_PACKETS
 
 
 def _kind_of(call: Recorded) -> ContextKind:
