@@ -17,6 +17,7 @@ from preddbg.emulator.machine import Machine
 from preddbg.emulator.tally import summed
 from preddbg.emulator.user_data import settings_before
 from preddbg.pm4.registers import register_named
+from preddbg.trace.cells import read_cell
 from preddbg.trace.counters import CounterDump, DumpKind, Totals
 from preddbg.trace.decisions import QueryResult, Write
 from preddbg.trace.engines import SLOT, Writer
@@ -48,25 +49,36 @@ def with_shader_counts(m: Machine, result: QueryResult) -> QueryResult:
         if _was_closed(m, fence_location, preset):
             return replace(result, truth=Truth(False, False), ready=True, by_shaders=False)
     # A later submit's starting memory lists the slot again, with whatever has been counted by then.
-    had_overflowed = m.trace.slots.streamout(result.location, preset.tick + 1).truth.lean if preset else None
-    if had_overflowed:
+    needed, written = _counts_at(m, result.location, preset.tick + 1) if preset else (None, None)
+    if needed is not None and written is not None and needed != written:
         return (
             result if result.truth.value is not None else replace(result, truth=TRUE, ready=True, exact=False)
         )
     if preset is None and fence_step is None:
         return result  # nothing shows that it is such a slot
+    if preset and preset.writer is Writer.CPU and not needed:
+        since_step = 0  # it may have been copied while earlier submits were still to run
     first_step = _first_fence(m, fence_location - _RECORD_BYTES, since_step)
-    is_begin_shown = (
-        had_overflowed is not None
-        or first_step is not None
-        or (preset is None and not m.trace.capture.submits[0].fragment)
-    )
+    is_start_shown = needed is not None if preset else not m.trace.capture.submits[0].fragment
     steps = range(
         since_step if first_step is None else first_step, m.step if fence_step is None else fence_step
     )
+    is_begin_shown = is_start_shown or first_step is not None
     counted = _counted(m, result, steps, has_fence=fence_step is not None, is_begin_shown=is_begin_shown)
     # As for any query, stated counts win over a dump.
     return result if counted.truth.value is None and result.truth.value is not None else counted
+
+
+def _counts_at(m: Machine, location: int, tick: int) -> tuple[int | None, int | None]:
+    """The primitives needed and written, by the numbers in a slot."""
+
+    def difference(begin_location: int) -> int | None:
+        begin, end = (
+            read_cell(m.memory, begin_location + each, tick).count for each in (0, STREAMOUT_END_OFFSET_BYTES)
+        )
+        return None if begin is None or end is None else end - begin
+
+    return difference(location + 8 * NEEDED), difference(location + 8 * WRITTEN)
 
 
 def _first_fence(m: Machine, location: int, since_step: int) -> int | None:

@@ -189,7 +189,8 @@ class Slots:
         write = end.write
         if not self._shaders_may_count or (write and write.writer is not Writer.CPU) or end.valid is False:
             return False
-        return any_between(self._work.steps, write.step if write else 0, step_of(tick))
+        # A count of 0 may have been copied while the draws of earlier submits were still to run.
+        return any_between(self._work.steps, write.step if write and end.count else 0, step_of(tick))
 
     def cell(self, location: int, tick: int) -> Cell:
         cell = read_cell(self._memory, location, tick)

@@ -4,7 +4,8 @@ from dataclasses import replace
 
 import pytest
 
-from preddbg.capture.model import Queue
+from preddbg.capture.model import Capture, Queue
+from preddbg.emulator.run import emulate
 from preddbg.pm4.chip_table import find_chip, named_over
 from preddbg.trace.verdicts import Assumption
 from tests import streams as s
@@ -116,6 +117,13 @@ class TestSlotsThatShadersWrite:
             s.counters(Q, VALID, VALID, VALID + 9, VALID + 1, after=each) for each in (False, True)
         )
         assert self.outcome(draw(streamout=(0, 0)), memory=(before, after)) == "drawn"
+
+    def test_a_preset_that_a_later_submit_lists_may_be_older_than_the_draws_before_it(self):
+        first, second = (
+            s.submit([draw(), self.FENCE]),
+            s.submit([IF_OVERFLOW, draw_if()], PRESET, address=s.IB2),
+        )
+        assert s.outcomes(emulate(Capture(GFX11, (first, second), "test")))[-1] == "unknown"
 
     def test_a_slot_that_was_closed_or_had_overflowed_when_captured_is_decided(self):
         closed = s.counters(Q, *[VALID] * 16, 0xFFFF_FFFF)

@@ -16,10 +16,13 @@ from preddbg.capture.foreign import Foreign
 from preddbg.capture.inputs import (
     Arrival,
     ChipEdit,
+    Disabled,
     DrawInput,
+    DwordEdit,
     EditRecord,
     Edits,
     Inputs,
+    Insertion,
     ShaderWrite,
     StreamOut,
     SwitchEdit,
@@ -132,7 +135,16 @@ EVERYTHING_2 = replace(
     chip=NEWER_CHIP,
     script=SCRIPT,
     saved=replace(
-        EVERYTHING.saved, cursor=PLACE, edits=EVERYTHING.saved.edits.with_record(SwitchEdit("a == b", "on"))
+        EVERYTHING.saved,
+        cursor=PLACE,
+        edits=EVERYTHING.saved.edits.with_added(
+            (
+                SwitchEdit("a == b", "on"),
+                DwordEdit(0, 4, 1, 7),
+                Disabled(0, 8),
+                Insertion(0, 8, (0xC0004200, 0), True),
+            )
+        ),
     ),
     omissions=(PacketAddress(0, 0x1004),),
     attached=(replace(REGION, note="Read as binary."),),
