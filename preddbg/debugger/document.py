@@ -166,7 +166,7 @@ class Document:
 
         def finish(result: Rerun) -> None:
             if self.text == typed:  # and not typed over while it ran
-                self.text = work_in(result.edited.capture).text
+                self.text = work_in(result.edited.trace.capture).text
             self._show_input(result)
             self._state.notify(Event.TRACE)
 
@@ -208,7 +208,7 @@ class Document:
 
         def work(progress: Progress) -> _Reading:
             reading = self._read(frame, progress)
-            new = reading.rerun.edited if reading.rerun else shown
+            new = reading.rerun.edited.trace if reading.rerun else shown
             is_same_frame = len(new.capture.submits) == len(shown.capture.submits)
             if not is_same_frame or set(missing_ibs(shown)) <= set(missing_ibs(new)):
                 raise PreddbgError("holds no IB that this capture lacks", file=paths[0].name)

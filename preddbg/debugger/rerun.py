@@ -21,6 +21,8 @@ from functools import reduce
 from operator import attrgetter
 
 from preddbg.analysis.comparison.changes import Changes, changes
+from preddbg.analysis.run import Analysis
+from preddbg.analysis.summaries.totals import work_sizes, work_vertices
 from preddbg.capture.inputs import Edits, SwitchEdit
 from preddbg.capture.model import Capture
 from preddbg.capture.saved import Saved
@@ -34,6 +36,7 @@ from preddbg.pm4.registers import register_at
 from preddbg.progress import Progress, part
 from preddbg.trace.trace import Trace
 
+_STEPS_AT_A_TIME = 20_000
 _FIRST_COLUMNS = (
     "step_verdicts",
     "work_verdicts",
@@ -48,7 +51,7 @@ _FIRST_COLUMNS = (
 class Rerun:
     """A finished change, which `apply` makes."""
 
-    edited: Trace
+    edited: Analysis
     unedited: Trace
     flipped: Changes
     remap: Remap  # from the run that is shown to `edited`
@@ -106,14 +109,14 @@ def with_switches(capture: Capture, records: Sequence[SwitchEdit], progress: Pro
 
 def apply(state: State, rerun: Rerun) -> None:
     """Show the new run. The caller tells the listeners, once its own part of the change is made too."""
-    keeps_steps = type(rerun.remap) is Remap and _have_same_steps(state.trace, rerun.edited)
+    keeps_steps = type(rerun.remap) is Remap and _have_same_steps(state.trace, rerun.edited.trace)
 
     def follow(cursor: Cursor, places: Places) -> Cursor:
         if keeps_steps or not len(state.trace.steps):
             return cursor
         return rerun.remap.cursor(cursor, state.places, places)
 
-    saved = rerun.remap.saved(state.saved, rerun.edited.capture.saved.edits)
+    saved = rerun.remap.saved(state.saved, rerun.edited.trace.capture.saved.edits)
     state.swap(rerun.edited, rerun.unedited, saved, follow)
     state.flipped = rerun.flipped
 
@@ -133,18 +136,31 @@ def carried_over(new: Capture, old: Capture) -> Capture:
     return replace(new, attached=tuple(dict.fromkeys((*new.attached, *kept))))
 
 
-def fill_columns(trace: Trace, progress: Progress) -> None:
-    """Fill what every view starts from, one column at a time, so that showing the run makes no stall."""
+def prepare(analysis: Analysis, progress: Progress) -> None:
+    """Work out what the first view of a run needs, a piece at a time, so that showing it makes no stall."""
+    trace = analysis.trace
+    _fill_columns(trace, part(progress, 0, 0.2))
+    register_at(0, trace.chip.generation)  # reads the table of registers
+    for step in range(_STEPS_AT_A_TIME, len(trace.steps), _STEPS_AT_A_TIME):
+        progress(0.2 + 0.7 * step / len(trace.steps))
+        trace.barren.at(step)
+    progress(0.9)
+    work_vertices(analysis)
+    progress(0.95)
+    work_sizes(analysis)
+    progress(1)
+
+
+def _fill_columns(trace: Trace, progress: Progress) -> None:
     for done, column in enumerate(_FIRST_COLUMNS):
         progress(done / len(_FIRST_COLUMNS))
         attrgetter(column)(trace)
     progress(1)
-    register_at(0, trace.chip.generation)  # reads the table of registers
 
 
 def _run(capture: Capture, edits: Edits, progress: Progress, unedited: Trace | None = None) -> Trace:
     trace = emulate(replace(capture, saved=Saved(edits)), part(progress, 0, 0.98), unedited)
-    fill_columns(trace, part(progress, 0.98, 1))
+    _fill_columns(trace, part(progress, 0.98, 1))
     return trace
 
 
@@ -173,9 +189,11 @@ def lowered_for(edits: Edits, capture: Capture, progress: Progress) -> Capture:
 
 def _finished(edited: Trace, unedited: Trace, remap: Remap, progress: Progress) -> Rerun:
     progress(1)
+    analysis = Analysis(edited)
+    prepare(analysis, part(progress, 1, 1))
     flipped = changes(unedited, edited)
     progress(1)  # so that `apply` and the listeners get a slice of their own
-    return Rerun(edited=edited, unedited=unedited, flipped=flipped, remap=remap)
+    return Rerun(edited=analysis, unedited=unedited, flipped=flipped, remap=remap)
 
 
 def _remap(shown: Trace, capture: Capture, unedited: Trace, progress: Progress) -> Remap:

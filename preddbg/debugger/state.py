@@ -90,9 +90,10 @@ class State:
             self.notify(Event.SAVED)
 
     def swap(
-        self, trace: Trace, unedited: Trace, saved: Saved, follow: Callable[[Cursor, Places], Cursor]
+        self, analysis: Analysis, unedited: Trace, saved: Saved, follow: Callable[[Cursor, Places], Cursor]
     ) -> None:
         """Take a new run. `follow` finds a cursor of the old run among the places of the new one."""
+        trace = analysis.trace
         places = Places(trace)
         moved = {
             cursor: clamped(trace, follow(cursor, places))
@@ -102,7 +103,7 @@ class State:
         self.behind, self.ahead = (
             deque([moved[cursor] for cursor in history], MAX_HISTORY) for history in (self.behind, self.ahead)
         )
-        self.analysis = Analysis(trace)
+        self.analysis = analysis
         self.places, self.unedited, self.saved = places, unedited, saved
         self._findings = self.flipped = None
 

@@ -34,6 +34,7 @@ def write_atomically(
             _write_through(scratch, data, progress)
             if check:
                 check(scratch)
+            progress(1)  # the last chance to cancel
             if target.is_file():
                 target.open("r+b").close()  # renaming would replace a read-only file
                 shutil.copymode(target, scratch)

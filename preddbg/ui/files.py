@@ -12,7 +12,7 @@ from preddbg.capture.saved import Saved
 from preddbg.debugger.debugger import Debugger
 from preddbg.debugger.disk import SUFFIX, stamp_of
 from preddbg.debugger.lookup import missing_ibs
-from preddbg.debugger.rerun import fill_columns
+from preddbg.debugger.rerun import prepare
 from preddbg.errors import ConflictError, PreddbgError
 from preddbg.formats.load import ReadOptions
 from preddbg.formats.samples import is_sample
@@ -56,10 +56,9 @@ def _nothing() -> None:
     """What follows an action that nothing waits for."""
 
 
-def _opened_and_filled(opener: Opener, progress: Progress) -> Debugger:
+def _opened_and_prepared(opener: Opener, progress: Progress) -> Debugger:
     debugger = opener(progress)
-    fill_columns(debugger.trace, part(progress, 1, 1))
-    progress(1)  # so that showing it gets a slice of its own
+    prepare(debugger.analysis, part(progress, 1, 1))
     return debugger
 
 
@@ -200,7 +199,7 @@ class Files(QObject):
                 then()
 
         session.load(
-            partial(_opened_and_filled, opener),
+            partial(_opened_and_prepared, opener),
             f"Opening {name}".strip(),
             done=lambda debugger: self.leave(partial(show, debugger)),
             tag=_LEAVING,

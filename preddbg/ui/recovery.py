@@ -121,9 +121,13 @@ class Recovery(QObject):
 
     def _changed(self) -> None:
         if not self._has_unsaved_work:
-            self._remove()
+            self._session.turns.ask(self._remove_if_saved)  # a large copy takes a while to remove
         elif not self._delay.isActive():  # so that steady typing does not put it off
             self._delay.start()
+
+    def _remove_if_saved(self) -> None:
+        if not self._has_unsaved_work:
+            self._remove()
 
     def _write(self) -> None:
         if self._is_writing:

@@ -277,6 +277,8 @@ class Window(QMainWindow):
             self.resize(min(room.width(), 1600), min(room.height() - 30, 960))
 
     def _opened(self) -> None:
+        for panel in self.workspace.panels:
+            panel.await_trace()
         self._pages.setCurrentWidget(self.workspace)
         self._lay_out()
         self.workspace.dock_of(PacketsPanel).raise_()

@@ -188,7 +188,7 @@ def test_a_figure_in_the_editor_is_recovered_and_a_changed_file_still_asks(
     shutil.copytree(copies(tmp_path / "state")[0].parent, tmp_path / "left" / "dead")
     when_asked(choosing("Discard"))
     editor.close()
-    assert not copies(tmp_path / "state")
+    qtbot.waitUntil(lambda: not copies(tmp_path / "state"))
     theirs = Debugger.open(pdcap)
     theirs.notes.write("theirs")
     theirs.save()
@@ -216,7 +216,7 @@ def test_a_live_windows_copy_is_not_offered_and_goes_with_its_work(
     if answer:
         when_asked(choosing(answer))
     press(window, key)
-    assert list(folder.iterdir()) == []
+    qtbot.waitUntil(lambda: not list(folder.iterdir()))
 
 
 def test_a_damaged_copy_can_be_discarded_and_an_unwritable_folder_is_told(window, pdcap, tmp_path, qtbot):

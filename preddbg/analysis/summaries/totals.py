@@ -91,11 +91,20 @@ class WorkSizes(NamedTuple):
 
 
 @kept(1)
+def work_vertices(analysis: Analysis) -> Column:
+    """For each piece of work, the vertices of one instance, or ABSENT."""
+    columns, steps = analysis.trace.columns, analysis.trace.work.step_column
+    vertices = columns.vertices(steps)
+    vertices[columns.field(steps, "use_opaque") == 1] = ABSENT  # DrawAuto
+    return vertices
+
+
+@kept(1)
 def work_sizes(analysis: Analysis) -> WorkSizes:
     trace = analysis.trace
-    columns, steps = trace.columns, trace.work.step_column
-    vertices, groups, instances = columns.vertices(steps), columns.groups(steps), _instances(trace)
-    vertices[columns.field(steps, "use_opaque") == 1] = ABSENT  # DrawAuto
+    vertices = work_vertices(analysis)
+    groups = trace.columns.groups(trace.work.step_column)
+    instances = _instances(trace)
     is_unknown = np.where(vertices == ABSENT, groups == ABSENT, instances == ABSENT)
     product = np.maximum(vertices, 0).astype(np.float64) * np.where(instances == ABSENT, 1, instances)
     return WorkSizes(

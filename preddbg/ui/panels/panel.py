@@ -33,7 +33,6 @@ class Panel(QWidget):
         self._in_view = True
         self._has_trace = session.is_open
         self.setAutoFillBackground(True)
-        session.opened.connect(self._on_opened)
         session.trace_changed.connect(self._on_trace)
         session.saved_changed.connect(self._on_saved)
         session.cursor_moved.connect(self._on_cursor)
@@ -75,6 +74,10 @@ class Panel(QWidget):
                     self._due.remove(notify)
                     notify()
 
+    def await_trace(self) -> None:
+        """Drop what is due as a capture opens, or a panel that comes forward would fill itself twice."""
+        self._due &= {self.theme_changed}
+
     def set_in_view(self, in_view: bool) -> None:
         """Called by the dock. Qt moves a panel behind another tab off the screen without hiding it."""
         self._in_view = in_view
@@ -94,10 +97,6 @@ class Panel(QWidget):
         self._due.update(notifications)
         if self._is_seen:
             self.catch_up()
-
-    def _on_opened(self) -> None:
-        """A panel that comes forward now would fill itself twice, since `trace_changed` follows."""
-        self._due &= {self.theme_changed}
 
     def _on_trace(self) -> None:
         self._has_trace = True

@@ -17,7 +17,7 @@ VisibleLines = Callable[[], Iterator[tuple[int, int, int]]]  # each line's numbe
 
 TEXT_SCALE = 0.95
 _GAP = 6
-_MEASURED_LINES = 500  # the verdict margin is as wide as these need
+_MEASURED_LINES = 200  # the verdict margin is as wide as these need
 _LEFT = Qt.AlignmentFlag.AlignLeft | Qt.AlignmentFlag.AlignVCenter
 _RIGHT = Qt.AlignmentFlag.AlignRight | Qt.AlignmentFlag.AlignVCenter
 
