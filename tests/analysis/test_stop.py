@@ -274,3 +274,9 @@ def test_the_figure_of_the_sample_shows_where_it_stopped_and_why():
     assert story.title == "The GPU stopped at WAIT_REG_MEM at step 10, between trace points 2 and 3"
     callouts = {step: story.callouts[step].text for step in story.chosen}
     assert "stopped here" in callouts[10] and "was skipped" in callouts[9] and "not reached" in callouts[11]
+
+
+def test_a_predicate_that_waits_for_an_unknown_result_is_a_suspect():
+    stream = [point(1), s.IF_Q, point(2), s.draw_if()]
+    debugger = debug(stream, clues=between(stream, 0, 2))
+    assert debugger.stopped.why.startswith("The GPU stopped at SET_PREDICATION at step 2")

@@ -259,5 +259,5 @@ def part_in_stop(analysis: Analysis, step: int) -> str:
         if is_suspect:
             return "Suspect"
         if step == stop.step:
-            return "Not done"
+            return "Stopped here or later" if step in stop.window else "Not done"
     return ""

@@ -2,16 +2,18 @@
 
 from bisect import bisect_left, insort
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 
 import numpy as np
 
+from preddbg.analysis.causes.stop import headline, is_placed, suspects
 from preddbg.analysis.rules.findings import Finding
 from preddbg.analysis.run import Analysis
 from preddbg.analysis.summaries.submission import ring_marks
 from preddbg.analysis.timeline.axis import Axis, View
 from preddbg.analysis.timeline.labels import SHAPES, Forms, Tone, forms
+from preddbg.trace.stop.records import Stop
 
 _REPEAT_PIXELS = 110  # about a label's width. Repeats that lie closer become one range
 
@@ -94,7 +96,7 @@ def finding_marks(axis: Axis, findings: Iterable[Finding]) -> MarkLane:
 
 def pointer_marks(analysis: Analysis, axis: Axis) -> MarkLane:
     trace = analysis.trace
-    marks = []
+    marks = [mark for stop in trace.stops for mark in _stop_marks(analysis, axis, stop)]
     for each in sorted(ring_marks(trace), key=lambda mark: mark.name == "wrap"):
         step, position = min(each.position, len(trace.steps) - 1), axis.start(each.position)
         if each.name == "wrap":
@@ -104,3 +106,17 @@ def pointer_marks(analysis: Analysis, axis: Axis) -> MarkLane:
             tone = Tone.WARNING if each.name == "read" else Tone.QUERY
             marks.append(Mark(step, position, "▴", tone, names, f"The ring's {names[0]}"))
     return MarkLane(marks)
+
+
+def _stop_marks(analysis: Analysis, axis: Axis, stop: Stop) -> Iterator[Mark]:
+    """The stop itself, and the two ends of the stretch that it lies in."""
+    names = ("stopped here", "stopped") if is_placed(analysis, stop) else ("stopped here or later", "stopped")
+    tip = f"{headline(analysis, stop)} {suspects(analysis, stop)}"
+    yield Mark(stop.step, axis.middle(stop.step), SHAPES[Tone.ERROR], Tone.ERROR, names, tip)
+    if (done := stop.last_done) is not None:
+        yield Mark(done, axis.start(done + 1), "▴", Tone.DRAWN, ("done",), "All before this is done")
+    if (lost := stop.unreached_from) is not None:
+        names = ("never ran",)
+        yield Mark(
+            lost, axis.start(lost), "▴", Tone.UNREACHED, names, "Nothing from here on ran on this queue"
+        )

@@ -7,6 +7,7 @@ import numpy as np
 from preddbg.capture.clues import ClueKind
 from preddbg.capture.memory import Moment
 from preddbg.trace.columns import Column
+from preddbg.trace.decisions import Predicate
 from preddbg.trace.steps import Filler
 from preddbg.trace.stop.clues import clue_marks
 from preddbg.trace.stop.fences import WAIT_OPS, fence_marks
@@ -44,7 +45,9 @@ def find_stop(trace: Trace, queue: int) -> Stop | None:
         *([hang_step] if hang_step is not None and hang_step in window else []),
         *(trace.work.steps[index] for index in suspects[:1]),
         *sorted(obstacles, key=lambda step: trace.steps.filler(step) is None),
-        *(mark.step for mark in (missed, passed, marks[0]) if mark),
+        *([missed.step] if missed and missed.source in (ClueKind.TRACE_MISSED, *Sign) else []),
+        *inside[:1].tolist(),
+        marks[0].step,
     ]
     limit = _limit(marks, missed) if missed else None
     last_submit = trace.steps.visit(limit.step).submit if limit else submits[-1]
@@ -104,7 +107,12 @@ def _suspects(trace: Trace, inside: Column) -> tuple[int, ...]:
 def _obstacles(trace: Trace, inside: Column) -> tuple[int, ...]:
     steps = trace.steps
     is_unseen = np.isin(steps.header_column[inside], (Filler.GAP, Filler.MISSING_IB))
-    is_wait = np.isin(steps.opcode_column[inside], WAIT_OPS)
+    awaiting = [
+        each.step
+        for each in trace.decisions
+        if isinstance(read := each.evidence, Predicate) and read.waits and read.query and not read.query.ready
+    ]
+    is_wait = np.isin(steps.opcode_column[inside], WAIT_OPS) | np.isin(inside, awaiting)
     return tuple(inside[(is_unseen | is_wait) & trace.columns.may_run[inside]].tolist())
 
 
