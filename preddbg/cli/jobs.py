@@ -21,7 +21,7 @@ def command(files: tuple[Path, ...], as_json: bool, opening: Opening) -> None:
     elif not found:
         print("This capture holds no ring, and so no jobs.")
     else:
-        print(f"{'Submit':>6}  {'Step':>7}  {'Offset':<8}  {'State':<7}  VMID  {'Fence':<10}  IBs")
+        print(f"{'Submit':>6}  {'Step':>7}  {'At byte':<8}  {'State':<7}  VMID  {'Fence':<10}  IBs")
         for job in found:
             offset = None if job.offset_dwords is None else hex(4 * job.offset_dwords)
             ibs = ", ".join(f"{ib.address:#x} ({ib.size_dwords:,} dwords)" for ib in job.ibs)

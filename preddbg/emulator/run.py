@@ -1,6 +1,5 @@
 """Runs a Capture into a Trace."""
 
-from collections.abc import Callable
 from dataclasses import replace
 
 from preddbg.capture.inputs import ChipEdit, Edits
@@ -9,7 +8,7 @@ from preddbg.capture.model import Buffer, Capture, Level
 from preddbg.capture.saved import Saved
 from preddbg.emulator import buffers, limits
 from preddbg.emulator.frame import Frame, Round
-from preddbg.emulator.halts import Halts
+from preddbg.emulator.halts import Halts, up_to_the_stops
 from preddbg.emulator.hints import Hints, hints_from
 from preddbg.emulator.machine import Machine, Predication
 from preddbg.emulator.schedule import Job, Schedule
@@ -17,11 +16,10 @@ from preddbg.emulator.walk import Walker
 from preddbg.progress import Progress, unwatched
 from preddbg.trace.decisions import ALWAYS, Cause, Write
 from preddbg.trace.engines import Writer
-from preddbg.trace.history import Foresight, History
+from preddbg.trace.history import Foresight
 from preddbg.trace.incidents import IncidentKind
 from preddbg.trace.locations import after, location_of
 from preddbg.trace.steps import Entry, Filler
-from preddbg.trace.stop.weighing import find_stop
 from preddbg.trace.stray_inputs import stray_inputs
 from preddbg.trace.trace import Trace
 from preddbg.trace.verdicts import Assumption
@@ -29,7 +27,6 @@ from preddbg.trace.verdicts import Assumption
 _SLICE_DWORDS = 2048
 _SLICE_EFFORT = 12_000  # a few milliseconds
 _MOST_HINTED_PASSES = 3
-_MOST_STOPS = 4  # each takes a pass
 _CONSTANT_ENGINE_FLAG = 1  # AMDGPU_IB_FLAG_CE
 _OUTLIVES_SUBMIT = frozenset({Assumption.OUTLIVES_SUBMIT})
 
@@ -47,18 +44,17 @@ def emulate(capture: Capture, progress: Progress = unwatched, unedited: Trace | 
         return trace
     # That run is the one that was dumped, and the one that the inputs were stated for.
     unedited = unedited or emulate(replace(capture, saved=Saved(only_chip)), progress)
-    return _with_foresight(
-        replace(capture, inputs=unedited.capture.inputs), unedited.memory.history, progress
-    )
+    return _with_foresight(replace(capture, inputs=unedited.capture.inputs), unedited, progress)
 
 
-def _with_foresight(capture: Capture, dumped: History | None, progress: Progress) -> Trace:
+def _with_foresight(capture: Capture, unedited: Trace | None, progress: Progress) -> Trace:
     """Run in as many passes as it takes. Nearly every capture needs just one.
 
     Only a finished pass tells which write a memory dump shows, which queue ends a wait on unknown memory, and
     what a queue that runs side by side goes on to write.
     """
     hints = Hints()
+    dumped = unedited.memory.history if unedited else None
     foresight = Foresight(None, dumped) if dumped else None
     last = _Pass(capture, hints, foresight, progress).run()
     for _ in range(_MOST_HINTED_PASSES):
@@ -76,27 +72,8 @@ def _with_foresight(capture: Capture, dumped: History | None, progress: Progress
         return trace
 
     last.trace.memory.snapshots.finish()
-    return _up_to_the_stops(run_again(hints) if must_run_again else last.trace, hints, run_again)
-
-
-def _up_to_the_stops(trace: Trace, hints: Hints, run_again: Callable[[Hints], Trace]) -> Trace:
-    """Only a whole run places the evidence. Each stop can change what follows it, so take the first first."""
-    passed_hangs: dict[int, int] = {}  # by queue
-    while len(trace.stops) < _MOST_STOPS:
-        queues = set(range(trace.turns.queue_count)).difference(stop.queue for stop in trace.stops)
-        found = filter(None, (find_stop(trace, queue) for queue in queues))
-        stop = min(found, key=lambda each: each.unreached_from or each.window.stop, default=None)
-        # The evidence is of the captured packets. An edit on the way to the stop may be its cure.
-        if stop is None or any(step < stop.window.stop for step in trace.steps.edited):
-            break
-        if stop.hang_step is not None and stop.hang_step < stop.furthest and stop.queue not in passed_hangs:
-            passed_hangs[stop.queue] = stop.hang_step
-            hints = replace(hints, passed=(*hints.passed, (stop.queue, stop.furthest)))
-        else:
-            stop = replace(stop, passed_hang_step=passed_hangs.get(stop.queue))
-            hints = replace(hints, stops=(*hints.stops, stop))
-        trace = run_again(hints)
-    return trace
+    trace = run_again(hints) if must_run_again else last.trace
+    return up_to_the_stops(trace, hints=hints, run_again=run_again, real=unedited)
 
 
 def _regions(capture: Capture) -> list[Region]:

@@ -271,7 +271,7 @@ def test_the_figure_of_the_sample_shows_where_it_stopped_and_why():
     assert verdicts(debugger) == ["drawn", "skipped", "unreached", "unreached"]
     findings = debugger.findings()
     story = story_of(debugger.analysis, most_telling(debugger.analysis, findings), findings)
-    assert story.title == "The GPU stopped at WAIT_REG_MEM at step 10, between trace points 2 and 3"
+    assert story.title == "The GPU stopped at the wait at step 10, between trace points 2 and 3"
     callouts = {step: story.callouts[step].text for step in story.chosen}
     assert "stopped here" in callouts[10] and "was skipped" in callouts[9] and "not reached" in callouts[11]
 
@@ -280,3 +280,24 @@ def test_a_predicate_that_waits_for_an_unknown_result_is_a_suspect():
     stream = [point(1), s.IF_Q, point(2), s.draw_if()]
     debugger = debug(stream, clues=between(stream, 0, 2))
     assert debugger.stopped.why.startswith("The GPU stopped at SET_PREDICATION at step 2")
+
+
+def test_a_what_if_that_mends_the_cause_lets_the_run_go_on():
+    debugger = Debugger.open(files("preddbg.sample_captures") / "gpu-hang.pdcap")
+    debugger.what_if.samples(3, 9)
+    assert debugger.stopped.step == 10
+    debugger.what_if.samples(1, 9)
+    assert (debugger.stopped, verdicts(debugger)) == (None, ["drawn"] * 4)
+
+
+def test_a_what_if_can_hang_the_gpu_before_the_real_stop():
+    stream = [wait(FENCE, 1), draw(), point(1), draw(), point(2)]
+    debugger = debug(stream, words(FENCE, 1), clues=between(stream, 2, 4))
+    debugger.what_if.word(FENCE, 0)
+    assert (verdicts(debugger), alarms(debugger)) == (["unreached"] * 2, ["error WAIT-NEVER"])
+
+
+def test_a_what_if_elsewhere_leaves_a_missing_fence_missing():
+    debugger = debug(FENCED, dumped(FENCE, 7))
+    debugger.what_if.samples(1, 5)
+    assert debugger.stopped.suspects == (2,)

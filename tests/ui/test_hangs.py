@@ -15,7 +15,7 @@ from tests.ui.driving import cells, click_cell, load, press, sample
 def test_a_hang_opens_with_the_stop_as_the_banner_and_marks_it(window):
     debugger = load(window, sample("gpu-hang"))
     banner = window.panel(PredicationPanel).banner
-    assert "The GPU stopped at WAIT_REG_MEM at step 10, between trace points 2 and 3." in banner.toPlainText()
+    assert "The GPU stopped at the wait at step 10, between trace points 2 and 3." in banner.toPlainText()
     assert step_line(debugger.analysis, debugger.step).summary.startswith("Stopped here")
     timeline = Timeline(debugger.analysis)
     clusters = timeline.marks[Kind.POINTERS].clusters(View(0, timeline.axis.length, 1000), 10)

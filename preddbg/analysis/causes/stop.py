@@ -13,6 +13,7 @@ from preddbg.capture.model import Level, Queue
 from preddbg.plain_text import counted, printable
 from preddbg.trace.stop.clues import trace_point_at
 from preddbg.trace.stop.faults import PAGE_BYTES, steps_naming
+from preddbg.trace.stop.fences import WAIT_OPS
 from preddbg.trace.stop.records import Mark, Says, Sign, Stop
 from preddbg.trace.verdicts import UNREACHED
 
@@ -48,7 +49,9 @@ def _is_narrow(stop: Stop) -> bool:
 def _place(analysis: Analysis, stop: Stop) -> Text:
     trace = analysis.trace
     if is_placed(analysis, stop):
-        return say("at ", analysis.names.actor(stop.step))
+        wait = Link(f"the wait at {analysis.names.place(stop.step)}", Target.STEP, stop.step)
+        is_wait = trace.steps.opcode_column[stop.step] in WAIT_OPS
+        return say("at ", wait if is_wait else analysis.names.actor(stop.step))
     if stop.missed is None or trace.steps.visit(_within(analysis, stop.missed.step)).submit != stop.submit:
         return say(f"in submit {stop.submit} or later") if len(trace.capture.submits) > 1 else say()
     return say() if _is_narrow(stop) else say(f"in {_submit(analysis, stop.step)}")
@@ -105,7 +108,7 @@ def suspects(analysis: Analysis, stop: Stop) -> Text:
 def losses(analysis: Analysis, stop: Stop) -> Text:
     """A sentence that names the work that never ran, if there is any."""
     lost = unreached_work(analysis, stop)
-    return say(_work(analysis, lost), " never ran.").capitalised() if lost else say()
+    return say("The GPU never got to ", _work(analysis, lost), ".") if lost else say()
 
 
 def unreached_work(analysis: Analysis, stop: Stop) -> list[int]:
@@ -259,5 +262,5 @@ def part_in_stop(analysis: Analysis, step: int) -> str:
         if is_suspect:
             return "Suspect"
         if step == stop.step:
-            return "Stopped here or later" if step in stop.window else "Not done"
+            return "First suspect" if step in stop.window else "Not done"
     return ""

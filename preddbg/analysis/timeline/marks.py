@@ -110,13 +110,17 @@ def pointer_marks(analysis: Analysis, axis: Axis) -> MarkLane:
 
 def _stop_marks(analysis: Analysis, axis: Axis, stop: Stop) -> Iterator[Mark]:
     """The stop itself, and the two ends of the stretch that it lies in."""
-    names = ("stopped here", "stopped") if is_placed(analysis, stop) else ("stopped here or later", "stopped")
+    names = ("stopped here", "stopped") if is_placed(analysis, stop) else ("first suspect", "suspect")
     tip = f"{headline(analysis, stop)} {suspects(analysis, stop)}"
     yield Mark(stop.step, axis.middle(stop.step), SHAPES[Tone.ERROR], Tone.ERROR, names, tip)
     if (done := stop.last_done) is not None:
         yield Mark(done, axis.start(done + 1), "▴", Tone.DRAWN, ("done",), "All before this is done")
     if (lost := stop.unreached_from) is not None:
-        names = ("never ran",)
         yield Mark(
-            lost, axis.start(lost), "▴", Tone.UNREACHED, names, "Nothing from here on ran on this queue"
+            lost,
+            axis.start(lost),
+            "▴",
+            Tone.UNREACHED,
+            ("never ran",),
+            "Nothing from here on ran on this queue",
         )

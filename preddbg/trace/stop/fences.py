@@ -10,12 +10,10 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from functools import cached_property
 
-from preddbg.capture.inputs import ChipEdit, Edits
 from preddbg.capture.memory import Moment, Region
 from preddbg.pm4.opcodes import Op
 from preddbg.trace.decisions import Write
 from preddbg.trace.engines import SHADERS, Use, Writer
-from preddbg.trace.history import History
 from preddbg.trace.snapshots import dword_in
 from preddbg.trace.stop.records import Mark, Says, Sign
 from preddbg.trace.trace import Trace
@@ -26,27 +24,27 @@ _MAX_LAG = 256  # how many fences before the capture's first a dumped number may
 _MAX_FENCE_DWORDS = 2
 
 
-def fence_marks(trace: Trace, queue: int) -> list[Mark]:
-    snapshots, edits = trace.memory.snapshots, trace.capture.saved.edits
-    if not snapshots.has_after_run or trace.capture.is_script:
+def fence_marks(trace: Trace, queue: int, real: Trace | None) -> list[Mark]:
+    """The machine that was dumped ran no what-ifs, so a run with any takes the marks of the `real` one."""
+    if not trace.memory.snapshots.has_after_run or trace.capture.is_script:
         return []
-    own = trace.memory.history
-    # The machine that was dumped ran none of the what-ifs.
-    real = own if edits == Edits(edits.of(ChipEdit)) else snapshots.foreseen or own
+    if real is None:
+        return _Fences(trace, queue).marks()
+    marks = [mark for stop in real.stops if stop.queue == queue for mark in (*stop.marks, *stop.overruled)]
     placed = []
-    for mark in _Fences(trace, real, queue).marks():
-        if (step := own.step_like(real, mark.step)) is not None:
+    for mark in (each for each in marks if each.source is Sign.FENCE):
+        if (step := trace.memory.history.step_like(real.memory.history, mark.step)) is not None:
             placed.append(replace(mark, step=step, boundary=step + mark.is_pass))
     return placed
 
 
 class _Fences:
-    """The words that one queue writes in one pass, held against the dump."""
+    """The words that one queue writes, held against the dump."""
 
-    def __init__(self, trace: Trace, history: History, queue: int) -> None:
+    def __init__(self, trace: Trace, queue: int) -> None:
         self._submits = trace.capture.submits
         self._snapshots = trace.memory.snapshots
-        self._history = history
+        self._history = trace.memory.history
         self._queue = queue
 
     def marks(self) -> list[Mark]:

@@ -1,6 +1,7 @@
 """Weigh the evidence of how far a queue got, and find where it stopped."""
 
 from collections.abc import Sequence
+from itertools import islice
 
 import numpy as np
 
@@ -14,6 +15,7 @@ from preddbg.trace.stop.fences import WAIT_OPS, fence_marks
 from preddbg.trace.stop.records import Mark, Says, Sign, Stop
 from preddbg.trace.trace import Trace
 
+_MAX_QUEUES = 64
 _BY_TRUST = (
     *(kind for kind in ClueKind if kind is not ClueKind.READ_POINTER),
     *Sign,
@@ -21,14 +23,21 @@ _BY_TRUST = (
 )
 
 
-def find_stop(trace: Trace, queue: int) -> Stop | None:
+def queues_with_evidence(trace: Trace) -> set[int]:
+    """The queues of which a capture may show that they stopped."""
+    capture, queues = trace.capture, trace.turns.queues
+    named = [clue.submit for clue in capture.clues] + (
+        [capture.stopped_at.submit] if capture.stopped_at else []
+    )
+    found = dict.fromkeys(queues[submit] for submit in named)
+    if trace.memory.snapshots.has_after_run and not capture.is_script:
+        found |= dict.fromkeys(queues)
+    return set(islice(found, _MAX_QUEUES)) if len(trace.steps) else set()
+
+
+def find_stop(trace: Trace, queue: int, real: Trace | None) -> Stop | None:
     """Where a queue stopped, by a run in which nothing held it back. None if nothing shows that it did."""
-    capture = trace.capture
-    if not (capture.clues or capture.stopped_at or trace.memory.snapshots.has_after_run) or not len(
-        trace.steps
-    ):
-        return None
-    marks, overruled = _believed([*clue_marks(trace, queue), *fence_marks(trace, queue)])
+    marks, overruled = _believed([*clue_marks(trace, queue), *fence_marks(trace, queue, real)])
     misses = [mark for mark in marks if not mark.is_pass]
     if not misses and not any(mark.source is ClueKind.HANG_REPORT for mark in marks):
         return None

@@ -7,7 +7,7 @@ from preddbg.ui.panels.panel import Panel
 from preddbg.ui.session import Session
 from preddbg.ui.theme import colours
 
-_COLUMNS = (("Submit", 6), ("Offset", 7), ("State", 10), ("VMID", 5), ("Fence", 10), ("IBs", 0))
+_COLUMNS = (("Submit", 6), ("At byte", 7), ("State", 10), ("VMID", 5), ("Fence", 10), ("IBs", 0))
 _SHAPES = {JobState.DONE: "●", JobState.RUNNING: "▶", JobState.PENDING: "○", JobState.UNKNOWN: "?"}
 
 
