@@ -7,13 +7,14 @@ import click
 
 from preddbg.analysis.summaries.story import Subject, subject_at
 from preddbg.capture import figure as limits
-from preddbg.capture.figure import Part, Theme
+from preddbg.capture.figure import Figure, Mark, Part, Shape, Theme
 from preddbg.cli.options import FILE, Opening, files_argument, json_option, opening_options, whole_number
 from preddbg.cli.output import print_json, warn_if_partial
 from preddbg.cli.progress import terminal_progress
 from preddbg.debugger.debugger import Debugger
 from preddbg.debugger.lookup import checked_step, work_index
 from preddbg.errors import PreddbgError
+from preddbg.plain_text import counted
 
 _MOST_NOTES = 50
 _SPELLINGS = {"db": Part.MEMORY, "db-memory": Part.MEMORY}
@@ -56,22 +57,23 @@ def _scale(_context: click.Context, _parameter: click.Parameter, text: str) -> f
 )
 @click.option("--step", type=whole_number, metavar="STEP", help="The finding, work or packet at this step.")
 @click.option(
+    "--figure", "number", type=whole_number, metavar="NUMBER", help="A figure that the capture holds, from 1."
+)
+@click.option(
     "--note", "notes", metavar="TEXT", multiple=True, callback=_notes, help="Text under the title. Repeats."
 )
 @click.option(
     "--panels", metavar="LIST", multiple=True, callback=_parts, help=f"Any of {', '.join(Part)}, with commas."
 )
 @click.option(
-    "--theme", type=click.Choice([each.value for each in Theme], False), default="light", show_default=True
+    "--theme", type=click.Choice([each.value for each in Theme], False), help="The default is light."
 )
 @click.option("--scale", metavar="1..3", default="2", callback=_scale, show_default=True, help="Of a PNG.")
 @click.option(
     "--width",
     type=click.IntRange(limits.LEAST_WIDTH_PIXELS, limits.MOST_WIDTH_PIXELS),
     metavar="PIXELS",
-    default=limits.USUAL_WIDTH_PIXELS,
-    show_default=True,
-    help="Before scaling.",
+    help=f"Before scaling. The default is {limits.USUAL_WIDTH_PIXELS}.",
 )
 @json_option
 @opening_options
@@ -80,20 +82,24 @@ def command(
     output: Path,
     draw: int | None,
     step: int | None,
+    number: int | None,
     notes: tuple[str, ...],
     panels: tuple[Part, ...],
-    theme: str,
+    theme: str | None,
     scale: float,
-    width: int,
+    width: int | None,
     as_json: bool,
     opening: Opening,
 ) -> None:
     """Save an annotated figure of a draw or a finding.
 
-    With neither --draw nor --step, it shows the most telling one.
+    With neither --draw nor --step, it shows the most telling one. --figure exports one that was kept in the
+    editor, with its own panels, theme and width unless those are given.
     """
     if draw is not None and step is not None:
         raise click.UsageError("give --draw or --step, not both")
+    if number is not None and (draw, step) != (None, None):
+        raise click.UsageError("a saved figure has its own subject, so --figure takes no --draw or --step")
     try:
         from preddbg.ui.figure import export, headless
         from preddbg.ui.figure.material import Material
@@ -105,9 +111,19 @@ def command(
         debugger = opening.debugger(files, progress)
     opening.say_how_memory_was_read(debugger.capture)
     material = Material(debugger, Window)
-    figure = material.automatic(_subject(debugger, draw, step), Theme(theme), notes)
+    if number is None:
+        figure = material.automatic(_subject(debugger, draw, step), Theme.LIGHT)
+    else:
+        figure = _saved(debugger, number)
+    figure = replace(
+        figure,
+        parts=panels or figure.parts,
+        marks=(*figure.marks, *(Mark(Shape.TEXT, text=note) for note in notes)),
+        theme=Theme(theme or figure.theme),
+        width_pixels=width or figure.width_pixels,
+    )
     headless.start_qt()
-    scene = Scene(material, replace(figure, parts=panels or figure.parts, width_pixels=width), scale=scale)
+    scene = Scene(material, figure, scale=scale)
     export.save(scene, output, scale)
     story = scene.sheet.story
     if as_json:
@@ -123,6 +139,14 @@ def command(
     else:
         click.echo(f"{click.format_filename(output)}: {story.title} (step {story.subject.step})")
     warn_if_partial(debugger.trace)
+
+
+def _saved(debugger: Debugger, number: int) -> Figure:
+    figures = debugger.saved.figures
+    if not 1 <= number <= len(figures):
+        held = counted(len(figures), "saved figure") if figures else "none. Ctrl+K in the editor keeps one"
+        raise PreddbgError(f"there is no figure {number}: the capture holds {held}")
+    return figures[number - 1]
 
 
 def _subject(debugger: Debugger, draw: int | None, step: int | None) -> Subject | None:

@@ -4,13 +4,16 @@ import os
 import shutil
 import subprocess
 import sys
+from dataclasses import replace
 
 import pytest
 from PySide6.QtGui import QImage
 
+from preddbg.capture.figure import Theme
+from preddbg.ui.theme import DARK
 from tests.cases import case_path
 from tests.command_line import preddbg
-from tests.figures import SCRIPT, text_in
+from tests.figures import SCRIPT, figure_of, script, text_in
 
 pytestmark = pytest.mark.usefixtures("qapp")
 
@@ -113,3 +116,17 @@ def test_refusals(source, tmp_path, monkeypatch, options, cause):
     result = preddbg("shot", source, "-o", "a.png", *options)
     assert result.status == 2 and cause in result.err
     assert [path.name for path in tmp_path.iterdir()] == ["hushhush"]
+
+
+def test_a_saved_figure_is_exported_with_its_marks_and_its_theme(tmp_path):
+    debugger = script()
+    figure = replace(figure_of(debugger, notes=["kept <note>"])[1], theme=Theme.DARK, width_pixels=1000)
+    debugger.keep(replace(debugger.saved, figures=(figure,)))
+    debugger.save(kept := tmp_path / "kept.pdcap")
+    for name in ("a.svg", "a.png"):
+        assert preddbg("shot", kept, "--figure", 1, "--scale", 1, "-o", tmp_path / name).status == 0
+    assert "kept <note>" in text_in(tmp_path / "a.svg")
+    image = QImage(str(tmp_path / "a.png"))
+    assert (image.width(), image.pixelColor(0, 0)) == (1000, DARK.window)
+    missing = preddbg("shot", kept, "--figure", 2, "-o", tmp_path / "b.png")
+    assert "the capture holds 1 saved figure" in missing.err

@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 from itertools import combinations
+from pathlib import Path
 from xml.etree import ElementTree
 
 import pytest
@@ -15,11 +16,13 @@ from preddbg.debugger.debugger import Debugger
 from preddbg.debugger.lookup import address_named
 from preddbg.errors import PreddbgError
 from preddbg.formats.samples import samples
+from preddbg.trace.locations import address_of
 from preddbg.ui.figure import export
 from preddbg.ui.figure.material import Key, Material
 from preddbg.ui.figure.painter import face, wrapped
 from preddbg.ui.figure.scene import Scene
 from preddbg.ui.window import Window
+from tests import streams as s
 from tests.figures import SCRIPT, figure_of, script, text_in
 from tests.ui.driving import sample
 
@@ -67,17 +70,20 @@ def test_each_callout_leads_to_its_anchor(path, width, tmp_path):
     svg = saved(scene, tmp_path / "a.svg")
     assert [each.number for each in scene.callouts] == list(range(1, len(figure.marks) + 1))
     check_labels(scene)
+    assert scene.callouts == sorted(scene.callouts, key=lambda each: each.rect.top()), "they read down"
     for each in scene.callouts:
         key = material.key(each.mark.end.anchor)
         words = str(key.number) if key.on is On.PACKET else scene.sheet.story.view.conclusion
-        if key.on is On.PACKET or each.target.height() < 20:
+        if key.on is On.CELL:
+            assert key.number == address_of(scene.sheet.story.view.fault.location)
+        elif key.on is On.PACKET or each.target.height() < 22:
             assert any(map(each.target.contains, place_of(svg, words)))
         assert (
             each.leader[0].x() == each.rect.left()
             and each.rect.top() < each.leader[0].y() < each.rect.bottom()
         )
         assert each.leader[-1].x() == each.target.right()
-        assert each.target.top() < each.leader[-1].y() < each.target.bottom()
+        assert each.target.top() <= each.leader[-1].y() < each.target.bottom()
 
 
 @pytest.mark.parametrize("width", [900, 1800])
@@ -154,13 +160,60 @@ def test_what_is_cropped_away_is_not_in_the_file(suffix, tmp_path):
     assert export.image_of(scene, 2).size() == QRectF(*corners).size().toSize() * 2
 
 
-def test_a_cropped_window_is_a_cropped_bitmap(tmp_path):
+def test_a_cropped_window_loses_its_pixels_and_its_text(tmp_path):
     material, figure = figure_of(script())
     scene = Scene(material, figure := replace(figure, parts=(Part.WINDOW,)))
-    assert scene.callouts[4].target.width() > 300, "the draw's row"
+    assert scene.callouts[5].target.width() > 300, "the draw's row"
     crop = tuple(scene.pins.pin(QPointF(x, x), snap=False) for x in (200, 260))
     small = saved(Scene(material, replace(figure, crop=crop), scene.sheet), tmp_path / "small.svg")
     assert small.stat().st_size < saved(scene, tmp_path / "whole.svg").stat().st_size / 10
+    assert "End − begin" not in text_in(small)
+
+
+@VECTORS
+def test_the_whole_window_is_real_text(suffix, tmp_path):
+    material, figure = figure_of(script())
+    scene = Scene(material, replace(figure, parts=(Part.WINDOW,), tabs=("Source",)))
+    text = text_in(saved(scene, tmp_path / f"a{suffix}"))
+    for words in ("Breakpoints", "immediate context", "End − begin", "pQuery, DB2", "WriteQuery"):
+        assert words in text
+
+
+def test_callouts_follow_the_chain_and_point_at_the_dead_block():
+    stream = [s.COUNT_ON, *s.query(s.draw(5)), s.IF_Q, s.draw_if()]
+    capture = s.capture(stream, s.zeros(s.Q), chip=replace(s.GFX9, db_mask=0b1101))
+    material, figure = figure_of(Debugger(capture))
+    callouts = Scene(material, figure).callouts
+    assert [material.key(each.mark.end.anchor)[:2] for each in callouts] == [
+        *((On.PACKET, step) for step in (2, 3, 4)),
+        (On.CELL, s.Q + 16),
+        (On.PACKET, 5),
+    ]
+    assert callouts[3].text.startswith("DB1 is disabled")
+
+
+@VECTORS
+def test_a_scripts_lines_are_whole_and_stay_text(suffix, tmp_path):
+    line = "pCtx->Draw(900, 0); // <b>&amp; " + "and so on " * 30 + "to the end"
+    material, figure = figure_of(Debugger.from_text(SCRIPT.replace("pCtx->Draw(900, 0);", line)))
+    text = text_in(saved(Scene(material, replace(figure, width_pixels=900)), tmp_path / f"a{suffix}"))
+    assert line in text
+    assert "D3D11X_SET_PREDICATION_FROM_QUERY_HINT_WAIT_IF_PENDING)" in text.replace(" ", "")
+
+
+def test_the_legend_has_the_lanes_colours(tmp_path):
+    scene = Scene(*figure_of(script()))
+    svg, image = saved(scene, tmp_path / "a.svg"), export.image_of(scene, 1)
+    swatch = max(place_of(svg, "IB1"), key=QPointF.y) - QPointF(14, 1)
+    lane = next(place_of(svg, "immediate context")) + QPointF(300, 0)
+    assert image.pixelColor(swatch.toPoint()) == image.pixelColor(lane.toPoint()) != scene.sheet.palette.panel
+
+
+@pytest.mark.parametrize("name", ["script", "recorded"])
+def test_figures_of_the_first_release_keep_their_callouts(name):
+    debugger = Debugger.open(Path(__file__).parents[1] / "data" / "0.1.0" / f"{name}.pdcap")
+    scene = Scene(Material(debugger, Window), debugger.saved.figures[0])
+    assert ([each.text for each in scene.callouts], len(scene.placed)) == (["here"], len(Shape))
 
 
 def test_a_saved_figure_stays_true_after_a_what_if(tmp_path):
@@ -183,7 +236,7 @@ def test_anchors_follow_their_calls_when_a_script_is_edited():
     debugger.replace_text("// @buffer pFirst size=64\npCtx->Draw(3, 0);\n" + SCRIPT)
     material = Material(debugger, Window)
     scene = Scene(material, debugger.saved.figures[0])
-    steps = [material.key(each.mark.end.anchor).number for each in scene.callouts[:5]]
+    steps = [material.key(each.mark.end.anchor).number for each in scene.placed[:5]]
     assert [debugger.packet(step).line for step in steps] == [4, 5, 6, 7, 10]
     assert len(scene.callouts) == 6 and scene.sheet.story.title == "Draw 3 is skipped"
 

@@ -51,7 +51,7 @@ def drag(editor, start, end=None):
 
 
 def row(editor, index):
-    return editor.draft.scene.callouts[index].target
+    return editor.draft.scene.placed[index].target
 
 
 def save_as(window, editor, path, key="Return"):

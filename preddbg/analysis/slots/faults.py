@@ -32,7 +32,7 @@ def fault_in(
         for cell, shown in ((pair.begin, row.begin), (pair.end, row.end)):
             if shown.holds is Holds.FOREIGN and cell.dump:
                 other = query_name(analysis, cell.dump)
-                return Fault(cell.location, f"From here on the slot holds counters of {other}, not its own.")
+                return Fault(cell.location, f"This counter belongs to {other}, whose slot overlaps this one.")
     if not isinstance(read, Predicate):
         return None
     clear = [

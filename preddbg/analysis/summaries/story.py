@@ -28,7 +28,9 @@ from preddbg.trace.verdicts import DRAWN, SKIPPED, UNKNOWN, UNREACHED, Assumptio
 
 _STOPPED = "GPU-STOPPED"
 _MOST_CALLOUTS = 5  # on packets
+_MOST_CALLOUTS_OF_OVERLAP = 7  # which has two queries
 _MOST_ROWS = 8
+_LONGEST_LINE = 1000  # characters. Of a longer source line, only the call is shown
 _MOST_WEIGHED = 24  # pieces of work that are explained in the search for the most telling
 _FEWEST_STEPS = 24  # on the timeline
 _FAULTS = (Role.RACE, Role.HANG, Role.NOT_WRITTEN, Role.SUSPECT)
@@ -60,6 +62,15 @@ class Gap:
 
 
 @dataclass(frozen=True, slots=True)
+class SourceLine:
+    """The line of a script that made a packet."""
+
+    number: int
+    text: str
+    remark: str  # "draw 32 · i = 28"
+
+
+@dataclass(frozen=True, slots=True)
 class Story:
     """All that the automatic figure shows, with nothing yet drawn."""
 
@@ -75,6 +86,7 @@ class Story:
     chosen: tuple[int, ...]
     view: SlotView | None  # the slot or word to show
     memory_callout: Callout | None
+    fault_callout: Callout | None  # for the cell of `view.fault`
     span: range  # of the timeline
     parts: tuple[Part, ...]
 
@@ -159,9 +171,10 @@ def story_of(analysis: Analysis, subject: Subject, findings: Sequence[Finding]) 
         (finding,) if finding else _faults_on(findings, {step, *explanation.steps}),
         tuple(steps),
         callouts,
-        tuple(sorted(ranked[:_MOST_CALLOUTS])),
+        tuple(sorted(ranked[: _MOST_CALLOUTS_OF_OVERLAP if view and view.overlap else _MOST_CALLOUTS])),
         view,
         _memory_callout(analysis, explanation, view) if is_shown else None,
+        Callout(view.fault.text) if is_shown and view and view.fault else None,
         _span(trace, steps),
         tuple(part for part in Part if wanted.get(part, True)),
     )
@@ -182,6 +195,30 @@ def rows_of(trace: Trace, steps: Iterable[int]) -> list[int | Gap]:
             rows.append(Gap(f"{step - before - 1:,} steps not shown{held}"))
         rows.append(step)
     return rows
+
+
+def split_at_read(story: Story, rows: list[int | Gap]) -> tuple[list[int | Gap], list[int | Gap]]:
+    """The rows before the memory is read, and those from then on."""
+    read_step = story.view.read_step if story.view else None
+    later = (
+        at
+        for at, row in enumerate(rows)
+        if isinstance(row, int) and read_step is not None and row >= read_step
+    )
+    at = next(later, len(rows))
+    return rows[:at], rows[at:]
+
+
+def source_of(analysis: Analysis, step: int) -> SourceLine | None:
+    """The whole line, or the whole call if that goes on to further lines."""
+    names, source, call = analysis.names, analysis.trace.capture.source, analysis.names.call(step)
+    if call is None or source is None:
+        return None
+    lines = source.text.split("\n", call.line)[call.line - 1 : call.line]
+    line, text = (" ".join(each.split()) for each in ("".join(lines), call.text))
+    work = [names.work(index).words for index in analysis.trace.work.at(step)[:1]]
+    remark = " · ".join(filter(None, [*work, names.iteration(step)]))
+    return SourceLine(call.line, line if text in line and len(line) <= _LONGEST_LINE else text, remark)
 
 
 def footer_of(analysis: Analysis, step: int, name: str) -> str:
@@ -263,7 +300,10 @@ def _words(analysis: Analysis, reason: Reason, query: str) -> Iterator[tuple[int
             yield steps[0], text, 8 + depth
         case Role.WRITTEN:
             for step in steps:
-                yield step, _dump_words(analysis, step, reason.location, query) or text, 3 + 2 * depth
+                if intrusion := _intrusion_words(analysis, step, reason.location):
+                    yield step, *intrusion
+                else:
+                    yield step, _dump_words(analysis, step, reason.location, query) or text, 3 + 2 * depth
         case Role.COUNTED:
             yield steps[0], f"Inside the query. {text}", 2 + 2 * depth
         case Role.RACE:
@@ -289,6 +329,20 @@ def _predicate_words(analysis: Analysis, reason: Reason) -> str:
     if analysis.trace.capture.is_script and state.sources and state.sources[0].kind is None:
         return f"{reason.text}.{effect}"  # the packet reads a scratch word that a script's author never sees
     return f"This sets the predicate: {analysis.names.summary(step)}.{effect}"
+
+
+def _intrusion_words(analysis: Analysis, step: int, slot: int | None) -> tuple[str, int] | None:
+    """What to say at another query's dump into a slot, and its rank."""
+    queries, names = analysis.trace.queries, analysis.names
+    dumped = queries.dumped_at(step)
+    if dumped is None or dumped.is_dummy or slot is None or dumped.location == slot:
+        return None
+    if slot not in queries.read_packets(dumped.kind).locations:
+        return None  # it is a word that the dump wrote over
+    other = f"Another query, at {names.address(dumped.location)},"
+    if step == dumped.end_step and dumped.begin_step is not None:
+        return f"{other} ends, and writes into this slot too.", 12
+    return f"{other} writes its counters into this slot.", 1
 
 
 def _dump_words(analysis: Analysis, step: int, slot: int | None, query: str) -> str:
@@ -358,6 +412,8 @@ def _memory_callout(analysis: Analysis, explanation: Explanation, view: SlotView
     """What a query comes to, or where a word came from if no packet wrote it."""
     if view is None or view.read_step is None:
         return None
+    if view.awaited:
+        return Callout(f"{view.conclusion}.", Role.READ)
     words = {cell.location for hop in view.hops[:1] for cell in hop.cells[:1] if view.settled}
     for reason in explanation.chain:
         if reason.role is Role.WRITTEN and reason.location in words and not reason.steps:

@@ -1,37 +1,46 @@
 """The blocks of a figure. Each is laid out for a width, with its top left corner at (0, 0)."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from dataclasses import dataclass, field, replace
-from math import ceil
 
 import numpy as np
-from PySide6.QtCore import QPointF, QRect, QRectF
+from PySide6.QtCore import QPointF, QRectF
 
-from preddbg.analysis.run import Analysis
 from preddbg.analysis.slots.cells import CellView
-from preddbg.analysis.summaries.story import Gap, Story, footer_of, rows_of
+from preddbg.analysis.slots.heat import Troubles, compare, heat_view, in_view
+from preddbg.analysis.slots.uses import uses_of
+from preddbg.analysis.summaries.story import Story, footer_of
 from preddbg.analysis.timeline.axis import kept_inside
+from preddbg.analysis.timeline.labels import Tone
+from preddbg.analysis.timeline.lanes import Kind
 from preddbg.analysis.timeline.timeline import Timeline
 from preddbg.capture.figure import On
 from preddbg.plain_text import counted
 from preddbg.trace.locations import address_of
-from preddbg.trace.trace import Trace
+from preddbg.trace.verdicts import Verdict
 from preddbg.ui.figure.material import Key, Material, result_key
 from preddbg.ui.figure.painter import CroppingPainter, face, write
 from preddbg.ui.panels.db_memory.canvas import Canvas
+from preddbg.ui.panels.db_memory.heat_map import HeatPicture
 from preddbg.ui.panels.db_memory.picture import SlotPicture
 from preddbg.ui.panels.levels.drawing import draw_lanes, draw_numbers
-from preddbg.ui.panels.levels.lettering import Lettering
+from preddbg.ui.panels.levels.lettering import Lettering, colour_of
 from preddbg.ui.panels.levels.rows import Rows, height_of
-from preddbg.ui.panels.packets.delegate import RAIL_PITCH, CellPainter
-from preddbg.ui.panels.packets.model import HEADINGS, Line, step_line
 from preddbg.ui.panels.predication.rich_text import role_colour
-from preddbg.ui.theme import RACE_WORDS, SEVERITY_SHAPES, Look, colours, verdict_look
+from preddbg.ui.theme import RACE_SHAPE, RACE_WORDS, SEVERITY_SHAPES, Look, colours, verdict_look
 
 PAD = 12  # pixels, inside a block
 TAG_ROOM = 24  # above the lanes, for the numbers of the callouts
 _CHAIN_PIXELS = 250  # the chain of causes is cut short below this
 _MOST_EDITS = 12
+_SHARPEST_SCALE = 3  # of a PNG
+_LANE_COLOURS = (
+    (Kind.RING, "ring", Tone.RING, 0.2),
+    (Kind.IB1, "IB1", Tone.IB1, 0.2),
+    (Kind.IB2, "IB2", Tone.IB2, 0.2),
+    (Kind.QUERIES, "query with samples", Tone.QUERY, 0.36),
+    (Kind.QUERIES, "without", Tone.QUERY, 0.03),
+)
 
 
 @dataclass(slots=True)
@@ -102,7 +111,7 @@ def footer_block(material: Material, story: Story, width: float) -> Block:
     return block
 
 
-def _headed(title: str, aside: str, width: float) -> Block:
+def headed(title: str, aside: str, width: float) -> Block:
     block, c, bold = Block(), colours(), face(1.05, bold=True)
     line = QRectF(PAD, 8, width - 2 * PAD, bold.height)
     line.setLeft(block.canvas.label(line, title, bold, c.text).right() + PAD)
@@ -112,11 +121,11 @@ def _headed(title: str, aside: str, width: float) -> Block:
 
 
 def levels_block(material: Material, story: Story, width: float) -> Block:
-    trace, span, c, font = material.trace, story.span, colours(), face()
+    trace, span, font = material.trace, story.span, face()
     shown = "the whole run" if len(span) == len(trace.steps) else f"steps {span.start:,} to {span.stop - 1:,}"
-    legend = "   ".join(dict.fromkeys(_legend(trace, span)))
-    block = _headed("Submission levels", f"The ring calls command buffers (IBs). Shown: {shown}.", width)
+    block = headed("Submission levels", f"The ring calls command buffers (IBs). Shown: {shown}.", width)
     timeline = Timeline(material.analysis)
+    timeline.show_findings(story.faults)
     flipped = trace.work.step_column[material.flipped if material.flipped is not None else []]
     timeline.show_flipped(flipped.astype(np.intp))
     rect = QRectF(PAD, block.height + TAG_ROOM, width - 2 * PAD, height_of(timeline.lanes()))
@@ -124,7 +133,7 @@ def levels_block(material: Material, story: Story, width: float) -> Block:
         timeline, rect, *kept_inside(timeline.axis, *map(timeline.axis.start, (span.start, span.stop)))
     )
     under = QRectF(rows.frame.left(), rect.bottom() + 2, rows.frame.width(), font.height)
-    block.canvas.label(under, legend, face(0.92), c.muted, 1)
+    _legend(block, under, timeline, span)
 
     def paint(painter: CroppingPainter) -> None:
         draw_numbers(painter, rows, Lettering(painter, draw_lanes(painter, rows)))
@@ -134,87 +143,57 @@ def levels_block(material: Material, story: Story, width: float) -> Block:
     return block
 
 
-def _legend(trace: Trace, span: range) -> Iterable[str]:
-    shown = slice(trace.work.at(span.start).start, trace.work.at(span.stop).start)
-    for index in np.unique(np.frombuffer(trace.work.decision_indices, np.uint32)[shown])[:200].tolist():
-        decision = trace.decisions[index]
-        look = verdict_look(decision.verdict, race=decision.race)
-        yield f"{look.shape} race" if look.colour is colours().race else str(verdict_look(decision.verdict))
-
-
-def packets_block(material: Material, story: Story, width: float, others: Iterable[int]) -> Block:
-    """`others` are packets that the user's marks point at."""
-    trace, c, font, cells = material.trace, colours(), face(), CellPainter()
-    block = _headed("Packets", "The commands that matter here, in the order that the GPU runs them.", width)
-    rows = rows_of(trace, [*story.steps, *others])
-    lines = {row: _line(material.analysis, row, story) for row in rows if isinstance(row, int)}
-    is_script, digit = trace.capture.is_script, face(0.95).width("0") + 0.5
-    verdicts = (face(bold=True).width(str(line.verdict or "")) for line in lines.values())
-    widths = [
-        ceil(digit * max(len(str(max(lines))), 4)) + PAD + 6,
-        ceil(digit * max(len(line.name) for line in lines.values())) + 3 * RAIL_PITCH + 2 * PAD,
-        0,
-        ceil(max(font.width("Verdict"), *verdicts)) + 2 * PAD,
-    ]
-    widths[2] = int(width) - sum(widths)
-    lefts, y = [sum(widths[:index]) for index in range(4)], int(block.height)
-    headings = [*HEADINGS[1:3], "Line and call" if is_script else HEADINGS[3], HEADINGS[4]]
-    for index, heading in enumerate(headings):
-        rect = QRectF(lefts[index] + 3, y, widths[index] - 9, font.height)
-        block.canvas.label(rect, heading, font, c.muted, index == 0)
-    y += font.height + 5
-    placed = []
-    for row in rows:
-        height = font.height + (4 if isinstance(row, Gap) else 13)
-        if isinstance(row, Gap):
-            block.canvas.label(QRectF(lefts[1], y, width, height), f"⋮  {row.text}", face(0.88), c.muted)
-        else:
-            block.targets[Key(On.PACKET, row)] = QRectF(5, y + 1, width - 10, height - 2)
-            placed.append(
-                (lines[row], [QRect(x, y, size, height) for x, size in zip(lefts, widths, strict=True)])
+def _legend(block: Block, line: QRectF, timeline: Timeline, span: range) -> None:
+    """A swatch for each lane that has a colour of its own, and the verdicts that are in view."""
+    trace, canvas, c, font = timeline.analysis.trace, block.canvas, colours(), face(0.92)
+    kinds, x = {lane.kind for lane in timeline.lanes()}, line.left()
+    for kind, name, tone, strength in _LANE_COLOURS:
+        if kind in kinds:
+            swatch, colour = QRectF(round(x), line.top() + 2, 18, line.height() - 4), colour_of(tone)
+            canvas.box(swatch, c.tint(colour, strength), c.tint(colour, 0.7), radius=2)
+            x = (
+                canvas.label(
+                    line.translated(swatch.right() + 5 - line.left(), 0), name, font, c.muted
+                ).right()
+                + PAD
             )
-        y += height
-    block.canvas.box(
-        block.targets[Key(On.PACKET, story.subject.step)], c.tint(look_of(story).colour, 0.12), None
-    )
-
-    def paint(painter: CroppingPainter) -> None:
-        for line, rects in placed:
-            for draw, rect in zip(
-                (cells.step, cells.packet, cells.summary, cells.verdict), rects, strict=True
-            ):
-                draw(painter, rect.adjusted(0, 3, 0, -3), line)
-
-    block.height, block.paint = y + 8, paint
-    return block
-
-
-def _line(analysis: Analysis, step: int, story: Story) -> Line:
-    """A script's author knows the call, and not its packets. Of a multi-draw, one draw is the subject."""
-    line, names, work = step_line(analysis, step), analysis.names, analysis.trace.work.at(step)
-    if step == story.subject.step and story.subject.work is not None:
-        decision = analysis.trace.work_decision(story.subject.work)
-        line = replace(line, verdict=verdict_look(decision.verdict, decision.lean, decision.race))
-    if step in story.callouts and line.summary_colour is colours().muted:
-        line = replace(line, summary_colour=colours().text)
-    if call := names.call(step):
-        number = f"{names.work(work[0]).words.capitalize()} · " if work else ""
-        line = replace(line, summary=f"{call.line}:  {number}{' '.join(call.text.split())}")
-    return line
+    shown = slice(trace.work.at(span.start).start, trace.work.at(span.stop).start)
+    races = trace.work_races[shown]
+    looks = [verdict_look(Verdict(each)) for each in np.unique(trace.work_verdicts[shown][~races]).tolist()]
+    if races.any():
+        looks.append(Look(RACE_SHAPE, "race", c.race))
+    for look in looks:
+        x = canvas.label(line.translated(x - line.left(), 0), str(look), font, look.colour).right() + PAD
 
 
 def memory_block(material: Material, story: Story, width: float) -> Block:
-    block = _headed("DB memory" if story.view and story.view.focus.subject.kind else "Memory", "", width)
+    view, analysis = story.view, material.analysis
+    kind = view.focus.subject.kind if view else None
+    block = headed("DB memory" if kind else "Memory", "", width)
     top = block.height - 5
-    if story.view is None:
+    if view is None:
         text = "No query slot or predicate word is used here."
         block.height = write(block.canvas, QPointF(PAD, top + 5), width, text, face(), colours().muted) + PAD
         return block
-    picture = SlotPicture(story.view, width - 4, replace(colours(), link=colours().text))
+    palette = replace(colours(), link=colours().text)
+    uses = uses_of(analysis, kind) if kind and view.use is not None else None
+    compared = compare(analysis, kind, view.use) if kind and view.use is not None else None
+    picture = SlotPicture(view, width - 4, palette, compared=compared, uses=len(uses or ()))
+    heat = None
+    if uses and (frame := picture.heat_frame):
+        indices = in_view(len(uses), frame.capacity, current=view.use)
+        troubles = Troubles(uses, material.findings)
+        for index in indices:
+            uses.counts(index)
+        other = compared.index if compared and picture.is_comparing else None
+        columns = heat_view(analysis, uses, troubles, indices=indices, current=view.use, compared=other)
+        heat = HeatPicture(columns, frame, palette, flagged=troubles.indices, scale=_SHARPEST_SCALE)
 
     def paint(painter: CroppingPainter) -> None:
         painter.translate(2, top)
         picture.paint(painter)
+        if heat:
+            heat.paint(painter)
 
     block.height, block.paint = top + picture.height + 6, paint
     block.targets = {key: rect.translated(2, top) for key, rect in slot_targets(picture, story).items()}
@@ -228,12 +207,12 @@ def slot_targets(picture: SlotPicture, story: Story) -> dict[Key, QRectF]:
         if isinstance(spot.target, CellView)
     }
     if key := result_key(story):
-        targets[key] = picture.conclusion_rect.adjusted(-4, 0, 4, 0)
+        targets[key] = picture.headline_rect.adjusted(-4, -1, 4, 1)
     return targets
 
 
 def predication_block(material: Material, story: Story, width: float) -> Block:
-    block, c, font = _headed("Predication", "From the effect back to its causes.", width), colours(), face()
+    block, c, font = headed("Predication", "From the effect back to its causes.", width), colours(), face()
     reasons, y, shown = story.reasons, block.height, 0
     left = 2 * PAD + max((font.width(reason.role.value) for reason in reasons), default=0)
     for reason in reasons:

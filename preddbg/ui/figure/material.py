@@ -84,10 +84,17 @@ def _file_name(debugger: Debugger) -> str:
 
 
 def result_key(story: Story) -> Key | None:
-    return Key(On.RESULT, address_of(story.view.focus.subject.location)) if story.view else None
+    view = story.view
+    return Key(On.RESULT, address_of(view.awaited or view.focus.subject.location)) if view else None
+
+
+def fault_key(story: Story) -> Key | None:
+    return Key(On.CELL, address_of(story.view.fault.location)) if story.view and story.view.fault else None
 
 
 def _callout_keys(story: Story) -> Iterator[Key]:
     yield from (Key(On.PACKET, step) for step in story.chosen)
-    if story.memory_callout and (key := result_key(story)):
+    if (story.fault_callout and (key := fault_key(story))) or (
+        story.memory_callout and (key := result_key(story))
+    ):
         yield key

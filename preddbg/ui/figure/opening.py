@@ -71,8 +71,7 @@ class SavedFigures(FormDialog):
         self._material = material
         super().__init__(workspace.window(), "Saved figures", "Open")
         self.list, remove = QListWidget(), QPushButton("Remove")
-        self.list.addItems([self._name(figure) for figure in self._figures])
-        self.list.setCurrentRow(self.list.count() - 1)
+        self._list_figures(len(self._figures))
         self.list.itemDoubleClicked.connect(self._submit)
         remove.setAutoDefault(False)
         QShortcut(QKeySequence("Del"), self).activated.connect(self._remove)
@@ -91,6 +90,12 @@ class SavedFigures(FormDialog):
         self.accept()
         _edit(self._workspace, self._material, figure, is_kept=True)
 
+    def _list_figures(self, row: int) -> None:
+        """They are numbered as `shot --figure` takes them."""
+        self.list.clear()
+        self.list.addItems([f"{number}. {self._name(each)}" for number, each in enumerate(self._figures, 1)])
+        self.list.setCurrentRow(min(row, self.list.count() - 1))
+
     def _name(self, figure: Figure) -> str:
         try:
             story = self._material.story(figure)
@@ -105,7 +110,7 @@ class SavedFigures(FormDialog):
         box.setStandardButtons(box.StandardButton.Yes | box.StandardButton.Cancel)
         if box.exec() == box.StandardButton.Yes:
             _keep(self._workspace.session.debugger, figure, None)
-            self.list.takeItem(self.list.currentRow())
+            self._list_figures(self.list.currentRow())
             if not self._figures:
                 self.reject()
 

@@ -9,7 +9,7 @@ from PySide6.QtGui import QColor, QFont, QImage, QPaintDevice, QPainter, QTextLa
 
 from preddbg.plain_text import printable
 from preddbg.ui.panels.db_memory.canvas import Canvas, Face
-from preddbg.ui.theme import ui_font
+from preddbg.ui.theme import mono_font, ui_font
 
 _Align = Qt.AlignmentFlag
 _JOINERS = re.compile("([\u200c\u200d])")  # not printable, yet part of some scripts' spelling
@@ -24,6 +24,10 @@ def _face_of(font: QFont) -> Face:
 
 def face(scale: float = 1.0, *, bold: bool = False) -> Face:
     return _face_of(ui_font(scale, bold=bold))
+
+
+def mono_face(scale: float = 1.0) -> Face:
+    return _face_of(mono_font(scale))
 
 
 def wrapped(text: str, font: Face, width: float) -> list[str]:

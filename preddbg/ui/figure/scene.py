@@ -1,7 +1,7 @@
 """A whole figure: its sheet, with the marks placed on it."""
 
 from dataclasses import dataclass, field
-from math import ceil
+from math import ceil, inf
 
 from PySide6.QtCore import QLineF, QPointF, QRectF, QSizeF, Qt
 from PySide6.QtGui import QColor, QPainterPath, QPen
@@ -9,7 +9,7 @@ from PySide6.QtGui import QColor, QPainterPath, QPen
 from preddbg.analysis.causes.explanation import Role
 from preddbg.capture.figure import Figure, Mark, On, Shape
 from preddbg.ui.figure.blocks import TAG_ROOM, look_of
-from preddbg.ui.figure.material import Key, Material, result_key
+from preddbg.ui.figure.material import Key, Material, fault_key, result_key
 from preddbg.ui.figure.painter import CroppingPainter, face, wrapped, write
 from preddbg.ui.figure.sheet import GAP, LEADER_ROOM, MARGIN, Pins, Sheet, is_on_data, nearest, recipe_of
 from preddbg.ui.panels.db_memory.canvas import Canvas
@@ -85,6 +85,8 @@ class Scene:
         key = self._key(mark)
         callout = story.callouts.get(key.number) if key and key.on is On.PACKET else None
         callout = story.memory_callout if key and key == result_key(story) else callout
+        if mark.text is None and story.fault_callout and key == fault_key(story):
+            return story.fault_callout.text, c.warning
         if mark.text is not None or callout is None:
             return None if mark.text is None else (mark.text, c.changed)
         colour = look_of(story).colour if callout.role is None else role_colour(callout.role)
@@ -110,10 +112,10 @@ class Scene:
         )
         corners = {each.index: self.pins.point(each.mark.start) for each in self.placed}
         stacked = [each for each in self.placed if corners[each.index] is None]
-        for number, each in enumerate(self.placed, 1):
+        for number, each in enumerate(sorted(self.placed, key=self._place_in_chain), 1):
             each.number = number
             self._tag(each, corners[each.index] is None)
-        tags = [each.tag for each in self.placed if each.tag]
+        tags = [each.tag for each in self.callouts if each.tag]
         _spread(tags, sheet.width - MARGIN)
         taken = [*tags, *(each.target for each in self.placed)]
         for each in self.placed:
@@ -135,6 +137,15 @@ class Scene:
     def _key(self, mark: Mark) -> Key | None:
         return self.sheet.material.key(mark.end.anchor) if mark.end else None
 
+    def _place_in_chain(self, callout: Placed) -> float:
+        """Packets go in run order, with the memory just before its read. All else comes last."""
+        key, view = self._key(callout.mark), self.sheet.story.view
+        if key and key.on in (On.PACKET, On.SPAN):
+            return key.number
+        if key and key.on in (On.CELL, On.RESULT) and view and view.read_step is not None:
+            return view.read_step - 0.5
+        return inf
+
     def _tag(self, callout: Placed, is_in_margin: bool) -> None:
         """Where a line from the margin would cross everything else, the number stands by the target."""
         sheet, target, key = self.sheet, callout.target, self._key(callout.mark)
@@ -149,7 +160,8 @@ class Scene:
     def _leader_from_margin(self, callout: Placed) -> tuple[QPointF, ...]:
         """From a cell in the middle of a table, the line runs between two rows."""
         target, label, key = callout.target, callout.rect, self._key(callout.mark)
-        y = target.bottom() + 1 if key and key.on in (On.CELL, On.SPAN) else target.center().y()
+        edges = {On.CELL: target.top(), On.SPAN: target.bottom() + 1}
+        y = edges.get(key.on, target.center().y()) if key else target.center().y()
         start = QPointF(label.left(), min(max(y, label.top() + 12), label.bottom() - 12))
         return start, QPointF(max(self.sheet.panels_right + 4, target.right()), y), QPointF(target.right(), y)
 
@@ -208,9 +220,9 @@ def _clear_of(rect: QRectF, others: list[QRectF]) -> QRectF:
 
 
 def _spread(tags: list[QRectF], right: float) -> None:
-    """Move numbers that share a line apart, leftwards."""
+    """Move numbers that share a line apart, leftwards. Those in one place keep their order."""
     free: dict[int, float] = {}
-    for tag in sorted(tags, key=lambda tag: -tag.left()):
+    for tag in sorted(tags, key=QRectF.left)[::-1]:
         tag.moveRight(min(tag.right(), free.get(round(tag.top()), right)))
         free[round(tag.top())] = tag.left() - 2
 

@@ -1,23 +1,22 @@
 """A figure's blocks laid out on a sheet, and the ways between pins and points on it."""
 
-from collections.abc import Callable
 from dataclasses import dataclass, replace
-from functools import partial
 from math import ceil
 
 from PySide6.QtCore import QPointF, QRectF
 
+from preddbg.analysis.summaries.story import rows_of, split_at_read
 from preddbg.capture.figure import Figure, On, Part, Pin, Shape, Theme
 from preddbg.ui.figure import blocks
 from preddbg.ui.figure.blocks import Block
 from preddbg.ui.figure.material import Key, Material
+from preddbg.ui.figure.packet_block import packets_block
 from preddbg.ui.figure.painter import CroppingPainter
 from preddbg.ui.figure.whole_window import window_block
 from preddbg.ui.theme import DARK, LIGHT, colours, painting_in
 
 MARGIN, GAP = 16, 10  # pixels
 LEADER_ROOM = 40  # between the panels and the labels
-_TWO_ABREAST = 900  # the least width for DB memory beside Predication
 _DATA = (On.PACKET, On.SPAN, On.CELL, On.RESULT)
 
 
@@ -99,43 +98,35 @@ class Sheet:
                 block.paint(painter)
                 painter.restore()
 
-    def _add(self, block: Block, width: float, left: float = MARGIN, *, is_framed: bool = False) -> QRectF:
-        rect = QRectF(left, self.bottom, width, ceil(block.height))
+    def _add(self, block: Block, width: float, *, is_framed: bool = False) -> QRectF:
+        rect = QRectF(MARGIN, self.bottom, width, ceil(block.height))
         self._placed.append((block, rect, is_framed))
         self.targets |= {key: each.translated(rect.topLeft()) for key, each in block.targets.items()}
         self.bottom = rect.bottom() + GAP
         return rect
 
     def _add_panels(self, full: float, width: float) -> None:
-        recipe, parts = self.recipe, self.recipe.figure.parts
-        makers: dict[Part, Callable[..., Block]] = {
-            Part.LEVELS: blocks.levels_block,
-            Part.PACKETS: partial(blocks.packets_block, others=recipe.steps),
-            Part.MEMORY: blocks.memory_block,
-            Part.PREDICATION: blocks.predication_block,
-        }
+        """They read down in the chain's order: what wrote the memory, the memory, and what read it."""
+        material, story, recipe = self.material, self.story, self.recipe
+        parts = recipe.figure.parts
 
-        def abreast(*row: tuple[Part, float]) -> None:
-            made = [(part, makers[part](self.material, self.story, size), size) for part, size in row]
-            top, left, height = self.bottom, float(MARGIN), max(block.height for _, block, _ in made)
-            for part, block, size in made:
-                self.bottom, block.height = top, height
-                self.targets[Key(On.PART, part=part)] = self._add(block, size, left, is_framed=True)
-                left += size + GAP
+        def add(part: Part, block: Block, size: float = width) -> None:
+            self.targets.setdefault(Key(On.PART, part=part), self._add(block, size, is_framed=True))
 
         if Part.LEVELS in parts:
-            abreast((Part.LEVELS, width if recipe.has_span_labels else full))
+            size = width if recipe.has_span_labels else full
+            add(Part.LEVELS, blocks.levels_block(material, story, size), size)
             self.labels_top = self.labels_top if recipe.has_span_labels else self.bottom
-        if Part.PACKETS in parts:
-            abreast((Part.PACKETS, width))
-        lower = [part for part in (Part.MEMORY, Part.PREDICATION) if part in parts]
-        if len(lower) == 2 and width >= _TWO_ABREAST:
-            is_query = self.story.view and self.story.view.focus.subject.kind
-            half = width * (0.4 if is_query else 0.54) // 1
-            abreast((Part.PREDICATION, half), (Part.MEMORY, width - GAP - half))
-        else:
-            for part in lower:
-                abreast((part, width))
+        rows = rows_of(material.trace, [*story.steps, *recipe.steps]) if Part.PACKETS in parts else []
+        before, after = split_at_read(story, rows) if Part.MEMORY in parts else (rows, [])
+        if before:
+            add(Part.PACKETS, packets_block(material, story, width, rows=before))
+        if Part.MEMORY in parts:
+            add(Part.MEMORY, blocks.memory_block(material, story, width))
+        if after:
+            add(Part.PACKETS, packets_block(material, story, width, rows=after, goes_on=bool(before)))
+        if Part.PREDICATION in parts:
+            add(Part.PREDICATION, blocks.predication_block(material, story, width))
 
 
 class Pins:

@@ -3,14 +3,15 @@
 from typing import TypeVar
 
 from PySide6.QtCore import QEvent, QPoint, QPointF, QRectF, Qt
-from PySide6.QtGui import QImage
 from PySide6.QtWidgets import QApplication, QWidget
 
 from preddbg.analysis.summaries.story import Story
 from preddbg.capture.figure import Figure, On
 from preddbg.debugger.debugger import Debugger
 from preddbg.ui.figure.blocks import Block, slot_targets, span_targets
+from preddbg.ui.figure.lifted_text import lift_text
 from preddbg.ui.figure.material import Key, Material
+from preddbg.ui.figure.painter import CroppingPainter
 from preddbg.ui.notice import Notice
 from preddbg.ui.panels.db_memory.panel import DbMemoryPanel
 from preddbg.ui.panels.levels.panel import LevelsPanel
@@ -37,12 +38,17 @@ def window_block(material: Material, story: Story, figure: Figure, scale: float)
         apply_theme(Mode(figure.theme))
         workspace.session.theme_changed.emit()
         _show(workspace, material, story, figure)
-        image = QImage(window.size() * scale, QImage.Format.Format_RGB32)
-        image.setDevicePixelRatio(scale)
-        window.render(image)
-        image.setDevicePixelRatio(1)
+        image, runs = lift_text(window, scale)
         whole = QRectF(window.rect())
-        block = Block(height=whole.height(), paint=lambda painter: painter.drawImage(whole, image))
+
+        def paint(painter: CroppingPainter) -> None:
+            painter.drawImage(whole, image)
+            for run in runs:
+                painter.setFont(run.font)
+                painter.setPen(run.colour)
+                painter.drawText(run.start, run.text)
+
+        block = Block(height=whole.height(), paint=paint)
         _find_targets(workspace, story, block)
         return block, window.width()
     finally:
@@ -80,6 +86,7 @@ def _show(workspace: Workspace, material: Material, story: Story, figure: Figure
         panel.catch_up()
     workspace.panel(SourcePanel).editor.highlighter.finish()
     _lay_out()
+    workspace.panel(DbMemoryPanel).area.heat.finish()
 
 
 def _lay_out() -> None:
@@ -108,7 +115,8 @@ def _find_targets(workspace: Workspace, story: Story, block: Block) -> None:
         add(table.viewport(), Key(On.PACKET, table.packets.line(row).step), rect)
     area = workspace.panel(DbMemoryPanel).area
     for key, rect in slot_targets(area.picture, story).items() if area.picture else ():
-        add(area.viewport(), key, area.on_screen(rect))
+        if area.shows(rect):
+            add(area.viewport(), key, area.on_screen(rect))
     view = workspace.panel(LevelsPanel).view
     rows = Rows(view.rows.timeline, QRectF(view.rect()).translated(view.mapTo(window, QPoint())), *view.span)
     block.targets |= span_targets(rows)

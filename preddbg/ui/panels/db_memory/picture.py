@@ -46,6 +46,7 @@ class SlotPicture:
         self.heat_frame: HeatFrame | None = None
         self.is_comparing = False
         self.rows = QRectF()  # of the table. If they scroll, what is above and below them stays
+        self.headline_rect = QRectF()  # the conclusion, and whatever shares its line
         self._ink = Ink(palette or colours())
         self.spots = self._ink.spots
         self._room = max(width - 2 * MARGIN, 120)
@@ -98,17 +99,19 @@ class SlotPicture:
         y = canvas.paragraph(
             MARGIN, top, line, view.conclusion, faces.title, c.edit if view.edited else colour
         )
-        self.conclusion_rect = QRectF(MARGIN, top, min(faces.title.width(view.conclusion), line), y - top)
+        self.headline_rect = QRectF(MARGIN, top, min(faces.title.width(view.conclusion), line), y - top)
         asides = [(view.title, c.muted)]
         if view.overlap:
             asides.insert(0, (view.overlap.cause, c.warning))
-        x, right = self.conclusion_rect.right() + 2 * GAP, MARGIN + line
+        x, right = self.headline_rect.right() + 2 * GAP, MARGIN + line
         baseline = top + faces.title.ascent - faces.small.ascent
         for text, colour in asides:
             if x + faces.small.width(str(text)) > right:
                 x, right, baseline = MARGIN, MARGIN + room, y + 3
             y = max(y, canvas.paragraph(x, baseline, right - x, text, faces.small, colour))
             x += faces.small.width(str(text)) + 3 * GAP
+            if baseline < self.headline_rect.bottom():
+                self.headline_rect.setRight(x - 3 * GAP)
         for warning in view.warnings:
             y = canvas.paragraph(MARGIN, y + 3, room, say("▲ ", warning), faces.small, c.warning)
         return y + GAP

@@ -149,15 +149,14 @@ class Table:
         elif bits == {True}:
             state = ", preset valid"
         ink.hatch(rect)
-        # On the begin, or on the end if that is the cell that is waited for.
-        left = self._end_x if self._view.awaited == pair.end.location + 4 else self._begin_x
-        room = self._columns.counter - 2 if self._view.awaited else 2 * self._columns.counter
-        text = fitting(face, room - 2 * GAP, f"disabled{state}", "disabled")
-        is_at_fault = self._view.fault and self._view.fault.location in (
-            pair.begin.location,
-            pair.end.location,
-        )
-        colour = ink.colours.warning if is_at_fault else ink.colours.muted
+        # The words keep inside the cell that a wait or a callout points at, if there is one.
+        fault = self._view.fault.location if self._view.fault else None
+        marked = self._view.awaited - 4 if self._view.awaited else fault
+        left = self._end_x if marked == pair.end.location else self._begin_x
+        is_marked = marked in (pair.begin.location, pair.end.location)
+        room = self._columns.counter * (1 if is_marked else 2) - 2
+        text = fitting(face, room - GAP, f"disabled{state}", "disabled")
+        colour = ink.colours.warning if is_marked and fault else ink.colours.muted
         placed = ink.canvas.label(QRectF(left, rect.top(), room, rect.height()), text, face, colour, 0.5)
         ink.canvas.box(placed.adjusted(-4, 1, 4, -1), ink.colours.panel)
 
