@@ -191,7 +191,7 @@ def _finished(edited: Trace, unedited: Trace, remap: Remap, progress: Progress) 
     progress(1)
     analysis = Analysis(edited)
     prepare(analysis, part(progress, 1, 1))
-    flipped = changes(unedited, edited)
+    flipped = changes(unedited, edited, part(progress, 1, 1))
     progress(1)  # so that `apply` and the listeners get a slice of their own
     return Rerun(edited=analysis, unedited=unedited, flipped=flipped, remap=remap)
 

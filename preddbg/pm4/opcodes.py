@@ -194,6 +194,13 @@ class Op(IntEnum):
 
 
 FENCE_OPS = (Op.EVENT_WRITE_EOP, Op.RELEASE_MEM)
+# The packets that barriers are made of.
+SYNC_OPS = (
+    *(Op.EVENT_WRITE, Op.EVENT_WRITE_EOP, Op.RELEASE_MEM, Op.WAIT_REG_MEM),
+    *(Op.PFP_SYNC_ME, Op.SURFACE_SYNC, Op.ACQUIRE_MEM),
+)
+
+
 DRAW_OPS = frozenset(
     {
         Op.DRAW_INDIRECT,

@@ -91,7 +91,10 @@ def test_the_diff_and_convert_commands(tmp_path, capsys):
     assert capsys.readouterr().out == "No verdict differs.\n"
     assert run(["diff", str(source), str(saved), "--json"]) == 1
     (change,) = json.loads(capsys.readouterr().out)["changes"]
-    assert [(row["line"], row["verdict"]) for row in change.values()] == [(7, "drawn"), (7, "skipped")]
+    assert [(row["line"], row["verdict"]) for row in (change["before"], change["after"])] == [
+        (7, "drawn"),
+        (7, "skipped"),
+    ]
     assert run(["diff", str(source), str(saved)]) == 1
     assert "Skipped: " in capsys.readouterr().out
     assert run(["convert", str(saved), "-o", str(source)]) == 2

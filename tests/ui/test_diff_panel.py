@@ -65,3 +65,17 @@ def test_another_capture_ends_the_comparison(window, compare):
     panel = compare(SCRIPT.format(1))
     load(window, SCRIPT.format(0))
     assert (panel.other, cells(panel.table)) == (None, [])
+
+
+def test_a_changed_condition_is_listed_with_its_packets(window, tmp_path):
+    for name, control in (("a.hex", "00030100"), ("b.hex", "00030000")):
+        (tmp_path / name).write_text(f"c0012000 00300000 {control}\nc0012d01 00000003 00000002\n")
+    load(window, tmp_path / "a.hex")
+    panel = window.panel(DiffPanel)
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(QFileDialog, "getOpenFileNames", lambda *_: ([str(tmp_path / "b.hex")], ""))
+        press(window, "Ctrl+D")
+    assert cells(panel.table)[0][2].endswith("changed polarity")
+    lines = panel.reasons.text.splitlines()
+    assert lines[0] == "Polarity: there skipped if it is not zero, here skipped if it is zero."
+    assert lines[-1].startswith("+ Here, step 1: SET_PREDICATION")

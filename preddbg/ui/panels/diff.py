@@ -1,13 +1,14 @@
 """The Diff panel: the work whose verdict differs in another capture, with the reason on each side."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from PySide6.QtWidgets import QApplication, QFileDialog
 
 from preddbg.analysis.causes.why import sentence_for
 from preddbg.analysis.comparison.changes import Change
-from preddbg.analysis.naming.text import say
+from preddbg.analysis.comparison.conditions import ConditionChange
+from preddbg.analysis.naming.text import Link, Piece, Target, say
 from preddbg.analysis.run import Analysis
 from preddbg.debugger.debugger import Debugger
 from preddbg.plain_text import counted, printable
@@ -75,7 +76,7 @@ class DiffPanel(Panel):
         name = printable(other.trace.capture.name) if other else ""
         self.summary.setText(f"{counted(len(self._changes), 'change')}. “There” is {name}" if other else "")
         self.table.empty_text = (
-            "Both captures do the same work, with the same verdicts." if other else _INVITATION
+            "Both captures do the same work, with the same verdicts and conditions." if other else _INVITATION
         )
         self.badge_changed.emit(f"{len(self._changes):,}" if other else "")
         for button in self._while_comparing:
@@ -97,7 +98,7 @@ class DiffPanel(Panel):
         return [
             Cell(name, colours().muted if change.after is None else None, tip=lambda: change.title),
             _verdict_cell(there, change.before),
-            _verdict_cell(here, change.after),
+            _verdict_cell(here, change.after, change.changed_aspects),
         ]
 
     def _explain(self) -> None:
@@ -115,7 +116,9 @@ class DiffPanel(Panel):
                 ". ",
                 sentence_for(change.runs[1], change.after),
             )
-        self.reasons.show_lines([there, here])
+        self.reasons.show_lines(
+            [*map(_condition_line, change.conditions), there, here, *_packet_lines(change)]
+        )
 
     def _go(self, row: int) -> None:
         self._explain()
@@ -164,9 +167,22 @@ class DiffPanel(Panel):
         self.badge_changed.emit("")
 
 
-def _verdict_cell(analysis: Analysis, index: int | None) -> Cell:
+def _condition_line(change: ConditionChange) -> str:
+    return f"{change.aspect.words.capitalize()}: there {change.before}, here {change.after}."
+
+
+def _packet_lines(change: Change) -> Iterator[Piece]:
+    for packet in change.packets:
+        if packet.before:
+            yield f"− There, {packet.before}"
+        if side := packet.after:
+            yield say("+ Here, ", Link(side.place, Target.STEP, side.step), f": {side.words}")
+
+
+def _verdict_cell(analysis: Analysis, index: int | None, changed_aspects: str = "") -> Cell:
     if index is None:
         return Cell("absent", colours().muted)
     decision = analysis.trace.work_decision(index)
     look = verdict_look(decision.verdict, decision.lean, decision.race)
-    return Cell(str(look), look.colour, tip=lambda: sentence_for(analysis, index))
+    text = f"{look} · changed {changed_aspects}" if changed_aspects else str(look)
+    return Cell(text, look.colour, tip=lambda: sentence_for(analysis, index))

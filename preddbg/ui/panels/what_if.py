@@ -28,11 +28,16 @@ def _flip_cells(change: Change) -> list[Cell]:
     c, (old, new) = colours(), change.runs
     analysis, index = (old, change.before) if change.after is None else (new, change.after)
     name = analysis.names.work(index or 0).words.capitalize()
+    now = _verdict_cell(new.trace, change.after, lambda: change.why_after)
+    if aspects := change.changed_aspects:
+        now = Cell(
+            f"{now.text} · changed {aspects}", now.colour, tip=lambda: " ".join(map(str, change.conditions))
+        )
     return [
         Cell(name, c.muted if change.after is None else c.link),
         _verdict_cell(old.trace, change.before, lambda: change.why_before),
         Cell("→", c.muted),
-        _verdict_cell(new.trace, change.after, lambda: change.why_after),
+        now,
     ]
 
 
