@@ -7,6 +7,7 @@ from preddbg.ui.panels.fields import FieldsPanel
 from preddbg.ui.panels.jobs import JobsPanel
 from preddbg.ui.panels.packets.model import step_line
 from preddbg.ui.panels.predication.panel import PredicationPanel
+from tests import streams as s
 from tests.formats.dumps import devcoredump_ib
 from tests.formats.test_hang_dumps import DRAW, coredump, ib_of, registers
 from tests.ui.driving import cells, click_cell, load, press, sample
@@ -38,3 +39,8 @@ def test_the_jobs_of_a_ring_are_listed_and_visited(window):
     assert window.session.debugger.packet().submit == 2
     press(window, "Alt+9")
     assert "Ring + 0x800" in str(window.panel(FieldsPanel).place.content)
+
+
+def test_a_stop_at_the_first_packet_is_the_banner_too(window):
+    load(window, s.capture([s.release(s.FENCE, 7), s.draw()], s.words(s.FENCE, 6, after=True)))
+    assert "The GPU stopped before it wrote fence 7." in window.panel(PredicationPanel).banner.toPlainText()

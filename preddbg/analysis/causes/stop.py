@@ -95,7 +95,7 @@ def suspects(analysis: Analysis, stop: Stop) -> Text:
     trace, names = analysis.trace, analysis.names
     unseen = [step for step in stop.obstacles if trace.steps.filler(step) is not None]
     waits = [step for step in stop.obstacles if trace.steps.filler(step) is None]
-    pieces: list[Piece] = [_work(analysis, stop.suspects)] if stop.suspects else []
+    pieces = _work(analysis, stop.suspects)
     pieces += [say("the packets that are missing at ", names.step(step)) for step in unseen[:1]]
     pieces += [names.actor(step) for step in waits] if len(waits) < 3 else [counted(len(waits), "wait")]
     if len(stop.suspects) + len(waits) == 1 and not unseen:
@@ -108,7 +108,7 @@ def suspects(analysis: Analysis, stop: Stop) -> Text:
 def losses(analysis: Analysis, stop: Stop) -> Text:
     """A sentence that names the work that never ran, if there is any."""
     lost = unreached_work(analysis, stop)
-    return say("The GPU never got to ", _work(analysis, lost), ".") if lost else say()
+    return say("The GPU never got to ", listing(_work(analysis, lost)), ".") if lost else say()
 
 
 def unreached_work(analysis: Analysis, stop: Stop) -> list[int]:
@@ -120,8 +120,8 @@ def unreached_work(analysis: Analysis, stop: Stop) -> list[int]:
     ]
 
 
-def _work(analysis: Analysis, indices: Sequence[int]) -> Text:
-    return listing(wording.any_work(analysis, np.array(indices, np.intp)))
+def _work(analysis: Analysis, indices: Sequence[int]) -> list[Piece]:
+    return wording.any_work(analysis, np.array(indices, np.intp))
 
 
 @kept(4)

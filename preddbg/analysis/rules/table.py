@@ -234,7 +234,7 @@ FAMILIES: dict[str, tuple[Rule, ...]] = {
         ),
         Rule(
             "GPU-STOPPED",
-            "The GPU stopped here",
+            "The GPU stopped",
             "error, or a warning if only dumped memory or a recorder's timeout shows it",
             "The capture shows that a queue never finished: by trace points, a devcoredump, a kernel log, "
             "a recording, or a fence that is missing from dumped memory.",

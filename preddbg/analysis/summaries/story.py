@@ -393,7 +393,7 @@ def _add_stop(analysis: Analysis, stop: Stop, callouts: dict[int, Callout]) -> N
             f"{names.work(index).words.capitalize()} is a suspect.", rank=3
         )
     for index in unreached_work(analysis, stop)[:1]:
-        text = f"{names.work(index).words.capitalize()} is never reached, nor is anything after it."
+        text = f"{names.work(index).words.capitalize()} is never reached, nor is the rest of its queue."
         callouts.setdefault(trace.work.steps[index], Callout(text, Role.NOTE, rank=2))
     own = callouts.get(stop.step)
     if is_placed(analysis, stop):
