@@ -13,7 +13,9 @@ from enum import Enum
 from functools import cached_property
 from itertools import count
 
+import numpy as np
 from msgspec import Struct
+from numpy.typing import NDArray
 
 from preddbg.capture.model import Capture, Queue
 from preddbg.pm4.chips import Chip, Generation
@@ -38,7 +40,6 @@ SCISSORS = tuple(
     f"PA_SC_{name}" for name in ("SCREEN_SCISSOR", "WINDOW_SCISSOR", "GENERIC_SCISSOR", "VPORT_SCISSOR_0")
 )
 _CONTROLS = ("PA_CL_CLIP_CNTL", "PA_SU_SC_MODE_CNTL", "DB_DEPTH_CONTROL", "PA_SC_MODE_CNTL_0")
-_UNSEEN = (Filler.GAP, Filler.MISSING_IB)
 
 
 class Lack(Enum):
@@ -143,13 +144,24 @@ class BarrenDraws:
         return self._steps.segment(step).dwords[start : start + size_dwords(self._steps.headers[step])]
 
     def _follow_to(self, end_step: int) -> None:
-        first, forms = self._followed_to, self._forms
-        self._followed_to = max(first, end_step)
-        for step, header in enumerate(self._steps.headers[first:end_step], first):
-            if header >> 30 == 3 and (opcode := header >> 8 & 0xFF) in forms and opcode not in _DIRECT_DRAWS:
-                self._follow(step, opcode)
-            elif header in _UNSEEN:
+        first = self._followed_to
+        if end_step <= first:
+            return
+        self._followed_to = end_step
+        # The slice is a copy, which leaves the run free to grow its own array.
+        headers = np.frombuffer(self._steps.headers[first:end_step], np.uint32)
+        is_followed = (headers >> 30 == 3) & self._is_followed[headers >> 8 & 0xFF]
+        is_unseen = (headers == Filler.GAP) | (headers == Filler.MISSING_IB)
+        for step in (first + np.flatnonzero(is_followed | is_unseen)).tolist():
+            if (opcode := opcode_of(self._steps.headers[step])) is None:
                 self._set(step, dict.fromkeys(self._raster.registers, UNKNOWN_DWORD))
+            else:
+                self._follow(step, opcode)
+
+    @cached_property
+    def _is_followed(self) -> NDArray[np.bool_]:
+        """By opcode."""
+        return np.array([opcode in self._forms and opcode not in _DIRECT_DRAWS for opcode in range(256)])
 
     def _follow(self, step: int, opcode: int) -> None:
         packet = self._packet(step)

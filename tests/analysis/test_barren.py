@@ -9,6 +9,7 @@ from preddbg.analysis.causes.why import explain_work
 from preddbg.analysis.run import Analysis
 from preddbg.pm4.chips import Generation
 from tests import streams as s
+from tests.cases import CASE_NAMES, load_case
 from tests.streams import IF_P, IF_Q, ZPASS, P, Q, draw, draw_if, last, packet, predicate, predicated, query
 
 IF_Q_GFX7 = predicate(ZPASS, Q, gfx7=True)
@@ -137,3 +138,12 @@ def test_a_stated_count_or_one_live_draw_outweighs_the_state():
 def test_a_scissor_includes_its_far_corner_on_gfx12(corner, outcome):
     pairs = packet(0xB8, 0x60, corner, 0x61, 0)
     assert last([pairs, *s.stat_query(draw()), IF_Q, draw_if()], chip=s.GFX12) == outcome
+
+
+@pytest.mark.parametrize("name", CASE_NAMES[::3])
+def test_no_recorded_draw_that_passed_samples_is_taken_to_pass_none(name):
+    trace = s.emulate(load_case(name))
+    passing = [
+        trace.work.steps[index] for index, stated in enumerate(trace.work.inputs) if stated and stated.samples
+    ]
+    assert not any(map(trace.barren.at, passing))

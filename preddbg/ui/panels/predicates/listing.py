@@ -4,6 +4,7 @@ from enum import IntEnum
 from functools import cached_property, partial
 
 import numpy as np
+from PySide6.QtCore import Qt
 
 from preddbg.analysis.causes.why import explain_predicate
 from preddbg.analysis.rules.findings import Finding, Severity, worst
@@ -122,7 +123,7 @@ class Listing:
             Cell("▶" if is_pointed else ""),
             Cell(str(call.line if call else view.step), c.muted, mono=True, right=True),
             Cell(marker, bold=is_pointed),
-            Cell(reads, c.link, tip=partial(_reads_tip, view)),
+            Cell(reads, c.link, elide=Qt.TextElideMode.ElideLeft, tip=partial(_reads_tip, view)),
             Cell(view.value_words, None if view.value else c.muted, right=True),
             *self._outcome_cells(view, has_bar),
             Cell(view.cost_words, c.muted, indent=1),

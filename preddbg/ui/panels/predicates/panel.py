@@ -21,7 +21,7 @@ from preddbg.ui.session import Session
 _COLUMNS = {
     Field.POINTER: ("", 1),
     Field.STEP: ("Step", 5),
-    Field.MARKER: ("Marker", 0),
+    Field.MARKER: ("Marker", 9),
     Field.READS: ("Reads", 7),
     Field.VALUE: ("Value", 6),
     Field.RESULT: ("   Result", 9),
@@ -31,12 +31,11 @@ _COLUMNS = {
     Field.COSTS: ("   Costs", 8),
     Field.FINDING: ("▲", 2.5),
 }
-_FITTED = (Field.STEP, Field.READS, Field.VALUE, Field.RESULT, Field.SKIPPED, Field.COSTS)
+_FITTED = (Field.STEP, Field.MARKER, Field.READS, Field.VALUE, Field.RESULT, Field.SKIPPED, Field.COSTS)
 _MOST_DIGITS = 20
 _NUMBERS = (Field.STEP, Field.VALUE, Field.GOVERNS, Field.SKIPPED, Field.SAVED)
 _LARGEST_FIRST = (Field.VALUE, Field.GOVERNS, Field.SKIPPED, Field.SAVED, Field.COSTS, Field.FINDING)
 _DISPENSABLE = (Field.COSTS, Field.VALUE, Field.GOVERNS)
-_LEAST_MARKER_DIGITS = 9
 _SAVED_DIGITS_WITH_NO_BAR = 7
 
 
@@ -79,7 +78,7 @@ class PredicatesPanel(Panel):
         self.table.picked.connect(self._picked)
         self.table.clicked.connect(self._clicked)
         self.table.resized.connect(self._fit_columns)
-        self.chips.chosen.connect(self._choose)
+        self.chips.chosen.connect(self._chip_chosen)
         session.opened.connect(self._opened)
         session.findings_changed.connect(self._on_saved)
 
@@ -90,7 +89,7 @@ class PredicatesPanel(Panel):
         analysis = self.session.analysis
         self._listing = Listing(analysis)
         self._has_markers = bool(analysis.markers.regions) or analysis.trace.capture.is_script
-        self._digits = {field: self._wanted_digits(field) for field in Field if field is not Field.MARKER}
+        self._digits = {field: self._wanted_digits(field) for field in Field}
         self._fit_columns()
         self._choose(self._show)
 
@@ -141,6 +140,11 @@ class PredicatesPanel(Panel):
         self._list()
         self.session.set_focus(None if show is Show.ALL else self._focus())
 
+    def _chip_chosen(self, show: Show) -> None:
+        self._choose(show)
+        if self.table.row < 0:
+            self.table.scrollToTop()
+
     def _focus(self) -> Mask:
         table, size = self._listed.table, len(self.session.trace.steps) + 1
         starts, ends = (
@@ -150,7 +154,7 @@ class PredicatesPanel(Panel):
 
     def _next_chip(self, by: int) -> None:
         offered = self.chips.offered
-        self._choose(offered[(offered.index(self._show) + by) % len(offered)])
+        self._chip_chosen(offered[(offered.index(self._show) + by) % len(offered)])
 
     def _sort(self, column: int) -> None:
         field = Field(max(column, Field.STEP))
@@ -202,8 +206,8 @@ class PredicatesPanel(Panel):
             return
         table, digits = self.table, dict(self._digits)
         room = table.width() - table.verticalScrollBar().sizeHint().width()
-        if self._has_markers:
-            digits[Field.MARKER] = _LEAST_MARKER_DIGITS
+        if not self._has_markers:
+            del digits[Field.MARKER]
         if not (self._listed.table.waits.any() or self._listed.table.syncs.any()):
             del digits[Field.COSTS]
 
