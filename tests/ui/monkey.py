@@ -168,6 +168,7 @@ class Monkey:
 
     def _click_somewhere(self):
         panel = self._dock().panel
+        panel.reveal()  # only what is in view can be clicked
         point = QPoint(self.random.randrange(panel.width() + 1), self.random.randrange(panel.height() + 1))
         if target := panel.childAt(point):
             QTest.mouseClick(target, Qt.MouseButton.LeftButton, pos=target.mapFrom(panel, point))
