@@ -21,6 +21,7 @@ SUBCOMMANDS = (
     "jobs",
     "why",
     "check",
+    "fix",
     "diff",
     "shot",
     "convert",

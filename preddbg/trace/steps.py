@@ -1,7 +1,7 @@
 """The packets in run order, as columns, and the buffers that they were fetched from."""
 
 from array import array
-from bisect import bisect_right
+from bisect import bisect_left, bisect_right
 from collections.abc import Sequence
 from dataclasses import dataclass
 from enum import Enum, IntEnum, auto
@@ -139,6 +139,12 @@ class Steps:
     def size_dwords(self, step: int) -> int:
         header = self.headers[step]
         return self.filler_dwords.get(step, 0) if header >> 30 == 1 else size_dwords(header)
+
+    def captured_dwords_between(self, step: int, later: int) -> int:
+        """What a COND_EXEC would count from the end of one packet to the start of another in its buffer."""
+        inserted = self.inserted[bisect_right(self.inserted, step) : bisect_left(self.inserted, later)]
+        added = sum(self.size_dwords(each) for each in inserted if self.visit(each) is self.visit(step))
+        return self.offsets_dwords[later] - self.offsets_dwords[step] - self.size_dwords(step) - added
 
     def dwords(self, step: int) -> list[int | None]:
         """The packet as it was fetched. A truncated one is short."""

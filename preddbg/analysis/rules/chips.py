@@ -6,6 +6,7 @@ from preddbg.analysis.naming.text import say
 from preddbg.analysis.rules.report import ERROR, NOTE, WARNING, Report
 from preddbg.plain_text import counted
 from preddbg.pm4.chips import Generation
+from preddbg.pm4.enums import Event
 from preddbg.pm4.opcodes import Op
 from preddbg.trace.incidents import IncidentKind
 
@@ -22,6 +23,7 @@ def check_forms(report: Report) -> None:
                 report.names.memory(incident.location or 0),
                 ", so a predicate that waits for it hangs.",
                 fix="Use event 0x39, PIXEL_PIPE_STAT_DUMP, or the EVENT_WRITE_ZPASS packet.",
+                cure=report.cures.set_fields(add.step, event=Event.PIXEL_PIPE_STAT_DUMP),
             )
     is_gfx6 = report.trace.chip.generation is Generation.GFX6
     for incident in survey.incidents(IncidentKind.WRONG_LAYOUT):
@@ -30,12 +32,14 @@ def check_forms(report: Report) -> None:
                 add(
                     "COND_EXEC has the GFX7 layout on a GFX6 chip, which reads the zero dword as the count.",
                     fix="Emit 4 dwords: header, address low, address high, count.",
+                    cure=report.cures.in_this_chips_layout(add.step),
                 )
             else:
                 add(
                     f"COND_EXEC has the GFX6 layout on a {label} chip, "
                     "which reads the count from a fifth dword.",
                     fix="Emit 5 dwords: header, address low, address high, 0, count.",
+                    cure=report.cures.in_this_chips_layout(add.step),
                 )
 
 

@@ -56,7 +56,7 @@ def _count(report: Report, step: int) -> int:
 def _split(report: Report, step: int, inside: int) -> None:
     steps, names = report.trace.steps, report.names
     if add := report.entry("COND-SPLIT", ERROR, step):
-        before = steps.offsets_dwords[inside] - steps.offsets_dwords[step] - steps.size_dwords(step)
+        before = steps.captured_dwords_between(step, inside)
         covering = before + steps.size_dwords(inside)
         add(
             f"{names.packet_name(step)} skips {counted(_count(report, step), 'dword')}, "
@@ -65,6 +65,7 @@ def _split(report: Report, step: int, inside: int) -> None:
             names.step(inside),
             f"; {covering} would cover it. The rest of that packet would be read as headers.",
             fix=f"Set the count to {covering}" + (f", or to {before} to stop before it." if before else "."),
+            cure=report.cures.set_fields(step, exec_count=covering),
             related=[inside],
         )
 
@@ -75,6 +76,7 @@ def _past_end(report: Report, incident: Incident) -> None:
             f"{report.names.packet_name(add.step)} skips {counted(_count(report, add.step), 'dword')}, ",
             f"and its buffer has only {incident.size_dwords:,} more.",
             fix="Keep the range inside one buffer.",
+            cure=report.cures.set_fields(add.step, exec_count=incident.size_dwords),
         )
 
 

@@ -47,6 +47,7 @@ def check_unset(report: Report) -> None:
                 say(", last set at ", names.step(state.step)) if state.step >= 0 else "",
                 f". In all, {len(steps):,} packets do." if len(steps) > 1 else ".",
                 fix="Set or clear the predicate at the start of the submit, or leave the bit off.",
+                cure=report.cures.insert(add.step, report.cures.packet(Op.SET_PREDICATION)),
                 related=[state.step],
             )
 
@@ -76,6 +77,7 @@ def check_ungated(report: Report) -> None:
             names.step(state.step),
             " is false: its predicate bit is clear.",
             fix="If it should be skipped with the rest, set bit 0 of its header.",
+            cure=report.cures.set_fields(add.step, predicate=1),
             related=[state.step],
         )
 
@@ -147,6 +149,7 @@ def check_syncs(report: Report) -> None:
             names.actor(user),
             " comes later and runs without it." if is_skipped else " comes later and runs either way.",
             fix="Clear the predicate bit on flushes, waits and fences.",
+            cure=report.cures.set_fields(add.step, predicate=0),
             related=[user, trace.predicate(add.step).step],
         )
 

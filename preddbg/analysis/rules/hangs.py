@@ -2,14 +2,17 @@
 
 from preddbg.analysis.causes.awaited import culprit
 from preddbg.analysis.naming.text import Text, say
+from preddbg.analysis.rules.cures import Cure
 from preddbg.analysis.rules.queries import blocks
+from preddbg.analysis.rules.query_ends import likely_end
 from preddbg.analysis.rules.report import ERROR, NOTE, WARNING, Report, Severity
 from preddbg.pm4.enums import Compare, PredicateOp
-from preddbg.trace.counters import CounterDump, DumpKind
+from preddbg.pm4.header import is_predicated
+from preddbg.trace.counters import VALID, CounterDump, DumpKind
 from preddbg.trace.decisions import Comparison, Predicate
 from preddbg.trace.engines import SLOT
 from preddbg.trace.incidents import IncidentKind
-from preddbg.trace.locations import during
+from preddbg.trace.locations import address_of, during
 from preddbg.trace.queries import END_OFFSETS_BYTES, kind_read_by
 from preddbg.trace.slots import DB_STRIDE_BYTES, END_OFFSET_BYTES
 from preddbg.trace.sync import any_between
@@ -94,9 +97,19 @@ def _no_end(report: Report, step: int, predicate: Predicate) -> bool:
             if is_invalid
             else " It hangs, unless the slot still holds an older end, which gives a wrong result.",
             fix=fix,
+            cure=_ending(report, begin, end_location, step),
             related=[begin.step, *related],
         )
     return True
+
+
+def _ending(report: Report, begin: CounterDump, end_location: int, step: int) -> Cure:
+    cures, steps = report.cures, report.trace.steps
+    end = report.queries.next_dump_step(begin.kind, end_location, begin.step)
+    if end is not None and end < step and is_predicated(steps.headers[end]):
+        return cures.set_fields(end, predicate=0)
+    dump = cures.copy_of(begin.step, address=address_of(end_location), predicate=0)
+    return cures.insert(likely_end(report, begin, step), dump)
 
 
 def _lost_end(
@@ -209,6 +222,7 @@ def _waits_for_dead_block(report: Report, step: int, location: int) -> bool:
                 fix=say(
                     "Wait on ", names.memory(right), ", or set the disabled blocks' valid bits beforehand."
                 ),
+                cure=report.cures.set_fields(step, address=address_of(right)),
                 related=[dump.step],
             )
         return True
@@ -233,6 +247,15 @@ def check_dead_blocks(report: Report) -> None:
                 f": a disabled block (mask {trace.chip.db_mask:#06x}) never writes, "
                 "and the valid bits are clear.",
                 fix="Preset both counters of each disabled block to 0x8000000000000000, as drivers do.",
+                cure=report.cures.insert(
+                    decision.step,
+                    *(
+                        report.cures.write(
+                            decision.step, predicate.location + DB_STRIDE_BYTES * db, VALID, VALID
+                        )
+                        for db in clear
+                    ),
+                ),
             )
 
 

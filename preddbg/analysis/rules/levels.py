@@ -33,12 +33,17 @@ def check_queues(report: Report) -> None:
     for incident in survey.incidents(IncidentKind.WRONG_QUEUE):
         if add := report.entry("QUEUE-GFX-ONLY", ERROR, incident.step):
             if trace.steps.opcode_column[add.step] == Op.PFP_SYNC_ME:
-                add("PFP_SYNC_ME hangs a compute queue, which has no PFP.", fix="Leave it out on this queue.")
+                add(
+                    "PFP_SYNC_ME hangs a compute queue, which has no PFP.",
+                    fix="Leave it out on this queue.",
+                    cure=report.cures.disable(add.step),
+                )
             else:
                 add(
                     "A counter dump (ZPASS_DONE) hangs a compute queue, "
                     "which has no depth blocks to answer it.",
                     fix=f"{to_graphics} GFX9's dummy dump before a timestamp is for that queue only.",
+                    cure=report.cures.disable(add.step),
                 )
     draws = np.unique(survey.work_steps[survey.is_draw])
     for add in report.entries("QUEUE-GFX-ONLY", ERROR, draws[on_compute[draws]]):

@@ -30,6 +30,7 @@ _BARRIERS = (
     Op.ACQUIRE_MEM,
 )
 _TIMESTAMP_INDEX = 5
+_SCRATCH = 0x7FFF_FFFF_0000  # stands in for the driver's own scratch memory
 _WAIT_FIRST = " It has to come ahead of any cache write-back and PFP sync."
 _COPY = Reader(through_l2=True)  # asks the least that a copy can need
 _SCRIPT_CALLS = {
@@ -103,6 +104,7 @@ def _hazard(report: Report, severity: Severity, decision: Decision, hazard: Haza
             names.actor(write.step),
             " has written it. The result may be the old value.",
             fix=_remedy(report, step, hazard.missing),
+            cure=report.cures.order(write.step, step, hazard.missing, write),
             related=[write.step, decision.step],
         )
 
@@ -135,6 +137,7 @@ def _unordered_writes(
             names.step(hazard.read_step),
             " may find the earlier of the two values.",
             fix=_remedy(report, later.step, hazard.missing, before="this write"),
+            cure=report.cures.order(hazard.write.step, later.step, hazard.missing, hazard.write),
             related=[hazard.write.step, hazard.read_step],
         )
 
@@ -185,6 +188,7 @@ def _too_soon(
         fix=say(
             _remedy(report, add.step, missing), _WAIT_FIRST if len(missing) == 1 and not finished else ""
         ),
+        cure=report.cures.order(write_step, add.step, missing),
         related=[write_step, user, *([wait] if is_late and wait else [])],
     )
 
@@ -220,6 +224,9 @@ def check_timestamps(report: Report) -> None:
         add(
             "GFX9 can hang here: no counter dump comes directly before this timestamp event.",
             fix="Put a dummy ZPASS_DONE to scratch memory just before it, as drivers do.",
+            cure=report.cures.insert(
+                add.step, report.cures.packet(Op.EVENT_WRITE, event=Event.ZPASS_DONE, address=_SCRATCH)
+            ),
         )
 
 

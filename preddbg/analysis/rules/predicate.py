@@ -6,6 +6,7 @@ import numpy as np
 
 from preddbg.analysis.causes.evidence import hops
 from preddbg.analysis.naming.text import Text, say
+from preddbg.analysis.rules.cures import Cure
 from preddbg.analysis.rules.report import ERROR, NOTE, WARNING, Report
 from preddbg.analysis.rules.survey import first_after
 from preddbg.pm4.enums import PredicateOp
@@ -39,7 +40,11 @@ def check_layouts(report: Report) -> None:
             4: f"has the GFX9 layout on a {label} chip: the control word would be read as the address",
         }.get(size, f"is {size} dwords long, which fits no chip")
         form = forms[right] if right else "3 dwords on GFX6-8, and 4 from GFX9 on"
-        add(f"SET_PREDICATION {problem}.", fix=f"Emit {form}.")
+        add(
+            f"SET_PREDICATION {problem}.",
+            fix=f"Emit {form}.",
+            cure=report.cures.in_this_chips_layout(add.step),
+        )
 
 
 def check_fields(report: Report) -> None:
@@ -55,6 +60,7 @@ def check_fields(report: Report) -> None:
                     f"This {PredicateOp(predicate.op).name} predicate reads address 0; ",
                     "it does not turn predication off.",
                     fix="Use operation CLEAR to turn it off.",
+                    cure=report.cures.set_fields(step, op=_CLEAR),
                 )
         elif (
             predicate.op == _BOOL64
@@ -87,12 +93,14 @@ def _alignment(report: Report, step: int, predicate: Predicate) -> None:
     alignment = 4 if predicate.op >= _BOOL64 else 16
     problem = say(memory(location), f" is not a multiple of {alignment}, which this predicate needs.")
     fix = say(f"Place the predicate's data at a multiple of {alignment}.")
+    cure: Cure = ()
     slot = report.queries.slot_at(DumpKind.OCCLUSION, location)
     # A slot that was itself begun at this address has to move; pointing 8 lower would not mend it.
     if predicate.op == _ZPASS and slot != location and slot % alignment == 0:
         problem = say(problem, " It is the end half of a slot.")
         fix = say("Point at ", memory(slot), ".")
-    add(problem, fix=fix)
+        cure = report.cures.set_fields(step, address=address_of(slot))
+    add(problem, fix=fix, cure=cure)
 
 
 def _width(report: Report, step: int, low: Word, high: Word) -> None:
@@ -107,6 +115,7 @@ def _width(report: Report, step: int, low: Word, high: Word) -> None:
             f" is {(high.value or 0) << 32:#018x}. Its low half is zero, so only the upper 32 bits decide, ",
             "and a 32-bit predicate would give the opposite answer.",
             fix="If the predicate has 32 bits, use BOOL32 or copy it into a zeroed 64-bit scratch.",
+            cure=report.cures.set_fields(step, op=_BOOL32),
             related=[write.step for write in writes],
         )
 
@@ -129,6 +138,7 @@ def _continued(report: Report, step: int, predicate: Predicate) -> None:
             problem,
             fix="Set the continue bit only on the later packets of a ZPASS or PRIMCOUNT chain, "
             "all with one operation and action.",
+            cure=report.cures.set_fields(step, continued=0),
             related=[predicate.previous.step] if predicate.previous else [],
         )
 
@@ -188,6 +198,7 @@ def _replaced(report: Report, step: int, second: Predicate, earlier: Decision, f
             fix="Only the last predicate counts, so remove the first call or move its draws under it."
             if report.is_script
             else "If both queries should count, set the continue bit (31) on this packet.",
+            cure=report.cures.set_fields(step, continued=1),
             related=[earlier.step],
         )
 
@@ -214,7 +225,7 @@ def _last_uses(report: Report) -> Column:
 
 
 def _late_write(report: Report, step: int, links: list[tuple[int, Predicate]], count: int) -> None:
-    trace, names = report.trace, report.names
+    trace, names, cures = report.trace, report.names, report.cures
     for read_step, predicate in links:
         for location in _sources(predicate):
             write = _first_write(trace, location, step, count)
@@ -233,6 +244,9 @@ def _late_write(report: Report, step: int, links: list[tuple[int, Predicate]], c
                     names.step(read_step),
                     ", and the later write does not count.",
                     fix="If the new value should count, set the predicate again after the write.",
+                    cure=cures.insert(
+                        user, cures.pfp_sync(user), *(cures.copy_of(each) for each, _ in links)
+                    ),
                     related=[write.step, read_step],
                 )
             return

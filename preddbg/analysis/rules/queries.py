@@ -7,6 +7,7 @@ from functools import cache
 import numpy as np
 
 from preddbg.analysis.naming.text import listing, say
+from preddbg.analysis.rules.cures import Cure
 from preddbg.analysis.rules.report import ERROR, NOTE, WARNING, Report
 from preddbg.plain_text import counted
 from preddbg.pm4.enums import PredicateOp
@@ -124,8 +125,20 @@ def check_readiness(report: Report) -> None:
                 ", and nothing waits for the new counters.",
                 fix="Zero the slot before the query begins, or use a fresh one."
                 + (" ResetQuery does not clear memory." if report.is_script else ""),
+                cure=_zeroing(report, result.begin),
                 related=[dump.step for dump in (stale.end, result.begin, result.end) if dump],
             )
+
+
+def _zeroing(report: Report, begin: CounterDump | None) -> Cure:
+    if begin is None:
+        return ()
+    cures, step = report.cures, begin.step
+    if begin.kind is DumpKind.OCCLUSION:
+        return cures.insert(step, cures.cleared_slot(step, begin.location))
+    return cures.insert(
+        step, cures.write(step, begin.location, *[0] * (slot_bytes(begin.kind, report.trace.chip) // 8))
+    )
 
 
 def check_pending(report: Report) -> None:
@@ -150,6 +163,7 @@ def check_pending(report: Report) -> None:
                 fix=fix,
                 related=[result.end.step] if result.end else [],
                 is_harmless=_draws_either_way(result, last_link),
+                cure=report.cures.set_fields(predicate.step, hint=0) if result.ready is not False else (),
             )
 
 

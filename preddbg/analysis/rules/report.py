@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 from enum import StrEnum
 
 from preddbg.analysis.naming.text import Piece, Text, say
+from preddbg.analysis.rules.cures import Cure, Cures
 from preddbg.analysis.rules.survey import Survey
 from preddbg.analysis.run import Analysis
 from preddbg.trace.columns import Column
@@ -41,6 +42,7 @@ class Finding:
     related: tuple[int, ...] = ()  # the other steps that it is about
     more: int = 0  # on the last of its id and severity: how many more were found and not listed
     is_harmless: bool = False  # it changes no verdict, so another repeat should speak for a merged row
+    cure: Cure = ()  # the fix as edits, if it is mechanical. It is not yet proved
 
 
 @dataclass(frozen=True, slots=True)
@@ -54,14 +56,19 @@ class Entry:
     iteration: str  # of the loops that a script made the step's call in
 
     def __call__(
-        self, *message: Piece, fix: Piece, related: Iterable[int] = (), is_harmless: bool = False
+        self,
+        *message: Piece,
+        fix: Piece,
+        related: Iterable[int] = (),
+        is_harmless: bool = False,
+        cure: Cure = (),
     ) -> None:
         others = tuple(dict.fromkeys(step for step in related if step != self.step and step >= 0))
         text = say(*message)
         if self.iteration and f"({self.iteration})" not in str(text):
             text = say(text, f" It happens at {self.iteration}.")
         finding = Finding(self.id, self.severity, self.step, text.capitalised(), say(fix), others)
-        self.listed.append(replace(finding, is_harmless=is_harmless))
+        self.listed.append(replace(finding, is_harmless=is_harmless, cure=cure))
 
 
 class Report:
@@ -75,6 +82,7 @@ class Report:
         self.columns = trace.columns
         self.queries = trace.queries
         self.survey = Survey(trace)
+        self.cures = Cures(trace)
         self.is_script = trace.capture.is_script
         self._listed: defaultdict[tuple[str, Severity], list[Finding]] = defaultdict(list)
         self._unlisted: Counter[tuple[str, Severity]] = Counter()

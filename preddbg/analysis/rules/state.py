@@ -141,6 +141,7 @@ def _describe(report: Report, add: Entry, settings: _Settings, *, row: int, user
         f" uses {old}",
         outcome,
         fix="Clear the predicate bit on state packets, or set the state again after the predicated work.",
+        cure=report.cures.set_fields(add.step, predicate=0),
         related=[user, predicate, *([] if earlier is None else [earlier])],
     )
 
