@@ -67,7 +67,21 @@ CASES = [
         "drawn",
     ),
     case("dma", "SYNC-PFP", [s.fill(P, 4, 1, sync=False), IF_P, draw_if()], [ZERO], "drawn"),
-    case("fence", "SYNC-PFP", [s.fence(P, 1), IF_P, draw_if()], [ZERO], "drawn"),
+    case(
+        "fence",
+        "SYNC-PFP",
+        [s.fence(P, 1), s.predicate(s.BOOL64, P, gfx7=True), draw_if()],
+        [ZERO],
+        "drawn",
+        chip=s.GFX7,
+    ),
+    case(
+        "skipped label",
+        "WAIT-NEVER",
+        [IF_P, predicated(s.write(Q, 1)), CLEAR, s.wait(Q, 1), draw()],
+        [ZERO, zeros(Q)],
+        "drawn",
+    ),
     case(
         "hint",
         "QUERY-PENDING",

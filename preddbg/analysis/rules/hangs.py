@@ -190,6 +190,7 @@ def _never_passes(report: Report, step: int, location: int, test: Comparison) ->
         f" to {_WISHES[test.function]} {_number(test.reference)}; it is {_number(value & test.mask)}. ",
         found.cause,
         fix=found.fix,
+        cure=report.cures.set_fields(found.skipped.step, predicate=0) if found.skipped else (),
         related=found.steps,
     )
 
