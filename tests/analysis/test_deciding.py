@@ -102,6 +102,7 @@ def test_runs_of_draws_are_ranges():
     ("work", "named"),
     [
         ([draw()] * 7, "if draws 1–7 left"),
+        ([draw(), dispatch()] * 2, "if dispatches 2 and 4 as well as draws 1 and 3 left"),
         ([draw()] * 700, "if draws 1–700 left"),
         ([draw(), dispatch()] * 50, "if 50 dispatches from 2 to 100 and 50 draws from 1 to 99 left"),
     ],

@@ -96,8 +96,6 @@ def some_work(names: Names, indices: Sequence[int], conjunction: str) -> Text:
     runs = runs_of(indices)
     if len(runs) > MAX_NAMED:
         return _scattered(names, range(indices[0], indices[-1] + 1), len(indices), conjunction)
-    if conjunction == "and" and len(indices) == 2:
-        return say(names.work(indices[0]), " and ", names.work(indices[1]))
     has_range = len(runs) < len(indices)
     is_plural = has_range or (conjunction == "and" and len(indices) > 1)
     links = [names.work_run(run) if len(run) > 1 else names.work(run[0], plural=is_plural) for run in runs]
@@ -168,7 +166,10 @@ def suspects(analysis: Analysis, suspected: Suspected, conjunction: str) -> Text
         for steps in (suspected.dispatches, suspected.draws)
         if steps
     ]
-    return listing(pieces + some_unseen(analysis, suspected.unseen), conjunction)
+    pieces += some_unseen(analysis, suspected.unseen)
+    # Lists inside a list need a word of their own between them.
+    is_nested = any(" and " in str(piece) for piece in pieces)
+    return listing(pieces, "as well as" if is_nested and conjunction == "and" else conjunction)
 
 
 def would_have_written(names: Names, write: Write, location: int) -> Text:
