@@ -166,7 +166,7 @@ class BarrenDraws:
     def _follow(self, step: int, opcode: int) -> None:
         packet = self._packet(step)
         if opcode == Op.NUM_INSTANCES:
-            if len(packet) == 2 and packet[1] == 0:
+            if len(packet) == 2 and self._forms[opcode].count.read(packet) == 0:
                 self._zero_instance_steps.append(step)
         elif values := self._raster.written_by(opcode, self._forms[opcode], packet):
             self._set(step, values)

@@ -112,10 +112,16 @@ def test_the_generation_inferred_from_a_recorded_ib_has_its_packet_layouts(tmp_p
     buffer = case.submits[-1].buffers[-1]
     region = next(each for each in case.submits[-1].memory if each.address == buffer.address)
     chip = open_bytes(tmp_path, region.data[: 4 * buffer.size_dwords]).chip
-    alike = [{Generation.GFX7, Generation.GFX8}, {Generation.GFX9}, {Generation.GFX10, Generation.GFX10_3}]
-    assert {chip.generation, case.chip.generation} <= next(
-        each for each in alike if case.chip.generation in each
-    )
+    if case.chip.generation in (Generation.GFX6, Generation.GFX11, Generation.GFX12):
+        # One IB need not hold a packet that only these have, but it must never rule them out.
+        assert chip.may_be(case.chip.generation)
+    else:
+        alike = [
+            {Generation.GFX7, Generation.GFX8},
+            {Generation.GFX9},
+            {Generation.GFX10, Generation.GFX10_3},
+        ]
+        assert any({chip.generation, case.chip.generation} <= each for each in alike)
     assert chip.generation_guessed and chip.dbs_guessed
 
 
