@@ -160,6 +160,13 @@ class Debugger:
         target = stepping.draw(self.trace, self.cursor, backwards)
         return self._navigator.leap(target, f"No {'earlier' if backwards else 'later'} draw", jump=False)
 
+    def step_skipped(self, backwards: bool = False) -> Stop:
+        """Go to the next piece of work that is skipped, past any breakpoint."""
+        target = stepping.skipped(self.trace, self.cursor, backwards)
+        return self._navigator.leap(
+            target, f"No {'earlier' if backwards else 'later'} skipped draw", jump=False
+        )
+
     def run(self, backwards: bool = False) -> Stop:
         """Go to the next breakpoint, or else to the end."""
         return self._navigator.travel(None, backwards, jump=True)

@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 from preddbg.analysis.run import Analysis
 from preddbg.debugger.places import Cursor, cursor_of, work_at
 from preddbg.trace.trace import Trace
+from preddbg.trace.verdicts import SKIPPED
 
 
 def opening(trace: Trace) -> Cursor:
@@ -18,6 +19,10 @@ def opening(trace: Trace) -> Cursor:
     stopped = trace.capture.stopped_at
     if stopped and len(runs := trace.steps.find(stopped.submit, stopped.address)):
         return Cursor(int(runs[-1]))
+    return first_packet(trace)
+
+
+def first_packet(trace: Trace) -> Cursor:
     return Cursor(int(np.argmax(trace.steps.is_packet_column)))
 
 
@@ -51,6 +56,16 @@ def draw(trace: Trace, cursor: Cursor, backwards: bool) -> Cursor | None:
     else:
         index += -1 if backwards else 1
     return cursor_of(trace, index) if 0 <= index < len(trace.work) else None
+
+
+def skipped(trace: Trace, cursor: Cursor, backwards: bool) -> Cursor | None:
+    following = draw(trace, cursor, backwards)
+    first = None if following is None else work_at(trace, following)
+    if first is None:
+        return None
+    direction = -1 if backwards else 1
+    is_skipped = trace.work_verdicts[first::direction] == SKIPPED
+    return cursor_of(trace, first + direction * int(is_skipped.argmax())) if is_skipped.any() else None
 
 
 def call(analysis: Analysis, cursor: Cursor, backwards: bool) -> Cursor | None:

@@ -126,7 +126,6 @@ class CaptureBuilder:
         stated, chip_notes = choose_chip(self.device, self.submits)
         if chip is not None:
             chip_notes = []
-        no_memory = "Query and predicate memory is not in this dump. Attach it to decide what depends on it."
         texts = [dump.text if self.keep_log else dump.excerpt.text(last) for dump, last in self._quoted]
         return Capture(
             stated if chip is None else named_over(chip, stated),
@@ -146,7 +145,7 @@ class CaptureBuilder:
             report=Report(
                 _brief(self.read),
                 _brief([*chip_notes, *self.guessed]),
-                _brief([no_memory, *self._gaps(regions), *self.missing]),
+                _brief([*self._gaps(regions), *self.missing]),
             ),
         )
 

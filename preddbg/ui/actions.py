@@ -23,8 +23,7 @@ class Action:
     menu: Menu
     callback: Callable[[], object]
     key: str = ""  # as in "Ctrl+Shift+F11"
-    toolbar: str = ""  # its label on the toolbar, if it is there
-    group: int = 50  # menus and the toolbar are sorted by this, with a line between groups
+    group: int = 50  # menus are sorted by this, with a line between groups
     needs_capture: bool = True
     enabled: Callable[[], bool] | None = None  # asked again whenever the session changes
     checked: Callable[[], bool] | None = None

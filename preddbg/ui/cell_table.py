@@ -128,9 +128,9 @@ class CellTable(RowTable):
         session.trace_changed.connect(self._model.forget_rows)
         super().__init__(self._model)
         self._session = session
-        self._fonts = {(mono, bold): mono_font(0.92, bold=bold) if mono else ui_font(bold=bold)
-                       for mono in (False, True) for bold in (False, True)}  # fmt: skip
-        self._mono_width = QFontMetrics(self._fonts[True, True]).horizontalAdvance("0")
+        self._digits: dict[int, float] = {}  # the width of each column that has a fixed one
+        self._take_fonts()
+        self.font_changed.connect(self._take_fonts)
         self.empty_text = ""
         self.verbs = [
             *verbs,
@@ -161,6 +161,7 @@ class CellTable(RowTable):
         return [(verb.title, key_name(verb.key)) for verb in self.verbs[:-2]]
 
     def set_digits(self, column: int, digits: float) -> None:
+        self._digits[column] = digits
         self.setColumnWidth(column, self.width_of(digits))
 
     def width_of(self, digits: float) -> int:
@@ -293,6 +294,13 @@ class CellTable(RowTable):
         key = Qt.Key.Key_Return if event.key() == Qt.Key.Key_Enter else event.key()
         pressed = QKeySequence(key | (event.modifiers() & ~Qt.KeyboardModifier.KeypadModifier).value)
         return next((verb for verb in self.verbs if QKeySequence(verb.key) == pressed), None)
+
+    def _take_fonts(self) -> None:
+        self._fonts = {(mono, bold): mono_font(0.92, bold=bold) if mono else ui_font(bold=bold)
+                       for mono in (False, True) for bold in (False, True)}  # fmt: skip
+        self._mono_width = QFontMetrics(self._fonts[True, True]).horizontalAdvance("0")
+        for column, digits in self._digits.items():
+            self.set_digits(column, digits)
 
     def _clicked(self, index: QModelIndex) -> None:
         self.picked.emit(index.row())

@@ -20,42 +20,37 @@ from preddbg.ui.workspace import Workspace
 
 FILE, EDIT, VIEW, GO, DEBUG, HELP = Menu
 
-# Each is (id, title, key, toolbar label) forwards, then the same backwards, and the debugger's method.
-_MOVES: tuple[
-    tuple[tuple[str, str, str, str], tuple[str, str, str, str], Callable[[Debugger, bool], Stop]], ...
-] = (
-    (("run", "Run", "F5", "Run ▸▸"), ("run_back", "Run backwards", "Shift+F5", "◂◂ Run back"), Debugger.run),
+_Move = tuple[str, str, str]  # id, title and key
+
+# Each is a move forwards, the same backwards, and the debugger's method.
+_MOVES: tuple[tuple[_Move, _Move, Callable[[Debugger, bool], Stop]], ...] = (
+    (("run", "Run", "F5"), ("run_back", "Run backwards", "Shift+F5"), Debugger.run),
     (
-        ("step_over", "Step over", "F10", "Step ▸"),
-        ("step_over_back", "Step over backwards", "Shift+F10", "◂ Back"),
+        ("step_over", "Step over", "F10"),
+        ("step_over_back", "Step over backwards", "Shift+F10"),
         Debugger.step_over,
     ),
     (
-        ("step_into", "Step into", "F11", "Into ↓"),
-        ("step_into_back", "Step into backwards", "Shift+F11", ""),
+        ("step_into", "Step into", "F11"),
+        ("step_into_back", "Step into backwards", "Shift+F11"),
         Debugger.step_into,
     ),
     (
-        ("step_out", "Step out", "Ctrl+F11", "Out ↑"),
-        ("step_out_back", "Step out backwards", "Ctrl+Shift+F11", ""),
+        ("step_out", "Step out", "Ctrl+F11"),
+        ("step_out_back", "Step out backwards", "Ctrl+Shift+F11"),
         Debugger.step_out,
     ),
+    (("step_call", "Next call", "F8"), ("step_call_back", "Previous call", "Shift+F8"), Debugger.step_call),
     (
-        ("step_call", "Next call", "F8", ""),
-        ("step_call_back", "Previous call", "Shift+F8", ""),
-        Debugger.step_call,
-    ),
-    (
-        ("next_draw", "Next draw", "Ctrl+Right", "Draw ▹"),
-        ("previous_draw", "Previous draw", "Ctrl+Left", "◃ Draw"),
+        ("next_draw", "Next draw", "Ctrl+Right"),
+        ("previous_draw", "Previous draw", "Ctrl+Left"),
         Debugger.step_draw,
     ),
-)
-# The toolbar reads from backwards to forwards. Any other row follows these.
-TOOLBAR_GROUPS = (
-    ("open", "record"),
-    ("run_back", "step_over_back", "step_over", "step_into", "step_out", "run"),
-    ("previous_draw", "next_draw"),
+    (
+        ("next_skipped", "Next skipped draw", "F6"),
+        ("previous_skipped", "Previous skipped draw", "Shift+F6"),
+        Debugger.step_skipped,
+    ),
 )
 _TRIGGERS = {
     Trigger.DRAWS: ("Break on every draw", "Ctrl+F9"),
@@ -67,7 +62,7 @@ _TRIGGERS = {
 
 
 def file_rows(session: Session, files: Files, notice: Notice) -> Iterator[Action]:
-    yield Action("open", "Open…", FILE, files.choose_files, "Ctrl+O", "Open", 10, needs_capture=False)
+    yield Action("open", "Open…", FILE, files.choose_files, "Ctrl+O", group=10, needs_capture=False)
     yield Action(
         "open_folder",
         "Open a folder…",
@@ -167,9 +162,9 @@ def debug_rows(session: Session) -> Iterator[Action]:
         session.say(method(session.debugger, backwards).reason)
 
     for *pair, method in _MOVES:
-        for backwards, (id, title, key, label) in enumerate(pair):
+        for backwards, (id, title, key) in enumerate(pair):
             callback = partial(move, method, bool(backwards))
-            yield Action(id, title, DEBUG, callback, key, label, group=10 + backwards)
+            yield Action(id, title, DEBUG, callback, key, group=10 + backwards)
     yield Action(
         "breakpoint",
         "Toggle breakpoint",

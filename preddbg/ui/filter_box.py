@@ -149,7 +149,6 @@ class FilterBox(FilterEntry):
         self.setPlaceholderText("Filter, as in: draw and skipped")
         self.setToolTip(f"Filter the packets (Ctrl+F). For example:\n{_EXAMPLES}")
         self.setMinimumWidth(150)
-        self.setMaximumWidth(380)
         self.setEnabled(False)
         session.opened.connect(self._follow_session)
         session.filter_changed.connect(self._follow_session)

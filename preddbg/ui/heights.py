@@ -1,14 +1,15 @@
 """Keeps the panels that are sized to their content at that height, until the user sizes them."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
-from PySide6.QtCore import QEvent, QObject, Qt
-from PySide6.QtWidgets import QApplication, QDockWidget, QMainWindow
+from PySide6.QtCore import QEvent, QObject, QPoint, QRect, Qt
+from PySide6.QtWidgets import QApplication, QDockWidget, QMainWindow, QTabBar
 
 from preddbg.ui.panels.panel import Panel
 from preddbg.ui.tasks import later
 
 _REST_MILLISECONDS = 700
+_PAST_BAR_PIXELS = 12  # further than the bar between two panels
 
 
 class Heights(QObject):
@@ -19,21 +20,20 @@ class Heights(QObject):
         self._workspace = workspace
         self._panels = panels
         self._before_drag: list[int] = []
-        self._asked: dict[str, int] = {}  # the height that each panel last asked for
+        # Not at once: a panel may ask while Qt is in the middle of laying it out.
+        self._soon = later(self, self._grow, 0)
         self._timer = later(self, self.fit, _REST_MILLISECONDS)
         self.sized_by_hand: set[str] = set()  # the docks' names
         for _, panel in panels:
-            panel.content_resized.connect(self._grow)
+            panel.content_resized.connect(self._soon.start)
         workspace.installEventFilter(self)
 
     def fit(self) -> None:
         """Give each such panel the height that it wants, larger or smaller."""
-        self._asked.clear()
         if QApplication.mouseButtons():
             self._timer.start()
-            return
-        for dock, panel, wanted in self._wanting():
-            self._resize(dock, panel, wanted)
+        else:
+            self._adjust(may_shrink=True)
 
     def eventFilter(self, watched: QObject, event: QEvent) -> bool:
         """The workspace gets the presses on the bars between its panels."""
@@ -49,29 +49,52 @@ class Heights(QObject):
         return False
 
     def _grow(self) -> None:
-        for dock, panel, wanted in self._wanting():
-            if wanted < panel.height():
-                self._timer.start()
-            elif wanted != self._asked.get(dock.objectName()):
-                self._resize(dock, panel, wanted)
+        self._adjust(may_shrink=False)
 
-    def _wanting(self) -> list[tuple[QDockWidget, Panel, int]]:
-        return [
-            (dock, panel, wanted)
-            for dock, panel in self._panels
-            if (wanted := panel.wanted_height()) is not None and wanted != panel.height()
-            if dock.objectName() not in self.sized_by_hand and not dock.isFloating()
-            if not panel.visibleRegion().isEmpty()
-        ]
+    def _adjust(self, *, may_shrink: bool) -> None:
+        for dock, panel, wanted in self._wanting():
+            if wanted > panel.height() or may_shrink:
+                self._resize(dock, panel, wanted)
+            else:
+                self._timer.start()
+
+    def _wanting(self) -> Iterator[tuple[QDockWidget, Panel, int]]:
+        for dock, panel in self._panels:
+            if panel.wanted_height() is None:
+                continue
+            self._settle(dock)
+            wanted = panel.wanted_height()
+            is_free = dock.objectName() not in self.sized_by_hand and not dock.isFloating()
+            is_in_front = dock.isVisible() and dock.x() >= 0  # Qt moves the other tabs off the screen
+            if wanted is not None and wanted != panel.height() and is_free and is_in_front:
+                yield dock, panel, wanted
 
     def _resize(self, dock: QDockWidget, panel: Panel, wanted: int) -> None:
-        """Qt counts a dock's tabs in the height that it is given, so a first try shows what they take."""
-        self._asked[dock.objectName()] = wanted
-        height = dock.height()
-        for _ in range(2):
-            if panel.height() != wanted:
-                height += wanted - panel.height()
-                self._workspace.resizeDocks([dock], [height], Qt.Orientation.Vertical)
-                for each in (self._workspace, dock):
-                    if layout := each.layout():
-                        layout.activate()
+        """The dock under it makes up the difference. Otherwise Qt takes it from all over the window."""
+        change, place = wanted - panel.height(), self._place(dock)
+        docks, heights = [dock], [place.height() + change]
+        under = place.bottomLeft() + QPoint(_PAST_BAR_PIXELS, _PAST_BAR_PIXELS)
+        for other, _ in self._panels:
+            if other.isVisible() and not other.isFloating() and self._place(other).contains(under):
+                docks.append(other)
+                heights.append(max(self._place(other).height() - change, 1))
+        self._workspace.resizeDocks(docks, heights, Qt.Orientation.Vertical)
+        self._settle(dock)
+
+    def _settle(self, dock: QDockWidget) -> None:
+        """Do now any laying out that is due, so that what is measured is true."""
+        for each in (self._workspace, dock):
+            if layout := each.layout():
+                layout.activate()
+
+    def _place(self, dock: QDockWidget) -> QRect:
+        """With its tabs, which Qt counts in a dock's height."""
+        place = dock.geometry()
+        bars = (
+            each.geometry()
+            for each in self._workspace.children()
+            if isinstance(each, QTabBar) and each.isVisible()
+        )
+        return place.united(
+            next((bar for bar in bars if bar.contains(place.topLeft() - QPoint(0, 2))), place)
+        )

@@ -222,8 +222,10 @@ QMenu::item {{ padding: 4px 18px 4px 12px; }}
 QMenu::item:disabled {{ color: {unreached}; }}
 QMenu::separator {{ height: 1px; background: {border}; margin: 4px 6px; }}
 QToolTip {{ background: {raised}; color: {text}; border: 1px solid {border}; padding: 4px; }}
-QToolBar {{ spacing: 2px; padding: 1px 5px 4px 5px; }}
+QToolBar {{ spacing: 0; padding: 1px 5px 4px 5px; }}
 QToolBar::separator {{ background: {border}; width: 1px; margin: 6px 5px; }}
+QToolBar QToolButton {{ padding: 3px; }}
+QToolBar QLineEdit {{ margin-right: 5px; }}
 QToolButton {{ border: none; border-radius: 4px; padding: 3px 5px; }}
 QToolButton:hover, QToolButton:focus, QToolButton:checked {{ background: {selection}; }}
 #segments {{ border: 1px solid {border}; border-radius: 4px; background: {panel}; }}

@@ -15,7 +15,7 @@ from PySide6.QtGui import (
     QKeyEvent,
     QShowEvent,
 )
-from PySide6.QtWidgets import QMainWindow, QMenu, QSizePolicy, QStackedWidget, QVBoxLayout, QWidget
+from PySide6.QtWidgets import QMainWindow, QMenu, QStackedWidget, QVBoxLayout, QWidget
 
 from preddbg.analysis.causes.explanation import InputKind
 from preddbg.analysis.causes.why import explain_work
@@ -24,7 +24,7 @@ from preddbg.debugger.lookup import missing_ibs
 from preddbg.formats.samples import samples
 from preddbg.ui.actions import Action, Menu
 from preddbg.ui.chip_box import ChipBox
-from preddbg.ui.commands import TOOLBAR_GROUPS, debug_rows, edit_rows, file_rows, go_rows, panel_rows
+from preddbg.ui.commands import debug_rows, edit_rows, file_rows, go_rows, panel_rows
 from preddbg.ui.dialogs import AttachDialog, KeySheet, key_name, message_box
 from preddbg.ui.figure.opening import figure_rows
 from preddbg.ui.files import Files, Frame, and_more, local_paths, settings, shown_name
@@ -36,7 +36,9 @@ from preddbg.ui.record_dialog import RecordDialog
 from preddbg.ui.session import Session
 from preddbg.ui.start_page import StartPage
 from preddbg.ui.status import StatusBar
+from preddbg.ui.text_size import apply_text_size, text_size_rows
 from preddbg.ui.theme import Mode, apply_theme
+from preddbg.ui.toolbar import Toolbar
 from preddbg.ui.workspace import Wanted, Workspace
 
 
@@ -50,6 +52,7 @@ class Window(QMainWindow):
         stored = str(settings().value("theme", Mode.SYSTEM.value))
         self._mode = Mode(stored) if stored in list(Mode) else Mode.SYSTEM
         apply_theme(self._mode)
+        apply_text_size()
         self.session = session = Session(self)
         session.opened.connect(self._opened)  # before any panel, which may want to come to the front
         self.status = StatusBar(session)
@@ -67,7 +70,9 @@ class Window(QMainWindow):
         self._may_close = False
         self._build_pages()
         self._build_menus()
-        self._build_toolbar()
+        self.toolbar = Toolbar(self.commands, self.filter_box, self.chip_box)
+        self.addToolBar(self.toolbar)
+        session.theme_changed.connect(self.toolbar.restyle)
         self.setStatusBar(self.status)
         self.setAcceptDrops(True)
         self.setContextMenuPolicy(Qt.ContextMenuPolicy.NoContextMenu)
@@ -181,15 +186,14 @@ class Window(QMainWindow):
         yield from go_rows(self, session, self.filter_box)
         yield from debug_rows(session)
         always = partial(Action, needs_capture=False)
-        yield always(
-            "record", "Record a program…", Menu.FILE, self._ask_to_record, toolbar="Record", group=15
-        )
+        yield always("record", "Record a program…", Menu.FILE, self._ask_to_record, group=15)
         for mode in Mode:
             choose = partial(self.set_theme, mode)
             is_on = partial(self.uses_theme, mode)
             yield always(
                 f"theme_{mode}", f"{mode.capitalize()} theme", Menu.VIEW, choose, group=80, checked=is_on
             )
+        yield from text_size_rows(self._apply_theme)
         yield Action("reset_layout", "Reset the layout", Menu.VIEW, self.reset_layout, group=90)
         yield always("quit", "Quit", Menu.FILE, self.close, key="Ctrl+Q", group=99)
         yield always("keys", "Keys", Menu.HELP, self.show_keys, key="F1")
@@ -202,7 +206,6 @@ class Window(QMainWindow):
         command.setObjectName(row.id)
         command.setCheckable(row.checked is not None)
         command.setShortcut(row.key)
-        command.setIconText(row.toolbar)
         command.setToolTip(f"{row.title} ({key_name(row.key)})" if row.key else row.title)
         command.triggered.connect(partial(self._perform, row))
         self.addAction(command)
@@ -256,20 +259,6 @@ class Window(QMainWindow):
         if menu.isEmpty():
             menu.addAction("None yet").setEnabled(False)
 
-    def _build_toolbar(self) -> None:
-        self.toolbar = self.addToolBar("Toolbar")
-        self.toolbar.setMovable(False)
-        placed = {id for group in TOOLBAR_GROUPS for id in group}
-        others = tuple(row.id for row in self.rows if row.toolbar and row.id not in placed)
-        for number, group in enumerate(filter(None, (*TOOLBAR_GROUPS, others))):
-            if number:
-                self.toolbar.addSeparator()
-            self.toolbar.addActions([self.commands[id] for id in group])
-        gap = QWidget()
-        gap.setSizePolicy(QSizePolicy.Policy.Expanding, QSizePolicy.Policy.Preferred)
-        for widget in (gap, self.filter_box, self.chip_box):
-            self.toolbar.addWidget(widget)
-
     def _restore_geometry(self) -> None:
         stored = settings().value("geometry")
         if not (isinstance(stored, QByteArray) and self.restoreGeometry(stored)):
@@ -308,11 +297,14 @@ class Window(QMainWindow):
             self._store_layout()
             self._is_laid_out = False
             workspace.is_for_script = self.session.debugger.is_script
-            workspace.arrange()
         if not self._is_laid_out:
             self._is_laid_out = True
+            workspace.arrange()
             stored = settings().value(self._layout_key)
-            if not (isinstance(stored, QByteArray) and workspace.restoreState(stored, len(workspace.docks))):
+            if isinstance(stored, QByteArray) and workspace.restoreState(stored, len(workspace.docks)):
+                names = str(settings().value(f"{self._layout_key}_sized", ""))
+                workspace.heights.sized_by_hand = set(filter(None, names.split("|")))
+            else:
                 workspace.share_space()
 
     @property
@@ -322,6 +314,7 @@ class Window(QMainWindow):
     def _store_layout(self) -> None:
         if self._is_laid_out:
             settings().setValue(self._layout_key, self.workspace.saveState(len(self.workspace.docks)))
+            settings().setValue(f"{self._layout_key}_sized", "|".join(self.workspace.heights.sized_by_hand))
 
     def _apply_theme(self) -> None:
         apply_theme(self._mode)

@@ -1,12 +1,12 @@
 """The docks that hold the panels, and their default layout."""
 
-from dataclasses import dataclass
 from typing import TypeVar
 
-from PySide6.QtCore import Qt
+from PySide6.QtCore import Qt, Signal
 from PySide6.QtWidgets import QApplication, QDockWidget, QHBoxLayout, QMainWindow, QTabWidget, QWidget
 
 from preddbg.ui.heights import Heights
+from preddbg.ui.layouts import default_layout
 from preddbg.ui.linked_text import plain_label
 from preddbg.ui.panels.diff import DiffPanel
 from preddbg.ui.panels.panel import Panel
@@ -18,61 +18,12 @@ from preddbg.ui.theme import ui_font
 
 Wanted = TypeVar("Wanted", bound=Panel)
 
-_ACROSS, _DOWN = Qt.Orientation.Horizontal, Qt.Orientation.Vertical
-_SHORT_PIXELS = 760  # a lower workspace has no room for three panels, one over another
-
-
-@dataclass(frozen=True, slots=True)
-class _Layout:
-    """A default layout. The panels of a place that has no share become tabs in the lower middle."""
-
-    last_split: Qt.Orientation  # between the lower middle and the lower right
-    shares: dict[Place, tuple[float, float]]  # of the width, and of the height under the top panel
-
-    @property
-    def splits(self) -> list[tuple[Place, Place, Qt.Orientation]]:
-        """Each takes the second place's room from the first."""
-        splits = [
-            (Place.LEFT, Place.RIGHT, _ACROSS),
-            (Place.LEFT, Place.LOWER_LEFT, _DOWN),
-            (Place.RIGHT, Place.LOWER_MIDDLE, _DOWN),
-            (Place.LOWER_MIDDLE, Place.LOWER_RIGHT, self.last_split),
-        ]
-        return [each for each in splits if each[1] in self.shares]
-
-
-_FOR_PACKETS = _Layout(
-    _ACROSS,
-    {
-        Place.LEFT: (0.42, 0.7),
-        Place.LOWER_LEFT: (0.42, 0.3),
-        Place.LOWER_MIDDLE: (0.355, 0.53),
-        Place.LOWER_RIGHT: (0.225, 0.53),
-        Place.RIGHT: (0.58, 0.47),
-    },
-)
-_FOR_SCRIPTS = _Layout(
-    _DOWN,
-    {
-        Place.LEFT: (0.6, 0.78),
-        Place.LOWER_LEFT: (0.6, 0.22),
-        Place.LOWER_MIDDLE: (0.4, 0.37),
-        Place.LOWER_RIGHT: (0.4, 0.26),
-        Place.RIGHT: (0.4, 0.37),
-    },
-)
-_FOR_SCRIPTS_IF_SHORT = _Layout(
-    _DOWN,
-    {
-        Place.LEFT: (0.62, 0.76),
-        Place.LOWER_LEFT: (0.62, 0.24),
-        Place.LOWER_MIDDLE: (0.38, 0.53),
-        Place.RIGHT: (0.38, 0.47),
-    },
-)
-
 
 class Dock(QDockWidget):
+    """Holds one panel, under its title and its heading."""
+
+    reappeared = Signal(object)  # with the dock itself, once `reveal` has shown it after it was hidden
+
     def __init__(self, entry: PanelEntry, session: Session) -> None:
         super().__init__(entry.title)
         self.entry = entry
@@ -82,8 +33,9 @@ class Dock(QDockWidget):
         self._heading = QWidget()
         self._heading.setAutoFillBackground(True)
         layout = QHBoxLayout(self._heading)
-        layout.setContentsMargins(10, 5, 10, 4)
-        layout.addWidget(self._title)
+        layout.setContentsMargins(10, 0, 10, 0)
+        self._title.setContentsMargins(0, 6, 0, 5)
+        layout.addWidget(self._title, 0, Qt.AlignmentFlag.AlignTop)
         if self.panel.heading:
             layout.addWidget(self.panel.heading, 1)
         self._no_heading = QWidget(self)
@@ -97,8 +49,11 @@ class Dock(QDockWidget):
         self.topLevelChanged.connect(self._floated)
 
     def reveal(self) -> None:
+        was_hidden = self.isHidden()
         self.show()
         self.raise_()
+        if was_hidden:
+            self.reappeared.emit(self)
 
     def take_focus(self) -> None:
         self.panel.reveal()
@@ -109,6 +64,7 @@ class Dock(QDockWidget):
         (self.panel.focusProxy() or next(inner, self.panel)).setFocus()
 
     def show_heading(self, shown: bool) -> None:
+        self._title.setVisible(shown or not self.panel.heading)
         wanted: QWidget | None = self._heading if shown or self.panel.heading else self._no_heading
         if self.isFloating() and not self.panel.heading:
             wanted = None  # Qt's own title bar, with its frame and its buttons to dock and close
@@ -136,13 +92,14 @@ class Workspace(QMainWindow):
         self.setDockOptions(options.AllowNestedDocks | options.AllowTabbedDocks | options.GroupedDragging)
         self.setTabPosition(Qt.DockWidgetArea.AllDockWidgetAreas, QTabWidget.TabPosition.North)
         self.is_for_script = False  # scripts have a layout of their own, with a wide Source
-        self._default = _FOR_PACKETS
+        self._default = default_layout(self.size(), is_for_script=False)
         self.docks = [Dock(entry, session) for entry in PANELS]
         self.heights = Heights(self, [(dock, dock.panel) for dock in self.docks])
         self._heading_timer = later(self, self._show_headings, 20)
         for dock in self.docks:
             for signal in (dock.dockLocationChanged, dock.topLevelChanged, dock.visibilityChanged):
                 signal.connect(self._layout_changed)
+            dock.reappeared.connect(self._make_room)
         self.panel(WhatIfPanel).first_edit_made.connect(self._show_flips)
         application = QApplication.instance()
         assert isinstance(application, QApplication)
@@ -167,9 +124,7 @@ class Workspace(QMainWindow):
                 self.addDockWidget(area, dock)  # Qt docks only a panel that has a place to go to
                 dock.setFloating(False)
             self.removeDockWidget(dock)
-        self._default = _FOR_PACKETS
-        if self.is_for_script:
-            self._default = _FOR_SCRIPTS_IF_SHORT if self.height() < _SHORT_PIXELS else _FOR_SCRIPTS
+        self._default = default_layout(self.window().size(), is_for_script=self.is_for_script)
         firsts = self._firsts()
         self.addDockWidget(area, firsts[Place.TOP])
         self.addDockWidget(area, firsts[Place.LEFT], Qt.Orientation.Vertical)
@@ -181,6 +136,9 @@ class Workspace(QMainWindow):
             dock.setVisible(self.is_for_script or not dock.entry.scripts_only)
         for dock in firsts.values():
             dock.raise_()
+        for dock in self.docks:
+            if self._place(dock) is self._default.closed:
+                dock.hide()
         self._show_headings()
 
     def share_space(self) -> None:
@@ -201,8 +159,15 @@ class Workspace(QMainWindow):
         return {self._place(dock): dock for dock in reversed(shown)}
 
     def _place(self, dock: Dock) -> Place:
-        place = (self.is_for_script and dock.entry.script_place) or dock.entry.place
-        return place if place is Place.TOP or place in self._default.shares else Place.LOWER_MIDDLE
+        return self._default.place(dock.entry)
+
+    def _make_room(self, dock: Dock) -> None:
+        """The first panel to open in a closed place gives that place its share."""
+        place = self._place(dock)
+        is_alone = all(other.isHidden() for other in self.tabifiedDockWidgets(dock))
+        if place is self._default.closed and is_alone and not dock.isFloating():
+            room = self.height() - self._firsts()[Place.TOP].height()
+            self.resizeDocks([dock], [round(self._default.shares[place][1] * room)], Qt.Orientation.Vertical)
 
     def _show_flips(self) -> None:
         """Diff follows what-ifs too, so someone who is watching it keeps it."""

@@ -54,7 +54,7 @@ def test_a_link_below_the_fold_is_scrolled_into_view(window):
 
 def test_with_no_value_to_type_the_panels_key_marks_a_link(window):
     load(window, sample("occlusion-query"))
-    press(window, "Alt+7")
+    press(window, "F11", "Alt+7")
     assert marked(window.panel(PredicationPanel)) == ["SET_PREDICATION at step 151"]
     press(window, "Return")
     assert window.session.cursor == 151
@@ -87,7 +87,7 @@ def test_typing_replaces_the_value_after_a_click_or_a_key(window):
 def test_only_the_first_what_if_brings_its_panel_forward(window):
     edit = at_first_skip(window, "occlusion-query").deciders.fields[0].edit
     for text, comes in (("0", True), ("5", False)):
-        press(window, "Alt+4", "Alt+7")
+        press(window, "Alt+B", "Alt+7")
         type_text(window, text)
         press(window, "Return")
         assert is_in_front(window.panel(WhatIfPanel)) is comes

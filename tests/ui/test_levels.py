@@ -272,7 +272,7 @@ def test_a_real_ring_shows_its_pointers_and_wrap(window, tmp_path):
     assert dial.isVisible()
 
 
-@pytest.mark.parametrize("name", ["frames", "ring", "recorded-frames", "no-wait-race"])
+@pytest.mark.parametrize("name", ["frames", "ring", "recorded-frames", "no-wait-race", "gpu-hang"])
 def test_no_label_is_cut_or_overprinted_at_any_width_or_zoom(window, tmp_path, name):
     sources = {"frames": FRAMES, "ring": wrapped_ring(tmp_path)}
     view = view_of(window, sources.get(name) or sample(name))
@@ -293,3 +293,14 @@ def test_no_label_is_cut_or_overprinted_at_any_width_or_zoom(window, tmp_path, n
         assert [text for text, each in labels if "…" in text or not rect.contains(each)] == []
         assert [(a, b) for (a, one), (b, other) in combinations(labels, 2) if one.intersects(other)] == []
     assert count > 400
+
+
+def test_the_place_where_the_gpu_stopped_has_a_mark_that_leads_there(window):
+    view = view_of(window, sample("gpu-hang"))
+    (stop,) = window.session.trace.stops
+    window.session.debugger.go_to_step(0)
+    point = view.point_of(stop.step, Kind.POINTERS)
+    assert "stopped here" in texts(view)
+    assert "The GPU stopped" in tip_at(view, point)
+    click(view, point)
+    assert window.session.cursor == stop.step

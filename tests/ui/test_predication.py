@@ -2,6 +2,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from PySide6.QtCore import QPoint
+from PySide6.QtTest import QTest
 
 from preddbg.numerals import parse_number
 from preddbg.ui.panels.db_memory.panel import DbMemoryPanel
@@ -12,7 +13,7 @@ from preddbg.ui.panels.predication.panel import PredicationPanel
 from preddbg.ui.panels.what_if import WhatIfPanel
 from tests import streams as s
 from tests.cases import case_path, expected_work
-from tests.ui.driving import cells, click, click_cell, load, press, settle, type_text
+from tests.ui.driving import cells, click, click_cell, load, press, sample, settle, type_text
 
 QUERY = [s.COUNT_ON, *s.query(s.draw(120)), s.IF_Q, s.draw_if()]
 
@@ -149,6 +150,7 @@ def test_the_windows_undo_works_from_the_field(window):
 
 def test_with_predication_off_the_next_predicate_is_named(window):
     load(window, s.capture(QUERY, s.zeros(s.Q)))
+    press(window, "F11")
     assert banner(window).startswith("○ Predication is off")
     assert "SET_PREDICATION at step 5" in window.panel(PredicationPanel).chain.toPlainText()
 
@@ -207,3 +209,71 @@ def test_what_if_lists_edits_and_flips_with_undo_redo_remove_and_reset(window):
         settle(window)
         assert len(window.session.debugger.what_if) == len(cells(panel.flips)) == edits
         assert panel.empty.isVisible() == (not edits)
+
+
+def follow(window, text, words):
+    cursor = text.document().find(words)
+    click(text.viewport(), text.cursorRect(cursor).center() - QPoint(6, 0))
+    settle(window)
+
+
+def test_opening_shows_a_summary_whose_links_lead_on(window):
+    stream = [s.draw(), s.IF_P, s.draw_if(), s.predicate(s.BOOL64, s.P + 64), s.draw_if()]
+    debugger = load(window, s.capture(stream, s.words(s.P, 0, 0)))
+    panel = window.panel(PredicationPanel)
+    assert banner(window).startswith(
+        "1 of 3 draws is skipped\n5 packets in 1 submit: 1 drawn, 1 skipped, 1 unknown"
+    )
+    for text, words, title in (
+        (panel.chain, "Draw 2", "✕ Draw 2 is skipped"),
+        (panel.chain, "draw 3", "? Draw 3 is unknown"),
+        (panel.banner, "1 drawn", "● Draw 1 is drawn"),
+    ):
+        follow(window, text, words)
+        assert banner(window).startswith(title)
+        debugger.go_to_draw(1)
+        press(window, "Ctrl+I")
+
+
+def test_the_summary_names_the_worst_finding_and_nothing_that_is_not_missing(window):
+    load(window, sample("query_overlap_one_x"))
+    chain = window.panel(PredicationPanel).chain
+    assert "Worst finding\nError QUERY-OVERLAP at line" in chain.toPlainText()
+    assert "Missing" not in chain.toPlainText()
+    follow(window, chain, "QUERY-OVERLAP")
+    assert window.session.cursor in [
+        each.step for each in window.session.findings if each.id == "QUERY-OVERLAP"
+    ]
+
+
+def test_a_missing_ib_keeps_the_summary_from_saying_that_nothing_is_skipped(window):
+    load(window, s.capture([s.draw(), s.call(s.IB2, [s.draw()])]))
+    assert banner(window).startswith("1 draw, none known to be skipped")
+    assert "1 IB that the stream calls, at step 3" in window.panel(PredicationPanel).chain.toPlainText()
+
+
+def test_the_chains_badges_light_the_timelines_and_lead_to_the_same_places(window):
+    panel = at_end(window, QUERY)
+    view = window.panel(LevelsPanel).view
+    badges = {end.badge: (end, rect) for text in (panel.chain, panel.banner) for end, rect in text.badges()}
+    assert [badges[number][0] for number in (1, 2, 3)] == list(view.spot.link)
+    point, unlit = badges[1][1].center().toPoint(), view.grab().toImage()
+    QTest.mouseMove(panel.chain.viewport(), point)
+    assert (window.session.lit_badge, view.grab().toImage() == unlit) == (1, False)
+    click(panel.chain.viewport(), point)
+    assert window.session.cursor == 4
+
+
+def test_the_counted_draw_is_the_root_cause(window):
+    at_end(window, QUERY)
+    explanation = window.session.debugger.explain()
+    assert [str(explanation.chain[index].text)[:6] for index in explanation.roots] == ["Draw 1"]
+
+
+def test_two_what_if_boxes_never_share_a_label(window):
+    slots = (s.Q, s.Q + 256)
+    stream = [each for slot in slots for each in s.query(s.draw(0), slot=slot)]
+    links = [s.predicate(s.ZPASS, slot, wait=False, more=slot > s.Q) for slot in slots]
+    labels = [each.label.text() for each in at_end(window, [*stream, *links, s.draw_if()]).deciders.fields]
+    assert len(set(labels)) == len(labels)
+    assert {"Result has arrived at step 7", "Result has arrived at step 8"} <= set(labels)

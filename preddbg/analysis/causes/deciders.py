@@ -1,6 +1,6 @@
 """What the user could state or attach to settle a verdict, or to turn it round."""
 
-from collections import deque
+from collections import Counter, deque
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 
@@ -73,7 +73,20 @@ def deciders_of(analysis: Analysis, decision: Decision) -> tuple[Decider, ...]:
     """The unknown ones first. Offers to attach memory come last, and are never crowded out."""
     found = list(_Search(analysis, decision, most_decisions=_MOST_DECISIONS_AT_A_STEP).found)
     values = sorted((each for each in found if each.kind is not InputKind.MEMORY), key=_rank)
-    return (*values[:MAX_DECIDERS], *_merged([each for each in found if each.kind is InputKind.MEMORY])[:3])
+    dumps = _merged([each for each in found if each.kind is InputKind.MEMORY])
+    return tuple(_told_apart(analysis, [*values[:MAX_DECIDERS], *dumps[:3]]))
+
+
+def _told_apart(analysis: Analysis, deciders: list[Decider]) -> Iterator[Decider]:
+    """Give each a label of its own, by its packet if that is enough, and else by a number."""
+    counts = Counter(each.label for each in deciders)
+    used: Counter[str] = Counter()
+    for each in deciders:
+        label = each.label
+        if counts[label] > 1 and each.step is not None:
+            label += f" at {analysis.names.step(each.step).words}"
+        used[label] += 1
+        yield replace(each, label=label if used[label] == 1 else f"{label} ({used[label]})")
 
 
 @dataclass(frozen=True, slots=True)

@@ -96,3 +96,15 @@ class Explanation:
     def steps(self) -> tuple[int, ...]:
         """The packets in the chain, each once, from effect to cause."""
         return tuple(dict.fromkeys(step for reason in self.chain for step in reason.steps))
+
+    @property
+    def roots(self) -> list[int]:
+        """The links at which the chain ends: what went wrong, or else the one draw or write behind it."""
+        chain, faults = self.chain, (Role.RACE, Role.HANG, Role.NOT_WRITTEN, Role.SUSPECT)
+        if found := [index for index, reason in enumerate(chain) if reason.role in faults]:
+            return found
+        places = [(reason.role, reason.depth) for reason in chain]
+        last = next((each for each in reversed(places) if each[0] in (Role.WRITTEN, Role.COUNTED)), None)
+        # A count that is not stated is no cause of a verdict that is known all the same.
+        is_idle = self.verdict is not Verdict.UNKNOWN and any(each.value is None for each in self.deciders)
+        return [places.index(last)] if last and places.count(last) == 1 and not is_idle else []

@@ -144,7 +144,7 @@ def _buffer_lane(lane: Lane, analysis: Analysis, axis: Axis, visits: Sequence[Vi
         name = buffer_name(analysis, visit)
         title = name if visit.level_known else f"{name} (level not known)"
         if not (analysis.trace.capture.is_script and visit.level is Level.IB2 and visit.entry_step):
-            return Span(tone, forms(title, name), title)
+            return Span(tone, forms(title, name, counted(visit.size_dwords, "dword")), title)
         reason = f"{name} is called from IB1: it uses no predication buffer"
         remark = forms(f"← {reason}", "← uses no predication buffer", tone=Tone.MUTED)
         return Span(tone, forms(name), reason + _on_line(analysis, visit.entry_step), remark)

@@ -1,9 +1,11 @@
 """The link at the cursor: ① what was read, ② the packet that read it, and ③ the draw that it governs."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from enum import IntEnum
 
 from preddbg.analysis.causes.evidence import chain_of, deciding, hops
+from preddbg.analysis.causes.explanation import Reason, Role
 from preddbg.analysis.causes.wording import number, value_of
 from preddbg.analysis.run import Analysis, kept
 from preddbg.analysis.timeline.labels import Forms, Tone, Words, forms
@@ -33,7 +35,7 @@ class End:
     step: int  # where a click goes
     first_step: int  # of a query, its begin
     caption: Forms = ()
-    location: int | None = None  # of the source
+    locations: tuple[int, ...] = ()  # of the source: a slot, or a word and those that it was copied from
     work: int | None = None
 
 
@@ -45,6 +47,18 @@ def link_at(analysis: Analysis, step: int, work: int | None) -> tuple[End, ...]:
         return _causes(analysis, trace.predicate(step) if own.runs_for_certain else own)
     causes = _causes(analysis, trace.work_decision(work))
     return (*causes, End(Badge.WORK, step, step, work=work)) if causes else ()
+
+
+def ends_by_row(chain: Sequence[Reason], link: Sequence[End]) -> dict[int, End]:
+    """The links of a chain of causes that ① and ② stand for."""
+    ends, found = {end.badge: end for end in link}, {}
+    setter, source = ends.get(Badge.SETTER), ends.get(Badge.SOURCE)
+    for row, reason in enumerate(chain):
+        if setter and reason.role is Role.GOVERNED and setter.step in reason.steps:
+            found[row], setter = setter, None
+        elif source and not setter and reason.role is Role.READ and reason.location in source.locations:
+            return found | {row: source}
+    return found
 
 
 @kept(16)
@@ -76,7 +90,7 @@ def _query_end(analysis: Analysis, result: QueryResult, kind: DumpKind) -> End |
         return None
     name = Words(slot_title(analysis, result.location))
     caption = ((name, Words(outcome_of(result, kind), Tone.MUTED)), (name,))
-    return End(Badge.SOURCE, max(steps), min(steps), caption, result.location)
+    return End(Badge.SOURCE, max(steps), min(steps), caption, (result.location,))
 
 
 def _word_end(analysis: Analysis, words: tuple[Word, ...]) -> End | None:
@@ -89,7 +103,7 @@ def _word_end(analysis: Analysis, words: tuple[Word, ...]) -> End | None:
     caption: Forms = ((actor, Words("wrote the word", Tone.MUTED)), (actor,))
     if value is not None:
         caption = ((actor, Words(f"wrote the word, read as {number(value)}", Tone.MUTED)), *caption)
-    return End(Badge.SOURCE, step, step, caption, words[0].location)
+    return End(Badge.SOURCE, step, step, caption, tuple(hop.location for hop in hops(words[0])))
 
 
 def slot_title(analysis: Analysis, location: int) -> str:

@@ -95,8 +95,12 @@ def finding_marks(axis: Axis, findings: Iterable[Finding]) -> MarkLane:
 
 
 def pointer_marks(analysis: Analysis, axis: Axis) -> MarkLane:
+    """Where the GPU stopped or is sure to hang, and a real ring's pointers."""
     trace = analysis.trace
     marks = [mark for stop in trace.stops for mark in _stop_marks(analysis, axis, stop)]
+    for step in sorted(set(trace.hangs) - {stop.step for stop in trace.stops}):
+        tip = f"{analysis.names.actor(step).words} never ends, so its queue hangs here"
+        marks.append(Mark(step, axis.middle(step), SHAPES[Tone.ERROR], Tone.ERROR, ("hangs",), tip))
     for each in sorted(ring_marks(trace), key=lambda mark: mark.name == "wrap"):
         step, position = min(each.position, len(trace.steps) - 1), axis.start(each.position)
         if each.name == "wrap":

@@ -83,7 +83,11 @@ def predicate_lane(analysis: Analysis, axis: Axis) -> Lane:
     ends = np.append(starts, len(trace.steps))[1:]
     indices = np.frombuffer(trace.predicate_indices, np.uint32)
     is_on = ~np.isin(trace.decision_causes, [cause.value for cause in OFF_CAUSES])
-    kept = is_on[indices] & (ends > starts)
+    # A state that was not captured matters only where it leaves a verdict open.
+    open_steps = trace.work.step_column[trace.work_verdicts == UNKNOWN].astype(np.int64)
+    is_idle = trace.decision_causes[indices] == Cause.UNSEEN.value
+    is_idle[is_idle] = open_steps.searchsorted(starts[is_idle]) == open_steps.searchsorted(ends[is_idle])
+    kept = is_on[indices] & (ends > starts) & ~is_idle
     indices = indices[kept]
     tones = np.where(trace.decision_races[indices], Tone.RACE, trace.decision_verdicts[indices])
 

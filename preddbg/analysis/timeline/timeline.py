@@ -60,6 +60,12 @@ class Timeline:
             view, edges, np.diff(self._flipped.searchsorted(np.ceil(edges - 0.5).astype(np.int64))) > 0
         )
 
+    def suspected(self, view: View) -> list[tuple[float, float]]:
+        """The stretches, in pixels, between the last step known to be done and the first known not to be."""
+        windows = (stop.window for stop in self.analysis.trace.stops)
+        stretches = ((self.axis.start(each.start), self.axis.start(each.stop)) for each in windows)
+        return [(view.x(low), view.x(high)) for low, high in stretches if low < view.high and high > view.low]
+
     def dimmed(self, view: View) -> list[tuple[float, float]]:
         """The stretches, in pixels, that hold no step in focus."""
         if self._focused is None:

@@ -35,7 +35,6 @@ def figure_rows(workspace: Workspace, new_window: NewWindow) -> Iterator[Action]
         Menu.FILE,
         lambda: _new_figure(workspace, material()),
         key="F12",
-        toolbar="Screenshot",
         group=40,
     )
     yield Action(

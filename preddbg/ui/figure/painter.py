@@ -18,7 +18,8 @@ _JOINERS = re.compile("([\u200c\u200d])")  # not printable, yet part of some scr
 @lru_cache(maxsize=64)
 def _face_of(font: QFont) -> Face:
     grey = QFont(font)
-    grey.setStyleStrategy(QFont.StyleStrategy.NoSubpixelAntialias)  # coloured fringes suit one screen only
+    # Coloured fringes suit one screen only.
+    grey.setStyleStrategy(font.styleStrategy() | QFont.StyleStrategy.NoSubpixelAntialias)
     return Face(grey)
 
 

@@ -84,6 +84,7 @@ def _show(workspace: Workspace, material: Material, story: Story, figure: Figure
     _lay_out()
     for panel in workspace.panels:
         panel.catch_up()
+    workspace.heights.fit()
     workspace.panel(SourcePanel).editor.highlighter.finish()
     _lay_out()
     workspace.panel(DbMemoryPanel).area.heat.finish()

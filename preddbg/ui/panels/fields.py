@@ -62,6 +62,10 @@ class _FieldDelegate(QStyledItemDelegate):
     def __init__(self, table: RowTable, model: _FieldModel) -> None:
         super().__init__(table)
         self._table, self._model = table, model
+        self._take_fonts()
+        table.font_changed.connect(self._take_fonts)
+
+    def _take_fonts(self) -> None:
         self._plain, self._mono = ui_font(), mono_font(0.92)
         self._plain_width = QFontMetrics(self._plain).horizontalAdvance
         self._mono_width = QFontMetrics(self._mono).horizontalAdvance

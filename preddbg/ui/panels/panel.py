@@ -51,6 +51,7 @@ class Panel(QWidget):
         """The cursor is on another step."""
 
     def theme_changed(self) -> None:
+        """The colours or the size of the text changed."""
         self.update()
 
     def wanted_height(self) -> int | None:

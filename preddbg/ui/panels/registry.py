@@ -31,6 +31,7 @@ class Place(Enum):
     LEFT = auto()
     LOWER_LEFT = auto()
     RIGHT = auto()
+    FAR_RIGHT = auto()
     LOWER_MIDDLE = auto()
     LOWER_RIGHT = auto()
 
@@ -63,5 +64,5 @@ PANELS = (
     PanelEntry("Predication", PredicationPanel, Place.RIGHT, "Alt+7"),
     PanelEntry("DB memory", DbMemoryPanel, Place.LOWER_MIDDLE, "Alt+8"),
     PanelEntry("Memory", MemoryPanel, Place.LOWER_MIDDLE, "Alt+M"),
-    PanelEntry("Fields", FieldsPanel, Place.LOWER_RIGHT, "Alt+9", script_place=Place.LOWER_MIDDLE),
+    PanelEntry("Fields", FieldsPanel, Place.FAR_RIGHT, "Alt+9", script_place=Place.LOWER_MIDDLE),
 )

@@ -95,6 +95,8 @@ class _Drawing:
 
     def draw(self) -> None:
         rows, c, above = self._rows, colours(), ""
+        for left, right in self._timeline.suspected(rows.view):
+            self._painter.fillRect(rows.across(rows.under_ruler, left, right), c.tint(c.error, 0.14))
         for lane, band in rows.bands.items():
             if lane.name != above:
                 room = QRectF(rows.rect.left(), band.top(), band.left() - rows.rect.left(), band.height())
@@ -108,14 +110,24 @@ class _Drawing:
             else:
                 self._spans(lane, band)
         self._painter.setRenderHint(_ANTIALIASING, False)
-        link = rows.band(Kind.LINK) or QRectF(rows.frame.bottomLeft(), rows.frame.bottomRight())
         for x in _frame_lines(rows):
-            for top, bottom in ((rows.frame.top(), link.top()), (link.bottom(), rows.frame.bottom())):
-                self.lettering.line_down(x, top, bottom, QPen(c.tint(c.muted, 0.6)))
+            self._line_down(x, rows.frame.top(), QPen(c.tint(c.muted, 0.6)))
+        for stop in self._timeline.analysis.trace.stops:
+            x = rows.x(self._timeline.axis.middle(stop.step))
+            if rows.frame.left() <= x <= rows.frame.right():
+                self._line_down(round(x), rows.under_ruler.top(), QPen(c.error, 3))
         veil = QColor(c.panel)
         veil.setAlphaF(0.75)
         for left, right in self._timeline.dimmed(rows.view):
             self._painter.fillRect(rows.across(rows.under_ruler, left, right), veil)
+
+    def _line_down(self, x: float, top: float, pen: QPen) -> None:
+        """It leaves out the link's row, whose labels are not written yet."""
+        frame = self._rows.frame
+        link = self._rows.band(Kind.LINK) or QRectF(frame.bottomLeft(), frame.bottomRight())
+        pen.setCapStyle(Qt.PenCapStyle.FlatCap)
+        self.lettering.line_down(x, top, link.top(), pen)
+        self.lettering.line_down(x, link.bottom(), frame.bottom(), pen)
 
     def _spans(self, lane: Lane, band: QRectF) -> None:
         boxes = self._timeline.boxes(lane, self._rows.view)

@@ -21,8 +21,8 @@ from preddbg.ui.panels.panel import Panel
 from preddbg.ui.session import Session
 
 _FOOT_PIXELS = 3
-_SHORT_PIXELS = 850  # in a lower window the lanes are folded and tight
-_MOST_OF_WINDOW = 0.3  # of its height, that the lanes ask for
+_SHORT_PIXELS = 850  # in a lower window the lanes are folded
+_MOST_OF_WINDOW = 0.225  # of its height, that the lanes ask for
 
 
 class Breadcrumb(LinkedText):
@@ -86,11 +86,12 @@ class LevelsPanel(Panel):
     def wanted_height(self) -> int | None:
         if (timeline := self.view.timeline) is None:
             return None
-        room = self.window().height()
-        easy, tight = (height_of(timeline.lanes(), tight=each) for each in (False, True))
-        if room < _SHORT_PIXELS or tight > room * _MOST_OF_WINDOW:
-            return height_of(timeline.lanes(folded=True), tight=room < _SHORT_PIXELS) + _FOOT_PIXELS
-        return min(easy, int(room * _MOST_OF_WINDOW)) + _FOOT_PIXELS
+        window = self.window().height()
+        room = int(window * _MOST_OF_WINDOW)
+        lanes = timeline.lanes()
+        if window < _SHORT_PIXELS or height_of(lanes, tight=True) > room:
+            lanes = timeline.lanes(folded=True)
+        return min(max(room, height_of(lanes, tight=True)), height_of(lanes)) + _FOOT_PIXELS
 
     def minimumSizeHint(self) -> QSize:
         timeline = self.view.timeline

@@ -65,6 +65,9 @@ class PacketDelegate(QStyledItemDelegate):
     def __init__(self, table: QTableView, model: PacketModel) -> None:
         super().__init__(table)
         self._table, self._model = table, model
+        self.take_fonts()
+
+    def take_fonts(self) -> None:
         self._cells = cells = CellPainter()
         self._painters = (self._gutter, cells.step, cells.packet, self._summary, cells.verdict)
 

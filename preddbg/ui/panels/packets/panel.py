@@ -90,6 +90,7 @@ class PacketsPanel(Panel):
         self.table.show_cursor()
 
     def theme_changed(self) -> None:
+        self.table.fit_columns()
         self.table.rebuild()
 
     def keyPressEvent(self, event: QKeyEvent) -> None:

@@ -28,7 +28,9 @@ class PacketTable(RowTable):
         self.packets = PacketModel(session)
         super().__init__(self.packets)
         self._session = session
-        self.setItemDelegate(PacketDelegate(self, self.packets))
+        delegate = PacketDelegate(self, self.packets)
+        self.setItemDelegate(delegate)
+        self.font_changed.connect(delegate.take_fonts)
         self.setSelectionMode(QTableView.SelectionMode.NoSelection)
         self.setAutoScroll(False)
         # Qt scrolls an opaque widget by moving its pixels, and repaints any other whole.

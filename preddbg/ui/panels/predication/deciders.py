@@ -4,9 +4,18 @@ from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import partial
 
-from PySide6.QtCore import QEvent, Qt, QTimer
-from PySide6.QtGui import QFocusEvent, QKeyEvent, QPalette, QResizeEvent
-from PySide6.QtWidgets import QComboBox, QHBoxLayout, QLabel, QLineEdit, QPushButton, QScrollArea, QWidget
+from PySide6.QtCore import QEvent, Qt, QTimer, Signal
+from PySide6.QtGui import QFocusEvent, QKeyEvent, QResizeEvent
+from PySide6.QtWidgets import (
+    QApplication,
+    QComboBox,
+    QHBoxLayout,
+    QLabel,
+    QLineEdit,
+    QPushButton,
+    QScrollArea,
+    QWidget,
+)
 
 from preddbg.analysis.causes.explanation import Decider, InputKind
 from preddbg.debugger import typed
@@ -24,6 +33,7 @@ _HINTS = {
 }
 _ARRIVALS = {"maybe": "", "yes": "1", "no": "0"}
 _GAP_PIXELS = 12
+_MOST_ROWS = 2
 # With Ctrl these undo what-ifs and move between draws, unless there is typing to undo or move in.
 _WINDOW_KEYS = (Qt.Key.Key_Z, Qt.Key.Key_Y, Qt.Key.Key_Left, Qt.Key.Key_Right)
 
@@ -39,12 +49,12 @@ class ValueEdit(QLineEdit):
         self.error = ""
         self.setPlaceholderText("?")
         self.setAlignment(Qt.AlignmentFlag.AlignRight)
-        self.setFixedWidth(self.fontMetrics().horizontalAdvance("0") * 7 + 10)
         self.returnPressed.connect(self._submit)
         self.textEdited.connect(lambda: self._mark(""))
 
     def show_value(self, value: str, edited: bool, hint: str) -> None:
         self._value, self.edited, self._hint = value, edited, hint
+        self.setFixedWidth(self.fontMetrics().horizontalAdvance("0") * 7 + 10)
         self.setText(value)
         self._select_value()
         self._mark("")
@@ -92,7 +102,7 @@ class ValueEdit(QLineEdit):
             plain_tip(error, self._hint, "Enter tries it. An empty field takes the what-if back.")
         )
         colour = c.error if error else c.edit if self.edited else None
-        sheet = "padding: 1px 3px;"
+        sheet = "padding: 0 3px;"
         if colour:
             sheet += f"color: {colour.name()}; border-color: {colour.name()}; "
             sheet += f"background: {c.tint(colour, 0.12).name()};"
@@ -146,24 +156,23 @@ class DeciderField(QWidget):
 
 
 class DeciderBar(QScrollArea):
-    """The fields side by side, in as many rows as they need. Tab comes to them from `after`."""
+    """The fields side by side, for the panel's title row. Tab comes to them from `after`."""
+
+    resized = Signal()
 
     def __init__(self, session: Session, after: QWidget) -> None:
         super().__init__()
         self._session, self._last_stop = session, after
+        self._links = after
         self._body = QWidget()
         self._pool: list[DeciderField] = []
         self.fields: list[DeciderField] = []
-        self.row_height = self.fontMetrics().height() + 10
         self.setWidget(self._body)
         self._caption = QLabel("What if", self._body)
         self._caption.setFont(ui_font(bold=True))
-        self._caption.setGeometry(6, 0, self._caption.sizeHint().width(), self.row_height)
-        for widget in (self.viewport(), self._body):
-            widget.setBackgroundRole(QPalette.ColorRole.AlternateBase)
         self.setFocusPolicy(Qt.FocusPolicy.NoFocus)
         self.setHorizontalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)
-        self.verticalScrollBar().setSingleStep(self.row_height)
+        self.arrange()
 
     def show_deciders(self, deciders: Sequence[Decider]) -> None:
         """Fields keep their places when only values change, so that none moves from under the keyboard."""
@@ -178,28 +187,40 @@ class DeciderBar(QScrollArea):
             field.show_decider(decider)
         for field in self._pool:
             field.setVisible(field in self.fields)
-        self.arrange(self.width())
+        self.arrange()
 
-    def arrange(self, width: int) -> int:
-        """Place the fields, and return the number of rows."""
-        width -= self.verticalScrollBar().sizeHint().width()
-        left = self._caption.geometry().right() + _GAP_PIXELS
-        x = rows = 0
-        for field in self.fields:
-            needed = min(field.sizeHint().width(), width - left)
-            if not rows or x + needed > width:
-                x, rows = left, rows + 1
-            field.setGeometry(x, (rows - 1) * self.row_height, needed, self.row_height)
-            x += needed + _GAP_PIXELS
-        self._body.resize(width, rows * self.row_height)
-        return rows
+    def arrange(self) -> None:
+        """One row keeps to the right. Further rows follow under it, and past two they scroll."""
+        height, left = self.fontMetrics().height() + 6, self._caption.sizeHint().width() + _GAP_PIXELS
+        sizes = [field.sizeHint().width() for field in self.fields]
+        spare = self.width() - left - sum(sizes) - _GAP_PIXELS * (len(sizes) - 1)
+        width = self.width() - (self.verticalScrollBar().sizeHint().width() if spare < 0 else 0)
+        left += max(spare, 0)
+        self._caption.setGeometry(max(spare, 0), 0, self._caption.sizeHint().width(), height)
+        self._caption.setVisible(bool(self.fields))
+        x, row = left, 0
+        for field, size in zip(self.fields, sizes, strict=True):
+            if x > left and x + size > width:
+                x, row = left, row + 1
+            field.setGeometry(x, row * height, min(size, width - left), height)
+            x += size + _GAP_PIXELS
+        self._body.resize(width, (row + 1) * height)
+        self.verticalScrollBar().setSingleStep(height)
+        shown = min(row + 1, _MOST_ROWS) * height if self.fields else 0
+        if (shown, shown) != (self.minimumHeight(), self.maximumHeight()):
+            self.setFixedHeight(shown)
 
     def resizeEvent(self, event: QResizeEvent) -> None:
         super().resizeEvent(event)
-        self.arrange(self.width())
+        self.arrange()
+        self.resized.emit()
 
     def keyPressEvent(self, event: QKeyEvent) -> None:
-        event.ignore()  # the arrows belong to the panel's links
+        """The arrows belong to the panel's links."""
+        if event.key() in (Qt.Key.Key_Up, Qt.Key.Key_Down):
+            QApplication.sendEvent(self._links, event)
+        else:
+            event.ignore()
 
     def _add_field(self) -> None:
         field = DeciderField(self._session, self._body)

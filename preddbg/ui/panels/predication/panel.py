@@ -1,28 +1,46 @@
-"""The panel: a banner, the chain of causes under it, and the deciders at the foot."""
+"""The panel: a banner, the chain of causes under it, and the deciders in the title row."""
 
 from bisect import bisect_right
+from collections.abc import Sequence
 from dataclasses import replace
 
-from PySide6.QtCore import QEvent, QObject, QSize, Qt
-from PySide6.QtGui import QFocusEvent, QKeyEvent, QResizeEvent, QTextCursor
+from PySide6.QtCore import QEvent, QObject, QRect, QSize, Qt
+from PySide6.QtGui import QColor, QFocusEvent, QKeyEvent, QResizeEvent, QTextCursor
 
 from preddbg.analysis.causes.explanation import Decider, Explanation, Reason, Role
 from preddbg.analysis.causes.waits import is_wait
 from preddbg.analysis.causes.why import explain_predicate, explain_step, explain_stop, explain_work
 from preddbg.analysis.naming.text import say
 from preddbg.analysis.run import Analysis
+from preddbg.analysis.summaries.opening import summary_of
+from preddbg.analysis.timeline.link import Badge, ends_by_row, link_at
+from preddbg.debugger.places import Cursor
+from preddbg.debugger.stepping import first_packet
 from preddbg.plain_text import counted
 from preddbg.trace.decisions import Cause
 from preddbg.trace.stop.records import Stop
 from preddbg.trace.verdicts import DRAWN, UNREACHED
+from preddbg.ui.actions import Action, Menu
 from preddbg.ui.linked_text import link_of, to_html
 from preddbg.ui.panels.panel import Panel
+from preddbg.ui.panels.predication.badged import Banner, Chain
 from preddbg.ui.panels.predication.deciders import DeciderBar
-from preddbg.ui.panels.predication.rich_text import LINK_KEYS, RichText, banner_html, chain_html, coloured
+from preddbg.ui.panels.predication.rich_text import (
+    LINK_KEYS,
+    RichText,
+    Row,
+    banner_html,
+    chain_rows,
+    coloured,
+    rows_html,
+    summary_html,
+    summary_rows,
+)
 from preddbg.ui.session import Session
 from preddbg.ui.theme import Look, colours, stop_look, verdict_look
 
 _MARGIN_PIXELS = 6
+_LEAST_OF_WINDOW, _MOST_OF_WINDOW = 0.17, 0.28  # of its height
 _MAX_AHEAD = 64  # changes of state
 _BY_KEYS = (Qt.FocusReason.TabFocusReason, Qt.FocusReason.BacktabFocusReason, Qt.FocusReason.OtherFocusReason)
 
@@ -37,10 +55,10 @@ class PredicationPanel(Panel):
 
     def __init__(self, session: Session) -> None:
         super().__init__(session)
-        self.banner = RichText(session)
-        self.chain = RichText(session)
-        self.deciders = DeciderBar(session, after=self.chain)
-        for widget in (self.deciders, self.chain, self.banner):
+        self.banner = Banner(session)
+        self.chain = Chain(session)
+        self.heading = self.deciders = DeciderBar(session, after=self.chain)
+        for widget in (self.chain, self.banner):
             widget.setParent(self)
         self.banner.setFocusPolicy(Qt.FocusPolicy.ClickFocus)
         self.chain.setFocusPolicy(Qt.FocusPolicy.StrongFocus)
@@ -50,6 +68,28 @@ class PredicationPanel(Panel):
         self._deciders: tuple[Decider, ...] | None = None
         self._flipped: frozenset[int] = frozenset()
         self._sheet = ""
+        self._wanted_height = 0
+        self._summary_at: Cursor | None = None  # the summary is shown until the cursor leaves here
+        session.opened.connect(self._opened)
+        session.cursor_moved.connect(self._forget_summary_if_left)
+        session.findings_changed.connect(self._on_saved)
+        self.deciders.resized.connect(self.content_resized)
+        for text in (self.banner, self.chain):
+            text.anchorClicked.connect(self._leave_summary, Qt.ConnectionType.QueuedConnection)
+
+    def action_rows(self) -> Sequence[Action]:
+        return (Action("summary", "Summary", Menu.VIEW, self._ask_for_summary, "Ctrl+I", group=20),)
+
+    def wanted_height(self) -> int | None:
+        """Never so much that the panel under it is squeezed out."""
+        if not self._wanted_height:
+            return None
+        least, most = (round(self.window().height() * share) for share in (_LEAST_OF_WINDOW, _MOST_OF_WINDOW))
+        return max(min(max(self._wanted_height, least), most), self.minimumSizeHint().height())
+
+    def saved_changed(self) -> None:
+        if self._summary_at is not None:
+            self.cursor_moved()
 
     def trace_changed(self) -> None:
         self._shown = self._deciders = None
@@ -61,6 +101,9 @@ class PredicationPanel(Panel):
         self.cursor_moved()
 
     def cursor_moved(self) -> None:
+        if self._summary_at == self.session.debugger.cursor:
+            self._show_summary()
+            return
         trace, step, work = self.session.trace, self.session.cursor, self.session.debugger.work_index
         state, own = trace.predicate(step), trace.decision(step)
         hung = trace.hang_by(step) is not None
@@ -106,7 +149,7 @@ class PredicationPanel(Panel):
         self._show(explanation, stop_look(), aside)
 
     def minimumSizeHint(self) -> QSize:
-        return QSize(240, 9 * self.fontMetrics().height())
+        return QSize(240, 6 * self.fontMetrics().height())
 
     def resizeEvent(self, event: QResizeEvent) -> None:
         self._arrange()
@@ -120,6 +163,7 @@ class PredicationPanel(Panel):
             self._mark((before + stride) % len(links))
         elif links and self._link is not None:
             self.session.follow(link_of(links[self._link][1].charFormat().anchorHref()))
+            self._leave_summary()
         else:
             super().keyPressEvent(event)
 
@@ -143,21 +187,61 @@ class PredicationPanel(Panel):
             text, link = links[self._link]
             text.mark(link)
 
+    def _opened(self) -> None:
+        """A capture that opens where the GPU stopped, or where it was saved, has something else to say."""
+        debugger = self.session.debugger
+        is_plain = debugger.cursor == first_packet(debugger.trace) and not debugger.trace.stops
+        self._summary_at = debugger.cursor if is_plain else None
+
+    def _ask_for_summary(self) -> None:
+        self._summary_at = self.session.debugger.cursor
+        self._on_cursor()
+        self.reveal()
+
+    def _forget_summary_if_left(self) -> None:
+        if self._summary_at != self.session.debugger.cursor:
+            self._summary_at = None
+
+    def _leave_summary(self) -> None:
+        """A link can lead to the very step that the cursor is on."""
+        if self._summary_at is not None:
+            self._summary_at = None
+            self._on_cursor()
+
+    def _show_summary(self) -> None:
+        session = self.session
+        summary = summary_of(session.analysis, session.unmuted_findings if session.findings_ready else None)
+        self._shown = None
+        self.banner.show_ends({})
+        self.chain.show_ends({})
+        self._fill(summary_html(summary), colours().muted, summary_rows(summary), ())
+
     def _show(self, explanation: Explanation, look: Look, aside: str = "") -> None:
-        debugger, wash = self.session.debugger, colours().tint(look.colour, 0.14)
+        debugger = self.session.debugger
         edits = counted(len(debugger.what_if), "what-if") if len(debugger.what_if) else ""
         what_if = "flipped\xa0by\xa0a\xa0what-if" if debugger.work_index in self._flipped else edits
-        sheet = f"background: {wash.name()}; border: 1px solid {look.colour.name()}; border-radius: 4px"
+        link = link_at(debugger.analysis, debugger.step, debugger.work_index)
+        self.banner.show_ends(dict(enumerate(end for end in link if end.badge is Badge.WORK)))
+        self.chain.show_ends(ends_by_row(explanation.chain, link))
+        banner = banner_html(explanation, look, aside, what_if)
+        self._fill(
+            banner, look.colour, chain_rows(explanation.chain, explanation.roots), explanation.deciders
+        )
+
+    def _fill(self, banner: str, colour: QColor, rows: Sequence[Row], deciders: tuple[Decider, ...]) -> None:
+        wash, edge = (colours().tint(colour, strength).name() for strength in (0.14, 0.7))
+        sheet = f"background: {wash}; border: 1px solid {edge}; border-radius: 4px"
         if sheet != self._sheet:
             self._sheet = sheet
             self.banner.setStyleSheet(f"QTextBrowser {{ {sheet} }}")
         was_marked = self._link is not None
         self._mark(None)
-        self.banner.show_html(banner_html(explanation, look, aside, what_if))
-        self.chain.show_html(chain_html(explanation.chain))
-        if explanation.deciders != self._deciders:
-            self._deciders = explanation.deciders
-            self.deciders.show_deciders(explanation.deciders)
+        self.banner.show_html(banner)
+        self.chain.show_html(rows_html(rows, has_gutter=True))
+        self.chain.dots = [row.colour if row.heading or row.is_root else None for row in rows]
+        if deciders != self._deciders:
+            self._deciders = deciders
+            self.deciders.show_deciders(deciders)
             # The keyboard starts where Down leads to the links. In a list of choices it would make a what-if.
             boxes = [field.edit for field in self.deciders.fields if not field.edit.isHidden()]
             self.setFocusProxy(boxes[0] if boxes else self.chain)
@@ -166,18 +250,16 @@ class PredicationPanel(Panel):
             self._mark(0)
 
     def _arrange(self) -> None:
-        """The banner and one row of deciders get their room first, and the chain scrolls in what is left."""
-        margin, row = _MARGIN_PIXELS, self.deciders.row_height
-        width, room = self.width() - 2 * margin, self.height() - 2
-        rows = self.deciders.arrange(width)
-        least_chain = 0 if self.chain.document().isEmpty() else 2 * self.fontMetrics().height() + 8
-        banner = min(self.banner.height_for(width), room - min(rows, 1) * row - least_chain)
-        left = room - banner
-        rows = min(rows, max(2 if left - 2 * row >= 2 * least_chain - 16 else 1, left // (3 * row)))
-        self.banner.setGeometry(margin, 0, width, banner)
-        foot = rows * row + 3 * bool(rows)
-        self.chain.setGeometry(margin, banner, width, room - banner - foot)
-        self.deciders.setGeometry(margin, room - rows * row, width, rows * row)
+        """The banner gets its room first, and the chain scrolls in what is left."""
+        margin, top = _MARGIN_PIXELS, 2
+        width, room = self.width() - 2 * margin, self.height() - top
+        banner, chain = self.banner.height_for(width), self.chain.height_for(width)
+        shown = min(banner, room - min(chain, 2 * self.fontMetrics().height() + 12))
+        self.banner.place(QRect(margin, top, width, shown), needed_height=banner)
+        self.chain.place(QRect(margin, top + shown, width, room - shown), needed_height=chain)
+        if self.session.is_open and self._wanted_height != top + banner + chain:
+            self._wanted_height = top + banner + chain
+            self.content_resized.emit()
 
 
 def _next_predicate(analysis: Analysis, position: int) -> tuple[Reason, ...]:

@@ -88,7 +88,11 @@ class SourcePanel(Panel):
         return self.editor if self.session.debugger.is_script else self.dump
 
     def action_rows(self) -> Sequence[Action]:
-        return (Action("new_script", "New script", Menu.FILE, self.new_script, "Ctrl+N", "", 5, False),)
+        return (
+            Action(
+                "new_script", "New script", Menu.FILE, self.new_script, "Ctrl+N", group=5, needs_capture=False
+            ),
+        )
 
     def new_script(self) -> None:
         def start_typing() -> None:
