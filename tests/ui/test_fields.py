@@ -1,8 +1,17 @@
 import re
 
+import pytest
+
 from preddbg.ui.panels.fields import FieldsPanel
 from tests import streams as s
 from tests.ui.driving import click_cell, load
+
+
+@pytest.fixture
+def window(window):
+    """Large enough for Fields to have a place of its own."""
+    window.resize(1600, 960)
+    return window
 
 
 def lines(table):

@@ -57,8 +57,8 @@ def test_the_text_grows_everywhere_and_its_size_is_remembered(make_window):
     table, name = window.panel(PacketsPanel).table, window.panel(FieldsPanel).name
 
     def sizes():
-        levels = window.panel(LevelsPanel)
-        return table.rowHeight(0), table.columnWidth(1), name.font().pointSizeF(), levels.height()
+        names_pixels = window.panel(LevelsPanel).view.rows.frame.left()
+        return table.rowHeight(0), table.columnWidth(1), name.font().pointSizeF(), names_pixels
 
     before = sizes()
     press(window, "Ctrl+=", "Ctrl+=")
@@ -67,7 +67,7 @@ def test_the_text_grows_everywhere_and_its_size_is_remembered(make_window):
         assert make_window().font().pointSizeF() == window.font().pointSizeF()
     finally:
         window.commands["text_default"].trigger()
-    assert sizes()[:3] == pytest.approx(before[:3])
+    assert sizes() == pytest.approx(before)
 
 
 def test_a_small_screen_folds_panels_into_tabs_and_opens_the_rest_when_asked(window):

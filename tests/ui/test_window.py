@@ -53,6 +53,7 @@ def test_every_sample_fits_a_small_screen(window):
 
 
 def test_a_hidden_panel_catches_up_when_it_is_shown(window):
+    window.resize(1600, 960)
     load(window, s.capture([s.CLEAR, s.draw()]))
     panel = window.panel(FieldsPanel)
     window.workspace.dock_of(FieldsPanel).close()

@@ -9,7 +9,7 @@ from preddbg.analysis.causes import wording
 from preddbg.analysis.causes.chain import ChainBuilder
 from preddbg.analysis.causes.deciders import deciders_of, sources_of
 from preddbg.analysis.causes.evidence import hops, words_of
-from preddbg.analysis.causes.explanation import Explanation, Reason, Role
+from preddbg.analysis.causes.explanation import Decider, Explanation, Reason, Role
 from preddbg.analysis.causes.sentence import Sentences
 from preddbg.analysis.causes.stop import (
     evidence,
@@ -236,11 +236,19 @@ def _because(analysis: Analysis, decision: Decision, outcomes: Outcomes) -> Text
     return Sentences(analysis).because(decision, outcomes)
 
 
+@kept(16)
+def _causes(analysis: Analysis, decision: Decision) -> tuple[tuple[Reason, ...], tuple[Decider, ...]]:
+    builder = ChainBuilder(analysis)
+    builder.decision(decision, 0)
+    return tuple(builder.reasons), deciders_of(analysis, decision)
+
+
 def _explain(
     analysis: Analysis, subject: str, step: int | None, decision: Decision, outcomes: Outcomes
 ) -> Explanation:
+    reasons, deciders = _causes(analysis, decision)
     builder = ChainBuilder(analysis)
-    builder.decision(decision, 0)
+    builder.reasons += reasons
     if step is not None:
         _add_late_writes(analysis, builder, decision, step)
         _add_also_skipped(analysis, builder, decision, step)
@@ -255,7 +263,7 @@ def _explain(
         sentence,
         assumptions(analysis, decision, step),
         tuple(builder.reasons),
-        deciders_of(analysis, decision),
+        deciders,
         sources_of(decision),
     )
 

@@ -4,6 +4,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from enum import IntEnum, auto
 from functools import lru_cache
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -45,8 +46,7 @@ class Span:
     is_filled: bool = True
 
 
-@dataclass(frozen=True, slots=True)
-class Box:
+class Box(NamedTuple):
     """One span or several, in pixels from the left of the view. It can reach past either edge."""
 
     left: float
@@ -67,6 +67,7 @@ class Lane:
         self._noun = ""
         self._tone = Tone.MUTED
         self._by_tone: dict[Tone, np.ndarray] = {}
+        self._merged: dict[tuple[int, int], Span] = {}  # a pan shows most of them again
 
     def __len__(self) -> int:
         return len(self.starts)
@@ -85,7 +86,9 @@ class Lane:
         """Say what merged spans are called, and give the tone of each if they are to be counted by it."""
         self._noun, self._tone = noun, tone
         if verdicts is not None:
-            self._by_tone = {each: np.flatnonzero(verdicts == each) for each in Tone if each <= Tone.RACE}
+            self._by_tone = {
+                each: np.flatnonzero(verdicts == each) for each in Tone if (verdicts == each).any()
+            }
         return self
 
     def index_of(self, first_step: int) -> int | None:
@@ -102,16 +105,12 @@ class Lane:
         broken = self.starts.searchsorted(np.array(breaks, np.int64)).clip(first, past)
         cuts = np.unique([first, *self._cuts(view, first, past), *broken.tolist(), past])
         firsts, lasts = cuts[:-1], cuts[1:] - 1
-        columns = (
-            firsts,
-            lasts,
-            self._lefts[firsts],
-            self._rights[lasts],
-            self.starts[firsts],
-            self.ends[lasts],
+        lefts, rights = (
+            (each - view.low) * view.scale for each in (self._lefts[firsts], self._rights[lasts])
         )
+        columns = (firsts, lasts, lefts, rights, self.starts[firsts], self.ends[lasts])
         return [
-            Box(view.x(left), view.x(right), range(one, last + 1), range(start, end), self._span(one, last))
+            Box(left, right, range(one, last + 1), range(start, end), self._span(one, last))
             for one, last, left, right, start, end in zip(*(each.tolist() for each in columns), strict=True)
         ]
 
@@ -129,10 +128,19 @@ class Lane:
     def _span(self, first: int, last: int) -> Span:
         if first == last:
             return self.describe(first)
+        if (first, last) not in self._merged:
+            if len(self._merged) >= _MOST_KEPT:
+                self._merged.clear()
+            self._merged[first, last] = self._merge(first, last)
+        return self._merged[first, last]
+
+    def _merge(self, first: int, last: int) -> Span:
         count = last + 1 - first
         title = counted(count, self._noun, "queries" if self._noun == "query" else "")
-        bounds = np.array([first, last + 1])
-        counts = {tone: int(np.diff(each.searchsorted(bounds))[0]) for tone, each in self._by_tone.items()}
+        counts = {
+            tone: int(each.searchsorted(last + 1) - each.searchsorted(first))
+            for tone, each in self._by_tone.items()
+        }
         shares = tuple(Words(f"{SHAPES[tone]} {each:,}", tone) for tone, each in counts.items() if each)
         label = ((Words(title), *shares), shares, (Words(title),), (Words(f"{count:,}"),))
         tip = "  ".join(words.text for words in label[0])

@@ -161,4 +161,4 @@ def _outline(painter: QPainter, rows: Rows, end: End) -> None:
     if right - left >= CROWDED_PIXELS and right > 0 and left < view.width_pixels:
         painter.setPen(colours().text)
         painter.setBrush(Qt.BrushStyle.NoBrush)
-        painter.drawRoundedRect(box_rect(rows, rows.bands[lane], left, right), 2.5, 2.5)
+        painter.drawRoundedRect(box_rect(rows.bands[lane], left, right), 2.5, 2.5)

@@ -2,7 +2,7 @@
 
 from bisect import bisect_right
 
-from PySide6.QtCore import QLineF, QPointF, QRectF, Qt
+from PySide6.QtCore import QLineF, QRectF, Qt
 from PySide6.QtGui import QColor, QPainter, QPen
 
 from preddbg.analysis.timeline.labels import SHAPES, Tone, forms
@@ -16,6 +16,7 @@ from preddbg.ui.theme import colours
 _ANTIALIASING = QPainter.RenderHint.Antialiasing
 _FLAT_KINDS = (Kind.FRAMES, Kind.SUBMITS, Kind.MARKERS)  # drawn as plain bands, with no outline
 _NUMBER_PIXELS = 110  # between the ruler's numbers, at least
+_LEAST_LABELLED_PIXELS = 8  # a narrower box is a plain tick
 _INSET_PIXELS = 5  # from a box's edge to its label
 
 
@@ -68,13 +69,12 @@ def draw_bars(painter: QPainter, band: QRectF, bars: Bars, width_pixels: float) 
         below = tops
 
 
-def box_rect(rows: Rows, band: QRectF, left: float, right: float) -> QRectF:
+def box_rect(band: QRectF, left: float, right: float) -> QRectF:
     """A span's outline, on whole pixels. It keeps clear of its neighbours, and never vanishes."""
-    rect = rows.across(band, round(left), round(right))
-    width = max(rect.width() - 3, 2)
-    return QRectF(
-        min(rect.left(), band.right() - width - 1) + 0.5, band.top() + 1.5, width, band.height() - 3
-    )
+    x, y, room, height = band.x(), band.y(), band.width(), band.height()
+    left = max(round(left), 0)
+    width = max(min(round(right), room) - left - 3, 2)
+    return QRectF(x + min(left, room - width - 1) + 0.5, y + 1.5, width, height - 3)
 
 
 def _frame_lines(rows: Rows) -> list[float]:
@@ -131,26 +131,29 @@ class _Drawing:
 
     def _spans(self, lane: Lane, band: QRectF) -> None:
         boxes = self._timeline.boxes(lane, self._rows.view)
-        rects = [box_rect(self._rows, band, box.left, box.right) for box in boxes]
-        limits = [*(rect.left() for rect in rects[1:]), band.right()]
-        for box, rect, limit in zip(boxes, rects, limits, strict=False):
-            pen, fill = self._style(box, lane.kind)
-            self._painter.setPen(pen)
-            self._painter.setBrush(fill if rect.width() > 3 else pen.color())
-            self._painter.drawRoundedRect(rect, 2.5, 2.5)
-            inside = rect.adjusted(_INSET_PIXELS, 0, -3, 0)
-            if not self.lettering.write(box.span.label, inside):
-                self.lettering.write(box.span.label[-2:], rect.adjusted(1, 0, -1, 0), align=0.5)
+        painter, lettering = self._painter, self.lettering
+        for index, box in enumerate(boxes):
+            rect, (pen, fill) = box_rect(band, box.left, box.right), self._style(box, lane.kind)
+            width = rect.width()
+            if width < _LEAST_LABELLED_PIXELS:
+                # Curves would not show, and cost most of the time that a crowded lane takes.
+                painter.fillRect(rect.adjusted(-0.5, -0.5, 0.5, 0.5), pen.color())
+            else:
+                painter.setPen(pen)
+                painter.setBrush(fill)
+                painter.drawRoundedRect(rect, 2.5, 2.5)
+                is_wide = width > 4 * _INSET_PIXELS
+                if not (is_wide and lettering.write(box.span.label, rect.adjusted(_INSET_PIXELS, 0, -3, 0))):
+                    lettering.write(box.span.label[-2:], rect.adjusted(1, 0, -1, 0), align=0.5)
             if box.span.remark:
-                after = QRectF(
-                    QPointF(rect.right() + _INSET_PIXELS, rect.top()), QPointF(limit - 4, rect.bottom())
-                )
-                self.lettering.write(box.span.remark, after)
+                limit = boxes[index + 1].left if index + 1 < len(boxes) else band.width()
+                start = rect.right() - band.left() + _INSET_PIXELS
+                lettering.write(box.span.remark, self._rows.across(band, start, limit - 6))
 
     def _style(self, box: Box, kind: Kind) -> tuple[QPen, QColor]:
-        key, c = (box.span.tone, box.span.is_filled, kind), colours()
+        key = box.span.tone, box.span.is_filled, kind
         if key not in self._styles:
-            colour = colour_of(box.span.tone)
+            c, colour = colours(), colour_of(box.span.tone)
             if kind in _FLAT_KINDS:
                 fill = c.tint(colour, 0.28 if kind is Kind.MARKERS and box.span.is_filled else 0.14)
                 self._styles[key] = QPen(fill), fill

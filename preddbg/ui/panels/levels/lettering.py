@@ -1,6 +1,7 @@
 """Writes the timeline's labels, each whole or not at all, and keeps lines from striking them through."""
 
 from collections.abc import Iterable
+from functools import cache
 from math import ceil
 
 from PySide6.QtCore import QLineF, QPointF, QRectF
@@ -10,7 +11,6 @@ from preddbg.analysis.timeline.labels import Forms, Label, Tone
 from preddbg.ui.theme import colours, ui_font
 
 _GAP_PIXELS = 6  # between the parts of a label
-_LONGEST = 200  # characters. No longer text is measured, since it would not fit
 
 
 def lane_font() -> QFont:
@@ -31,18 +31,22 @@ class Lettering:
     def __init__(self, painter: QPainter, written: Iterable[QRectF] = ()) -> None:
         self._painter = painter
         self._metrics = QFontMetricsF(lane_font())
-        self._widths: dict[str, float] = {}
-        self._colours = {tone: colour_of(tone) for tone in Tone}
+        self._widths: dict[Label, float] = {}
+        self._colours = cache(colour_of)
         self.written = list(written)
         painter.setFont(lane_font())
 
     def width(self, label: Label) -> float:
-        return sum(self._width(words.text) for words in label) + _GAP_PIXELS * (len(label) - 1)
+        if label not in self._widths:
+            self._widths[label] = sum(self._width(words.text) + _GAP_PIXELS for words in label) - _GAP_PIXELS
+        return self._widths[label]
 
     def fitting(self, forms: Forms, room_pixels: float) -> Label | None:
-        if room_pixels < 4:
-            return None
-        return next((label for label in forms if self.width(label) <= room_pixels), None)
+        for label in forms:
+            # At two pixels a letter, most forms are too long without being measured.
+            if 2 * len(label[0].text) <= room_pixels and self.width(label) <= room_pixels:
+                return label
+        return None
 
     def write(
         self, forms: Forms, room: QRectF, *, align: float = 0, colour: QColor | None = None
@@ -55,7 +59,7 @@ class Lettering:
         x, top = room.left() + align * (room.width() - width), room.center().y() - height / 2
         self.written.append(QRectF(x, top, width, height))
         for text, tone in label:
-            self._painter.setPen(colour or self._colours[tone])
+            self._painter.setPen(colour or self._colours(tone))
             self._painter.drawText(QPointF(x, round(top + self._metrics.ascent())), text)
             x += self._width(text) + _GAP_PIXELS
         return self.written[-1]
@@ -78,9 +82,7 @@ class Lettering:
             self._painter.drawLine(QLineF(start, y, end, y))
 
     def _width(self, text: str) -> float:
-        if text not in self._widths:
-            self._widths[text] = self._metrics.horizontalAdvance(text) if len(text) <= _LONGEST else 1e9
-        return self._widths[text]
+        return self._metrics.horizontalAdvance(text)
 
 
 def _between(blocked: list[tuple[float, float]], start: float, end: float) -> Iterable[tuple[float, float]]:

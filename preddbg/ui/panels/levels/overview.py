@@ -1,7 +1,7 @@
 """The whole run in a strip, with a box around what the timeline shows."""
 
 from PySide6.QtCore import QRectF, QSize, Qt
-from PySide6.QtGui import QColor, QMouseEvent, QPainter, QPaintEvent, QPicture, QResizeEvent
+from PySide6.QtGui import QColor, QMouseEvent, QPainter, QPaintEvent, QPixmap, QResizeEvent
 from PySide6.QtWidgets import QSizePolicy, QWidget
 
 from preddbg.analysis.timeline.axis import View
@@ -21,7 +21,7 @@ class Overview(QWidget):
     def __init__(self, view: TimelineView) -> None:
         super().__init__()
         self._view = view
-        self._picture: QPicture | None = None  # of the bars
+        self._picture: QPixmap | None = None  # of the bars
         self._grip: tuple[int, float] | None = None  # as `_part_at`, and how far into the span it was taken
         self.setMouseTracking(True)
         self.setSizePolicy(QSizePolicy.Policy.Expanding, QSizePolicy.Policy.Fixed)
@@ -49,7 +49,7 @@ class Overview(QWidget):
         veil = QColor(c.panel)
         veil.setAlphaF(0.6)
         with QPainter(self) as painter:
-            painter.drawPicture(0, 0, self._bars(timeline))
+            painter.drawPixmap(0, 0, self._bars(timeline, painter.deviceTransform().m11()))
             painter.fillRect(QRectF(0, 0, box.left(), self.height()), veil)
             painter.fillRect(QRectF(box.right(), 0, self.width(), self.height()), veil)
             painter.fillRect(QRectF(round(self._x(self._view.spot.position)), 0, 1, self.height()), c.text)
@@ -110,9 +110,12 @@ class Overview(QWidget):
             return -1
         return int(-inside <= x - box.right() <= _HANDLE_PIXELS)
 
-    def _bars(self, timeline: Timeline) -> QPicture:
-        if self._picture is None:
-            self._picture, whole, c = QPicture(), self._whole(), colours()
+    def _bars(self, timeline: Timeline, scale: float) -> QPixmap:
+        if self._picture is None or self._picture.devicePixelRatio() != scale:
+            whole, c = self._whole(), colours()
+            self._picture = QPixmap(self.size() * scale)
+            self._picture.setDevicePixelRatio(scale)
+            self._picture.fill(c.panel)
             strip = QRectF(_HANDLE_PIXELS, 0, whole.width_pixels, self.height())
             with QPainter(self._picture) as painter:
                 painter.fillRect(strip, c.raised)
