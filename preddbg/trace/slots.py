@@ -102,6 +102,9 @@ class Slots:
         suspects = memory.suspects.gaps, memory.suspects.dispatches, memory.suspects.unknown_packets
         return None if any(any_between(steps, dump.step, step_of(tick)) for steps in suspects) else dump
 
+    def pairs(self, kind: DumpKind, location: int, tick: int) -> list[Pair]:
+        return (self.occlusion_pairs if kind is DumpKind.OCCLUSION else self.streamout_pairs)(location, tick)
+
     def occlusion_pairs(self, location: int, tick: int) -> list[Pair]:
         """A pair for each DB, disabled ones included."""
         pairs = [

@@ -2,8 +2,8 @@
 
 from array import array
 from bisect import bisect_left, bisect_right
-from collections.abc import Iterator
-from functools import cached_property
+from collections.abc import Callable, Iterator
+from functools import cached_property, lru_cache
 from operator import attrgetter
 
 import numpy as np
@@ -13,6 +13,7 @@ from preddbg.capture.model import Capture
 from preddbg.capture.source import WorkKind
 from preddbg.trace.accesses import Accesses
 from preddbg.trace.barren import BarrenDraws
+from preddbg.trace.cells import Pair
 from preddbg.trace.columns import Columns
 from preddbg.trace.counters import CountControl, CounterDump, DumpKind
 from preddbg.trace.decisions import ALWAYS, Decision
@@ -35,6 +36,7 @@ from preddbg.trace.waits import Wait
 from preddbg.trace.work import KINDS, WorkList
 
 _DRAW = KINDS.index(WorkKind.DRAW)
+_MOST_SLOTS_KEPT = 256
 COUNTING_UNSEEN = CountControl(-1, passes=0xF, known=False)
 
 
@@ -160,6 +162,11 @@ class Trace:
     @cached_property
     def queries(self) -> Queries:
         return Queries(self.slot_log, stored=self.dumps, columns=self.columns, work=self.work, chip=self.chip)
+
+    @cached_property
+    def slot_pairs(self) -> Callable[[DumpKind, int, int], list[Pair]]:
+        """`slots.pairs`, with the latest kept: the chain, the table and the heat map all read one slot."""
+        return lru_cache(_MOST_SLOTS_KEPT)(self.slots.pairs)
 
     @cached_property
     def accesses(self) -> Accesses:

@@ -7,13 +7,13 @@ from dataclasses import dataclass
 import numpy as np
 
 from preddbg.capture.source import Rival
-from preddbg.pm4.enums import Event, PredicateOp
+from preddbg.pm4.enums import Event
 from preddbg.pm4.opcodes import Op
 from preddbg.trace.barren import Barren
 from preddbg.trace.cells import Pair
 from preddbg.trace.decisions import Cause, Comparison, Decision, Predicate, QueryResult, Word
 from preddbg.trace.memory import Memory
-from preddbg.trace.queries import Query
+from preddbg.trace.queries import Query, kind_read_by
 from preddbg.trace.shares import Share
 from preddbg.trace.trace import Trace
 from preddbg.trace.verdicts import DRAWN, SKIPPED, UNKNOWN
@@ -87,9 +87,7 @@ def original(word: Word) -> Word:
 
 def pairs_of(trace: Trace, predicate: Predicate) -> list[Pair]:
     assert predicate.query is not None
-    slots = trace.slots
-    read = slots.occlusion_pairs if predicate.op == PredicateOp.ZPASS else slots.streamout_pairs
-    return read(predicate.location, predicate.query.tick)
+    return trace.slot_pairs(kind_read_by(predicate.op), predicate.location, predicate.query.tick)
 
 
 def enabled_pairs(trace: Trace, predicate: Predicate) -> list[Pair]:

@@ -96,9 +96,8 @@ class Uses:
         return steps[order], owners[order]
 
     def _read(self, index: int) -> Counts:
-        slots, slot, step = self._trace.slots, int(self.locations[index]), int(self.shown_steps[index])
-        read = slots.occlusion_pairs if self.kind is DumpKind.OCCLUSION else slots.streamout_pairs
-        pairs = read(slot, during(step) if self.is_read[index] else after(step))
+        slot, step = int(self.locations[index]), int(self.shown_steps[index])
+        pairs = self._trace.slot_pairs(self.kind, slot, during(step) if self.is_read[index] else after(step))
         enabled = [pair for pair in pairs if pair.enabled]
         doubted = {pair.lane for pair in enabled if pair.begin.doubted or pair.end.doubted}
         return Counts(

@@ -218,9 +218,7 @@ def _query_view(analysis: Analysis, focus: Focus, step: int, read: Predicate | C
     assert subject.kind is not None
     tick = during(step) if read else after(step)
     is_occlusion = subject.kind is DumpKind.OCCLUSION
-    pairs = (trace.slots.occlusion_pairs if is_occlusion else trace.slots.streamout_pairs)(
-        subject.location, tick
-    )
+    pairs = trace.slot_pairs(subject.kind, subject.location, tick)
     rows = tuple(pair_view(analysis, subject, pair, step) for pair in pairs)
     result = read.query if isinstance(read, Predicate) and read.query else _result(trace, subject, tick)
     conclusion, settled = _conclusion(subject, result, rows, read is not None)

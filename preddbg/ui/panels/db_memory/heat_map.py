@@ -46,10 +46,20 @@ class HeatFrame:
 
 
 class HeatPicture:
-    """Laid out in the coordinates of the slot's picture. `flagged` are all the run's uses with a trouble."""
+    """Laid out in the coordinates of the slot's picture. `flagged` are all the run's uses with a trouble.
+
+    The cells of an `earlier` picture are used again if they are the same.
+    """
 
     def __init__(
-        self, view: HeatView, frame: HeatFrame, palette: Palette, *, flagged: Column, scale: int = 1
+        self,
+        view: HeatView,
+        frame: HeatFrame,
+        palette: Palette,
+        *,
+        flagged: Column,
+        scale: int = 1,
+        earlier: "HeatPicture | None" = None,
     ) -> None:
         self.view = view
         self.frame = frame
@@ -63,7 +73,11 @@ class HeatPicture:
         self.rect = QRectF(frame.left + _LEFT_PAD, frame.top, size, frame.pitch * len(frame.enabled))
         self.track = QRectF(self.rect.left(), frame.foot_y - 4, size, 3) if count < view.total else QRectF()
         self._largest = max((max(each.counts.amounts) for each in view.columns if each.counts), default=0)
-        self._image = _rendered(self._pixels().repeat(scale, 0).repeat(scale, 1), palette)
+        self._made_of: tuple[object, ...] = view.columns, frame.width, frame.pitch, frame.enabled, palette
+        if earlier and earlier._made_of == self._made_of:
+            self._image: QImage = earlier._image
+        else:
+            self._image = _rendered(self._pixels().repeat(scale, 0).repeat(scale, 1), palette)
         for row, is_enabled in enumerate(frame.enabled):
             if not is_enabled:
                 self.ink.hatch(self.row_rect(row).adjusted(0, 0, -1, -1))

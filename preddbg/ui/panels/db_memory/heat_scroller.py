@@ -10,7 +10,7 @@ from preddbg.ui.session import Session
 from preddbg.ui.tasks import later
 from preddbg.ui.theme import colours
 
-_PAIRS_AT_ONCE = 32  # read between two events: about 2 ms where memory was recorded
+_PAIRS_AT_ONCE = 16  # read between two events: about 2 ms where memory was recorded
 
 
 class HeatScroller(QObject):
@@ -92,7 +92,7 @@ class HeatScroller(QObject):
             self._draw()
 
     def _draw(self) -> None:
-        self.picture = None
+        earlier, self.picture = self.picture, None
         if self._uses and self._frame:
             session, uses = self._session, self._uses
             troubles = self._troubles = self._troubles or Troubles(uses, session.unmuted_findings)
@@ -104,7 +104,9 @@ class HeatScroller(QObject):
                 current=self._current,
                 compared=self._compared,
             )
-            self.picture = HeatPicture(view, self._frame, colours(), flagged=troubles.indices)
+            self.picture = HeatPicture(
+                view, self._frame, colours(), flagged=troubles.indices, earlier=earlier
+            )
             if uses.unread(self._indices):
                 self._reader.start()
         self.changed.emit()

@@ -50,7 +50,7 @@ def draw_strip(ink: Ink, view: SlotView, y: float, room: float) -> float:
 
 def _strip_cell(ink: Ink, view: SlotView, rect: QRectF, pair: PairView, cell: CellView) -> None:
     c, face = ink.colours, ink.faces.tiny
-    ink.cell_box(rect, cell, 0.36, radius=2)
+    ink.cell_box(rect, cell, 0.36)
     side = cell is pair.end
     forms = [("begin", "end"), ("beg", "end"), ("b", "e")]
     if view.focus.subject.kind is not DumpKind.OCCLUSION:
