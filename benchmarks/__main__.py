@@ -79,6 +79,14 @@ def many_submits(path: Path) -> None:
     )
 
 
+def shrink(name: str, folder: Path) -> None:
+    frame = folder / f"{name}-{FRAME}.pdcap"
+    last = measured("preddbg", "draws", frame, "--where", "skipped", "--json")["work"][-1]["number"]
+    seconds = whole_process("preddbg", "shrink", frame, "--draw", last, "-o", folder / "small.hex").seconds
+    ratio = seconds / whole_process("preddbg", "info", frame).seconds
+    row(f"`shrink`, 20,000 packets, {name}", f"{seconds:.2f} s = {ratio:.1f} x `info`", "5 s", seconds <= 5)
+
+
 def window(name: str, folder: Path, b_seconds: float) -> None:
     times = measured(
         "benchmarks.window", folder / f"{name}-{MILLION}.pdcap", folder / f"{name}-{FRAME}.pdcap"
@@ -111,6 +119,7 @@ def main() -> None:
         for name, b_seconds in walks.items():
             print(f"| B, 1M packets, {name} | {1000 * b_seconds:.0f} ms | | |")
             command_line(name, folder, b_seconds, quick)
+            shrink(name, folder)
         many_submits(folder / "submits.pdcap")
         text = whole_process("preddbg", "info", folder / "mesa.txt", repeats=1)
         ratio = text.megabytes * 2**20 / (folder / "mesa.txt").stat().st_size

@@ -1,5 +1,7 @@
 """Captured memory: runs of dwords at an address, any of which can be unknown."""
 
+import struct
+from collections.abc import Sequence
 from dataclasses import dataclass
 from enum import StrEnum
 
@@ -39,3 +41,11 @@ class Region:
     @property
     def end(self) -> int:
         return self.address + len(self.data)
+
+
+def region_of(address: int, dwords: Sequence[int | None]) -> Region:
+    """Starting contents. A dword that is None or negative is unknown."""
+    values = [-1 if each is None else each for each in dwords]
+    unknown = tuple((at, at + 1) for at, value in enumerate(values) if value < 0)
+    data = struct.pack(f"<{len(values)}I", *(max(value, 0) for value in values))
+    return Region(address, data, unknown=unknown)

@@ -23,6 +23,7 @@ SUBCOMMANDS = (
     "check",
     "fix",
     "diff",
+    "shrink",
     "shot",
     "convert",
     "record",

@@ -29,6 +29,7 @@ from preddbg.debugger.navigator import Navigator, Stop
 from preddbg.debugger.notes import Notes
 from preddbg.debugger.places import Cursor, Places, clamped, cursor_of, work_at
 from preddbg.debugger.rows import PacketView, Rows, StopView, WorkView, packet_view, stop_view, work_view
+from preddbg.debugger.shrinking.reproducer import Reproducer, shrink
 from preddbg.debugger.state import Listener, State
 from preddbg.debugger.what_if import WhatIf
 from preddbg.emulator.run import emulate
@@ -348,6 +349,18 @@ class Debugger:
     def compare(self, later: "Debugger") -> Changes:
         """The work whose outcome differs in another capture, or that only one of the two has."""
         return changes(self.trace, later.trace)
+
+    def shrink(self, subject: int | str | Finding, progress: Progress = unwatched) -> Reproducer:
+        """Cut the run down to the fewest packets that give the same answer for the same reason.
+
+        The subject is a piece of work by its number, a finding, or a finding's id.
+        """
+        if isinstance(subject, str):
+            subject = lookup.finding_named(self.trace, self.findings(include_muted=True), subject)
+        elif not isinstance(subject, Finding):
+            subject = lookup.work_index(self.trace, subject)
+        inputs = [*self.paths, *filter(None, (self.save_path, self.script_path))]
+        return shrink(self.analysis, subject, inputs, progress)
 
     def attach(
         self, path: Path | str, address: int | str | None = None, moment: Moment = Moment.AFTER

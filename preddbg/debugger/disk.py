@@ -1,11 +1,15 @@
 """Which files a save may replace, and how to tell that a file has changed."""
 
 import os
+from collections.abc import Iterable
+from contextlib import suppress
 from pathlib import Path
 from zipfile import BadZipFile, ZipFile
 
 from preddbg.capture.model import Capture
 from preddbg.errors import PreddbgError
+from preddbg.formats.annotated.directives import END, START
+from preddbg.formats.limits import MAX_TEXT_BYTES
 from preddbg.formats.load import read_files
 from preddbg.formats.native import write_pdcap
 from preddbg.formats.native.manifest import MANIFEST_NAME
@@ -43,6 +47,23 @@ def check_destination(path: Path) -> None:
         raise PreddbgError(f"a capture is saved under a name that ends in {SUFFIX}", file=str(path))
     if not takes_capture(path):
         raise PreddbgError("is not a preddbg capture, so it is not overwritten", file=str(path))
+
+
+def refuse_inputs(path: Path, inputs: Iterable[Path]) -> None:
+    """Raise if writing here would replace one of these files, under any of its names."""
+    with suppress(OSError):
+        if any(each.exists() and path.samefile(each) for each in inputs):
+            raise PreddbgError("is the input, so it is not overwritten", file=str(path))
+
+
+def check_takes_annotated_hex(path: Path) -> None:
+    """Raise unless the file is absent, empty or nothing but annotated hex."""
+    _refuse_sample(path)
+    with suppress(OSError):  # what is wrong with it is reported when it is written
+        if path.is_file() and path.stat().st_size:
+            text = path.read_bytes().strip() if path.stat().st_size < MAX_TEXT_BYTES else b""
+            if not (text.startswith(START.encode()) and text.endswith(END.encode())):
+                raise PreddbgError("is not a reproducer, so it is not overwritten", file=str(path))
 
 
 def takes_capture(path: Path) -> bool:

@@ -45,6 +45,8 @@ def pred_exec(m: Machine, form: Form, packet: Dwords, ran: Decision) -> None:
 def _open(m: Machine, size_dwords: int, decision: Decision, ran: Decision) -> None:
     frame = m.frames[-1]
     end = range_end(frame.overlay, frame.position, size_dwords)
+    if end != frame.position + size_dwords:
+        m.trace.steps.widened_counts[m.step] = end - frame.position
     if end > frame.end and frame.size_stated and frame.level is not Level.RING:
         m.note(IncidentKind.COND_PAST_END, size_dwords=size_dwords - (end - frame.end))
     # A COND_EXEC that does not run skips nothing. That matters only where its range could run without it.

@@ -13,6 +13,7 @@ from preddbg.capture.model import Capture
 from preddbg.capture.source import Source
 from preddbg.d3d11x.limits import MAX_CHARACTERS
 from preddbg.errors import PreddbgError
+from preddbg.formats.annotated import reader as annotated_reader
 from preddbg.formats.atomic import real_path
 from preddbg.formats.builder import CaptureBuilder
 from preddbg.formats.dump import Dump, file_dump, text_dump
@@ -202,6 +203,9 @@ def _dumps(files: list[File], options: ReadOptions, progress: Progress) -> list[
 
 
 def _read(dumps: list[Dump], name: str, options: ReadOptions, progress: Progress) -> Capture:
+    if options.format in (None, "hex") and len(dumps) == 1 and annotated_reader.detects(dumps[0]):
+        capture = annotated_reader.read(dumps[0])
+        return replace(capture, chip=named_over(options.chip, capture.chip)) if options.chip else capture
     builder = CaptureBuilder(None if options.base is None else options.base & ADDRESS_MASK, options.keep_log)
     if options.format != _SCRIPT:
         dumps = [each for dump in dumps for each in split_report(dump)]
@@ -211,7 +215,10 @@ def _read(dumps: list[Dump], name: str, options: ReadOptions, progress: Progress
     for dump in dumps:
         progress(0)
         reader = _reader_for(dump, options.format)
-        if _is_script(dump, reader, options.format) or (options.drafts and _is_broken_script(dump, reader)):
+        if len(dumps) > 1 and annotated_reader.detects(dump):
+            if not dump.is_member:
+                raise dump.error("annotated hex is opened alone, not with other files")
+        elif _is_script(dump, reader, options.format) or (options.drafts and _is_broken_script(dump, reader)):
             if len(dumps) == 1:
                 return _script(dump, options, progress)
             if not dump.is_member:

@@ -29,6 +29,15 @@ class _Spans(NamedTuple):
     def touching(self, address: int, size_bytes: int) -> Column:
         return distinct(self.steps[(self.starts < address + size_bytes) & (self.ends > address)])
 
+    def in_order(self) -> "_Spans":
+        order = np.argsort(self.steps, kind="stable")
+        return _Spans(self.steps[order], self.starts[order], self.ends[order])
+
+    def of(self, step: int) -> list[tuple[int, int]]:
+        """One step's addresses and sizes. The spans must be in order."""
+        rows = range(*self.steps.searchsorted((step, step + 1)).tolist())
+        return [(self.starts.item(row), self.ends.item(row) - self.starts.item(row)) for row in rows]
+
 
 class Accesses:
     """Finds packets by address, in any address space. Each method gives their steps in order."""
@@ -53,6 +62,22 @@ class Accesses:
     def skipped_writes(self, address: int, size_bytes: int) -> Column:
         """The packets that would have written any of these bytes if they had run."""
         return self._skipped_writes.touching(address, size_bytes)
+
+    def read_by(self, step: int) -> list[tuple[int, int]]:
+        """The address and size in bytes of each range that one packet reads, or would if it ran."""
+        return self._reads_in_order.of(step)
+
+    def written_by(self, step: int) -> list[tuple[int, int]]:
+        """The same for what it writes, or may."""
+        return self._writes_in_order.of(step)
+
+    @cached_property
+    def _reads_in_order(self) -> _Spans:
+        return self._reads.in_order()
+
+    @cached_property
+    def _writes_in_order(self) -> _Spans:
+        return self._writes.in_order()
 
     @cached_property
     def _reads(self) -> _Spans:

@@ -99,6 +99,7 @@ class Steps:
         self.segment_starts: list[int] = []
         self.filler_dwords: dict[int, int] = {}
         self.edited: dict[int, Edited] = {}
+        self.widened_counts: dict[int, int] = {}  # of each range that holds inserted packets, with them
         self.inserted: list[int] = []  # the steps among those that are not in the capture
 
     def __len__(self) -> int:

@@ -201,7 +201,13 @@ class Session(QObject):
         self._add(_Job(title, lambda: self.debugger.sliced(action), done=done, failed=failed, tag=tag))
 
     def load(
-        self, read: Callable[[Progress], Loaded], title: str, *, done: Callable[[Loaded], object], tag: str
+        self,
+        read: Callable[[Progress], Loaded],
+        title: str,
+        *,
+        done: Callable[[Loaded], object],
+        tag: str,
+        refusal: str = "This cannot be opened.",
     ) -> None:
         """Call a reader as a job, and give its result to `done`. An error gets a message box."""
         results: list[Loaded] = []
@@ -210,7 +216,7 @@ class Session(QObject):
                 title,
                 lambda: in_slices(read, results.append),
                 done=lambda: done(results.pop()),
-                failed=lambda error: self.refused.emit("This cannot be opened.", str(error)),
+                failed=lambda error: self.refused.emit(refusal, str(error)),
                 tag=tag,
             )
         )

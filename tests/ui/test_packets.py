@@ -1,3 +1,5 @@
+import re
+
 import numpy as np
 import pytest
 from hypothesis import given
@@ -6,6 +8,7 @@ from PySide6.QtCore import QPoint
 from PySide6.QtGui import QContextMenuEvent
 from PySide6.QtWidgets import QApplication
 
+from preddbg import Debugger
 from preddbg.ui.panels.packets.model import Column, step_line
 from preddbg.ui.panels.packets.panel import PacketsPanel
 from preddbg.ui.panels.packets.rows import fold_kinds, folded_rows
@@ -114,7 +117,11 @@ def test_copy_gives_a_packet_with_its_fields_or_a_range(window, table):
     assert "[skipped]" in copied
     assert "c0012d01 00000003 00000002" in copied
     press(window, "Shift+Up", "Ctrl+Shift+C")
-    assert [line.split()[0] for line in QApplication.clipboard().text().splitlines()] == list("23456")
+    copied = QApplication.clipboard().text()
+    assert re.findall(r"^# (\d) ", copied, re.MULTILINE) == list("23456")
+    original = window.session.debugger
+    expected = [original.packet(step).dwords for step in range(2, 7)]
+    assert [each.dwords for each in Debugger.from_text(copied).packets()] == expected
 
 
 def test_the_cursor_is_kept_in_view(window):

@@ -2,7 +2,7 @@
 
 import stat
 import zlib
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
 from io import BytesIO
 from pathlib import Path, PureWindowsPath
@@ -83,6 +83,24 @@ def _missing(name: str) -> PreddbgError:
 
 def _linked(name: str) -> PreddbgError:
     return PreddbgError(f"{name!r} is a link, and a capture reads only files inside itself")
+
+
+class HeldFiles:
+    """Files that were never on a disk."""
+
+    manifest_name = MANIFEST_NAME
+
+    def __init__(self, members: Mapping[str, bytes]) -> None:
+        self._members = members
+
+    def size_bytes(self, name: str) -> int:
+        return len(self._members[name])
+
+    def read(self, name: str, progress: Progress) -> bytes:
+        return self._members[name]
+
+    def unread(self, progress: Progress) -> Foreign:
+        return Foreign()
 
 
 class _Folder:

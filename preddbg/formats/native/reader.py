@@ -1,7 +1,7 @@
 """Read a native capture, and refuse one whose parts do not fit together."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from functools import cache, partial
 from itertools import chain, pairwise
@@ -41,7 +41,7 @@ from preddbg.formats.limits import (
     MIB,
 )
 from preddbg.formats.native.entries import R, reporting, to_record
-from preddbg.formats.native.files import Files, open_files
+from preddbg.formats.native.files import Files, HeldFiles, open_files
 from preddbg.formats.native.foreign import foreign_keys
 from preddbg.formats.native.manifest import (
     ChipEntry,
@@ -74,6 +74,11 @@ def read_native(path: Path | str, progress: Progress = unwatched) -> Capture:
         raise PreddbgError("there is not enough memory to open it", file=str(path)) from error
     except OSError as error:
         raise PreddbgError(f"cannot be read: {error.strerror or error}", file=str(path)) from error
+
+
+def read_members(members: Mapping[str, bytes], name: str) -> Capture:
+    """Read a manifest and its files that are held in memory."""
+    return _read(HeldFiles(members), name, unwatched)
 
 
 def _read(files: Files, name: str, progress: Progress) -> Capture:

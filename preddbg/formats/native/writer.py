@@ -40,19 +40,23 @@ _PIECE_BYTES = MIB // 4
 def write_pdcap(capture: Capture, path: Path | str, progress: Progress = unwatched) -> None:
     """Save a capture. An older file is replaced only once the new one is whole and has been read back."""
     _refuse_loss(capture.foreign, Path(path))
-    store = _Store(_version_needed(capture), capture.foreign)
-    manifest = _manifest(capture, store, part(progress, 0, 0.3))
-    members = {
-        schema.MANIFEST_NAME: encode_with(manifest, capture.foreign.keys, part(progress, 0.3, 0.3)),
-        **store.files,
-    }
-    data = _zipped(members, part(progress, 0.3, 0.6))
+    data = _zipped(members_of(capture, part(progress, 0, 0.3)), part(progress, 0.3, 0.6))
     write_atomically(
         Path(path),
         data,
         check=lambda new: read_native(new, part(progress, 0.6, 1)),
         progress=part(progress, 0.6, 0.6),
     )
+
+
+def members_of(capture: Capture, progress: Progress = unwatched) -> dict[str, bytes | bytearray]:
+    """The manifest and the files beside it, by name."""
+    store = _Store(_version_needed(capture), capture.foreign)
+    manifest = _manifest(capture, store, progress)
+    return {
+        schema.MANIFEST_NAME: encode_with(manifest, capture.foreign.keys, part(progress, 1, 1)),
+        **store.files,
+    }
 
 
 def _refuse_loss(foreign: Foreign, path: Path) -> None:

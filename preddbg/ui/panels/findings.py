@@ -16,6 +16,7 @@ from preddbg.ui.actions import Action, Menu
 from preddbg.ui.linked_text import link_of, plain_label, plain_tip, to_html
 from preddbg.ui.panels.findings_list import RichList
 from preddbg.ui.panels.panel import Panel
+from preddbg.ui.reproducer import SHRINK, shrink_and_show
 from preddbg.ui.session import Session
 from preddbg.ui.theme import SEVERITY_SHAPES, colours
 
@@ -41,6 +42,7 @@ class FindingsPanel(Panel):
         ("Go there, or fold a group", "Enter"),
         ("Mute or unmute a rule", "M"),
         ("Copy as text", "Ctrl+C"),
+        (SHRINK, "R"),
     )
 
     def __init__(self, session: Session) -> None:
@@ -59,7 +61,11 @@ class FindingsPanel(Panel):
         layout.addWidget(self.list)
         layout.addWidget(self.empty)
         self.list.chosen.connect(self._choose)
-        self.list.key_actions = {"M": self._mute_current, "Ctrl+C": self._copy_current}
+        self.list.key_actions = {
+            "M": self._mute_current,
+            "R": self._shrink_current,
+            "Ctrl+C": self._copy_current,
+        }
         self.list.setContextMenuPolicy(Qt.ContextMenuPolicy.CustomContextMenu)
         self.list.customContextMenuRequested.connect(self._show_menu)
         session.finding_requested.connect(self._open)
@@ -257,11 +263,16 @@ class FindingsPanel(Panel):
         groups = grouped(self.session.unmuted_findings)
         self._copy([row for group in groups for row in (Row(group), *self._places(group))])
 
+    def _shrink_current(self) -> None:
+        if findings := self.current_findings:
+            shrink_and_show(self, self.session, worst(findings))
+
     def _show_menu(self, position: QPoint) -> None:
         group = self._current().group
         menu = QMenu(self)
         menu.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
         menu.addAction(f"{'Unmute' if self._is_muted(group) else 'Mute'} {group.rule.id}", self._mute_current)
+        menu.addAction(SHRINK, self._shrink_current)
         menu.addAction("Copy", self._copy_current)
         menu.addAction("Copy all", self._copy_all)
         menu.popup(self.list.viewport().mapToGlobal(position))

@@ -1,5 +1,6 @@
 """The Draws panel: the work alone, under its markers, and what predication saved."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
 
@@ -10,11 +11,13 @@ from preddbg.analysis.causes.why import sentence_for
 from preddbg.analysis.naming.markers import MarkerRegion
 from preddbg.analysis.summaries.totals import totals
 from preddbg.trace.verdicts import Verdict
+from preddbg.ui.actions import Action, Menu
 from preddbg.ui.cell_table import Cell, CellTable, Verb
 from preddbg.ui.linked_text import LinkedText
 from preddbg.ui.panel_parts import breakpoint_cell, stack
 from preddbg.ui.panels.draws.outline import Outline
 from preddbg.ui.panels.panel import Panel
+from preddbg.ui.reproducer import SHRINK, shrink_and_show
 from preddbg.ui.session import Session
 from preddbg.ui.theme import colours, verdict_look
 
@@ -36,6 +39,7 @@ class DrawsPanel(Panel):
             [
                 Verb("Go to the draw", "Return", lambda: self._go(self.table.row)),
                 Verb("Toggle breakpoint", "Space", self._toggle_breakpoint),
+                Verb(SHRINK, "R", self._shrink_row),
                 Verb("Fold the marker", "Left", partial(self._fold, True)),
                 Verb("Unfold the marker", "Right", partial(self._fold, False)),
             ],
@@ -49,6 +53,18 @@ class DrawsPanel(Panel):
         self.table.clicked.connect(self._clicked)
         session.opened.connect(self._closed.clear)
         session.filter_changed.connect(self._on_trace)
+
+    def action_rows(self) -> Sequence[Action]:
+        return (
+            Action(
+                "shrink",
+                "Shrink this draw to a reproducer…",
+                Menu.DEBUG,
+                lambda: self._shrink(self.session.debugger.work_index),
+                "Ctrl+Shift+R",
+                group=60,
+            ),
+        )
 
     def trace_changed(self) -> None:
         session, trace = self.session, self.session.trace
@@ -145,6 +161,16 @@ class DrawsPanel(Panel):
             self._fold(item.index not in self._closed)
         elif index.column() in (_GUTTER, _POINTER):
             self._toggle_breakpoint()
+
+    def _shrink_row(self) -> None:
+        item = self._outline.item(self.table.row)
+        self._shrink(None if isinstance(item, MarkerRegion) else item)
+
+    def _shrink(self, index: int | None) -> None:
+        if index is None:
+            self.session.said.emit("Go to a draw or a dispatch first.", True)
+        else:
+            shrink_and_show(self, self.session, index + 1)
 
     def _toggle_breakpoint(self) -> None:
         item, points = self._outline.item(self.table.row), self.session.debugger.breakpoints

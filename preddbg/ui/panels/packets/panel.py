@@ -7,17 +7,16 @@ from PySide6.QtCore import QPoint, Qt
 from PySide6.QtGui import QCursor, QKeyEvent, QKeySequence
 from PySide6.QtWidgets import QApplication, QHBoxLayout, QMenu, QToolButton, QVBoxLayout, QWidget
 
-from preddbg.capture.model import Level
+from preddbg.debugger.as_text import steps_as_text
 from preddbg.errors import PreddbgError
 from preddbg.plain_text import counted
 from preddbg.trace.steps import Filler
 from preddbg.ui.actions import Action, Menu
 from preddbg.ui.dialogs import LineDialog
 from preddbg.ui.linked_text import plain_label
-from preddbg.ui.panels.fields import dword_text
-from preddbg.ui.panels.packets.model import step_line
 from preddbg.ui.panels.packets.table import PacketTable
 from preddbg.ui.panels.panel import Panel
+from preddbg.ui.reproducer import SHRINK, shrink_and_show
 from preddbg.ui.session import Session
 
 MAX_COPIED = 10_000  # packets
@@ -148,24 +147,16 @@ class PacketsPanel(Panel):
                 f"At most {MAX_COPIED:,} packets are copied. `preddbg list` prints them all.", True
             )
             return
-        QApplication.clipboard().setText("".join(map(self._row_text, steps.tolist())))
-        session.say(f"Copied {counted(len(steps), 'packet')}")
+        if session.attempt(lambda: self._copy_steps(steps.tolist())):
+            session.say(f"Copied {counted(len(steps), 'packet')}")
 
     def _copy_packet(self, step: int) -> None:
-        packet, text = self.session.names.packet(step), self._row_text(step)
-        if packet:
-            text += "    " + " ".join(dword_text(dword) for dword in packet.dwords) + "\n"
-            text += "".join(f"    {'  ' * each.nested}{each.name} = {each.text}\n" for each in packet.fields)
-        QApplication.clipboard().setText(text)
-        self.session.say(f"Copied step {step}")
+        if self.session.attempt(lambda: self._copy_steps([step])):
+            self.session.say(f"Copied step {step}")
 
-    def _row_text(self, step: int) -> str:
-        line = step_line(self.session.analysis, step)
-        verdict = f"  [{line.verdict.word}]" if line.verdict else ""
-        return (
-            f"{step:>6}  {Level(line.level).label:<4}  {line.name:<20}  {line.summary}".rstrip()
-            + f"{verdict}\n"
-        )
+    def _copy_steps(self, steps: list[int]) -> None:
+        text = steps_as_text(self.session.analysis, steps, with_fields=len(steps) == 1)
+        QApplication.clipboard().setText(text)
 
     def _show_menu(self, position: QPoint) -> None:
         row = self.table.rowAt(position.y())
@@ -184,6 +175,8 @@ class PacketsPanel(Panel):
         menu.addAction("Note…", lambda: self._ask_for_note(step))
         menu.addSeparator()
         menu.addAction("Copy as text", self._copy if has_range else lambda: self._copy_packet(step))
+        if work := session.trace.work.at(step):
+            menu.addAction(SHRINK, lambda: shrink_and_show(self, session, work[0] + 1))
         if session.trace.steps.filler(step) is Filler.MISSING_IB:
             menu.addAction(
                 "Attach this IB…", lambda: session.ask_to_attach(session.trace.steps.location(step))

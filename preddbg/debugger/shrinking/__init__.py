@@ -1,0 +1,1 @@
+"""Shrinking: cut a run down to the few packets that still give one verdict or one finding."""
