@@ -8,7 +8,6 @@ from preddbg.d3d11x.cpp.evaluator import Evaluator
 from preddbg.d3d11x.cpp.preprocess import ELLIPSIS
 from preddbg.d3d11x.cpp.syntax import Node
 from preddbg.d3d11x.cpp.values import (
-    UINT,
     ZERO,
     Cell,
     Flags,
@@ -25,6 +24,7 @@ from preddbg.d3d11x.objects import Objects
 from preddbg.d3d11x.operations import QueryType, Resource, Words
 from preddbg.d3d11x.places import ScriptError, closest, suggestion
 
+_WORD_MASK = 0xFFFFFFFF
 _SLOT_BYTES = 128  # the largest slot of a query
 
 
@@ -50,7 +50,7 @@ class Argument:
     def word(self) -> int | None:
         """Read a UINT that no verdict depends on."""
         known = as_int(self.value)
-        return UINT.of(known.value).value if known else None
+        return known.value & _WORD_MASK if known else None
 
     def number(self) -> int:
         """Read a UINT that a verdict depends on. What the script leaves open becomes a switch."""
@@ -60,7 +60,7 @@ class Argument:
             known = as_int(self.evaluator.switches.offset(self.value, self.node, apart_bytes))
         if known is None:
             raise self.node.error(f"{self.name} must be a whole number. Check the order of the arguments.")
-        return UINT.of(known.value).value
+        return known.value & _WORD_MASK
 
     def words(self, size_bytes: int | None = None) -> Words:
         """Read the data that this points at."""
@@ -125,10 +125,12 @@ class Argument:
         return made
 
     def query_type(self) -> QueryType:
-        name = as_unknown(self.value).culprit
-        number = self.word()
+        value = self.evaluator.switches.chosen(self.value, self.node)
+        known = as_int(value)
+        number = known.value if known else None
+        name = "" if known else as_unknown(value).culprit
         if number is None and not name.startswith("D3D"):
-            known = as_int(self.evaluator.switches.number(self.value, self.node, "D3D11_QUERY_OCCLUSION"))
+            known = as_int(self.evaluator.switches.number(value, self.node, "D3D11_QUERY_OCCLUSION"))
             number = known.value if known else None
         if number is None or not 0 <= number < len(QUERY_TYPES):
             hint = suggestion(name, QUERY_TYPES, "Use one such as D3D11_QUERY_OCCLUSION.")
@@ -137,6 +139,8 @@ class Argument:
 
     def flags(self, prefix: str) -> tuple[str, ...]:
         """Read flags of one family, and return their short names."""
+        if (value := self.evaluator.switches.chosen(self.value, self.node)) is not self.value:
+            return replace(self, value=value).flags(prefix)
         known = {prefix + name: name for name in FLAG_FAMILIES[prefix]}
         choices = f"Use 0 or {', '.join(known)}."
         if self.is_null:

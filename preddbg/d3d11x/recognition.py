@@ -135,11 +135,10 @@ class Recognition:
 
     def is_context_call(self, name: str, holder: Cell | None, arguments: Sequence[Cell]) -> bool:
         """Whether a call with the name and the arity of a context's method is one."""
-        values = [cell.read() for cell in arguments]
-        if any(
-            isinstance(value, str) or (isinstance(value, Cell) and value in self.contexts) for value in values
-        ):
-            return False
+        for cell in arguments:
+            value = cell.read()
+            if isinstance(value, str) or (isinstance(value, Cell) and value in self.contexts):
+                return False
         receiver = pointee(holder.read()) if holder else None
         if holder is None or receiver is None or name not in _COMMON_NAMES or self.is_context(receiver):
             return True

@@ -19,6 +19,7 @@ from preddbg.d3d11x.cpp.premises import PASSED_OVER, Premises
 from preddbg.d3d11x.cpp.preprocess import Expanded, Preprocessor
 from preddbg.d3d11x.cpp.reach import Reach
 from preddbg.d3d11x.cpp.recovery import Recovery
+from preddbg.d3d11x.cpp.syntax import Node
 from preddbg.d3d11x.cpp.values import Function
 from preddbg.d3d11x.entries import Entries
 from preddbg.d3d11x.inputs import InputReader
@@ -90,72 +91,86 @@ class _Run:
         self._given = given
         self._preprocessor = preprocessor
         self._progress = progress
+        self._premises = Premises(lines, lambda: len(self._program.calls))
         errors: list[ScriptError] = []
         self._stated = find_inputs(preprocessor.comments, errors)
+        self._root = self._parse(source, errors)
+        nodes = list(self._root.walk())
+        watched = tracked(nodes, part(progress, 0.3, 0.32))
+        statements = [node for node in watched if self._stated and takes_inputs(node)]
+        self._attached = attach(self._stated, statements, source.original, lines=lines, errors=errors)
+        self._survey(nodes, part(progress, 0.32, 0.4))
+        self._assemble(lines, source, part(progress, 0.4, 0.95))
+        for error in errors:
+            self._recovery.keep(error)
+
+    def _parse(self, source: Expanded, errors: list[ScriptError]) -> Node:
+        """`errors` are those found so far, which come out with any syntax errors."""
         try:
-            parsed = parse_script(source, _GPU_CALL.search, part(progress, 0, 0.3))
+            parsed = parse_script(source, _GPU_CALL.search, part(self._progress, 0, 0.3))
         except ManyErrors as found:
             raise ManyErrors([*errors, *found.errors]) from None
-        self._root = parsed.root
-        nodes = list(parsed.root.walk())
-        statements = [
-            node for node in tracked(nodes, part(progress, 0.3, 0.32)) if self._stated and takes_inputs(node)
-        ]
-        attached = attach(self._stated, statements, source.original, lines=lines, errors=errors)
+        self._unreadable = parsed.passed_over
+        return parsed.root
 
-        self._premises = Premises(lines, lambda: len(self._program.calls))
-        evaluator = self._evaluator = Evaluator(parsed.root, given, self._premises, part(progress, 0.4, 0.95))
+    def _survey(self, nodes: list[Node], progress: Progress) -> None:
+        """Learn what the text alone shows."""
+        self._functions = Functions(self._root, tracked(nodes, part(progress, 0, 0.25)))
+        self._recognition = Recognition(tracked(nodes, part(progress, 0.25, 0.5)), self._functions)
+        self._reach = Reach(
+            nodes,
+            self._functions,
+            weigh=self._recognition.weigh,
+            described=self._attached,
+            progress=part(progress, 0.5, 1),
+        )
+
+    def _assemble(self, lines: Lines, source: Expanded, progress: Progress) -> None:
+        """Join the evaluator to the parts that know Direct3D."""
+        functions = self._functions
+        reach = self._reach
+        recognition = self._recognition
+        evaluator = self._evaluator = Evaluator(self._root, self._given, self._premises, progress)
         evaluator.switches.described_names = {
             word for each in self._stated for word in re.findall(r"\w+", each.text)[:1]
         }
         evaluator.switches.pointer_names = set(_USED_AS_POINTER.findall(source.text))
-        functions = self._functions = Functions(parsed.root, tracked(nodes, part(progress, 0.32, 0.34)))
-        self._recognition = Recognition(tracked(nodes, part(progress, 0.34, 0.36)), functions)
-        reach = self._reach = Reach(
-            nodes,
-            functions,
-            weigh=self._recognition.weigh,
-            described=attached,
-            progress=part(progress, 0.36, 0.4),
-        )
         self._recovery = Recovery(evaluator, reach)
         self._recovery.install()
         invoker = Invoker(evaluator, functions, reach=reach, recovery=self._recovery)
 
         self._sites = Sites(evaluator)
         self._objects = Objects(source.text)
-        self._inputs = InputReader(evaluator, self._objects, preprocessor.expand)
+        self._inputs = InputReader(evaluator, self._objects, self._preprocessor.expand)
         recorder = Recorder(self._objects, self._inputs, lines, on_call=self._sites.note)
         self._program = recorder.program
         self._unknown_calls = UnknownCalls(
             evaluator,
             recorder,
-            recognition=self._recognition,
+            recognition=recognition,
             invoker=invoker,
             reach=reach,
             functions=functions,
-            given=given,
+            given=self._given,
         )
         host = Interpreter(
             evaluator,
             recorder,
             functions=functions,
-            recognition=self._recognition,
+            recognition=recognition,
             unknown_calls=self._unknown_calls,
-            attached=attached,
+            attached=self._attached,
         )
         packs = bool(re.search(r"pragma[ \t(]*pack|pshpack", source.original))
         construction = install_rules(
             evaluator, functions, reach=reach, invoker=invoker, host=host, packs_structs=packs
         )
         self._entries = Entries(evaluator, functions, reach=reach, construction=construction)
-        for error in errors:
-            self._recovery.keep(error)
-        for offset in parsed.passed_over:
-            self._premises.add_line(PASSED_OVER, offset)
 
     def finish(self) -> Outcome:
         program = self._program
+        for offset in self._unreadable:
+            self._premises.add_line(PASSED_OVER, offset)
         macros = self._macro_switches()
         entry = self._execute()
         for each in tracked(self._stated, part(self._progress, 0.95, 0.96)):

@@ -142,6 +142,15 @@ def test_what_turns_a_verdict_round_has_no_default():
     ]
 
 
+def test_a_condition_may_choose_between_flags_or_query_types():
+    chosen = f"level >= D3D_FEATURE_LEVEL_10_0 ? {IF_INVISIBLE} | {WAIT} : {WAIT}"
+    text = measured(0) + from_query(chosen, query="OCCLUSION") + DRAW
+    switch = compiled(text).script.switches[0].name
+    assert {verdicts(text, switches={switch: value}) for value in ("on", "off")} == {"DS", "DD"}
+    kind = "D3D_FEATURE_LEVEL_9_1 == level ? D3D11_QUERY_EVENT : D3D11_QUERY_OCCLUSION"
+    assert defaults(f"D3D11_QUERY_DESC d = {{{kind}}}; device->CreateQuery(&d, &q);").keys() == {"level"}
+
+
 def test_two_unknown_slots_are_not_taken_for_one():
     def query(slot, samples):
         return f"{write_query(slot)}c->Draw(3, 0); // @samples {samples}\n{write_query(slot + ' + 8')}"

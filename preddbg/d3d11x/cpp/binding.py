@@ -18,6 +18,9 @@ class Binding(NamedTuple):
     is_doubtful: bool = False  # it is not run, but may be one of the script's that change predication
 
 
+_UNBOUND = Binding()
+
+
 class Binder:
     """Where the script does not give a receiver's type, that is a switch."""
 
@@ -27,9 +30,10 @@ class Binder:
         self._reach = reach
 
     def bind(self, callee: Node, holder: Cell | None, arguments: Sequence[Cell]) -> Binding:
-        fitting = [each for each in self._functions.named(callee.last_name) if each.takes(len(arguments))]
+        named = self._functions.named(callee.last_name)
+        fitting = named and [each for each in named if each.takes(len(arguments))]
         if not fitting:
-            return Binding()
+            return _UNBOUND
         if holder:
             return self._method([each for each in fitting if each.owner], callee, holder, arguments)
         if "scope" in callee.fields:

@@ -99,7 +99,7 @@ class Loops:
     def _is_too_long(self, node: Node, first_step: int) -> bool:
         """Whether a loop that makes no GPU call has had its share. Each leaves the next one less."""
         budget = self._evaluator.budget
-        is_late = budget.steps > MAX_EVALUATIONS // 2 or budget.turns > MAX_ITERATIONS // 2
+        is_late = budget.steps > MAX_EVALUATIONS // 3 or budget.turns > MAX_ITERATIONS // 2
         if not (is_late or budget.steps - first_step > self._idle_steps) or self._forks.governs(node):
             return False
         self._idle_steps = max(self._idle_steps // 4, _LEAST_IDLE_STEPS)

@@ -19,6 +19,8 @@ class IntType(Struct, frozen=True, gc=False):
 
     def of(self, value: int) -> "Int":
         """Convert as C++ does, wrapping round."""
+        if 0 <= value < 1 << (self.bits - 1):
+            return Int(value, self)
         if self.bits == 1:
             return Int(int(value != 0), self)
         value &= (1 << self.bits) - 1
