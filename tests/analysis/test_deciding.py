@@ -85,6 +85,11 @@ def test_options_that_cannot_decide_are_not_said_to(tmp_path):
     assert "backwards" in preddbg("draws", tmp_path / "a.pdcap", "--samples", "2-1=5").err
 
 
+def test_a_dump_is_not_said_to_decide_a_word_that_a_later_draw_may_write(tmp_path):
+    write_pdcap(s.capture([IF_P, draw_if(), s.PS_FLUSH, IF_P]), tmp_path / "a.pdcap")
+    assert ways_to_decide(tmp_path / "a.pdcap", 1) == [f"--word {P:#x}=VALUE"]
+
+
 def said(stream, *memory):
     debugger = Debugger(s.capture(stream, *memory))
     why = debugger.draws()[-1].explain()

@@ -4,6 +4,8 @@ from collections import Counter, deque
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 
+import numpy as np
+
 from preddbg.analysis.causes.evidence import (
     MAX_HOPS,
     MAX_WORK_SCANNED,
@@ -251,8 +253,7 @@ class _Search:
         by_value = value is not None and value.kind is InputKind.WORD
         is_shown = root.doubted is None
         if all(each.moment is Moment.AFTER for each in dumps):
-            is_dispatch_after = any_between(trace.memory.suspects.dispatches, root.step, NEVER)
-            is_shown = not (is_dispatch_after or _is_unseen_after(trace, root.step))
+            is_shown = not (_may_shaders_follow(trace, root) or _is_unseen_after(trace, root.step))
         self._note_open(depth, by_values=is_plain and by_value, dumps=dumps if is_plain and is_shown else ())
 
 
@@ -262,6 +263,16 @@ def _reads_memory(leaf: Decision) -> bool:
         return bool(leaf.evidence.words)
     chain = chain_of(leaf)
     return bool(chain.links) and chain.before is None and all(link.flaw is None for _, link in chain.links)
+
+
+def _may_shaders_follow(trace: Trace, word: Word) -> bool:
+    """Whether later work may write a word. A draw is a suspect only if the word is read again behind it."""
+    suspects, log = trace.memory.suspects, trace.read_log
+    reads = np.flatnonzero(np.frombuffer(log.dword_locations, np.int64) == word.location)
+    last_read = log.dword_steps[reads[-1]] if len(reads) else word.step
+    return any_between(suspects.dispatches, word.step, NEVER) or any_between(
+        suspects.draws, word.step, last_read
+    )
 
 
 def _is_unseen_after(trace: Trace, step: int) -> bool:
