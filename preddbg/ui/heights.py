@@ -52,34 +52,39 @@ class Heights(QObject):
         self._adjust(may_shrink=False)
 
     def _adjust(self, *, may_shrink: bool) -> None:
-        for dock, panel, wanted in self._wanting():
-            if wanted > panel.height() or may_shrink:
-                self._resize(dock, panel, wanted)
+        for dock, change in self._wanting():
+            if change > 0 or may_shrink:
+                self._resize(dock, change)
             else:
                 self._timer.start()
 
-    def _wanting(self) -> Iterator[tuple[QDockWidget, Panel, int]]:
+    def _wanting(self) -> Iterator[tuple[QDockWidget, int]]:
+        """Each dock whose height is to change, and by how much. None gets more than the dock under it."""
         for dock, panel in self._panels:
-            if panel.wanted_height() is None:
-                continue
-            self._settle(dock)
-            wanted = panel.wanted_height()
             is_free = dock.objectName() not in self.sized_by_hand and not dock.isFloating()
             is_in_front = dock.isVisible() and dock.x() >= 0  # Qt moves the other tabs off the screen
-            if wanted is not None and wanted != panel.height() and is_free and is_in_front:
-                yield dock, panel, wanted
+            if not is_free or not is_in_front or (wanted := panel.wanted_height()) is None:
+                continue
+            self._settle(dock)
+            change = wanted - panel.height()
+            if under := self._under(dock):
+                change = min(change, (self._place(under).height() - self._place(dock).height()) // 2)
+            if change := max(change, panel.minimumSizeHint().height() - panel.height()):
+                yield dock, change
 
-    def _resize(self, dock: QDockWidget, panel: Panel, wanted: int) -> None:
+    def _resize(self, dock: QDockWidget, change: int) -> None:
         """The dock under it makes up the difference. Otherwise Qt takes it from all over the window."""
-        change, place = wanted - panel.height(), self._place(dock)
-        docks, heights = [dock], [place.height() + change]
-        under = place.bottomLeft() + QPoint(_PAST_BAR_PIXELS, _PAST_BAR_PIXELS)
-        for other, _ in self._panels:
-            if other.isVisible() and not other.isFloating() and self._place(other).contains(under):
-                docks.append(other)
-                heights.append(max(self._place(other).height() - change, 1))
+        docks, heights = [dock], [self._place(dock).height() + change]
+        if under := self._under(dock):
+            docks.append(under)
+            heights.append(max(self._place(under).height() - change, 1))
         self._workspace.resizeDocks(docks, heights, Qt.Orientation.Vertical)
         self._settle(dock)
+
+    def _under(self, dock: QDockWidget) -> QDockWidget | None:
+        point = self._place(dock).bottomLeft() + QPoint(_PAST_BAR_PIXELS, _PAST_BAR_PIXELS)
+        docks = (each for each, _ in self._panels if each.isVisible() and not each.isFloating())
+        return next((each for each in docks if each.x() >= 0 and self._place(each).contains(point)), None)
 
     def _settle(self, dock: QDockWidget) -> None:
         """Do now any laying out that is due, so that what is measured is true."""

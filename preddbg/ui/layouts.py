@@ -59,8 +59,8 @@ _FOR_SCRIPTS = Layout(
         Place.LEFT: (0.6, 0.78),
         Place.LOWER_LEFT: (0.6, 0.22),
         Place.RIGHT: (0.4, 0.32),
-        Place.LOWER_MIDDLE: (0.4, 0.46),
-        Place.LOWER_RIGHT: (0.4, 0.22),
+        Place.LOWER_MIDDLE: (0.4, 0.52),
+        Place.LOWER_RIGHT: (0.4, 0.16),
     },
     is_for_script=True,
 )

@@ -121,7 +121,7 @@ def clusters(findings):
     timeline = Timeline(THOUSAND.analysis)
     timeline.show_findings(findings)
     found = timeline.marks[Kind.FINDINGS].clusters(whole(timeline, 1000), 14)
-    return [(each.marks[0].shape, text_of(each.label[0]), each.x, each.last_x) for each in found]
+    return [(each.repeats.like.shape, text_of(each.label[0]), each.x, each.last_x) for each in found]
 
 
 @given(st.integers(100, 900), st.lists(st.integers(0, 999), max_size=20))
@@ -177,3 +177,19 @@ def test_jobs_out_of_ring_order_make_no_wrap():
     jobs = [s.submit([s.draw()], address=s.IB + offset) for offset in (512, 0)]
     capture = replace(s.capture([s.draw()]), submits=tuple(jobs), ring=Ring(s.IB, 256))
     assert ring_marks(emulate(capture)) == []
+
+
+def test_the_ruler_numbers_round_steps_on_both_sides_of_long_padding():
+    draws = [s.draw() for _ in range(49)]
+    axis = timeline_of([*draws, *[PADDING] * 1000, *draws, s.draw()]).axis
+    assert axis.round_steps(View(0, 100, 1000), 150) == [0, 20, 40, 1060, 1080]
+
+
+def test_repeats_past_those_that_are_listed_still_have_their_places():
+    debugger = Debugger.from_text("""// @buffer pFlag size=4 zeroed
+for (int i = 0; i < 300; ++i) pCtx->SetPredicationBuffer(pFlag, 8, 0);
+""")
+    timeline = Timeline(debugger.analysis)
+    timeline.show_findings(each for each in debugger.findings() if each.id == "BUFFER-RANGE")
+    (cluster,) = timeline.marks[Kind.FINDINGS].clusters(whole(timeline, 1000), 14)
+    assert (text_of(cluster.label[0]), cluster.last_x > 980) == ("BUFFER-RANGE ×300", True)

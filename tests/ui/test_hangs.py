@@ -20,7 +20,7 @@ def test_a_hang_opens_with_the_stop_as_the_banner_and_marks_it(window):
     assert step_line(debugger.analysis, debugger.step).summary.startswith("Stopped here")
     timeline = Timeline(debugger.analysis)
     clusters = timeline.marks[Kind.POINTERS].clusters(View(0, timeline.axis.length, 1000), 10)
-    assert [each.marks[0].step for each in clusters] == [10, 8, 11]
+    assert [each.steps[0] for each in clusters] == [10, 8, 11]
     press(window, "Ctrl+Right")
     assert "Draw 3 is never reached" in banner.toPlainText()
 

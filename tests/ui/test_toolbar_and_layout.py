@@ -96,6 +96,7 @@ def test_predication_fits_its_content_until_it_is_sized_by_hand(window):
     small, lanes = panel.height(), levels.height()
     press(window, "F6")
     assert (panel.height() > small, levels.height()) == (True, lanes)
+    fitted = panel.height()
     grip = workspace.dock_of(PredicationPanel).geometry().bottomLeft() + QPoint(100, 3)
     QTest.mousePress(workspace, Qt.MouseButton.LeftButton, pos=grip)
     QTest.mouseMove(workspace, grip - QPoint(0, 40))
@@ -107,4 +108,4 @@ def test_predication_fits_its_content_until_it_is_sized_by_hand(window):
     window.commands["reset_layout"].trigger()
     settle(window)
     workspace.heights.fit()
-    assert panel.height() == panel.wanted_height()
+    assert chosen < panel.height() == fitted < window.panel(DbMemoryPanel).height()

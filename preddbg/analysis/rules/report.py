@@ -1,9 +1,12 @@
 """What a rule finds, and the report that it adds to."""
 
-from collections import Counter, defaultdict
-from collections.abc import Iterable, Iterator
-from dataclasses import dataclass, replace
+from array import array
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, field, replace
 from enum import StrEnum
+
+import numpy as np
 
 from preddbg.analysis.naming.text import Piece, Text, say
 from preddbg.analysis.rules.cures import Cure, Cures
@@ -41,6 +44,7 @@ class Finding:
     fix: Text  # what to change
     related: tuple[int, ...] = ()  # the other steps that it is about
     more: int = 0  # on the last of its id and severity: how many more were found and not listed
+    more_steps: Sequence[int] = field(default=(), compare=False, repr=False, kw_only=True)  # and where
     is_harmless: bool = False  # it changes no verdict, so another repeat should speak for a merged row
     cure: Cure = ()  # the fix as edits, if it is mechanical. It is not yet proved
 
@@ -85,14 +89,14 @@ class Report:
         self.cures = Cures(trace)
         self.is_script = trace.capture.is_script
         self._listed: defaultdict[tuple[str, Severity], list[Finding]] = defaultdict(list)
-        self._unlisted: Counter[tuple[str, Severity]] = Counter()
+        self._unlisted: defaultdict[tuple[str, Severity], array[int]] = defaultdict(lambda: array("q"))
 
     def entry(self, id: str, severity: Severity, step: int) -> Entry | None:
         """Count a finding. Past the limit there is no Entry, so that no time goes on its words."""
         listed = self._listed[id, severity]
         if len(listed) < MAX_LISTED:
             return Entry(listed, id, severity, step=int(step), iteration=self.names.iteration(int(step)))
-        self._unlisted[id, severity] += 1
+        self._unlisted[id, severity].append(step)
         return None
 
     def entries(self, id: str, severity: Severity, steps: Column) -> Iterator[Entry]:
@@ -100,7 +104,7 @@ class Report:
         for done, step in enumerate(steps):
             entry = self.entry(id, severity, step)
             if entry is None:
-                self._unlisted[id, severity] += len(steps) - done - 1
+                self._unlisted[id, severity].frombytes(np.asarray(steps[done + 1 :], np.int64).tobytes())
                 return
             yield entry
 
@@ -112,5 +116,8 @@ class Report:
         found = []
         for kind, listed in self._listed.items():
             *earlier, last = sorted(listed, key=lambda finding: finding.step)
-            found += [*earlier, replace(last, more=self._unlisted[kind])]
+            found += [
+                *earlier,
+                replace(last, more=len(self._unlisted[kind]), more_steps=self._unlisted[kind]),
+            ]
         return tuple(sorted(found, key=lambda finding: finding.step))

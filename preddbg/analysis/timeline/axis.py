@@ -42,13 +42,17 @@ class Axis:
         past = self.positions.searchsorted(np.int64(ceil(view.high)), "right") - 1
         return range(int(first), int(past))
 
-    def round_steps(self, view: "View", apart_pixels: float) -> range:
-        """The steps to number on a ruler: multiples of 1, 2 or 5 times a power of ten."""
-        steps = self.steps_in(view)
-        least = max(len(steps) * apart_pixels / view.width_pixels, 1)
+    def round_steps(self, view: "View", apart_pixels: float) -> list[int]:
+        """The steps to number on a ruler: multiples of 1, 2 or 5 times a power of ten that are no padding."""
+        least = max(apart_pixels / view.scale, 1)
         power = 10 ** floor(log10(least))
         stride = next(each * power for each in (1, 2, 5, 10) if each * power >= least)
-        return range(ceil(steps.start / stride) * stride, steps.stop, stride)
+        lines = view.grid(apart_pixels / 2).astype(np.int64)
+        steps = np.unique((self.positions.searchsorted(lines, "right") - 1) // stride * stride)
+        steps = steps[(steps >= 0) & (steps < len(self.positions) - 1)]
+        starts = self.positions[steps]
+        is_shown = (self.positions[steps + 1] > starts) & (starts >= view.low) & (starts < view.high)
+        return list(steps[is_shown].tolist())
 
 
 @dataclass(frozen=True, slots=True)

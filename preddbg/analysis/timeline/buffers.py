@@ -123,7 +123,7 @@ def _ring_lane(
         if step not in calls:
             size = axis.start(end) - axis.start(step)
             title = f"{size:,} packets" if size > 1 else names.packet_name(axis.step_at(axis.start(step)))
-            return Span(Tone.RING, forms(title, f"{size:,}" if size > 1 else ""), title, is_filled=False)
+            return Span(Tone.RING, forms(title, f"×{size:,}" if size > 1 else ""), title, is_filled=False)
         called = buffer_name(analysis, calls[step])
         if step in reasons:
             reason = f"{called} is called from the ring: it {reasons[step]}"

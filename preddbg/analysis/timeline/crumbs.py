@@ -23,6 +23,7 @@ def crumbs_to(analysis: Analysis, step: int) -> list[Link]:
     for visit, inner in zip(stack, [*stack[1:], None], strict=True):
         words = "Ring" if visit.level is Level.RING else f"{visit.level.name} {buffer_name(analysis, visit)}"
         call = inner.entry_step if inner else None
-        if visit.level is not Level.RING or visit.entry is not Entry.IMPLIED:
+        is_made_up = visit.entry is Entry.IMPLIED or trace.capture.is_script
+        if visit.level is not Level.RING or not is_made_up or inner is None:
             crumbs.append(Link(words, Target.STEP, visit.first_step if call is None else call))
     return crumbs + [Link(each.text, Target.STEP, each.first_step) for each in analysis.markers.path(step)]

@@ -142,7 +142,7 @@ class Lane:
             for tone, each in self._by_tone.items()
         }
         shares = tuple(Words(f"{SHAPES[tone]} {each:,}", tone) for tone, each in counts.items() if each)
-        label = ((Words(title), *shares), shares, (Words(title),), (Words(f"{count:,}"),))
+        label = ((Words(title), *shares), shares, (Words(title),), (Words(f"×{count:,}"),))
         tip = "  ".join(words.text for words in label[0])
         tone = shares[0].tone if len(shares) == 1 else self._tone
         return Span(tone, tuple(filter(None, label)), tip)

@@ -11,7 +11,7 @@ from preddbg.analysis.causes.stop import headline, is_placed, suspects
 from preddbg.analysis.rules.findings import Finding
 from preddbg.analysis.run import Analysis
 from preddbg.analysis.summaries.submission import ring_marks
-from preddbg.analysis.timeline.axis import Axis, View
+from preddbg.analysis.timeline.axis import Axis, Numbers, View
 from preddbg.analysis.timeline.labels import SHAPES, Forms, Tone, forms
 from preddbg.trace.stop.records import Stop
 
@@ -28,39 +28,60 @@ class Mark:
     tone: Tone
     names: tuple[str, ...]  # the longest first. Marks with the same names and tone are repeats
     tip: str
-    unlisted: int = 0  # repeats after this one whose places are not known
+    more_steps: Sequence[int] = ()  # of repeats that have no words of their own
+
+
+class Repeats:
+    """The marks that share their names and tone, as columns in run order."""
+
+    def __init__(self, axis: Axis, marks: Sequence[Mark]) -> None:
+        self.like = marks[0]
+        self._tips = {mark.step: mark.tip for mark in reversed(marks)}
+        more = np.concatenate([np.asarray(mark.more_steps, np.int64) for mark in marks])
+        middles = (axis.positions[more] + axis.positions[more + 1]) / 2
+        positions = np.append([mark.position for mark in marks], middles)
+        order = positions.argsort(kind="stable")
+        self.positions, self.steps = positions[order], np.append([mark.step for mark in marks], more)[order]
+
+    def tip(self, step: int) -> str:
+        return self._tips.get(step, f"{self.like.names[0]} again, at step {step}")
 
 
 @dataclass(slots=True)
 class Cluster:
-    """What one sign stands for in a view: a mark with its repeats, and lesser ones that lie under it."""
+    """What one sign stands for in a view: a mark with its close repeats, and lesser ones under it."""
 
     x: float
     last_x: float
-    marks: Sequence[Mark]
-    covered: list[Mark] = field(default_factory=list)
+    repeats: Repeats
+    part: slice  # of the repeats
+    covered: list["Cluster"] = field(default_factory=list)
+
+    @property
+    def steps(self) -> Numbers:
+        return np.asarray(self.repeats.steps[self.part])
+
+    def nearest_step(self, position: float) -> int:
+        return int(self.steps[np.abs(self.repeats.positions[self.part] - position).argmin()])
 
     @property
     def label(self) -> Forms:
-        first, count, unlisted = self.marks[0], len(self.marks), self.marks[-1].unlisted
-        times = f"×{count:,}{'+' if unlisted else ''}" if count > 1 or unlisted else ""
-        others = len({mark.names for mark in self.covered} - {first.names})
-        titles = [f"{name} {times}".strip() for name in first.names]
-        fullest = f"{titles[0]} and {others} more" if others else ""
-        tone = Tone.MUTED if first.tone is Tone.NOTE else first.tone
-        return forms(fullest, *titles, times, tone=tone)
+        like, count = self.repeats.like, len(self.steps)
+        times = f"×{count:,}" if count > 1 else ""
+        titles = [f"{name} {times}".strip() for name in like.names]
+        fullest = f"{titles[0]} and {len(self.covered)} more" if self.covered else ""
+        return forms(fullest, *titles, times, tone=Tone.MUTED if like.tone is Tone.NOTE else like.tone)
 
 
 class MarkLane:
     """Marks, of which the worst always get their sign."""
 
-    def __init__(self, marks: Iterable[Mark]) -> None:
+    def __init__(self, axis: Axis, marks: Iterable[Mark]) -> None:
         """The marks come worst first."""
         groups = defaultdict(list)
         for mark in marks:
             groups[mark.names, mark.tone].append(mark)
-        self._groups = [sorted(each, key=lambda mark: mark.position) for each in groups.values()]
-        self._positions = [np.array([mark.position for mark in each]) for each in self._groups]
+        self._groups = [Repeats(axis, each) for each in groups.values()]
 
     def __bool__(self) -> bool:
         return bool(self._groups)
@@ -69,29 +90,36 @@ class MarkLane:
         """The worst first. No two lie closer than the width of a sign, and none is cut by an edge."""
         found: dict[float, Cluster] = {}
         taken: list[float] = []
-        half = sign_pixels / 2
-        for marks, positions in zip(self._groups, self._positions, strict=True):
-            first, past = positions.searchsorted(view.low), positions.searchsorted(view.high, "right")
-            xs = np.clip((positions[first:past] - view.low) * view.scale, half, view.width_pixels - half)
-            starts = np.flatnonzero(np.diff(xs, prepend=-np.inf) >= _REPEAT_PIXELS).tolist()
-            for start, end in zip(starts, [*starts[1:], len(xs)], strict=False):
-                x, repeats = float(xs[start]), marks[first + start : first + end]
-                near = bisect_left(taken, x - sign_pixels)
-                if near < len(taken) and taken[near] < x + sign_pixels:
-                    found[taken[near]].covered += repeats
-                else:
-                    insort(taken, x)
-                    found[x] = Cluster(x, float(xs[end - 1]), repeats)
+        for cluster in (each for repeats in self._groups for each in _runs(repeats, view, sign_pixels / 2)):
+            near = bisect_left(taken, cluster.x - sign_pixels)
+            if near < len(taken) and taken[near] < cluster.x + sign_pixels:
+                found[taken[near]].covered.append(cluster)
+            else:
+                insort(taken, cluster.x)
+                found[cluster.x] = cluster
         return list(found.values())
+
+
+def _runs(repeats: Repeats, view: View, margin_pixels: float) -> Iterator[Cluster]:
+    positions = repeats.positions
+    first, past = int(positions.searchsorted(view.low)), int(positions.searchsorted(view.high, "right"))
+    gaps = np.diff(positions[first:past], prepend=-np.inf)
+    starts = (first + np.flatnonzero(gaps >= _REPEAT_PIXELS / view.scale)).tolist()
+    for start, end in zip(starts, [*starts[1:], past], strict=False):
+        x, last_x = (
+            min(max(view.x(float(positions[index])), margin_pixels), view.width_pixels - margin_pixels)
+            for index in (start, end - 1)
+        )
+        yield Cluster(x, last_x, repeats, slice(start, end))
 
 
 def finding_marks(axis: Axis, findings: Iterable[Finding]) -> MarkLane:
     def mark_of(finding: Finding) -> Mark:
         tone, tip = Tone[finding.severity.name], f"{finding.id}: {finding.message}"
         position = axis.middle(finding.step)
-        return Mark(finding.step, position, SHAPES[tone], tone, (finding.id,), tip, finding.more)
+        return Mark(finding.step, position, SHAPES[tone], tone, (finding.id,), tip, finding.more_steps)
 
-    return MarkLane(map(mark_of, sorted(findings, key=lambda finding: finding.severity.rank)))
+    return MarkLane(axis, map(mark_of, sorted(findings, key=lambda finding: finding.severity.rank)))
 
 
 def pointer_marks(analysis: Analysis, axis: Axis) -> MarkLane:
@@ -109,7 +137,7 @@ def pointer_marks(analysis: Analysis, axis: Axis) -> MarkLane:
             names = (f"{each.name} pointer", each.name)
             tone = Tone.WARNING if each.name == "read" else Tone.QUERY
             marks.append(Mark(step, position, "▴", tone, names, f"The ring's {names[0]}"))
-    return MarkLane(marks)
+    return MarkLane(axis, marks)
 
 
 def _stop_marks(analysis: Analysis, axis: Axis, stop: Stop) -> Iterator[Mark]:

@@ -27,7 +27,7 @@ class Timeline:
         self.analysis = analysis
         self.axis = axis = Axis(analysis.trace)
         self.work = WorkLane(analysis.trace, axis)
-        self.marks = {Kind.POINTERS: pointer_marks(analysis, axis), Kind.FINDINGS: MarkLane(())}
+        self.marks = {Kind.POINTERS: pointer_marks(analysis, axis), Kind.FINDINGS: MarkLane(axis, ())}
         self.frames = buffers.frame_lane(analysis, axis)
         self._flipped: NDArray[np.int64] = np.zeros(0, np.int64)
         self._focused: NDArray[np.int64] | None = None
@@ -83,7 +83,7 @@ class Timeline:
         ruler += [submits] if len(submits) > len(self.frames) or not ruler else []
         steps = Lane(Kind.STEPS, "Step")
         markers = buffers.marker_lanes(analysis, axis)
-        telling = [lane for lane in markers if len(lane) > 1] or markers
+        telling = [lane for lane in markers if len(lane) > len(self.frames)] or markers
         queues, folded_queues = self._queue_lanes()
         rest = query_lanes(analysis, axis)
         if np.isin(analysis.trace.decision_causes, _LINKED).any():

@@ -42,8 +42,7 @@ def draw_numbers(painter: QPainter, rows: Rows, lettering: Lettering, flag: QRec
     for step in axis.round_steps(rows.view, _NUMBER_PIXELS):
         x, label = round(rows.x(axis.start(step))), forms(str(step), tone=Tone.MUTED)
         room = QRectF(x + 4, band.top(), lettering.width(label[0]) + 1, band.height())
-        # Padding has no width, so its numbers would stand on the next packet.
-        if x < free_from or axis.start(step) == axis.start(step + 1):
+        if x < free_from:
             continue
         painter.fillRect(
             QRectF(x, band.top() + 3, 1, band.height() - 4), colours().tint(colours().muted, 0.5)
@@ -199,7 +198,7 @@ class _Drawing:
             [(-1.0, 0.0), *((each.x - half, each.x + half) for each in clusters), (band.width(), 1e9)]
         )
         for cluster in clusters:
-            mark, x = cluster.marks[0], cluster.x
+            mark, x = cluster.repeats.like, cluster.x
             sign = rows.across(text, x - half, x + half)
             self.lettering.write(forms(mark.shape, tone=mark.tone), sign, align=0.5)
             index = taken.index((x - half, x + half))

@@ -100,11 +100,9 @@ def _mark_hit(rows: Rows, lane: Lane, x: float) -> Hit | None:
     cluster = next(iter(on_sign + on_range + on_label), None)
     if cluster is None:
         return None
-    position = rows.view.position(x)
-    mark = cluster.marks[0]
-    if on_range and not on_sign:
-        mark = min(cluster.marks, key=lambda each: abs(each.position - position))
-    steps = range(cluster.marks[0].step, cluster.marks[-1].step + 1)
-    repeats = f"{len(cluster.marks):,} times. {_extent(steps)}" if len(cluster.marks) > 1 else ""
-    covered = list({each.names: each.tip for each in reversed(cluster.covered)}.values())[-_MOST_TIPS:]
-    return Hit(mark.step, (mark.tip, repeats, *reversed(covered)), steps if len(steps) > 1 else range(0))
+    steps = cluster.steps
+    step = cluster.nearest_step(rows.view.position(x)) if on_range and not on_sign else int(steps[0])
+    extent = range(steps[0], steps[-1] + 1) if len(steps) > 1 else range(0)
+    repeats = f"{len(steps):,} times. {_extent(extent)}" if extent else ""
+    covered = [each.repeats.tip(int(each.steps[0])) for each in cluster.covered[:_MOST_TIPS]]
+    return Hit(step, (cluster.repeats.tip(step), repeats, *covered), extent)

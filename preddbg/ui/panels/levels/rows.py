@@ -13,7 +13,7 @@ from preddbg.ui.panels.levels.lettering import lane_font, text_height
 
 # The pixels that a lane has beside a line of text, when it is tight and when it is at ease.
 _SPARE_PIXELS = {
-    Kind.DRAWS: (7, 14),
+    Kind.DRAWS: (7, 20),
     Kind.MARKERS: (2, 4),
     Kind.FRAMES: (2, 4),
     Kind.SUBMITS: (2, 4),

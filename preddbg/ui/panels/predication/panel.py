@@ -40,7 +40,7 @@ from preddbg.ui.session import Session
 from preddbg.ui.theme import Look, colours, stop_look, verdict_look
 
 _MARGIN_PIXELS = 6
-_LEAST_OF_WINDOW, _MOST_OF_WINDOW = 0.17, 0.28  # of its height
+_LEAST_OF_WINDOW, _MOST_OF_WINDOW = 0.19, 0.28  # of its height
 _MAX_AHEAD = 64  # changes of state
 _BY_KEYS = (Qt.FocusReason.TabFocusReason, Qt.FocusReason.BacktabFocusReason, Qt.FocusReason.OtherFocusReason)
 
