@@ -67,6 +67,11 @@ def test_the_odd_slots_stand_out():
     ]
 
 
+def test_the_remainder_of_a_declared_total_makes_no_db_stand_out():
+    counts = uses_of(Analysis(s.run([s.COUNT_ON, *s.query(s.draw(3))], s.zeros(s.Q))), OCCLUSION).counts(0)
+    assert (sum(counts.amounts), counts.even_amounts) == (3, [1] * 4)
+
+
 def test_only_the_overwritten_dbs_of_a_slot_are_flagged():
     stream = [s.COUNT_ON, *s.query(), *s.query(slot=s.Q + 32), s.IF_Q]
     column = whole_map(Analysis(s.run(stream, s.zeros(s.Q)))).columns[0]

@@ -27,6 +27,13 @@ class Counts:
     foreign: frozenset[int]  # another query's counters lie there
     is_valid: bool  # no enabled lane has a clear valid bit
 
+    @property
+    def even_amounts(self) -> list[int]:
+        """For drawing: the slot's own assumed shares are all alike, wherever the remainder went."""
+        own = self.assumed - self.foreign
+        share = max((self.amounts[lane] for lane in own), default=0)
+        return [share if lane in own else amount for lane, amount in enumerate(self.amounts)]
+
 
 class Uses:
     """A use runs from one begin of a slot to the next. Slots that are only read have one use each.

@@ -66,6 +66,7 @@ class SlotView:
     legend: Text = field(default_factory=Text)
     edited: bool = False  # a what-if bears on the differences
     read_step: int | None = None  # the memory is shown as this step found it, and not as at the cursor
+    brief_title: Text = field(default_factory=Text)  # without the size
     use: int | None = None  # which of the run's queries this is, as an index in Uses
     overlap: OverlapView | None = None
     totals: tuple[TotalView, ...] = ()
@@ -231,10 +232,12 @@ def _query_view(analysis: Analysis, focus: Focus, step: int, read: Predicate | C
     is_query = is_occlusion and not subject.workaround
     overlap = overlap_view(analysis, subject.location, pairs, step, is_read=bool(read)) if is_query else None
     size = "" if is_occlusion and trace.chip.dbs_guessed else f"{slot_bytes(subject.kind, trace.chip)} bytes"
+    name = subject_name(analysis, subject)
+    moment = _moment(analysis, focus, step)
     is_summed = is_query and all(row.exact and not row.assumed for row in rows if row.enabled)
     return SlotView(
         focus,
-        joined([subject_name(analysis, subject), size, _moment(analysis, focus, step)], " · "),
+        joined([name, size, moment], " · "),
         conclusion,
         settled,
         rows,
@@ -244,6 +247,7 @@ def _query_view(analysis: Analysis, focus: Focus, step: int, read: Predicate | C
         edited=edited,
         read_step=step if read else None,
         use=uses_of(analysis, subject.kind).index_at(subject.location, step),
+        brief_title=say(name, " · ", moment),
         overlap=overlap,
         fault=None if subject.workaround else fault_in(analysis, pairs, rows, read),
         totals=total_views(analysis, pairs) if is_query else (),

@@ -26,7 +26,7 @@ from preddbg.ui.panels.db_memory.picture import SlotPicture
 from preddbg.ui.panels.levels.drawing import draw_lanes, draw_numbers
 from preddbg.ui.panels.levels.lettering import Lettering, colour_of
 from preddbg.ui.panels.levels.rows import Rows, height_of
-from preddbg.ui.panels.predication.rich_text import role_colour
+from preddbg.ui.panels.predication.rich_text import chain_rows
 from preddbg.ui.theme import RACE_SHAPE, RACE_WORDS, SEVERITY_SHAPES, Look, colours, verdict_look
 
 PAD = 12  # pixels, inside a block
@@ -212,21 +212,29 @@ def slot_targets(picture: SlotPicture, story: Story) -> dict[Key, QRectF]:
 
 
 def predication_block(material: Material, story: Story, width: float) -> Block:
+    """The chain on its thread, with the root cause in amber, as the panel has it."""
     block, c, font = headed("Predication", "From the effect back to its causes.", width), colours(), face()
-    reasons, y, shown = story.reasons, block.height, 0
-    left = 2 * PAD + max((font.width(reason.role.value) for reason in reasons), default=0)
-    for reason in reasons:
+    canvas, chain = block.canvas, story.explanation.chain
+    # What decides a verdict is not the cause of a finding.
+    causes = [] if story.subject.finding else [chain[index] for index in story.explanation.roots]
+    rows = chain_rows(story.reasons, [at for at, reason in enumerate(story.reasons) if reason in causes])
+    left = 3 * PAD + max((font.width(row.heading) for row in rows), default=0)
+    y, dots = block.height, []
+    for row in rows:
         if y > _CHAIN_PIXELS:
             break
-        indent, shown = 10 * min(reason.depth, 4), shown + 1
-        write(
-            block.canvas, QPointF(PAD + indent, y), width, reason.role.value, font, role_colour(reason.role)
-        )
-        room = width - left - indent - PAD
-        y = write(block.canvas, QPointF(left + indent, y), room, str(reason.text), font, c.text) + 4
-    rest = len(story.explanation.chain) - shown
-    if rest or not shown:
+        indent = 10 * min(row.depth, 4) + PAD / 2
+        dots.append(QRectF(PAD, round(y + font.height / 2) - 3, 7, 7))
+        write(canvas, QPointF(2 * PAD + indent, y), width, row.heading, font, row.colour)
+        room, colour = width - left - indent - PAD, row.colour if row.is_root else c.text
+        y = write(canvas, QPointF(left + indent, y), room, str(row.text), font, colour) + 4
+    if dots:
+        canvas.box(QRectF(PAD + 3, dots[0].top(), 1, dots[-1].top() - dots[0].top()), c.border)
+    for dot, row in zip(dots, rows, strict=False):
+        canvas.box(dot, c.panel, row.colour, radius=3)
+    rest = len(chain) - len(dots)
+    if rest or not dots:
         text = f"{counted(rest, 'more line')} not shown" if rest else str(story.explanation.sentence)
-        y = write(block.canvas, QPointF(PAD, y), width - 2 * PAD, text, font, c.muted) + 4
+        y = write(canvas, QPointF(PAD, y), width - 2 * PAD, text, font, c.muted) + 4
     block.height = y + 4
     return block

@@ -3,7 +3,7 @@
 from typing import TypeVar
 
 from PySide6.QtCore import QEvent, QPoint, QPointF, QRectF, Qt
-from PySide6.QtWidgets import QApplication, QWidget
+from PySide6.QtWidgets import QAbstractScrollArea, QApplication, QWidget
 
 from preddbg.analysis.summaries.story import Story
 from preddbg.capture.figure import Figure, On
@@ -87,6 +87,9 @@ def _show(workspace: Workspace, material: Material, story: Story, figure: Figure
     workspace.heights.fit()
     workspace.panel(SourcePanel).editor.highlighter.finish()
     _lay_out()
+    areas: list[QAbstractScrollArea] = list(window.findChildren(QAbstractScrollArea))
+    for area in areas:  # scroll bars come and go by queued calls
+        QApplication.sendPostedEvents(area, QEvent.Type.MetaCall)
     workspace.panel(DbMemoryPanel).area.heat.finish()
 
 

@@ -12,6 +12,7 @@ LEAST_BAR = 30  # pixels
 _USUAL_BAR, _WIDEST_BAR = 56, 260
 _STEADY_PIXELS = 12  # widths go up in such steps, so that the heat map seldom moves from slot to slot
 _LEAST_HEAT, _GOOD_HEAT = 130, 290
+_ROOMY = 800  # in less, a heat map is worth more than the offsets and the comparison
 
 
 @dataclass(slots=True)
@@ -70,10 +71,11 @@ def plan_columns(
         plan.totals = totals
     if plan.width + least_heat > room:
         wanted_heat = good_heat = 0
-    if not plan.compared and plan.width + comparison + good_heat <= room:
+    has_extras = room >= _ROOMY or not wanted_heat
+    if has_extras and not plan.compared and plan.width + comparison + good_heat <= room:
         plan.compared = comparison
     offset = faces.small.width("Offset") + 2 * GAP
-    if plan.width + offset + good_heat <= room:
+    if has_extras and plan.width + offset + good_heat <= room:
         plan.offset = offset
     _share_out(plan, room, wanted_heat=wanted_heat, good_heat=good_heat)
     return plan

@@ -15,7 +15,8 @@ from preddbg.trace.columns import Column
 from preddbg.ui.panels.db_memory.ink import GAP, Ink, fitting
 from preddbg.ui.theme import Palette
 
-_LEAST_COLUMN, _WIDEST_COLUMN, _GROUP_GAP = 6, 16, 8  # pixels
+_LEAST_COLUMN, _USUAL_COLUMN, _WIDEST_COLUMN, _GROUP_GAP = 6, 8, 16, 8  # pixels
+_MOST_COLUMNS = 60
 _GAPS_ROOM = 3 * _GROUP_GAP
 _LEFT_PAD = 2 * GAP
 _BLANK, _ZERO, _FLAGGED, _DOT, _FIRST_SHADE = range(5)  # places in the colour table
@@ -24,7 +25,7 @@ _SHADES = 32
 
 def heat_width(uses: int) -> float:
     """The most room that the map can use."""
-    return _LEFT_PAD + _GAPS_ROOM + max(uses * _WIDEST_COLUMN, 60)
+    return _LEFT_PAD + _GAPS_ROOM + min(max(uses * _WIDEST_COLUMN, 60), _MOST_COLUMNS * _USUAL_COLUMN)
 
 
 @dataclass(frozen=True, slots=True)
@@ -42,7 +43,7 @@ class HeatFrame:
     @property
     def capacity(self) -> int:
         """How many columns fit."""
-        return (self.width - _LEFT_PAD - _GAPS_ROOM) // _LEAST_COLUMN
+        return min((self.width - _LEFT_PAD - _GAPS_ROOM) // _LEAST_COLUMN, _MOST_COLUMNS)
 
 
 class HeatPicture:
@@ -129,7 +130,7 @@ class HeatPicture:
         for place, column in enumerate(self.view.columns):
             is_flagged[place] = column.is_all_flagged
             if counts := column.counts:
-                amounts[place, : len(counts.amounts)] = counts.amounts[:rows]
+                amounts[place, : len(counts.amounts)] = counts.even_amounts[:rows]
                 is_flagged[place, [lane for lane in counts.foreign if lane < rows]] = True
                 is_unknown[place, [lane for lane in counts.unknown if lane < rows]] = True
         # The square root keeps a query of a few samples apart from one of none, beside one of millions.
@@ -214,14 +215,14 @@ class HeatPicture:
         ink, view, track = self.ink, self.view, self.track
         c, first = ink.colours, view.columns[0].index
         lefts = [self.rect.left() + self._lefts.item(group.indices[0] - first) for group in view.groups]
-        for group, left, right in zip(view.groups, lefts, [*lefts[1:], self._right + GAP], strict=True):
+        for group, left, right in zip(view.groups, lefts, [*lefts[1:], self._right + 2 * GAP], strict=True):
             numbers = [view.columns[index - first].number for index in group.indices]
             is_run = all(numbers) and [int(each) - int(numbers[0]) for each in numbers] == list(
                 range(len(numbers))
             )
             run = f"{numbers[0]}–{numbers[-1]}"
             forms = [f"{group.name}: slots {run}", f"{group.name}: {run}"] if is_run and numbers[1:] else []
-            text = fitting(ink.faces.small, right - left - GAP, *forms, group.name)
+            text = fitting(ink.faces.small, right - left - 2 * GAP, *forms, group.name)
             ink.line(left, self.frame.foot_y, text, ink.faces.small, c.muted)
         if track.isNull():
             return

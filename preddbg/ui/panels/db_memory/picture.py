@@ -20,6 +20,7 @@ from preddbg.ui.theme import Palette, colours
 
 _MAX_LINKS_SHOWN = 8
 _MAX_TOTALS_ABOVE = 2
+_LOW_PIXELS = 260
 
 
 class SlotPicture:
@@ -50,7 +51,7 @@ class SlotPicture:
         self._ink = Ink(palette or colours())
         self.spots = self._ink.spots
         self._room = max(width - 2 * MARGIN, 120)
-        y = self._head(title_room)
+        y = self._head(title_room, is_low=fit_height is not None and fit_height < _LOW_PIXELS)
         if view.pairs:
             y = self._slot(y, compared, uses, fit_height=fit_height)
         else:
@@ -89,7 +90,7 @@ class SlotPicture:
         """Each run of text, with its place."""
         return [(words.rect, words.text) for words in self._ink.canvas.words]
 
-    def _head(self, title_room: float) -> float:
+    def _head(self, title_room: float, *, is_low: bool) -> float:
         """The conclusion, and beside it or under it what is shown."""
         ink, view, room = self._ink, self.view, self._room
         c, faces, canvas = ink.colours, ink.faces, ink.canvas
@@ -100,9 +101,14 @@ class SlotPicture:
             MARGIN, top, line, view.conclusion, faces.title, c.edit if view.edited else colour
         )
         self.headline_rect = QRectF(MARGIN, top, min(faces.title.width(view.conclusion), line), y - top)
-        asides = [(view.title, c.muted)]
+        spare = line - self.headline_rect.width() - 2 * GAP
+        is_tight = view.brief_title and faces.small.width(str(view.brief_title)) <= spare < faces.small.width(
+            str(view.title)
+        )
+        asides = [(view.brief_title if is_tight else view.title, c.muted)]
         if view.overlap:
-            asides.insert(0, (view.overlap.cause, c.warning))
+            # The picture of the overlap has the addresses and the reader too.
+            asides = [(view.overlap.cause, c.warning), *([] if is_low else asides)]
         x, right = self.headline_rect.right() + 2 * GAP, MARGIN + line
         baseline = top + faces.title.ascent - faces.small.ascent
         for text, colour in asides:
@@ -161,7 +167,7 @@ class SlotPicture:
         foot = GAP + small.height * (1 if table.has_room_for_legend else 2)
         tight, pitch = ink.faces.mono.height + 1, ink.faces.mono.height + 5
         if fit_height is not None:
-            pitch = max(tight, min(2 * tight, int(fit_height - top - foot - 4) // len(view.pairs)))
+            pitch = max(tight, min(3 * tight, int(fit_height - top - foot - 4) // len(view.pairs)))
         table.rows(top, pitch)
         self.rows = QRectF(0, top - 1, self.width, pitch * len(view.pairs) + 1)
         foot_y = self.rows.bottom() + GAP

@@ -11,7 +11,7 @@ from preddbg.trace.counters import DumpKind
 from preddbg.trace.slots import DB_STRIDE_BYTES
 from preddbg.ui.panels.db_memory.ink import GAP, MARGIN, Ink, Spot, fitting
 
-_WIDEST_CELL, _WIDEST_OVERLAP_DB = 110, 64  # pixels
+_WIDEST_OVERLAP_DB = 64  # pixels
 
 
 def draw_strip(ink: Ink, view: SlotView, y: float, room: float) -> float:
@@ -22,7 +22,7 @@ def draw_strip(ink: Ink, view: SlotView, y: float, room: float) -> float:
     lines = ceil(len(cells) * (face.width("b") + 4) / room)
     across = 2 * ceil(len(cells) / 2 / lines)
     is_occlusion = view.focus.subject.kind is DumpKind.OCCLUSION
-    width = min(room / across, _WIDEST_CELL) if is_occlusion else room / across
+    width = room / across
     pitch = 2 * face.height + 7
     for index, (pair, cell) in enumerate(cells):
         top = y + index // across * pitch

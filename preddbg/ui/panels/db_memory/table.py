@@ -179,28 +179,33 @@ class Table:
             return
         ink.canvas.box(track, c.raised)
         if pair.amount or pair.assumed:
-            self._bar(track, pair.amount, colour, is_assumed=pair.assumed)
+            self._bar(track, self._even_amount(pair), colour, is_assumed=pair.assumed)
         elif pair.exact:
             ink.canvas.box(QRectF(track.left(), track.top(), 2, track.height()), c.skipped)
+
+    def _even_amount(self, pair: PairView) -> int:
+        """Which DBs get the remainder of a total means nothing, so their bars do not show it."""
+        lanes = next((total.lanes for total in self._view.totals if pair.lane in total.lanes), None)
+        return max(self._view.pairs[lane].amount for lane in lanes) if lanes and pair.assumed else pair.amount
 
     def _other(self, rect: QRectF, lane: int) -> None:
         """The compared query's difference, on the same scale."""
         if not self._compared or lane >= len(self._compared.counts.amounts):
             return
         ink, counts = self._ink, self._compared.counts
-        c, amount = ink.colours, counts.amounts[lane]
+        c, amount = ink.colours, counts.even_amounts[lane]
         if lane in counts.unknown:
             ink.canvas.label(rect, "?", ink.faces.mono, c.unknown, 1)
         elif lane in counts.assumed:
             ink.canvas.label(rect, ASSUMED, ink.faces.italic, c.muted, 1)
         else:
-            ink.canvas.label(rect, f"{amount:,}", ink.faces.mono, c.muted, 1)
+            ink.canvas.label(rect, f"{counts.amounts[lane]:,}", ink.faces.mono, c.muted, 1)
         if amount:
             self._bar(self._track(rect), amount, c.drawn, is_assumed=lane in counts.assumed)
 
     def _track(self, rect: QRectF) -> QRectF:
         """Where a bar lies. Both columns of bars have one length, so that they have one scale."""
-        width, height = self._columns.difference - self._digits - 3 * GAP, max(rect.height() // 2, 7)
+        width, height = self._columns.difference - self._digits - 3 * GAP, min(max(rect.height() // 2, 7), 14)
         if self._compared:
             counts = self._compared.counts
             widest = ASSUMED if counts.assumed else f"{max(counts.amounts):,}"
