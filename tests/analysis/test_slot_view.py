@@ -216,3 +216,11 @@ def test_governed_work_in_the_recorded_cases_shows_what_was_read(name):
         shown = slot_view(Analysis(trace), focus_at(Analysis(trace), step, index), step)
         assert shown.read_step <= step
         assert shown.pairs or shown.hops
+
+
+def test_a_slot_that_shaders_add_to_is_told_by_its_draws():
+    trace = emulate(load_case("navi31-gl-overflow"))
+    views = [view(trace, step) for step in trace.predicate_steps if trace.predicate(step).evidence]
+    assert any(each.conclusion.endswith("need more than they write → overflow") for each in views)
+    assert not any("?" in each.conclusion for each in views)
+    assert "shaders add to this slot" in str(views[0].legend)

@@ -329,7 +329,9 @@ def _conclusion(
     if subject.kind is DumpKind.STREAMOUT:
         stream = f"Stream {result.begin.counter}: " if result.begin else ""
         counts = f"{rows[0].difference} needed, {rows[1].difference} written"
-        return f"{stream}{counts} → {state}", not race
+        if not all(row.exact for row in rows):
+            counts = "the draws need more than they write" if value else "the draws write all that they need"
+        return f"{stream}{counts if stream else counts.capitalize()} → {state}", not race
     if not value:
         return f"No DB differs → {state}", not race
     if result.overwritten_at is not None and (lanes := [row.lane for row in rows if row.amount]):
@@ -406,7 +408,7 @@ def _legend(
             yield f"counters {origin.value}"
     if result.by_shaders:
         yield "shaders add to this slot themselves"
-    if any(cell.doubted for cell in cells):
+    elif any(cell.doubted for cell in cells):
         yield "? may have changed unseen"
     if edited:
         yield "✎ a what-if sets the counts"

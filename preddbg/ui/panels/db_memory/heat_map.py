@@ -4,7 +4,6 @@ from dataclasses import dataclass
 from math import ceil
 
 import numpy as np
-import pyqtgraph as pg
 from numpy.typing import NDArray
 from PySide6.QtCore import QPointF, QRectF
 from PySide6.QtGui import QColor, QImage, QPainter
@@ -75,9 +74,10 @@ class HeatPicture:
         self.track = QRectF(self.rect.left(), frame.foot_y - 4, size, 3) if count < view.total else QRectF()
         self._largest = max((max(each.counts.amounts) for each in view.columns if each.counts), default=0)
         self._made_of: tuple[object, ...] = view.columns, frame.width, frame.pitch, frame.enabled, palette
+        self._image: QImage | None = None  # until some counts have been read
         if earlier and earlier._made_of == self._made_of:
-            self._image: QImage = earlier._image
-        else:
+            self._image = earlier._image
+        elif any(each.counts for each in view.columns):
             self._image = _rendered(self._pixels().repeat(scale, 0).repeat(scale, 1), palette)
         for row, is_enabled in enumerate(frame.enabled):
             if not is_enabled:
@@ -86,7 +86,9 @@ class HeatPicture:
         self._foot(flagged)
 
     def paint(self, painter: QPainter, visible: QRectF | None = None) -> None:
-        if visible is None or visible.intersects(self.rect):
+        if self._image is None:
+            painter.fillRect(self.rect, self.ink.colours.raised)
+        elif visible is None or visible.intersects(self.rect):
             painter.drawImage(self.rect, self._image)
         self.ink.canvas.paint(painter, visible)
 
@@ -105,16 +107,12 @@ class HeatPicture:
         )
 
     def cell_at(self, point: QPointF) -> tuple[HeatColumn, int] | None:
-        """A column and a row."""
+        """A column and a row. A gap counts as the column before it."""
         if not self.rect.adjusted(0, 0, -1, -1).contains(point):
             return None
         x, y = point.x() - self.rect.left(), point.y() - self.rect.top()
         place = int(self._lefts.searchsorted(x, "right")) - 1
-        return (
-            (self.view.columns[place], int(y // self.frame.pitch))
-            if x < self._lefts[place] + self._width
-            else None
-        )
+        return self.view.columns[place], int(y // self.frame.pitch)
 
     def use_on_track(self, point: QPointF) -> int | None:
         """The use that a point of the line under the map stands for."""
@@ -237,6 +235,8 @@ class HeatPicture:
 
 
 def _rendered(pixels: NDArray[np.uint8], c: Palette) -> QImage:
+    import pyqtgraph as pg  # it takes a fifth of a second, which the window's first paint need not wait for
+
     plain = [each.getRgb() for each in (c.panel, c.raised, c.tint(c.warning, 0.62), c.unknown)]
     shades = pg.ColorMap([0, 1], [c.tint(c.drawn, 0.24), c.drawn]).getLookupTable(nPts=_SHADES, alpha=True)
     table = np.zeros((256, 4), np.uint8)

@@ -175,7 +175,7 @@ class Table:
                 rect, pair.difference or "–", faces.mono, c.unknown if pair.difference else c.muted, 1
             )
         track = self._track(rect)
-        if track.width() < LEAST_BAR / 2 or not pair.difference:
+        if track.width() < LEAST_BAR / 2:
             return
         ink.canvas.box(track, c.raised)
         if pair.amount or pair.assumed:
