@@ -15,10 +15,13 @@ from preddbg.formats.annotated.writer import annotated_hex
 from preddbg.pm4.forms import Form, form_of
 from preddbg.pm4.header import opcode_of
 from preddbg.pm4.opcodes import opcode_name
+from preddbg.trace.decisions import Cause
 from preddbg.trace.locations import vmid_of
 from preddbg.trace.steps import Entry, Filler, Steps, Visit
 from preddbg.trace.trace import Trace
 
+# A copy starts as a fragment, in which these are not known.
+_OF_THE_QUEUE = (Cause.PREDICATE, Cause.CARRIED, Cause.UNSEEN, Cause.HANG, Cause.STOPPED)
 _NO_DWORDS = (Filler.IMPLIED_CALL, Filler.GAP, Filler.MISSING_IB, Filler.UNUSED_TAIL)
 
 
@@ -36,7 +39,7 @@ def run_as_text(analysis: Analysis, heading: Sequence[str]) -> str:
 def steps_as_text(analysis: Analysis, chosen: Sequence[int], *, with_fields: bool = False) -> str:
     """Some steps, each at its address and with its dwords as they are. All else is unknown in the copy."""
     trace, steps = analysis.trace, analysis.trace.steps
-    copied = [step for step in chosen if steps.filler(step) not in _NO_DWORDS]
+    copied = [step for step in _with_their_conditions(trace, chosen) if steps.filler(step) not in _NO_DWORDS]
     if not copied:
         raise PreddbgError("No packet is there to copy.")
     by_submit = defaultdict(list)
@@ -70,6 +73,20 @@ def steps_as_text(analysis: Analysis, chosen: Sequence[int], *, with_fields: boo
         if (numbers.get(each.submit), each.packet) in comments
     )
     return annotated_hex(Capture(trace.chip, tuple(submits), register_hints=tuple(hints)), [], comments)
+
+
+def _with_their_conditions(trace: Trace, chosen: Sequence[int]) -> list[int]:
+    """Add the ranges and calls that may skip these steps, without which the copy would say that they run."""
+    found = set(chosen)
+    waiting = list(found)
+    while waiting:
+        conditions = trace.decision(waiting.pop()).conditions()
+        around = {
+            each.step for each in conditions if each.cause not in _OF_THE_QUEUE and not each.runs_for_certain
+        }
+        waiting += around - found - {-1}
+        found |= around - {-1}
+    return sorted(found)
 
 
 def _comment(analysis: Analysis, step: int) -> str:

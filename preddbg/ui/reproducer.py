@@ -26,7 +26,7 @@ from preddbg.ui.theme import colours, mono_font
 
 SHRINK = "Shrink to a reproducer…"
 _SUFFIXES = {f"Capture (*{SUFFIX})": SUFFIX, "Annotated hex (*.hex *.txt)": ".hex"}
-_COLUMNS, _ROWS = 92, 26
+_COLUMNS, _ROWS = 92, 32
 
 
 def shrink_and_show(parent: QWidget, session: Session, subject: int | Finding) -> None:

@@ -43,6 +43,16 @@ def packets(change):
         ([s.IF_P], [s.predicate(s.BOOL64, s.P)], "kind"),
         ([s.IF_P], [s.cond_exec(s.P, 3)], "kind"),
         ([s.IF_P], [s.IF_P, s.cond_exec(s.P, 3)], "kind"),
+        (
+            [s.write(s.SCRATCH, 1), s.cond_exec(s.P, 5), s.write(s.SCRATCH, 0), s.cond_exec(s.SCRATCH, 3)],
+            [s.write(s.SCRATCH, 0), s.cond_exec(s.P, 5), s.write(s.SCRATCH, 1), s.cond_exec(s.SCRATCH, 3)],
+            "polarity",
+        ),
+        (
+            [s.cond_exec(s.P, 3)],
+            [s.write(s.SCRATCH, 1), s.cond_exec(s.P, 5), s.write(s.SCRATCH, 0), s.cond_exec(s.SCRATCH, 3)],
+            "kind",
+        ),
         ([s.IF_Q], [s.predicate(s.PRIMCOUNT, s.Q)], "kind"),
         ([s.IF_Q], [s.IF_Q, s.predicate(s.ZPASS, OTHER, more=True)], "kind"),
         ([s.IF_Q], [s.predicate(s.ZPASS, s.Q, wait=False)], "wait"),

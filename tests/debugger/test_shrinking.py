@@ -8,8 +8,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from preddbg import Debugger, PreddbgError, Verdict
-from preddbg.capture.inputs import Edits, Inputs, Insertion
-from preddbg.capture.memory import Moment
+from preddbg.capture.clues import Clue, ClueKind
+from preddbg.capture.inputs import Edits, Inputs, Insertion, ShaderWrite
+from preddbg.capture.memory import UNPLACED, Moment
 from preddbg.capture.model import Buffer, Capture, Level, PacketAddress, Queue, Submit
 from tests import streams as s
 from tests.cases import CASE_NAMES, load_case
@@ -303,3 +304,26 @@ def test_a_capture_is_not_shrunk_over_itself_by_another_name(frame):
     link.hardlink_to(saved)
     with pytest.raises(PreddbgError, match="is the input"):
         Debugger.open(saved).shrink(3).save(link)
+
+
+def test_a_finding_on_the_gap_between_two_submits():
+    submits = s.submit(NOISE), s.submit(NOISE, address=s.IB2, fragment=True)
+    reproducer = Debugger(Capture(s.GFX9, submits)).shrink("CAPTURE-GAP")
+    assert [each.id for each in Debugger.from_text(reproducer.text).findings()] == ["CAPTURE-GAP"]
+    assert reproducer.packet_count == 2
+
+
+def test_the_stop_keeps_its_evidence_in_a_dump_with_no_addresses():
+    points = [s.packet(0x10, 0xCAFE_0000 + number) for number in (1, 2)]
+    clues = Clue(ClueKind.TRACE_REACHED, 0, UNPLACED + 12), Clue(ClueKind.TRACE_MISSED, 0, UNPLACED + 32)
+    submit = s.submit([s.draw(), points[0], s.draw(), points[1]], address=UNPLACED)
+    reproducer = Debugger(Capture(s.GFX9, (submit,), clues=clues)).shrink("GPU-STOPPED")
+    (finding,) = Debugger.from_text(reproducer.text).findings()
+    assert "at draw 1, between trace points 1 and 2" in str(finding.message)
+
+
+def test_only_the_part_of_a_stated_store_that_is_read():
+    capture = s.capture([s.dispatch(), s.CS_FLUSH, s.PFP_SYNC, s.IF_P, s.draw_if()])
+    store = ShaderWrite(0, s.IB, s.P - 4, 12, 0x33_0000_0022_0000_0011)
+    (kept,) = shrunk(replace(capture, inputs=Inputs(shader_writes=(store,)))).capture.inputs.shader_writes
+    assert (kept.address, kept.size_bytes, kept.value) == (s.P, 4, 0x22)

@@ -108,3 +108,9 @@ def test_a_copied_range_takes_in_what_was_inserted():
     edits = Edits((Insertion(0, s.IB + 40, tuple(s.dispatch())),))
     capture = s.capture([s.write(s.P, 0), s.cond_exec(s.P, 3), s.draw(), s.draw()], edits=edits)
     assert verdicts(copied(capture)) == ["skipped", "skipped", "drawn"]
+
+
+def test_a_copy_from_inside_a_range_or_a_call_does_not_say_that_it_runs():
+    inner = [s.cond_exec(s.P, 5), s.PFP_SYNC, s.draw(), s.draw()]
+    capture = s.capture([s.IF_Q, s.predicated(s.call(s.IB2, inner))], s.placed(s.IB2, inner), s.words(s.P, 0))
+    assert [verdicts(copied(capture, [step])) for step in (5, 6)] == [["unknown"], ["unknown"]]

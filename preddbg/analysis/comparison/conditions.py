@@ -118,7 +118,19 @@ class _Reader:
 
     def of_work(self, index: int) -> list[_Condition]:
         """In order of kind, since it does not matter which condition lies inside which."""
-        return sorted(self._conditions(self._trace.work_decision(index), 0), key=lambda each: each[:3])
+        decision = self._trace.work_decision(index)
+        return sorted([*self._conditions(decision, 0), *self._on_writes(decision)], key=lambda each: each[:3])
+
+    def _on_writes(self, decision: Decision) -> Iterator[_Condition]:
+        """The conditions under which the words that it reads are written. RADV inverts a COND_EXEC so."""
+        words = (hop for each in _in_doubt(decision) for word in words_of(each) for hop in hops(word))
+        writes = {word.write: word.location for word in reversed(list(words)) if word.write}
+        for write, location in writes.items():
+            value = write.constant_at(location)
+            stored = "a write" if value is None else f"a write of {wording.number(value)}"
+            for each in self._conditions(write.decision, 0):
+                polarity = f"{stored} that is {each.polarity or 'conditional'}"
+                yield each._replace(kind=f"a write under {each.kind}", polarity=polarity)
 
     def _conditions(self, decision: Decision, depth: int) -> list[_Condition]:
         if decision.index not in self._by_decision:

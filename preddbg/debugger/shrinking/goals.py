@@ -5,18 +5,17 @@ one goes down to each word's writer and each kind of counted draw. The loose one
 """
 
 import re
-from collections.abc import Hashable, Iterator
-from dataclasses import dataclass
+from collections.abc import Hashable
 
 from preddbg.analysis.causes.evidence import (
     Counted,
     barren_of,
     chain_of,
-    counted_draws,
     deciding,
     hops,
     is_bracketed,
     words_of,
+    work_between,
 )
 from preddbg.analysis.causes.why import explain_work
 from preddbg.analysis.rules.findings import Finding, find
@@ -138,26 +137,23 @@ def _link(trace: Trace, link: Predicate) -> Hashable:
 def _query(trace: Trace, query: QueryResult) -> Hashable:
     dumps = query.begin is None, query.end is None, is_bracketed(query), query.overwritten_at is None
     state = query.truth.value, query.ready, query.counted, query.doubted, query.by_shaders
-    return dumps, state, frozenset(each.kind for each in deciding_draws(trace, query))
+    return dumps, state, frozenset(deciding_draws(trace, query))
 
 
-@dataclass(frozen=True, slots=True)
-class DecidingDraw:
-    """A draw in a query that accounts for its result. One of each kind is enough to keep the reason."""
-
-    index: int
-    kind: Hashable
-
-
-def deciding_draws(trace: Trace, query: QueryResult) -> Iterator[DecidingDraw]:
-    for draw in counted_draws(trace, query):
-        if _accounts_for(draw, query):
-            barren = barren_of(trace, draw)
-            is_counted = query.begin and trace.count_control(trace.work.steps[draw.index]).may_count(
-                query.begin.counter
-            )
-            share = bool(draw.share.known), draw.share.exact, is_counted, barren and barren.lack
-            yield DecidingDraw(draw.index, (_outcome(draw.decision), share))
+def deciding_draws(trace: Trace, query: QueryResult) -> dict[Hashable, int]:
+    """The index of the first draw of each kind that accounts for a query's result, by that kind."""
+    if query.begin is None:
+        return {}
+    counter = query.begin.counter
+    firsts: dict[Hashable, Counted] = {}
+    for index, share, control in trace.shares(work_between(query), query.begin.kind, counter):
+        decision = trace.work_decision(index)
+        kind = _outcome(decision), bool(share.known), share.exact, share.lean, control.may_count(counter)
+        if kind not in firsts:
+            firsts[kind] = Counted(index, decision, share)
+    accounting = {kind: draw for kind, draw in firsts.items() if _accounts_for(draw, query)}
+    barren = {kind: barren_of(trace, draw) for kind, draw in accounting.items()}
+    return {(kind, why and why.lack): accounting[kind].index for kind, why in barren.items()}
 
 
 def _accounts_for(draw: Counted, query: QueryResult) -> bool:

@@ -8,6 +8,7 @@ from bisect import bisect_right
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 
+from preddbg.capture.memory import UNPLACED
 from preddbg.capture.model import Level
 from preddbg.debugger.as_text import whole_form
 from preddbg.pm4.forms import Form
@@ -118,7 +119,8 @@ class Layout:
         return self._owners[visit.index]
 
     def _place(self, avoided: Iterable[tuple[int, int]]) -> None:
-        taken = sorted((address, address + size_bytes) for address, size_bytes in avoided)
+        implied_calls = UNPLACED, 4
+        taken = sorted((address, address + size_bytes) for address, size_bytes in (*avoided, implied_calls))
         for block in self.blocks:
             address, size_bytes = block.visit.address, 4 * len(block.dwords)
             for start, end in taken:

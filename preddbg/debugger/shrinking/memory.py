@@ -63,7 +63,7 @@ class Facts:
             reads = self._trace.accesses.read_by(step)
             if step in self._fences:  # its dumped value tells where the GPU stopped
                 reads.append((self._fences[step], 4))
-            self._reads[step] = _joined(span for read in reads for span in self._cut_down(*read))
+            self._reads[step] = joined(span for read in reads for span in self._cut_down(*read))
         return self._reads[step]
 
     def later_listings(self, steps: Sequence[int]) -> list[int]:
@@ -116,16 +116,16 @@ class Facts:
         return self._clipped[span]
 
 
-def _joined(spans: Iterable[Span]) -> list[Span]:
+def joined(spans: Iterable[Span]) -> list[Span]:
     """Make one of spans that touch, such as the halves of a 64-bit word."""
-    joined: list[Span] = []
+    merged: list[Span] = []
     for address, size_bytes in sorted(spans):
-        if joined and address <= sum(joined[-1]):
-            start, earlier_bytes = joined.pop()
-            joined.append((start, max(earlier_bytes, address + size_bytes - start)))
+        if merged and address <= sum(merged[-1]):
+            start, earlier_bytes = merged.pop()
+            merged.append((start, max(earlier_bytes, address + size_bytes - start)))
         else:
-            joined.append((address, size_bytes))
-    return joined
+            merged.append((address, size_bytes))
+    return merged
 
 
 def _holds(spans: Collection[Span], address: int) -> bool:

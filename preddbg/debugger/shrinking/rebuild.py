@@ -14,7 +14,7 @@ from preddbg.capture.source import Call, Label, LabelKind, WorkKind
 from preddbg.d3d11x.lowering.lower import RECONSTRUCTION
 from preddbg.debugger.shrinking.goals import Goal
 from preddbg.debugger.shrinking.layout import Block, Layout, LayoutError, Packets
-from preddbg.debugger.shrinking.memory import Fact, Facts, Listed
+from preddbg.debugger.shrinking.memory import Fact, Facts, Listed, joined
 from preddbg.pm4.opcodes import DISPATCH_OPS, DRAW_OPS
 from preddbg.progress import Progress, tracked
 from preddbg.trace.locations import vmid_of
@@ -30,7 +30,7 @@ class Rebuilt:
     """A smaller capture, and how it relates to the run that it was cut from."""
 
     capture: Capture
-    places: dict[int, PacketAddress]  # by step in that run
+    place: PacketAddress | None  # of the goal's step
     facts: tuple[Fact, ...]
 
 
@@ -40,6 +40,7 @@ class Rebuilder:
     def __init__(self, trace: Trace, goal: Goal, facts: Facts) -> None:
         self._trace = trace
         self._facts = facts
+        self._goal_step = goal.step
         self._keeps_clues = goal.subject == "GPU-STOPPED"
         self._keeps_mapped = goal.subject == "MEM-UNMAPPED"
         self._packets = Packets(
@@ -86,7 +87,7 @@ class Rebuilder:
         for key, words in facts.items():
             if isinstance(key, Listed) and words:
                 memory[key.submit].append(words)
-        stated = list(self._statements(places, reads))
+        stated = list(self._statements(places, joined(reads)))
         edits: list[EditRecord] = [each for each, is_edit in stated if is_edit]
         edits += [key for key in facts if isinstance(key, WordEdit)]
         capture = Capture(
@@ -107,7 +108,12 @@ class Rebuilder:
         )
         if self._keeps_clues:
             capture = self._with_clues(capture, places, numbers)
-        return Rebuilt(self._with_marks(capture, places), places, tuple(facts))
+        place, visit = places.get(self._goal_step), trace.steps.visit(self._goal_step)
+        if (
+            visit.entry is Entry.IMPLIED and visit.submit in numbers
+        ):  # a gap between submits, or an implied call
+            place = PacketAddress(numbers[visit.submit], visit.address)
+        return Rebuilt(self._with_marks(capture, places), place, tuple(facts))
 
     def _submit(self, index: int, blocks: list[Block], memory: list[Region], *, is_fragment: bool) -> Submit:
         old = self._trace.capture.submits[index]
@@ -154,11 +160,14 @@ class Rebuilder:
             for each, is_edit in self._stated.get(self._key(step), ()):
                 if each.run is not None and each.run != trace.run_of(step):
                     continue
-                if isinstance(each, ShaderWrite) and not _is_read(each, reads):
-                    stores_nothing |= not is_edit or not each.size_bytes
+                moved = structs.replace(each, submit=place.submit, packet=place.address, run=None)
+                if isinstance(moved, Arrival):
+                    yield moved, is_edit
                     continue
-                has_stores |= isinstance(each, ShaderWrite) and not is_edit
-                yield structs.replace(each, submit=place.submit, packet=place.address, run=None), is_edit
+                stores_nothing |= not is_edit or not moved.size_bytes
+                for store in _parts_read(moved, reads):
+                    has_stores |= not is_edit
+                    yield store, is_edit
             if stores_nothing and not has_stores and not trace.capture.inputs.complete:
                 yield ShaderWrite(place.submit, place.address, address=0, size_bytes=0, value=None), False
 
@@ -204,11 +213,12 @@ class Rebuilder:
     def _with_marks(self, capture: Capture, places: dict[int, PacketAddress]) -> Capture:
         """Carry over what a dump says of a packet beside its dwords."""
         old = self._trace.capture
-        if not (old.register_hints or old.omissions or old.labels):
+        if not (old.register_hints or old.omissions or old.overwritten or old.labels):
             return capture
         moved = {self._key(step): (place.submit, place.address) for step, place in places.items()}
         hints = ((moved.get((each.submit, each.packet)), each.register) for each in old.register_hints)
         omissions = (moved.get((each.submit, each.address)) for each in old.omissions)
+        overwritten = (moved.get((each.submit, each.address)) for each in old.overwritten)
         bad = (
             moved.get((each.submit, each.address))
             for each in old.labels
@@ -218,6 +228,7 @@ class Rebuilder:
             capture,
             register_hints=tuple(RegisterHint(*place, register) for place, register in hints if place),
             omissions=tuple(PacketAddress(*place) for place in omissions if place),
+            overwritten=tuple(PacketAddress(*place) for place in overwritten if place),
             labels=tuple(Label(*place, LabelKind.BAD_ADDRESS) for place in bad if place),
         )
 
@@ -240,10 +251,12 @@ class Rebuilder:
         return self._trace.steps.visit(step).submit, self._trace.steps.address(step)
 
 
-def _is_read(write: ShaderWrite, reads: Collection[tuple[int, int]]) -> bool:
-    return any(
-        start < write.address + write.size_bytes and write.address < start + size for start, size in reads
-    )
+def _parts_read(write: ShaderWrite, reads: Collection[tuple[int, int]]) -> Iterator[ShaderWrite]:
+    for address, size_bytes in reads:
+        start, end = max(address, write.address), min(address + size_bytes, write.address + write.size_bytes)
+        if start < end:
+            value = write.value and write.value >> 8 * (start - write.address) & (1 << 8 * (end - start)) - 1
+            yield structs.replace(write, address=start, size_bytes=end - start, value=value)
 
 
 def _own_kind(opcode: int) -> WorkKind | None:

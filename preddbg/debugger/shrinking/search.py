@@ -1,5 +1,6 @@
 """Delta debugging: drop packets and memory in ever smaller pieces, and run again after each cut."""
 
+from collections import deque
 from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass
 from typing import TypeVar
@@ -39,9 +40,9 @@ class Shown:
 def shown_in(
     capture: Capture, goal: Goal, place: PacketAddress, *, strict: bool, progress: Progress
 ) -> Shown | None:
-    """Run a capture, and look for the goal at the last run of a packet."""
+    """Run a capture, and look for the goal at a packet, its last run first."""
     analysis = Analysis(emulate(capture, progress))
-    for step in analysis.trace.steps.find(place.submit, place.address)[-1:].tolist():
+    for step in analysis.trace.steps.find(place.submit, place.address)[::-1].tolist():
         if (answer := goal.shown_by(analysis, step, strict=strict)) is not None:
             return Shown(analysis, answer, place, strict)
     return None
@@ -127,10 +128,12 @@ class Search:
         return [step for step in self._steps if step != self._goal.step]
 
     def _cut(self, items: Sequence[_Item], try_without: Callable[[Sequence[_Item]], bool]) -> None:
-        """Try all the items, and then each half. The later half goes first, since it reads the earlier."""
-        if items and not self.gave_up and not try_without(items) and len(items) > 1:
-            self._cut(items[len(items) // 2 :], try_without)
-            self._cut(items[: len(items) // 2], try_without)
+        """Try all the items, then halves, then quarters. The later go first, since they read the earlier."""
+        waiting = deque([items] if items else [])
+        while waiting and not self.gave_up:
+            piece = waiting.popleft()
+            if not try_without(piece) and len(piece) > 1:
+                waiting += (piece[len(piece) // 2 :], piece[: len(piece) // 2])
 
     def _try_without(self, cut: Collection[int]) -> bool:
         unwanted = set(cut)
@@ -161,7 +164,7 @@ class Search:
             rebuilt = self._rebuilder.build(steps, forgotten, progress)
         except LayoutError:
             return None
-        place = rebuilt.places.get(self._goal.step)
+        place = rebuilt.place
         shown = place and shown_in(rebuilt.capture, self._goal, place, strict=self._strict, progress=progress)
         if not shown:
             return None

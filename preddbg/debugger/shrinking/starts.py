@@ -29,6 +29,11 @@ def starts(trace: Trace, goal: Goal, facts: Facts) -> Iterator[list[int]]:
         later_work.clear()
     causes = _Causes(trace, facts)
     causes.add([goal.step, *goal.named_steps])
+    if (
+        trace.steps.visit(goal.step).entry is Entry.IMPLIED
+    ):  # it is there only as long as packets are around it
+        packets = np.flatnonzero(trace.steps.is_packet_column)
+        causes.add([*packets[packets < goal.step][-1:].tolist(), *packets[packets > goal.step][:1].tolist()])
     causes.follow(goal.decision)
     chain = causes.steps()
     yield sorted(chain - later_work)
@@ -117,8 +122,7 @@ class _Causes:
 
     def _add_for_query(self, query: QueryResult) -> None:
         self.add(dump.step for dump in (query.begin, query.end) if dump)
-        one_of_each = {each.kind: each.index for each in deciding_draws(self._trace, query)}
-        self.add(self._trace.work.steps[index] for index in one_of_each.values())
+        self.add(self._trace.work.steps[index] for index in deciding_draws(self._trace, query).values())
 
 
 def last_reached(trace: Trace, stopped: Decision) -> list[int]:

@@ -17,7 +17,7 @@ class Listed(NamedTuple):
 
     path: tuple[str, ...]
     entry: Any  # its type
-    place_key: str | None = None  # names a packet. Left out, it is the next one, in the present submit
+    place_key: str | None = None  # names a packet: the next one, unless the line names a submit or a packet
 
 
 LISTED = {
@@ -27,7 +27,8 @@ LISTED = {
     "what_if_word": Listed(("edits", "words"), schema.WordEntry),
     "what_if_arrival": Listed(("edits", "arrivals"), schema.ArrivalEntry, "packet"),
     "call": Listed(("calls",), schema.CallEntry, "va"),
-    "clue": Listed(("clues",), schema.ClueEntry),
+    "clue": Listed(("clues",), schema.ClueEntry, "va"),
+    "overwritten": Listed(("overwritten",), schema.PacketAddressEntry, "va"),
     "label": Listed(("labels",), schema.LabelEntry, "va"),
     "omission": Listed(("omissions",), schema.PacketAddressEntry, "va"),
     "register_hint": Listed(("register_hints",), schema.RegisterHintEntry, "packet"),

@@ -144,12 +144,14 @@ class _Parser:
         holder.setdefault(name, []).append(self._placed(keys, entry, place_key))
 
     def _placed(self, keys: dict[str, Any], entry: Any, place_key: str | None) -> dict[str, Any]:
-        if place_key is not None and place_key not in keys:
+        if place_key is not None and place_key not in keys and "submit" not in keys:
             block = self._open or self._add_buffer({})
             next_address = block.address + 4 * len(block.dwords)
             keys = {"submit": len(self._manifest["submits"]) - 1, place_key: hex(next_address), **keys}
             if "kind" in keys and entry is schema.CallEntry:
                 keys.setdefault("work_va", hex(next_address))
+        elif place_key is not None:
+            keys.setdefault("submit", len(self._manifest["submits"]) - 1)
         self._checked(keys, entry)
         return keys
 

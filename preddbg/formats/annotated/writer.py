@@ -38,7 +38,7 @@ def annotated_hex(capture: Capture, heading: Sequence[str], comments: Mapping[Pl
     if capture.inputs.complete:
         lines.append(directive("inputs", {"complete": True}))
     for word, keys, place_key in _listed(manifest):
-        place = (keys.get("submit", 0), int(keys[place_key], 16)) if place_key else None
+        place = (keys.get("submit", 0), int(keys[place_key], 16)) if place_key and place_key in keys else None
         if place is not None and place in above:
             own = {key: value for key, value in keys.items() if key not in ("submit", place_key, "work_va")}
             above[place].append(directive(word, own))

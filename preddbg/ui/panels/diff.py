@@ -184,5 +184,5 @@ def _verdict_cell(analysis: Analysis, index: int | None, changed_aspects: str = 
         return Cell("absent", colours().muted)
     decision = analysis.trace.work_decision(index)
     look = verdict_look(decision.verdict, decision.lean, decision.race)
-    text = f"{look} · changed {changed_aspects}" if changed_aspects else str(look)
+    text = f"? changed {changed_aspects}" if changed_aspects else str(look)
     return Cell(text, look.colour, tip=lambda: sentence_for(analysis, index))

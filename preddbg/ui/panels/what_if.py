@@ -30,9 +30,7 @@ def _flip_cells(change: Change) -> list[Cell]:
     name = analysis.names.work(index or 0).words.capitalize()
     now = _verdict_cell(new.trace, change.after, lambda: change.why_after)
     if aspects := change.changed_aspects:
-        now = Cell(
-            f"{now.text} · changed {aspects}", now.colour, tip=lambda: " ".join(map(str, change.conditions))
-        )
+        now = Cell(f"? changed {aspects}", now.colour, tip=lambda: " ".join(map(str, change.conditions)))
     return [
         Cell(name, c.muted if change.after is None else c.link),
         _verdict_cell(old.trace, change.before, lambda: change.why_before),
