@@ -15,6 +15,7 @@ from preddbg.ui.figure import export
 from preddbg.ui.figure.headless import start_qt
 from preddbg.ui.figure.material import Material
 from preddbg.ui.figure.scene import Scene
+from preddbg.ui.panels.db_memory.panel import DbMemoryPanel
 from preddbg.ui.panels.levels.panel import LevelsPanel
 from preddbg.ui.theme import Mode
 from preddbg.ui.window import Window
@@ -63,6 +64,7 @@ def picture_window(name: str, debugger: Debugger, draw: int, tab: str) -> None:
     if len(debugger.trace.steps) > 200:
         window.panel(LevelsPanel).view.show_steps(range(debugger.step - 45, debugger.step + 35))
     settle(window)
+    window.panel(DbMemoryPanel).area.heat.finish()
     save(name, window.grab().toImage())
     window.hide()
 

@@ -31,6 +31,7 @@ class HeatScroller(QObject):
         self._compared: int | None = None
         self._reader = later(self, self._read_some, 0)
         session.findings_changed.connect(self._findings_changed)
+        session.saved_changed.connect(self._findings_changed)  # one may have been muted
 
     def drop(self) -> None:
         self.picture = self._uses = self._troubles = self._frame = self._current = None
