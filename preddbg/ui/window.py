@@ -219,8 +219,7 @@ class Window(QMainWindow):
         return [row for row in self.rows if row.menu is menu]
 
     def _build_pages(self) -> None:
-        self._pages.addWidget(self.start_page)
-        self._pages.addWidget(self.workspace)
+        """The panels go in last, since Qt styles them all again each time that they get a new ancestor."""
         centre = QWidget()
         layout = QVBoxLayout(centre)
         layout.setContentsMargins(0, 0, 0, 0)
@@ -228,6 +227,8 @@ class Window(QMainWindow):
         layout.addWidget(self.notice)
         layout.addWidget(self._pages, 1)
         self.setCentralWidget(centre)
+        self._pages.addWidget(self.start_page)
+        self._pages.addWidget(self.workspace)
 
     def _build_menus(self) -> None:
         self.recent_menu, self.sample_menu = QMenu("Open recent", self), QMenu("Open a sample", self)

@@ -193,3 +193,10 @@ for (int i = 0; i < 300; ++i) pCtx->SetPredicationBuffer(pFlag, 8, 0);
     timeline.show_findings(each for each in debugger.findings() if each.id == "BUFFER-RANGE")
     (cluster,) = timeline.marks[Kind.FINDINGS].clusters(whole(timeline, 1000), 14)
     assert (text_of(cluster.label[0]), cluster.last_x > 980) == ("BUFFER-RANGE ×300", True)
+
+
+def test_a_predicate_is_named_after_the_users_word_and_not_a_copy_of_it():
+    timeline = timeline_of(
+        "// @buffer pFlag = 0\npCtx->SetPredicationBuffer(pFlag, 0, 0);\npCtx->Draw(3, 0);\n"
+    )
+    assert labels(timeline, Kind.PREDICATE, 1000) == ["✕ skip pFlag"]

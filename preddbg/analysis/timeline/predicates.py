@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from preddbg.analysis.causes.evidence import original
 from preddbg.analysis.run import Analysis
 from preddbg.analysis.timeline.axis import Axis, Numbers
 from preddbg.analysis.timeline.labels import SHAPES, Tone, Words, forms
@@ -107,7 +108,8 @@ def _predicate_span(analysis: Analysis, state: Decision, tone: Tone) -> Span:
         span = ((shape, Words(order)), (shape,))
         return Span(tone, span, f"{shape.text} {order}", is_filled=setter.cause is not Cause.UNSEEN)
     if evidence.query is None:
-        reads, brief = analysis.names.address(evidence.location), order
+        word = original(evidence.words[0]).location if evidence.words else evidence.location
+        reads, brief = analysis.names.address(word), order
     else:
         reads, brief = (
             analysis.names.slot_name(evidence.location),

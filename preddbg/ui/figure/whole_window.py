@@ -17,6 +17,7 @@ from preddbg.ui.panels.db_memory.panel import DbMemoryPanel
 from preddbg.ui.panels.levels.panel import LevelsPanel
 from preddbg.ui.panels.levels.rows import Rows
 from preddbg.ui.panels.packets.panel import PacketsPanel
+from preddbg.ui.panels.predication.panel import PredicationPanel
 from preddbg.ui.panels.source.panel import SourcePanel
 from preddbg.ui.theme import LIGHT, Mode, apply_theme, colours
 from preddbg.ui.workspace import Workspace
@@ -76,6 +77,7 @@ def _show(workspace: Workspace, material: Material, story: Story, figure: Figure
         if dock.entry.title in (figure.tabs or ("Packets",)):
             dock.reveal()
     _lay_out()
+    workspace.panel(PredicationPanel).leave_summary()
     debugger.go_to_step(story.steps[0])
     if story.subject.work is None:
         debugger.go_to_step(story.subject.step)

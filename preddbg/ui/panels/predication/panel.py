@@ -75,7 +75,7 @@ class PredicationPanel(Panel):
         session.findings_changed.connect(self._on_saved)
         self.deciders.resized.connect(self.content_resized)
         for text in (self.banner, self.chain):
-            text.anchorClicked.connect(self._leave_summary, Qt.ConnectionType.QueuedConnection)
+            text.anchorClicked.connect(self.leave_summary, Qt.ConnectionType.QueuedConnection)
 
     def action_rows(self) -> Sequence[Action]:
         return (Action("summary", "Summary", Menu.VIEW, self._ask_for_summary, "Ctrl+I", group=20),)
@@ -85,7 +85,15 @@ class PredicationPanel(Panel):
         if not self._wanted_height:
             return None
         least, most = (round(self.window().height() * share) for share in (_LEAST_OF_WINDOW, _MOST_OF_WINDOW))
+        if self.session.debugger.is_script:
+            least = 0  # the floor is for Fields, which does not lie beside a script's panel
         return max(min(max(self._wanted_height, least), most), self.minimumSizeHint().height())
+
+    def leave_summary(self) -> None:
+        """Explain the cursor's step instead, as when a link leads to the very step that it is on."""
+        if self._summary_at is not None:
+            self._summary_at = None
+            self._on_cursor()
 
     def saved_changed(self) -> None:
         if self._summary_at is not None:
@@ -163,7 +171,7 @@ class PredicationPanel(Panel):
             self._mark((before + stride) % len(links))
         elif links and self._link is not None:
             self.session.follow(link_of(links[self._link][1].charFormat().anchorHref()))
-            self._leave_summary()
+            self.leave_summary()
         else:
             super().keyPressEvent(event)
 
@@ -201,12 +209,6 @@ class PredicationPanel(Panel):
     def _forget_summary_if_left(self) -> None:
         if self._summary_at != self.session.debugger.cursor:
             self._summary_at = None
-
-    def _leave_summary(self) -> None:
-        """A link can lead to the very step that the cursor is on."""
-        if self._summary_at is not None:
-            self._summary_at = None
-            self._on_cursor()
 
     def _show_summary(self) -> None:
         session = self.session
@@ -257,9 +259,10 @@ class PredicationPanel(Panel):
         shown = min(banner, room - min(chain, 2 * self.fontMetrics().height() + 12))
         self.banner.place(QRect(margin, top, width, shown), needed_height=banner)
         self.chain.place(QRect(margin, top + shown, width, room - shown), needed_height=chain)
-        if self.session.is_open and self._wanted_height != top + banner + chain:
-            self._wanted_height = top + banner + chain
-            self.content_resized.emit()
+        if self.session.is_open:
+            before, self._wanted_height = self.wanted_height(), top + banner + chain
+            if self.wanted_height() != before:
+                self.content_resized.emit()
 
 
 def _next_predicate(analysis: Analysis, position: int) -> tuple[Reason, ...]:
