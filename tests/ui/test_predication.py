@@ -53,7 +53,7 @@ def test_break_on_a_skipped_draw_of_a_recorded_case_and_step_back(window):
     shown = window.panel(DbMemoryPanel).view
     assert shown.conclusion == "108 samples → visible"
     assert [(pair.begin.valid, pair.end.valid, pair.difference) for pair in shown.pairs] == [
-        (1, 1, "≈27")
+        (1, 1, "assumed")
     ] * 4
 
     press(window, "Shift+F11")
