@@ -78,6 +78,13 @@ def test_only_the_overwritten_dbs_of_a_slot_are_flagged():
     assert (column.trouble, column.is_all_flagged, column.counts.foreign) == ("overlap", False, {2, 3})
 
 
+def test_slots_past_the_listed_findings_are_flagged_unread():
+    slots = [s.Q + 32 * index for index in range(260)]
+    stream = [each for slot in slots for each in s.query(slot=slot)]
+    analysis = Analysis(s.run([*stream, *(s.predicate(s.ZPASS, slot) for slot in slots)], s.zeros(s.Q, 9000)))
+    assert Troubles(uses_of(analysis, OCCLUSION), find(analysis)).indices.tolist() == list(range(260))
+
+
 def test_the_dummy_dump_and_a_run_with_no_query_have_no_column():
     assert len(uses_of(Analysis(s.run([s.dump(s.SCRATCH), s.release(s.FENCE, 1)])), OCCLUSION)) == 0
 

@@ -75,9 +75,9 @@ class Troubles:
         for finding in findings:
             if finding.id.startswith("QUERY-") and finding.severity is not Severity.NOTE:
                 words = finding.id.removeprefix("QUERY-").replace("-", " ").lower()
-                for step in (finding.step, *finding.related):
-                    if (index := uses.index_of_packet(step)) is not None:
-                        self.words.setdefault(index, words)
+                steps = np.append([finding.step, *finding.related], np.asarray(finding.more_steps, np.int64))
+                for index in uses.indices_of_packets(steps):
+                    self.words.setdefault(index, words)
         self.indices: Column = np.sort(np.fromiter(self.words, np.int64))
 
     def near(self, index: int) -> list[int]:

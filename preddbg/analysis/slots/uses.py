@@ -72,11 +72,11 @@ class Uses:
             return None
         return int(owners[first + max(int(steps[first:end].searchsorted(step, "right")) - 1, 0)])
 
-    def index_of_packet(self, step: int) -> int | None:
-        """The use that the packet at this step begins, ends or reads."""
+    def indices_of_packets(self, wanted: Column) -> list[int]:
+        """The uses that the packets at these steps begin, end or read."""
         steps, owners = self._by_step
-        row = int(steps.searchsorted(step))
-        return int(owners[row]) if row < len(steps) and steps[row] == step else None
+        rows = steps.searchsorted(wanted).clip(max=len(steps) - 1)
+        return list(owners[rows[steps[rows] == wanted]].tolist()) if len(steps) else []
 
     def slot_around(self, location: int) -> int | None:
         """The last slot that starts at or before a location, if it reaches that far."""
