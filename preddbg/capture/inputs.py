@@ -91,6 +91,10 @@ class DwordEdit(Struct, frozen=True, gc=False):
     def subject(self) -> Hashable:
         return self.submit, self.packet, self.index
 
+    @property
+    def address(self) -> int:
+        return self.packet + 4 * self.index
+
 
 class Disabled(Struct, frozen=True, gc=False):
     """A packet that is fetched as a NOP of the same length."""

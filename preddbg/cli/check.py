@@ -86,6 +86,7 @@ def _row(path: Path, analysis: Analysis, finding: Finding) -> dict[str, object]:
         "level": analysis.trace.steps.visit(finding.step).level.label,
         "related": finding.related,
         "more": finding.more,
+        "fixable": bool(finding.cure),
     }
 
 
@@ -121,6 +122,9 @@ def _print_group(analysis: Analysis, group: Group, show_all: bool) -> None:
             print_wrapped("      Fix: ", str(finding.fix))
     if left := group.total - sum(map(len, shown)):
         print(f"    And {left:,} more." + (" --all lists more." if len(shown) < len(by_place) else ""))
+    if any(finding.cure for finding in group.findings):
+        named = f" --finding {group.rule.id}" if group.severity is Severity.NOTE else ""
+        print(f"    `preddbg fix{named}` can try this fix.")
 
 
 def _place(analysis: Analysis, step: int) -> str:

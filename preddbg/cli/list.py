@@ -6,6 +6,7 @@ import click
 import numpy as np
 
 from preddbg.analysis.causes.why import verdict_words
+from preddbg.analysis.naming.packet_edits import change_of, shown_name, shown_summary
 from preddbg.analysis.run import Analysis
 from preddbg.analysis.summaries.rows import hex_address, packet_row
 from preddbg.cli.options import Opening, files_argument, json_option, opening_options
@@ -37,9 +38,11 @@ def command(files: tuple[Path, ...], as_json: bool, where: str | None, opening: 
 def _line(analysis: Analysis, step: int) -> str:
     trace = analysis.trace
     names, level, decision = analysis.names, trace.steps.visit(step).level, trace.decision(step)
-    name = " " * level + names.packet_name(step)
-    address, summary = hex_address(trace, step) or "-", printable(names.summary(step))
+    name = " " * level + shown_name(names, trace, step)
+    address, summary = hex_address(trace, step) or "-", printable(shown_summary(names, trace, step))
     line = f"{step:>7}  {level.label:<5}  {address:<14}  {name:<27}  {summary}"
+    if change := change_of(trace, step):
+        line += f"  [{change.value}]"
     work = trace.work.at(step)
     verdicts = {verdict_words(each): each for each in map(trace.work_decision, work)}
     if not work and not decision.runs_for_certain:

@@ -58,11 +58,20 @@ class Outcome:
 
 def run_script(lines: Lines, given: Mapping[str, str], progress: Progress) -> Outcome:
     """Run a script with the switches that the user has set. A name that is no switch of it is passed over."""
-    defined = {name: setting_number(value) != 0 for name, value in given.items()}
-    preprocessor = Preprocessor(is_true, defined)
+    preprocessor = _preprocessor(given)
     source = preprocessor.run(lines.text, part(progress, 0, 0.1))
     _refuse_other_apis(source)
     return _Run(lines, preprocessor, source, given=given, progress=part(progress, 0.1, 1)).finish()
+
+
+def tree_of(text: str, given: Mapping[str, str], progress: Progress) -> Node:
+    """Parse a script that is known to run, as `run_script` does."""
+    source = _preprocessor(given).run(text, part(progress, 0, 0.3))
+    return parse_script(source, _GPU_CALL.search, part(progress, 0.3, 1)).root
+
+
+def _preprocessor(given: Mapping[str, str]) -> Preprocessor:
+    return Preprocessor(is_true, {name: setting_number(value) != 0 for name, value in given.items()})
 
 
 def _refuse_other_apis(source: Expanded) -> None:

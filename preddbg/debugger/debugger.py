@@ -25,6 +25,7 @@ from preddbg.capture.script import Script
 from preddbg.debugger import lookup, rerun, stepping
 from preddbg.debugger.breakpoints import Breakpoints
 from preddbg.debugger.document import Document, stamps_of
+from preddbg.debugger.fixes import Fixes
 from preddbg.debugger.navigator import Navigator, Stop
 from preddbg.debugger.notes import Notes
 from preddbg.debugger.places import Cursor, Places, clamped, cursor_of, work_at
@@ -67,6 +68,7 @@ class Debugger:
         self.notes = Notes(state)
         self.what_if = WhatIf(state)
         self.document = Document(state, self.what_if, paths=paths, options=options)
+        self.fixes = Fixes(state, self.what_if, self.document)
         self._navigator = Navigator(state, self.breakpoints)
 
     @classmethod

@@ -8,6 +8,7 @@ from collections.abc import Iterable, Sequence
 
 from msgspec.structs import replace
 
+from preddbg.analysis.naming.packet_edits import change_of
 from preddbg.capture.inputs import MAX_INSERTED_DWORDS, Disabled, DwordEdit, Edits, Insertion, WordEdit
 from preddbg.debugger.lookup import checked_step
 from preddbg.errors import PreddbgError
@@ -43,7 +44,7 @@ def with_disabled(trace: Trace, step: int) -> Edits:
     """An inserted packet is taken out again."""
     if len(_dwords(trace, step)) < 2:
         raise PreddbgError(f"the packet at step {step} is padding, which does nothing")
-    if _change(trace, step) is Change.INSERTED:
+    if change_of(trace, step) is Change.INSERTED:
         return _with_inserted_replaced(trace, step, ())
     return trace.capture.saved.edits.with_record(Disabled(*_key(trace, step)))
 
@@ -51,7 +52,7 @@ def with_disabled(trace: Trace, step: int) -> Edits:
 def with_restored(trace: Trace, step: int) -> Edits:
     """Undo all that was done to one packet, but keep what is inserted beside it."""
     edits, key = trace.capture.saved.edits, _key(trace, checked_step(trace, step))
-    if _change(trace, step) is Change.INSERTED:
+    if change_of(trace, step) is Change.INSERTED:
         return _with_inserted_replaced(trace, step, ())
     addresses = range(key[1], key[1] + 4 * trace.steps.size_dwords(step))
     own = (each for each in edits.on_packets if (each.submit, each.packet) == key)
@@ -62,7 +63,7 @@ def with_restored(trace: Trace, step: int) -> Edits:
 def with_inserted(trace: Trace, step: int, dwords: Iterable[int], *, is_after: bool) -> Edits:
     """Put whole packets next to the one at a step, and so between it and anything inserted there already."""
     new = _whole_packets(_checked(dwords))
-    if _change(trace, checked_step(trace, step)) is Change.INSERTED:
+    if change_of(trace, checked_step(trace, step)) is Change.INSERTED:
         own = tuple(dword or 0 for dword in trace.steps.dwords(step))
         return _with_inserted_replaced(trace, step, own + new if is_after else new + own)
     _refuse_filler(trace, step)
@@ -72,7 +73,7 @@ def with_inserted(trace: Trace, step: int, dwords: Iterable[int], *, is_after: b
 
 
 def _with_dwords(trace: Trace, step: int, dwords: Sequence[int | None]) -> Edits:
-    if _change(trace, step) is Change.INSERTED:
+    if change_of(trace, step) is Change.INSERTED:
         return _with_inserted_replaced(trace, step, _whole_packets(tuple(dword or 0 for dword in dwords)))
     edits, edited = trace.capture.saved.edits, trace.steps.edited.get(step)
     shown = trace.steps.dwords(step)
@@ -131,7 +132,7 @@ def _checked(dwords: Iterable[int]) -> tuple[int, ...]:
 
 def _dwords(trace: Trace, step: int) -> list[int | None]:
     _refuse_filler(trace, checked_step(trace, step))
-    if _change(trace, step) is Change.DISABLED:
+    if change_of(trace, step) is Change.DISABLED:
         raise PreddbgError(f"the packet at step {step} is disabled. Restore it first")
     return trace.steps.dwords(step)
 
@@ -139,11 +140,6 @@ def _dwords(trace: Trace, step: int) -> list[int | None]:
 def _refuse_filler(trace: Trace, step: int) -> None:
     if trace.steps.filler(step):
         raise PreddbgError(f"step {step} is not a packet of the capture")
-
-
-def _change(trace: Trace, step: int) -> Change | None:
-    edited = trace.steps.edited.get(step)
-    return edited.change if edited else None
 
 
 def _key(trace: Trace, step: int) -> tuple[int, int]:

@@ -10,6 +10,7 @@ from typing import TypeVar
 import msgspec
 
 from preddbg.analysis.comparison.matching import match_lines, match_work
+from preddbg.analysis.naming.packet_edits import captured_dwords
 from preddbg.capture.figure import Anchor
 from preddbg.capture.inputs import EditRecord, Edits, InMemory, NamesPacket
 from preddbg.capture.model import Capture
@@ -99,8 +100,10 @@ class Remap:
 
 
 class _TextRemap(Remap):
-    def __init__(self, old: Capture, new: Capture) -> None:
+    def __init__(self, old: Capture, new: Capture, lines: dict[int, int] | None = None) -> None:
+        """`lines` says where each line went, if that is known. Otherwise the texts are compared."""
         self._old, self._new = old, new
+        self._known_lines = lines
 
     def line(self, line: int) -> int | None:
         return self._lines.get(line)
@@ -108,7 +111,7 @@ class _TextRemap(Remap):
     @cached_property
     def _lines(self) -> dict[int, int]:
         old, new = (capture.source.text if capture.source else "" for capture in (self._old, self._new))
-        return match_lines(old, new)
+        return self._known_lines or match_lines(old, new)
 
 
 class ScriptRemap(_TextRemap):
@@ -173,7 +176,7 @@ class DumpRemap(_TextRemap):
     def packet(self, submit: int, address: int) -> int | None:
         old, new = self._old_trace, self._new_trace
         runs = old.steps.find(submit, address)
-        if not len(runs):
+        if not len(runs) or old.steps.is_inserted(int(runs[0])):
             return address if submit < len(new.capture.submits) else None
         step = int(runs[0])
         if work := old.work.at(step):
@@ -190,14 +193,15 @@ class DumpRemap(_TextRemap):
     def _at_same_offset(self, step: int) -> int | None:
         old, new = self._old_trace.steps, self._new_trace.steps
         visit = old.visit(step)
+        header = captured_dwords(self._old_trace, step)[0] if step in old.edited else old.headers[step]
         before, after = (
             [each for each in steps.visits if (each.submit, each.level) == (visit.submit, visit.level)]
             for steps in (old, new)
         )
         same: list[Visit] = [each for each in after if each.location == visit.location]
         for each in (same or after[before.index(visit) :])[:1]:
-            runs = new.find(visit.submit, each.address + 4 * old.offsets_dwords[step])
-            if len(runs) and opcode_of(new.headers[runs[0]]) == opcode_of(old.headers[step]):
+            runs = new.find(visit.submit, each.address + old.address(step) - visit.address)
+            if len(runs) and opcode_of(new.headers[runs[0]]) == opcode_of(header or 0):
                 return int(runs[0])
         return None
 

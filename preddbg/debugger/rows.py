@@ -6,6 +6,7 @@ from typing import TypeVar, overload
 
 from preddbg.analysis.causes.explanation import Explanation
 from preddbg.analysis.causes.why import assumptions, explain_step, explain_stop, explain_work, sentence_for
+from preddbg.analysis.naming.packet_edits import change_of
 from preddbg.analysis.run import Analysis
 from preddbg.analysis.summaries.predicate_views import PredicateView, predicate_view
 from preddbg.analysis.summaries.predicates import owners
@@ -32,6 +33,12 @@ class PacketView:
     @property
     def dwords(self) -> list[int | None]:
         return self.analysis.trace.steps.dwords(self.step)
+
+    @property
+    def edit(self) -> str | None:
+        """What a what-if did to it: "edited", "disabled" or "inserted"."""
+        change = change_of(self.analysis.trace, self.step)
+        return change.value if change else None
 
     @property
     def fields(self) -> dict[str, int | None]:

@@ -10,7 +10,6 @@ from preddbg.analysis.causes.explanation import Decider, InputKind
 from preddbg.analysis.comparison.changes import Changes, changes
 from preddbg.analysis.naming.packet_edits import packet_edit_words
 from preddbg.analysis.naming.text import Piece, Text, say
-from preddbg.analysis.rules.findings import Finding
 from preddbg.capture.inputs import (
     Arrival,
     ChipEdit,
@@ -37,13 +36,12 @@ from preddbg.debugger.edits import (
     switch_edit,
     word_edit,
 )
-from preddbg.debugger.fixing import Checked, Fix, prove
 from preddbg.debugger.state import Event, State
 from preddbg.errors import PreddbgError
 from preddbg.plain_text import counted, printable
 from preddbg.pm4.chip_table import chip_title, find_chip, named_over
 from preddbg.pm4.chips import Chip
-from preddbg.progress import Progress, unwatched
+from preddbg.progress import unwatched
 from preddbg.trace.locations import address_of
 from preddbg.trace.trace import Trace
 
@@ -76,8 +74,13 @@ class WhatIf:
         self._put(streamout_edit(self._state.trace, number, StreamOut(stream, written, needed)))
 
     def word(self, address: int | str, value: int) -> None:
-        """Set the 32-bit word that reads find at an address unless a packet has written it."""
-        self._put(word_edit(self._state.trace.capture, address, value))
+        """Set the 32-bit word that reads find at an address unless a packet has written it.
+
+        In a buffer of packets, that edits the packet in every submit.
+        """
+        word = word_edit(self._state.trace.capture, address, value)
+        hidden_by = (each for each in self.edits.of(DwordEdit) if each.address == word.address)
+        self.set(self.edits.without(*hidden_by).with_record(word))
 
     def shader_write(self, number: int, address: int | str, value: int) -> None:
         """Say that a dispatch or draw stores a 32-bit word, if it runs."""
@@ -133,18 +136,6 @@ class WhatIf:
     def restore(self, step: int) -> None:
         """Make the packet at a step as it was captured, or take it out if it was inserted."""
         self.set(packet_edits.with_restored(self._state.trace, step))
-
-    def proved_fix(self, finding: Finding, progress: Progress = unwatched) -> Fix | None:
-        """Run a finding's mechanical cure, and return it if the model bears it out. Nothing is changed."""
-        state = self._state
-        unedited = None if self.edits.on_lowering else state.unedited
-        return prove(Checked(state.analysis, state.findings), [finding], unedited, progress)
-
-    def apply(self, fix: Fix) -> None:
-        """Take on the edits of a proved fix, as one change to undo."""
-        if fix.before.trace is not self._state.trace:
-            raise PreddbgError("the run has changed since this fix was proved")
-        self.set(fix.after.edits)
 
     def decide(self, decider: Decider, value: int) -> None:
         """Give a value to something that an explanation says the verdict turns on."""

@@ -19,7 +19,7 @@ _EVENTS_BY_INDEX = {
     6: (Event.CS_DONE, Event.PS_DONE),
 }
 _EVENT_INDEX = {int(event): index for index, events in _EVENTS_BY_INDEX.items() for event in events}
-_HEADER_FIELDS = (Bits("opcode", 0, 15, 8), Bits("predicate", 0, 0, 0), Bits("shader_type", 0, 1, 1))
+HEADER_FIELDS = (Bits("opcode", 0, 15, 8), Bits("predicate", 0, 0, 0), Bits("shader_type", 0, 1, 1))
 
 
 def encode(
@@ -54,7 +54,7 @@ def encode(
 
 def with_field(packet: Packet, name: str, value: int) -> list[int | None]:
     """A packet's dwords with one field changed. Raise ValueError if it has no such field that fits."""
-    fields = [*(_HEADER_FIELDS if packet.opcode is not None else ()), *packet.bits()]
+    fields = [*(HEADER_FIELDS if packet.opcode is not None else ()), *packet.bits()]
     bits = next((each for each in fields if each.name == name), None)
     if bits is None:
         raise ValueError(

@@ -94,7 +94,9 @@ class LineDialog(FormDialog):
         self.form.addRow(self.entry)
         self.entry.selectAll()
         self.entry.setFocus()
-        self.form.addRow(plain_label(hint, muted=True))
+        label = plain_label(hint, muted=True)
+        label.setWordWrap(True)
+        self.form.addRow(label)
 
     def apply(self) -> None:
         self._take(self.entry.text())

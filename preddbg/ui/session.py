@@ -23,6 +23,7 @@ from preddbg.debugger.state import Event
 from preddbg.errors import PreddbgError
 from preddbg.progress import Progress
 from preddbg.trace.trace import Trace
+from preddbg.ui.offers import Offers
 from preddbg.ui.tasks import Slicer, Turns
 
 Opener = Callable[[Progress], Debugger]
@@ -59,6 +60,7 @@ class Session(QObject):
     memory_requested = Signal(object)  # a location, for the Memory panel to show
     slot_requested = Signal(int)  # a step, whose slot or word DB memory is to stay on
     finding_requested = Signal(object)  # a Finding, for the Findings panel to open
+    fix_requested = Signal(object)  # a Finding, whose fix the Findings panel is to apply
     line_requested = Signal(int)  # for the Source panel to show
     attach_requested = Signal(object, object)  # a location and a Moment; either can be None
     said = Signal(str, bool)  # for the status bar: the text, and whether it is a complaint
@@ -84,6 +86,7 @@ class Session(QObject):
         self.turns = Turns(self)
         self._runner = Slicer(self.turns)
         self._searcher = Slicer(self.turns)  # looks for findings beside the jobs
+        self.offers = Offers(self.turns, lambda: self.debugger)
         self._runner.progressed.connect(self._report)
         self._runner.broke.connect(self._drop_jobs)
 
@@ -128,6 +131,12 @@ class Session(QObject):
             return np.zeros(0, np.intp)
         return self.trace.work.step_column[what_if.flipped.mask()].astype(np.intp)
 
+    def fix_link(self, finding: Finding) -> Link | None:
+        """A link that applies a finding's fix, once that is proved. Asking starts the proof."""
+        if self.offers.of(finding) is None:
+            return None
+        return Link("Try the fix", Target.FIX, self.findings.index(finding))
+
     def say(self, text: str) -> None:
         self.said.emit(text, False)
 
@@ -145,6 +154,10 @@ class Session(QObject):
 
         A run of work becomes the filter as well.
         """
+        if link.target is Target.FIX:
+            for finding in self.findings[link.value : link.value + 1]:
+                self.fix_requested.emit(finding)
+            return
         if link.target is Target.SLOT:
             self.slot_requested.emit(link.value)
             return
@@ -252,6 +265,7 @@ class Session(QObject):
             self.saved_changed.emit()
         else:
             self._hold_runs()
+            self.offers.clear()
             self.findings, self.findings_ready = (), False
             self.focus_mask = None
             lost = self._filter_again()

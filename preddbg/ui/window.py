@@ -30,6 +30,7 @@ from preddbg.ui.figure.opening import figure_rows
 from preddbg.ui.files import Files, Frame, and_more, local_paths, settings, shown_name
 from preddbg.ui.filter_box import FilterBox
 from preddbg.ui.notice import Notice
+from preddbg.ui.packet_editing import packet_rows
 from preddbg.ui.panels.levels.panel import LevelsPanel
 from preddbg.ui.panels.packets.panel import PacketsPanel
 from preddbg.ui.record_dialog import RecordDialog
@@ -182,6 +183,7 @@ class Window(QMainWindow):
         yield from file_rows(session, self.files, self.notice)
         yield from figure_rows(self.workspace, Window)
         yield from edit_rows(session, self.files, self.chip_box)
+        yield from packet_rows(self, session)
         yield from panel_rows(self.workspace)
         yield from go_rows(self, session, self.filter_box)
         yield from debug_rows(session)

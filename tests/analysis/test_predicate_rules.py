@@ -223,3 +223,30 @@ def test_state_that_is_set_again_only_in_part_names_both_values():
 
 def test_a_predicated_register_load_is_spared():
     assert faults([IF_P, predicated(packet(0x9F, 0x3000, 1, 0x323, 2)), draw()], FALSE) == []
+
+
+def after_a_false_predicate(*packets):
+    """P is 0 and Q is 0. The packets run under P, and then a draw under Q."""
+    stream = [IF_P, *packets, CLEAR, s.packet(0x42, 0), predicate(BOOL32, Q), draw_if()]
+    return check(stream, s.words(P, 0, 0), s.words(Q, 0, 0), s.words(SCRATCH, 9))
+
+
+@pytest.mark.parametrize("write", [s.write(Q, 1), s.fill(Q - 64, 256, 1), s.copy(SCRATCH, Q)])
+def test_a_skipped_write_whose_word_a_predicate_reads_is_a_note(write):
+    assert short(after_a_false_predicate(predicated(write)), "PRED-ON-WRITE") == ["note PRED-ON-WRITE 2"]
+
+
+@pytest.mark.parametrize(
+    "packets",
+    [
+        [s.write(Q, 1)],
+        [predicated(s.write(Q + 4, 1))],
+        [predicated(s.write(Q, 0))],
+        [predicated(s.write(Q, 1)), s.write(Q, 0)],
+        [s.cond_exec(P, 5), s.write(Q, 1)],
+        [predicated(s.dispatch({Q: 1}))],
+    ],
+    ids=["runs", "another word", "same value", "written again", "cond_exec", "shader"],
+)
+def test_other_skipped_writes_are_not(packets):
+    assert short(after_a_false_predicate(*packets), "PRED-ON-WRITE") == []

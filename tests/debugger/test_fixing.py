@@ -125,9 +125,9 @@ CASES = [
 @pytest.mark.parametrize(("finding_id", "capture", "expected"), CASES)
 def test_a_fix_clears_its_finding_and_gives_the_intended_verdicts(finding_id, capture, expected):
     debugger = Debugger(capture)
-    fix = debugger.what_if.proved_fix(next(each for each in debugger.findings() if each.id == finding_id))
+    fix = debugger.fixes.prove(next(each for each in debugger.findings() if each.id == finding_id))
     assert not len(debugger.what_if) and finding_id in fix.proved
-    debugger.what_if.apply(fix)
+    debugger.fixes.apply(fix)
     assert [each.id for each in debugger.findings() if each.id == finding_id or each.severity != "note"] == []
     assert s.outcomes(debugger.trace) == expected
 
@@ -144,14 +144,14 @@ def test_a_fix_clears_its_finding_and_gives_the_intended_verdicts(finding_id, ca
 def test_the_barrier_is_the_generations_own_and_comes_in_order(chip, expected):
     reads = s.predicate(s.BOOL64, P, gfx7=not chip.startswith("navi"))
     debugger = Debugger(s.capture([dispatch({P: 1}), reads, draw_if()], ZERO, chip=find_chip(chip)))
-    (edit,) = debugger.what_if.proved_fix(debugger.findings()[0]).edits
+    (edit,) = debugger.fixes.prove(debugger.findings()[0]).edits
     assert str(edit).startswith(f"Insert {expected} before")
 
 
 def test_a_fix_that_brings_a_new_fault_is_not_offered():
     debugger = Debugger(s.capture([s.predicate(s.BOOL64, 0, gfx7=True), draw_if()]))
     (finding,) = debugger.findings()
-    assert finding.cure and debugger.what_if.proved_fix(finding) is None  # it would then read address 0
+    assert finding.cure and debugger.fixes.prove(finding) is None  # it would then read address 0
 
 
 def fixed(capture):

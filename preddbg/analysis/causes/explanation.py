@@ -28,6 +28,7 @@ class Role(Enum):
     EVIDENCE = "Evidence"
     DISAGREES = "Disagrees"
     PAGE_FAULT = "Page fault"
+    EDITED = "What if"
     NOTE = "Note"
 
 

@@ -3,6 +3,7 @@
 from preddbg.analysis.causes import wording
 from preddbg.analysis.causes.awaited import culprit, on_its_queue
 from preddbg.analysis.causes.chain import ChainBuilder
+from preddbg.analysis.causes.edited import with_edits
 from preddbg.analysis.causes.explanation import Decider, Explanation, InputKind, Role, Source
 from preddbg.analysis.naming.text import Text, say
 from preddbg.analysis.run import Analysis
@@ -56,7 +57,7 @@ def explain_wait(analysis: Analysis, step: int) -> Explanation:
         race=None,
         sentence=say(asks, _what_it_finds(analysis, step, wait)),
         assumes=tuple(each.value for each in Assumption if each in assumes),
-        chain=tuple(_chain(analysis, step, wait).reasons),
+        chain=with_edits(analysis, _chain(analysis, step, wait).reasons, step),
         deciders=_deciders(analysis, words[0]),
         sources=(Source(step, words[0].location, None, len(words)),),
     )

@@ -8,6 +8,7 @@ import numpy as np
 from preddbg.analysis.causes import wording
 from preddbg.analysis.causes.chain import ChainBuilder
 from preddbg.analysis.causes.deciders import deciders_of, sources_of
+from preddbg.analysis.causes.edited import with_edits
 from preddbg.analysis.causes.evidence import hops, words_of
 from preddbg.analysis.causes.explanation import Decider, Explanation, Reason, Role
 from preddbg.analysis.causes.sentence import Sentences
@@ -262,7 +263,7 @@ def _explain(
         decision.race,
         sentence,
         assumptions(analysis, decision, step),
-        tuple(builder.reasons),
+        with_edits(analysis, builder.reasons, step),
         deciders,
         sources_of(decision),
     )
@@ -329,8 +330,14 @@ def _add_range_that_ends_short(analysis: Analysis, builder: ChainBuilder, step: 
             end = next(
                 each for each in range(inside, step + 1) if condition not in trace.decision(each).conditions()
             )
-            offsets = trace.steps.offsets_dwords
-            missing_dwords = offsets[step] + trace.steps.size_dwords(step) - offsets[end]
+            outside = (
+                each for each in range(end, step + 1) if trace.steps.visit(each) is trace.steps.visit(step)
+            )
+            missing_dwords = sum(
+                trace.steps.size_dwords(each) for each in outside if not trace.steps.is_inserted(each)
+            )
+            if not missing_dwords:
+                return
             text = say(
                 "The range of ",
                 names.actor(condition.step),

@@ -6,10 +6,13 @@ from preddbg.analysis.naming.names import Names
 from preddbg.analysis.naming.text import Text, say
 from preddbg.capture.inputs import Disabled, DwordEdit, Insertion, PacketEdit
 from preddbg.pm4.chips import Generation
-from preddbg.pm4.decode import decode
+from preddbg.pm4.decode import Packet, decode
+from preddbg.pm4.describe import describe
 from preddbg.pm4.header import size_dwords
-from preddbg.trace.steps import UNKNOWN_DWORD
+from preddbg.trace.steps import UNKNOWN_DWORD, Change
 from preddbg.trace.trace import Trace
+
+_MOST_FIELDS = 3
 
 
 def packet_edit_words(names: Names, trace: Trace, edit: PacketEdit) -> Text:
@@ -21,7 +24,7 @@ def packet_edit_words(names: Names, trace: Trace, edit: PacketEdit) -> Text:
     captured = captured_dwords(trace, step)
     match edit:
         case Insertion():
-            inserted = ", ".join(_packet_names(edit.dwords, generation))
+            inserted = ", ".join(map(_inserted_name, decoded_packets(edit.dwords, generation)))
             return say(f"Insert {inserted} {'after' if edit.is_after else 'before'} ", names.actor(step))
         case Disabled():
             return say(f"Disable the {decode(captured, generation).name} at ", names.step(step))
@@ -37,6 +40,48 @@ def captured_dwords(trace: Trace, step: int) -> list[int | None]:
     return [None if dword == UNKNOWN_DWORD else dword for dword in edited.captured]
 
 
+def change_of(trace: Trace, step: int) -> Change | None:
+    edited = trace.steps.edited.get(step)
+    return edited.change if edited else None
+
+
+def shown_name(names: Names, trace: Trace, step: int) -> str:
+    """A packet's name in a list, where a disabled one is not just another NOP."""
+    if change_of(trace, step) is Change.DISABLED:
+        return decode(captured_dwords(trace, step), trace.chip.generation).name
+    return names.packet_name(step)
+
+
+def shown_summary(names: Names, trace: Trace, step: int) -> str:
+    """What a packet does, or for a disabled one what it would do."""
+    if change_of(trace, step) is Change.DISABLED:
+        return describe(decode(captured_dwords(trace, step), trace.chip.generation), names.address)
+    return names.summary(step)
+
+
+def edited_words(names: Names, trace: Trace, step: int) -> Text:
+    """Say what the what-ifs did to the packet at a step, which has to be an edited one."""
+    change, generation = trace.steps.edited[step].change, trace.chip.generation
+    subject = say(shown_name(names, trace, step), " at ", names.step(step))
+    if change is not Change.CHANGED:
+        return say(subject, f" is {change.value} by a what-if")
+    old = {field.name: field for field in decode(captured_dwords(trace, step), generation).fields}
+    new = decode(trace.steps.dwords(step), generation).fields
+    pairs = [
+        (old[each.name], each) for each in new if each.name in old and old[each.name].value != each.value
+    ]
+    words = [f"{now.name} is {now.text}, and was {was.text}" for was, now in pairs[:_MOST_FIELDS]]
+    return say(subject, " is edited by a what-if", ": " if words else "", "; ".join(words))
+
+
+def decoded_packets(dwords: Sequence[int], generation: Generation) -> Iterator[Packet]:
+    position = 0
+    while position < len(dwords):
+        packet = decode(dwords[position : position + size_dwords(dwords[position])], generation)
+        yield packet
+        position += packet.size_dwords
+
+
 def _changes(captured: list[int | None], edit: DwordEdit, generation: Generation) -> str:
     changed = [*captured[: edit.index], edit.value, *captured[edit.index + 1 :]]
     before = {field.name: field.value for field in decode(captured, generation).fields}
@@ -46,9 +91,5 @@ def _changes(captured: list[int | None], edit: DwordEdit, generation: Generation
     return " and ".join(f"{field.name} to {field.text}" for field in fields)
 
 
-def _packet_names(dwords: Sequence[int], generation: Generation) -> Iterator[str]:
-    position = 0
-    while position < len(dwords):
-        packet = decode(dwords[position : position + size_dwords(dwords[position])], generation)
-        yield packet.label("event") if packet.name == "EVENT_WRITE" else packet.name
-        position += packet.size_dwords
+def _inserted_name(packet: Packet) -> str:
+    return packet.label("event") if packet.name == "EVENT_WRITE" else packet.name

@@ -13,6 +13,7 @@ class Target(Enum):
     MEMORY = auto()  # by location
     LINE = auto()
     SLOT = auto()  # a query slot or predicate word, by the step of a packet that reads it or dumps to it
+    FIX = auto()  # a finding's proved fix, by the finding's index among all those of the run
 
 
 @dataclass(frozen=True, slots=True)

@@ -4,6 +4,7 @@ from collections.abc import Iterator, Sequence
 
 from preddbg.capture.inputs import Disabled, DwordEdit, Insertion, PacketEdit
 from preddbg.capture.model import Queue
+from preddbg.capture.rewrites import Rewrite
 from preddbg.pm4.chips import Generation
 from preddbg.pm4.decode import Packet, decode
 from preddbg.pm4.encode import encode, with_field
@@ -15,7 +16,7 @@ from preddbg.trace.engines import Need
 from preddbg.trace.locations import address_of
 from preddbg.trace.trace import Trace
 
-Cure = tuple[PacketEdit, ...]  # empty if there is none
+Cure = tuple[PacketEdit | Rewrite, ...]  # empty if there is none
 Dwords = tuple[int, ...]
 
 _DWORD = 0xFFFF_FFFF
@@ -25,7 +26,10 @@ _WRITER_FIELDS = {Need.DMA_WAIT: "cp_sync", Need.WRITE_CONFIRM: "wr_confirm"}
 
 
 class Cures:
-    """Each method gives no edits where it cannot be done: on an inserted packet, or one that is not known."""
+    """Each method gives no edits where it cannot be done: on an inserted packet, or one that is not known.
+
+    Nor does it for a script, whose author cannot change the packets. See `source_cures.py`.
+    """
 
     def __init__(self, trace: Trace) -> None:
         self._trace = trace
@@ -136,7 +140,7 @@ class Cures:
 
     def _key(self, step: int) -> tuple[int, int] | None:
         steps = self._trace.steps
-        if steps.filler(step) or steps.is_inserted(step):
+        if steps.filler(step) or steps.is_inserted(step) or self._trace.capture.is_script:
             return None
         return steps.visit(step).submit, steps.address(step)
 

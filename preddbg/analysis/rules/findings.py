@@ -15,6 +15,7 @@ from preddbg.analysis.rules import (
     predicate,
     queries,
     scripts,
+    skipped_writes,
     state,
     stops,
 )
@@ -34,6 +35,7 @@ _CHECKS: tuple[Callable[[Report], None], ...] = (
     gating.check_unset,
     gating.check_ungated,
     gating.check_syncs,
+    skipped_writes.check_writes,
     state.check_state,
     queries.check_alignment,
     queries.check_overlaps,

@@ -106,6 +106,9 @@ def _no_end(report: Report, step: int, predicate: Predicate) -> bool:
 def _ending(report: Report, begin: CounterDump, end_location: int, step: int) -> Cure:
     cures, steps = report.cures, report.trace.steps
     end = report.queries.next_dump_step(begin.kind, end_location, begin.step)
+    if report.is_script:
+        is_missing = end is None or report.queries.last_dump(begin.location, end) is not begin
+        return report.source_cures.end_query(begin, likely_end(report, begin, step)) if is_missing else ()
     if end is not None and end < step and is_predicated(steps.headers[end]):
         return cures.set_fields(end, predicate=0)
     dump = cures.copy_of(begin.step, address=address_of(end_location), predicate=0)

@@ -8,6 +8,7 @@ import numpy as np
 from preddbg.analysis.causes.awaited import on_its_queue
 from preddbg.analysis.causes.evidence import hops, unfenced
 from preddbg.analysis.naming.text import Text, listing, say
+from preddbg.analysis.rules.cures import Cure
 from preddbg.analysis.rules.report import NOTE, WARNING, Entry, Report, Severity
 from preddbg.capture.model import Queue
 from preddbg.pm4.chips import Generation
@@ -104,7 +105,7 @@ def _hazard(report: Report, severity: Severity, decision: Decision, hazard: Haza
             names.actor(write.step),
             " has written it. The result may be the old value.",
             fix=_remedy(report, step, hazard.missing),
-            cure=report.cures.order(write.step, step, hazard.missing, write),
+            cure=_ordering(report, write.step, step, hazard.missing, write=write),
             related=[write.step, decision.step],
         )
 
@@ -137,7 +138,7 @@ def _unordered_writes(
             names.step(hazard.read_step),
             " may find the earlier of the two values.",
             fix=_remedy(report, later.step, hazard.missing, before="this write"),
-            cure=report.cures.order(hazard.write.step, later.step, hazard.missing, hazard.write),
+            cure=_ordering(report, hazard.write.step, later.step, hazard.missing, write=hazard.write),
             related=[hazard.write.step, hazard.read_step],
         )
 
@@ -188,9 +189,15 @@ def _too_soon(
         fix=say(
             _remedy(report, add.step, missing), _WAIT_FIRST if len(missing) == 1 and not finished else ""
         ),
-        cure=report.cures.order(write_step, add.step, missing),
+        cure=_ordering(report, write_step, add.step, missing),
         related=[write_step, user, *([wait] if is_late and wait else [])],
     )
+
+
+def _ordering(
+    report: Report, write_step: int, step: int, missing: tuple[Need, ...], *, write: Write | None = None
+) -> Cure:
+    return report.source_cures.order(step, missing) or report.cures.order(write_step, step, missing, write)
 
 
 def _remedy(report: Report, step: int, missing: tuple[Need, ...], before: str = "the read") -> Text:

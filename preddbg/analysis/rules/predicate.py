@@ -244,9 +244,8 @@ def _late_write(report: Report, step: int, links: list[tuple[int, Predicate]], c
                     names.step(read_step),
                     ", and the later write does not count.",
                     fix="If the new value should count, set the predicate again after the write.",
-                    cure=cures.insert(
-                        user, cures.pfp_sync(user), *(cures.copy_of(each) for each, _ in links)
-                    ),
+                    cure=report.source_cures.set_again(read_step, write.step)
+                    or cures.insert(user, cures.pfp_sync(user), *(cures.copy_of(each) for each, _ in links)),
                     related=[write.step, read_step],
                 )
             return

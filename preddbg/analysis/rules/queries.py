@@ -133,6 +133,8 @@ def check_readiness(report: Report) -> None:
 def _zeroing(report: Report, begin: CounterDump | None) -> Cure:
     if begin is None:
         return ()
+    if report.is_script:
+        return report.source_cures.zero_slot(begin)
     cures, step = report.cures, begin.step
     if begin.kind is DumpKind.OCCLUSION:
         return cures.insert(step, cures.cleared_slot(step, begin.location))
@@ -163,8 +165,12 @@ def check_pending(report: Report) -> None:
                 fix=fix,
                 related=[result.end.step] if result.end else [],
                 is_harmless=_draws_either_way(result, last_link),
-                cure=report.cures.set_fields(predicate.step, hint=0) if result.ready is not False else (),
+                cure=_waiting(report, predicate.step) if result.ready is not False else (),
             )
+
+
+def _waiting(report: Report, step: int) -> Cure:
+    return report.source_cures.wait_hint(step) or report.cures.set_fields(step, hint=0)
 
 
 def _draws_either_way(result: QueryResult, last_link: Predicate) -> bool:

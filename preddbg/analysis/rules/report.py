@@ -10,6 +10,7 @@ import numpy as np
 
 from preddbg.analysis.naming.text import Piece, Text, say
 from preddbg.analysis.rules.cures import Cure, Cures
+from preddbg.analysis.rules.source_cures import SourceCures
 from preddbg.analysis.rules.survey import Survey
 from preddbg.analysis.run import Analysis
 from preddbg.trace.columns import Column
@@ -46,7 +47,7 @@ class Finding:
     more: int = 0  # on the last of its id and severity: how many more were found and not listed
     more_steps: Sequence[int] = field(default=(), compare=False, repr=False, kw_only=True)  # and where
     is_harmless: bool = False  # it changes no verdict, so another repeat should speak for a merged row
-    cure: Cure = ()  # the fix as edits, if it is mechanical. It is not yet proved
+    cure: Cure = ()  # the fix as edits or changes to the source, if it is mechanical. It is not yet proved
 
 
 @dataclass(frozen=True, slots=True)
@@ -87,6 +88,7 @@ class Report:
         self.queries = trace.queries
         self.survey = Survey(trace)
         self.cures = Cures(trace)
+        self.source_cures = SourceCures(analysis)
         self.is_script = trace.capture.is_script
         self._listed: defaultdict[tuple[str, Severity], list[Finding]] = defaultdict(list)
         self._unlisted: defaultdict[tuple[str, Severity], array[int]] = defaultdict(lambda: array("q"))

@@ -161,6 +161,7 @@ def check_presents(report: Report) -> None:
                 f" and {counted(len(work) - 1, 'more call')}" if len(work) > 1 else "",
                 " of a later frame.",
                 fix="Turn predication off after the last call that it is meant for.",
+                cure=report.source_cures.turn_off(set_step, present_step),
                 related=[set_step, present_step],
             )
 
@@ -222,5 +223,6 @@ def check_resets(report: Report) -> None:
                 names.step(query.end_step),
                 ". Its end minus its begin is then not what its draws passed.",
                 fix="Call ResetQuery before the query begins, or after it ends.",
+                cure=report.source_cures.move(step, query.begin_step),
                 related=[query.begin_step, query.end_step],
             )

@@ -111,6 +111,15 @@ FAMILIES: dict[str, tuple[Rule, ...]] = {
             "Predicated PFP_SYNC_ME, markers, DMA, COPY_DATA and WRITE_DATA.",
         ),
         Rule(
+            "PRED-ON-WRITE",
+            "A predicate's word was not written",
+            "note",
+            "A copy, fill or write has the predicate bit and was skipped, and a later predicate reads the "
+            "word that it would have changed. Direct3D 11 skips copies in this way, and Vulkan does not.",
+            "A word that is written again before the read, or that already holds the value; a write that a "
+            "COND_EXEC skips; skipped shaders; and scripts.",
+        ),
+        Rule(
             "PRED-ON-STATE",
             "State can be skipped",
             "warning",

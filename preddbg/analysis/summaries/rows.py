@@ -3,6 +3,7 @@
 from typing import TypedDict
 
 from preddbg.analysis.causes.why import assumptions, sentence_for
+from preddbg.analysis.naming.packet_edits import change_of
 from preddbg.analysis.run import Analysis
 from preddbg.analysis.summaries.predicate_views import PredicateView
 from preddbg.analysis.summaries.predicates import governing_step
@@ -63,6 +64,7 @@ class PacketRow(TypedDict):
     submit: int
     line: int | None
     verdict: str
+    edit: str | None  # what a what-if did to it
 
 
 def hex_address(trace: Trace, step: int) -> str | None:
@@ -128,4 +130,5 @@ def packet_row(analysis: Analysis, step: int) -> PacketRow:
         submit=visit.submit,
         line=names.line(step),
         verdict=trace.decision(step).verdict.label,
+        edit=change.value if (change := change_of(trace, step)) else None,
     )

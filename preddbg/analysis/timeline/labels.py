@@ -33,6 +33,7 @@ SHAPES = {
     Tone.ERROR: "■",
     Tone.WARNING: "▲",
     Tone.NOTE: "◆",
+    Tone.EDIT: "✎",
 }
 
 

@@ -33,6 +33,7 @@ class Kind(IntEnum):
     LINK = auto()  # room for the cursor's link
     POINTERS = auto()
     FINDINGS = auto()
+    EDITS = auto()
 
 
 @dataclass(frozen=True, slots=True)

@@ -1,4 +1,4 @@
-"""The lanes of single places: findings, and where the GPU and a ring's pointers stand."""
+"""The lanes of single places: findings, edited packets, and where the GPU and a ring's pointers stand."""
 
 from bisect import bisect_left, insort
 from collections import defaultdict
@@ -120,6 +120,15 @@ def finding_marks(axis: Axis, findings: Iterable[Finding]) -> MarkLane:
         return Mark(finding.step, position, SHAPES[tone], tone, (finding.id,), tip, finding.more_steps)
 
     return MarkLane(axis, map(mark_of, sorted(findings, key=lambda finding: finding.severity.rank)))
+
+
+def edit_marks(analysis: Analysis, axis: Axis) -> MarkLane:
+    def mark_of(step: int) -> Mark:
+        change = analysis.trace.steps.edited[step].change.value
+        tip = f"Step {step} is {change} by a what-if"
+        return Mark(step, axis.middle(step), SHAPES[Tone.EDIT], Tone.EDIT, (change,), tip)
+
+    return MarkLane(axis, map(mark_of, analysis.trace.steps.edited))
 
 
 def pointer_marks(analysis: Analysis, axis: Axis) -> MarkLane:

@@ -11,7 +11,7 @@ from preddbg.analysis.run import Analysis
 from preddbg.analysis.timeline import buffers
 from preddbg.analysis.timeline.axis import Axis, View
 from preddbg.analysis.timeline.lanes import Box, Kind, Lane
-from preddbg.analysis.timeline.marks import MarkLane, finding_marks, pointer_marks
+from preddbg.analysis.timeline.marks import MarkLane, edit_marks, finding_marks, pointer_marks
 from preddbg.analysis.timeline.predicates import predicate_lane, query_lanes
 from preddbg.analysis.timeline.work import BAR_PIXELS, WorkLane
 from preddbg.trace.decisions import Cause
@@ -28,6 +28,7 @@ class Timeline:
         self.axis = axis = Axis(analysis.trace)
         self.work = WorkLane(analysis.trace, axis)
         self.marks = {Kind.POINTERS: pointer_marks(analysis, axis), Kind.FINDINGS: MarkLane(axis, ())}
+        self.marks[Kind.EDITS] = edit_marks(analysis, axis)
         self.frames = buffers.frame_lane(analysis, axis)
         self._flipped: NDArray[np.int64] = np.zeros(0, np.int64)
         self._focused: NDArray[np.int64] | None = None
@@ -92,7 +93,7 @@ class Timeline:
             rest.append(predicates)
         if len(self.work):
             rest.append(Lane(Kind.DRAWS, "Draws"))
-        rest += [Lane(Kind.POINTERS, "GPU"), Lane(Kind.FINDINGS, "Findings")]
+        rest += [Lane(Kind.POINTERS, "GPU"), Lane(Kind.FINDINGS, "Findings"), Lane(Kind.EDITS, "What-ifs")]
         return [*ruler, steps, *markers, *queues, *rest], [
             ruler[0],
             steps,

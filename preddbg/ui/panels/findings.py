@@ -11,11 +11,14 @@ from PySide6.QtWidgets import QApplication, QMenu, QVBoxLayout
 
 from preddbg.analysis.naming.text import Link, Piece, Target, joined
 from preddbg.analysis.rules.findings import Finding, Group, Severity, grouped, worst
+from preddbg.errors import PreddbgError
 from preddbg.plain_text import counted, printable
 from preddbg.ui.actions import Action, Menu
 from preddbg.ui.linked_text import link_of, plain_label, plain_tip, to_html
 from preddbg.ui.panels.findings_list import RichList
+from preddbg.ui.panels.fix_report import FixReport, diff_html
 from preddbg.ui.panels.panel import Panel
+from preddbg.ui.panels.predication.fixes import findings_behind
 from preddbg.ui.reproducer import SHRINK, shrink_and_show
 from preddbg.ui.session import Session
 from preddbg.ui.theme import SEVERITY_SHAPES, colours
@@ -40,6 +43,7 @@ class Row:
 class FindingsPanel(Panel):
     own_keys = (
         ("Go there, or fold a group", "Enter"),
+        ("Try the fix", "T"),
         ("Mute or unmute a rule", "M"),
         ("Copy as text", "Ctrl+C"),
         (SHRINK, "R"),
@@ -58,10 +62,13 @@ class FindingsPanel(Panel):
         self.empty.setAlignment(Qt.AlignmentFlag.AlignCenter)
         layout = QVBoxLayout(self)
         layout.setContentsMargins(0, 0, 0, 0)
-        layout.addWidget(self.list)
-        layout.addWidget(self.empty)
+        self.report = FixReport(session)
+        layout.addWidget(self.report)
+        layout.addWidget(self.list, 1)
+        layout.addWidget(self.empty, 1)
         self.list.chosen.connect(self._choose)
         self.list.key_actions = {
+            "T": self._fix_current,
             "M": self._mute_current,
             "R": self._shrink_current,
             "Ctrl+C": self._copy_current,
@@ -69,6 +76,9 @@ class FindingsPanel(Panel):
         self.list.setContextMenuPolicy(Qt.ContextMenuPolicy.CustomContextMenu)
         self.list.customContextMenuRequested.connect(self._show_menu)
         session.finding_requested.connect(self._open)
+        session.fix_requested.connect(self.report.try_fix)
+        session.offers.changed.connect(self._offers_changed)
+        self.report.applied.connect(self.reveal)
         session.opened.connect(self._opened)
         session.findings_changed.connect(self._on_saved)
 
@@ -82,6 +92,8 @@ class FindingsPanel(Panel):
         return (
             row("next_finding", "Next finding", callback=partial(self._step, False), key="F4"),
             row("previous_finding", "Previous finding", callback=partial(self._step, True), key="Shift+F4"),
+            Action("try_fix", "Try the fix", Menu.EDIT, self._fix_at_cursor, "Ctrl+T", group=16),
+            Action("fix_all", "Fix all", Menu.EDIT, self.report.fix_all, "Ctrl+Shift+T", group=16),
             row("copy_findings", "Copy the findings", menu=Menu.EDIT, callback=self._copy_all),
         )
 
@@ -108,6 +120,10 @@ class FindingsPanel(Panel):
         faults = [each for each in self.session.unmuted_findings if each.severity is not Severity.NOTE]
         self.badge_changed.emit(f"{sum(1 + each.more for each in faults):,}" if faults else "")
         super()._on_saved()
+
+    def _offers_changed(self) -> None:
+        self._shown = None
+        self._mark_due(self.saved_changed)
 
     def _opened(self) -> None:
         self._unfolded.clear()
@@ -189,7 +205,8 @@ class FindingsPanel(Panel):
         if row.findings:
             finding = worst(row.findings)
             message, fix = to_html(self._place(row), ": ", finding.message), to_html(finding.fix)
-            return f'<div style="margin-left: 16px">{message}<br>{_coloured(fix, c.muted)}</div>'
+            offer = self._offer(finding)
+            return f'<div style="margin-left: 16px">{message}<br>{_coloured(fix, c.muted)}{offer}</div>'
         if row.left_out:
             more = _coloured(f"Show {row.left_out:,} more", c.link)
             rest = _coloured(f"{counted(row.left_out, 'more is', 'more are')} not listed.", c.muted)
@@ -208,6 +225,26 @@ class FindingsPanel(Panel):
             f'<table width="100%" cellspacing="0"><tr><td width="16">{arrow}</td><td>{heading}</td>'
             f'<td align="right"><a href="{_MUTE}" style="text-decoration: none">&nbsp;{mute}</a></td></table>'
         )
+
+    def _offer(self, finding: Finding) -> str:
+        offer, link = self.session.offers.of(finding), self.session.fix_link(finding)
+        if offer is None or link is None:
+            return ""
+        edits = _coloured(to_html(offer.edits), colours().edit)
+        return f"<br><b>{to_html(link)}</b>&nbsp; {edits}{diff_html(offer.diff)}"
+
+    def _fix_current(self) -> None:
+        self.report.try_fix(
+            worst([each for each in self.current_findings if each.cure] or self.current_findings)
+        )
+
+    def _fix_at_cursor(self) -> None:
+        """Of the finding on this packet, or else of one that its explanation leads to."""
+        session = self.session
+        found = findings_behind(session, session.debugger.explain())
+        if not found:
+            raise PreddbgError("No finding here has a mechanical fix. F4 goes to the next finding.")
+        self.report.try_fix(found[0])
 
     def _whereabouts(self, group: Group) -> str:
         place = self.session.names.place(group.findings[0].step)
@@ -271,6 +308,9 @@ class FindingsPanel(Panel):
         group = self._current().group
         menu = QMenu(self)
         menu.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
+        if self.session.offers.of(worst(self.current_findings)):
+            menu.addAction("Try the fix", self._fix_current)
+        menu.addAction("Fix all", self.report.fix_all)
         menu.addAction(f"{'Unmute' if self._is_muted(group) else 'Mute'} {group.rule.id}", self._mute_current)
         menu.addAction(SHRINK, self._shrink_current)
         menu.addAction("Copy", self._copy_current)

@@ -10,8 +10,9 @@ from PySide6.QtWidgets import QCompleter, QLineEdit
 from preddbg.analysis.causes.deciders import sources_of
 from preddbg.analysis.causes.evidence import original
 from preddbg.analysis.causes.why import explain_memory
+from preddbg.analysis.naming.packet_edits import packet_edit_words
 from preddbg.analysis.naming.text import Piece, say
-from preddbg.capture.inputs import WordEdit
+from preddbg.capture.inputs import Disabled, DwordEdit, WordEdit
 from preddbg.capture.memory import ADDRESS_MASK, is_placed
 from preddbg.capture.saved import Breakpoint, Trigger
 from preddbg.debugger.lookup import address_named
@@ -21,7 +22,7 @@ from preddbg.trace.decisions import Decision, Origin, Word
 from preddbg.trace.locations import address_of, after, during, location_of, vmid_of
 from preddbg.ui.cell_table import Cell, CellTable, Verb
 from preddbg.ui.panel_parts import Sentences, side_by_side, stack, toggle_watch
-from preddbg.ui.panels.memory.words import word_cell, word_state
+from preddbg.ui.panels.memory.words import edited_cell, word_cell, word_state
 from preddbg.ui.panels.panel import Panel
 from preddbg.ui.session import Session
 from preddbg.ui.theme import colours, mono_font
@@ -39,6 +40,7 @@ class MemoryPanel(Panel):
         self.location: int | None = None  # of the selected word
         self._base = 0  # the location of the first row
         self._followed: Decision | None = None
+        self._packet_edits: dict[int, DwordEdit | Disabled] = {}  # by address
         self.address = QLineEdit()
         self.address.setPlaceholderText("Address")
         self.address.setMinimumWidth(90)
@@ -90,6 +92,9 @@ class MemoryPanel(Panel):
 
     def trace_changed(self) -> None:
         self._followed = None
+        edits = self.session.debugger.what_if.edits
+        self._packet_edits = {each.address: each for each in edits.of(DwordEdit)}
+        self._packet_edits.update((each.packet, each) for each in edits.of(Disabled))
         self._buffer_names.setStringList([symbol.name for symbol in self.session.trace.capture.symbols])
 
     def saved_changed(self) -> None:
@@ -210,9 +215,9 @@ class MemoryPanel(Panel):
         cells = [Cell(names.address(start), colours().muted, mono=True, elide=Qt.TextElideMode.ElideMiddle)]
         for location in range(start, start + _ROW_BYTES, 4):
             watched = any(-4 < address_of(location) - p.address < p.size_bytes for p in watches)
-            cells.append(
-                word_cell(self.session.analysis, self._read(location), self.session.cursor, watched=watched)
-            )
+            word, edit = self._read(location), self._packet_edits.get(address_of(location))
+            plain = word_cell(self.session.analysis, word, self.session.cursor, watched=watched)
+            cells.append(edited_cell(edit, word) if edit else plain)
         return cells
 
     def _describe(self) -> None:
@@ -220,6 +225,8 @@ class MemoryPanel(Panel):
             return
         reasons = explain_memory(self.session.analysis, self.location, self.session.cursor)
         lines: list[Piece] = [word_state(self.session.analysis, self._read(self.location))]
+        if edit := self._packet_edits.get(self._address):
+            lines.append(say("✎ What if: ", packet_edit_words(self.session.names, self.session.trace, edit)))
         lines += [say("↳ " * bool(each.depth), each.text.capitalised()) for each in reasons[:_MOST_REASONS]]
         self.detail.show_lines(lines)
 
@@ -231,7 +238,8 @@ class MemoryPanel(Panel):
         toggle_watch(self.session, Breakpoint(Trigger.MEMORY, address=self._address))
 
     def _edit(self) -> None:
-        lean = self._read(self.location or 0).lean
+        edit = self._packet_edits.get(self._address)
+        lean = edit.value if isinstance(edit, DwordEdit) else self._read(self.location or 0).lean
         self.table.scrollTo(self.table.currentIndex())
         self.editor.setText("" if lean is None else f"{lean:08x}")
         self.editor.setGeometry(self.table.visualRect(self.table.currentIndex()))
@@ -257,8 +265,8 @@ class MemoryPanel(Panel):
 
     def _remove_edit(self) -> None:
         what_if = self.session.debugger.what_if
-        for edit in what_if:
-            if isinstance(edit.entry, WordEdit) and edit.entry.address == self._address:
-                self.session.change(partial(what_if.remove, edit))
-                return
-        self.session.say("This word has no what-if")
+        words = [each for each in what_if.edits.of(WordEdit) if each.address == self._address]
+        if own := [*words, *filter(None, [self._packet_edits.get(self._address)])]:
+            self.session.change(lambda: what_if.set(what_if.edits.without(*own)))
+        else:
+            self.session.say("This word has no what-if")

@@ -2,6 +2,7 @@
 
 from preddbg.analysis.naming.text import Text, say
 from preddbg.analysis.run import Analysis
+from preddbg.capture.inputs import Disabled, DwordEdit
 from preddbg.trace.counters import DumpKind
 from preddbg.trace.decisions import Counter, Origin, Word
 from preddbg.trace.engines import Writer
@@ -33,6 +34,14 @@ def word_cell(analysis: Analysis, word: Word, step: int, *, watched: bool) -> Ce
         wash=c.changed if is_changed else wash,
         tip=lambda: word_state(analysis, word),
     )
+
+
+def edited_cell(edit: DwordEdit | Disabled, word: Word) -> Cell:
+    """Memory keeps the captured packet, so this shows what the command processor fetches in its place."""
+    captured = "not captured" if word.lean is None else f"captured as {word.lean:08x}"
+    text = f"{edit.value:08x}✎" if isinstance(edit, DwordEdit) else "disabled✎"
+    tip = f"A what-if edits this packet in submit {edit.submit}. The dword was {captured}"
+    return Cell(text, colours().edit, mono=True, wash=colours().edit, tip=lambda: tip)
 
 
 def word_state(analysis: Analysis, word: Word) -> Text:

@@ -6,6 +6,7 @@ from PySide6.QtCore import QPointF, QRect, Qt
 from PySide6.QtGui import QColor, QFont, QPainter, QPen
 from PySide6.QtWidgets import QStyledItemDelegate, QStyleOptionViewItem, QTableView
 
+from preddbg.trace.steps import Change
 from preddbg.ui.panels.packets.model import Column, Line, PacketModel
 from preddbg.ui.tables import Index
 from preddbg.ui.theme import Look, colours, mono_font, ui_font
@@ -40,7 +41,11 @@ class CellPainter:
         if line.fold_arrow and not line.summary:
             room.adjust(0, 0, cell.width(), 0)  # a fold's name may run on into its empty summary
         font = self._mono_bold if line.is_work else self._mono
-        _write(painter, room, line.name, font, c.muted if line.is_dimmed else c.text)
+        colour = c.muted if line.is_dimmed else c.text
+        if line.change is Change.DISABLED:
+            font = QFont(font)
+            font.setStrikeOut(True)
+        _write(painter, room, line.name, font, c.edit if line.change else colour)
 
     def summary(self, painter: QPainter, cell: QRect, line: Line, looks: Sequence[Look] = ()) -> None:
         room = cell.adjusted(4, 0, -4, 0)

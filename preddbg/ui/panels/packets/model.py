@@ -11,12 +11,13 @@ from PySide6.QtCore import QAbstractTableModel, Qt
 from PySide6.QtGui import QColor
 
 from preddbg.analysis.causes.stop import part_in_stop
+from preddbg.analysis.naming.packet_edits import change_of, shown_name, shown_summary
 from preddbg.analysis.naming.text import Piece
 from preddbg.analysis.rules.findings import Finding
 from preddbg.analysis.run import Analysis
 from preddbg.plain_text import counted
 from preddbg.pm4.opcodes import Op
-from preddbg.trace.steps import Filler
+from preddbg.trace.steps import Change, Filler
 from preddbg.trace.trace import Trace
 from preddbg.trace.verdicts import Verdict
 from preddbg.ui.linked_text import plain_tip
@@ -50,6 +51,7 @@ class Line:
     is_work: bool = False
     is_dimmed: bool = False
     fold_arrow: str = ""  # on a folded row, and on the first row of an unfolded run
+    change: Change | None = None  # by a what-if
 
     def text(self, column: int) -> str:
         return ("", str(self.step), self.name, self.summary, str(self.verdict or ""))[column]
@@ -58,7 +60,7 @@ class Line:
 def step_line(analysis: Analysis, step: int, fold_arrow: str = "") -> Line:
     trace = analysis.trace
     names, c = analysis.names, colours()
-    work, summary = trace.work.at(step), names.summary(step)
+    work, summary = trace.work.at(step), shown_summary(names, trace, step)
     decision = trace.work_decision(work[0]) if work else trace.decision(step)
     verdict = None
     if work or not decision.runs_for_certain:
@@ -67,11 +69,13 @@ def step_line(analysis: Analysis, step: int, fold_arrow: str = "") -> Line:
     if len(work) > 1 and np.ptp(2 * trace.work_verdicts[elements] + trace.work_races[elements]):
         verdict = Look("◐", "mixed", c.text)
     is_dimmed = not decision.may_run and decision.verdict is not Verdict.DRAWN
-    level, name = trace.steps.visit(step).level, names.packet_name(step)
+    level, name = trace.steps.visit(step).level, shown_name(names, trace, step)
     colour = c.text if work else _summary_colour(analysis, step)
     if part := part_in_stop(analysis, step):
         summary, colour = f"{part} · {summary}".removesuffix(" · "), stop_look().colour
-    return Line(step, level, name, summary, colour, verdict, bool(work), is_dimmed, fold_arrow)
+    if change := change_of(trace, step):
+        summary, colour = f"✎ {change.value} · {summary}".removesuffix(" · "), c.edit
+    return Line(step, level, name, summary, colour, verdict, bool(work), is_dimmed, fold_arrow, change)
 
 
 def _summary_colour(analysis: Analysis, step: int) -> QColor:
@@ -200,5 +204,5 @@ class PacketModel(QAbstractTableModel):
     def _steps_to_pin(self) -> set[int]:
         places = [point.place for point in self.session.debugger.breakpoints if point.place]
         stops = [cursor.step for cursor in map(self.session.debugger.places.cursor, places) if cursor]
-        marked = {*stops, *self._bookmarks, *self._notes, *self._findings}
+        marked = {*stops, *self._bookmarks, *self._notes, *self._findings, *self.session.trace.steps.edited}
         return {step for step in marked if self._kinds[step]}

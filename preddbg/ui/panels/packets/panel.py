@@ -14,6 +14,7 @@ from preddbg.trace.steps import Filler
 from preddbg.ui.actions import Action, Menu
 from preddbg.ui.dialogs import LineDialog
 from preddbg.ui.linked_text import plain_label
+from preddbg.ui.packet_editing import PREDICATE_KEY, add_packet_verbs, add_predicate_key
 from preddbg.ui.panels.packets.table import PacketTable
 from preddbg.ui.panels.panel import Panel
 from preddbg.ui.reproducer import SHRINK, shrink_and_show
@@ -27,6 +28,7 @@ class PacketsPanel(Panel):
         ("Previous or next row", "Up, Down"),
         ("Fold or unfold", "Left, Right"),
         ("Pick a row to run or copy to", "Shift+Up, Down"),
+        PREDICATE_KEY,
     )
 
     def __init__(self, session: Session) -> None:
@@ -35,6 +37,7 @@ class PacketsPanel(Panel):
         self.table.setContextMenuPolicy(Qt.ContextMenuPolicy.CustomContextMenu)
         self.table.customContextMenuRequested.connect(self._show_menu)
         self.setFocusProxy(self.table)
+        add_predicate_key(self.table, session)
         self.matches = plain_label(muted=True)
         clear = QToolButton()
         clear.setText("Show all")
@@ -173,6 +176,8 @@ class PacketsPanel(Panel):
         verb = "Remove" if step in debugger.notes.bookmarks else "Add"
         menu.addAction(f"{verb} bookmark", lambda: debugger.notes.toggle_bookmark(step))
         menu.addAction("Note…", lambda: self._ask_for_note(step))
+        menu.addSeparator()
+        add_packet_verbs(menu, self, session, step)
         menu.addSeparator()
         menu.addAction("Copy as text", self._copy if has_range else lambda: self._copy_packet(step))
         if work := session.trace.work.at(step):

@@ -25,6 +25,7 @@ from preddbg.ui.linked_text import link_of, to_html
 from preddbg.ui.panels.panel import Panel
 from preddbg.ui.panels.predication.badged import Banner, Chain
 from preddbg.ui.panels.predication.deciders import DeciderBar
+from preddbg.ui.panels.predication.fixes import with_fixes
 from preddbg.ui.panels.predication.rich_text import (
     LINK_KEYS,
     RichText,
@@ -67,12 +68,15 @@ class PredicationPanel(Panel):
         self._shown: object = None
         self._deciders: tuple[Decider, ...] | None = None
         self._flipped: frozenset[int] = frozenset()
+        self._curable_steps: set[int] = set()
         self._sheet = ""
         self._wanted_height = 0
         self._summary_at: Cursor | None = None  # the summary is shown until the cursor leaves here
         session.opened.connect(self._opened)
         session.cursor_moved.connect(self._forget_summary_if_left)
         session.findings_changed.connect(self._on_saved)
+        session.findings_changed.connect(self._fixes_changed)
+        session.offers.changed.connect(self._fixes_changed)
         self.deciders.resized.connect(self.content_resized)
         for text in (self.banner, self.chain):
             text.anchorClicked.connect(self.leave_summary, Qt.ConnectionType.QueuedConnection)
@@ -118,7 +122,8 @@ class PredicationPanel(Panel):
         position = bisect_right(trace.predicate_steps, step)
         waits = is_wait(trace, step)
         stop = next((each for each in trace.stops if each.step == step), None)
-        key = work, position, hung, None if own.runs_for_certain and not waits and not stop else step
+        is_plain = own.runs_for_certain and not waits and not stop and step not in self._curable_steps
+        key = work, position, hung, None if is_plain else step
         if key == self._shown:
             return
         self._shown = key
@@ -201,6 +206,12 @@ class PredicationPanel(Panel):
         is_plain = debugger.cursor == first_packet(debugger.trace) and not debugger.trace.stops
         self._summary_at = debugger.cursor if is_plain else None
 
+    def _fixes_changed(self) -> None:
+        self._curable_steps = {each.step for each in self.session.findings if each.cure}
+        if self._curable_steps:
+            self._shown = None
+            self._on_cursor()
+
     def _ask_for_summary(self) -> None:
         self._summary_at = self.session.debugger.cursor
         self._on_cursor()
@@ -225,10 +236,9 @@ class PredicationPanel(Panel):
         link = link_at(debugger.analysis, debugger.step, debugger.work_index)
         self.banner.show_ends(dict(enumerate(end for end in link if end.badge is Badge.WORK)))
         self.chain.show_ends(ends_by_row(explanation.chain, link))
+        chain = with_fixes(self.session, explanation)
         banner = banner_html(explanation, look, aside, what_if)
-        self._fill(
-            banner, look.colour, chain_rows(explanation.chain, explanation.roots), explanation.deciders
-        )
+        self._fill(banner, look.colour, chain_rows(chain, explanation.roots), explanation.deciders)
 
     def _fill(self, banner: str, colour: QColor, rows: Sequence[Row], deciders: tuple[Decider, ...]) -> None:
         wash, edge = (colours().tint(colour, strength).name() for strength in (0.14, 0.7))

@@ -62,7 +62,7 @@ def _gutter_pixels() -> int:
 def role_colour(role: Role) -> QColor:
     c = colours()
     loud = {Role.RACE: c.race, Role.HANG: c.error, Role.NOT_WRITTEN: c.skipped, Role.SUSPECT: c.unknown}
-    loud |= {Role.NOT_DONE: c.error, Role.PAGE_FAULT: c.error, Role.DISAGREES: c.warning}
+    loud |= {Role.NOT_DONE: c.error, Role.PAGE_FAULT: c.error, Role.DISAGREES: c.warning, Role.EDITED: c.edit}
     return loud.get(role, c.muted)
 
 
