@@ -13,7 +13,8 @@ INTRODUCTION = f"""\
 # Findings
 
 preddbg checks each capture against the rules on this page. A finding says what is wrong, where, and what to
-change. Findings in a script are reported by source line.
+change. Findings in a script are reported by source line. Many have a [fix](fixing.md#fixes) that preddbg
+can try and prove.
 
 ```
 preddbg check frame.pdcap culling.cpp

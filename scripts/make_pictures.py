@@ -87,6 +87,8 @@ def main() -> None:
     picture_figure("fill-symptom.png", fill, Subject(draw.step, draw.number - 1))
     cause = next(step for step in draw.explain().steps if fill.packet(step).name == "DMA_DATA")
     picture_figure("fill-cause.png", fill, Subject(cause))
+    fill.fixes.apply(fill.fixes.prove_all(["PRED-ON-WRITE"]))
+    picture_figure("fill-fixed.png", fill, Subject(draw.step, draw.number - 1))
 
 
 if __name__ == "__main__":

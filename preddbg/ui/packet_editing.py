@@ -7,7 +7,7 @@ from PySide6.QtCore import Qt
 from PySide6.QtGui import QKeySequence, QShortcut
 from PySide6.QtWidgets import QComboBox, QMenu, QPlainTextEdit, QRadioButton, QWidget
 
-from preddbg.analysis.naming.packet_edits import decoded_packets
+from preddbg.analysis.naming.packet_edits import decoded_packets, shown_name
 from preddbg.capture.inputs import Edits
 from preddbg.debugger import packet_edits, typed_packets
 from preddbg.errors import PreddbgError
@@ -22,7 +22,7 @@ from preddbg.ui.dialogs import FormDialog, LineDialog
 from preddbg.ui.linked_text import plain_label
 from preddbg.ui.panel_parts import side_by_side
 from preddbg.ui.session import Session
-from preddbg.ui.theme import mono_font
+from preddbg.ui.theme import colours, mono_font
 
 PREDICATE_KEY = ("Toggle the predicate bit", "P")
 _MOST_PREVIEWED = 50  # packets
@@ -136,22 +136,24 @@ class InsertDialog(FormDialog):
         super().__init__(parent, "Insert packets", "Insert")
         self._session, self._step = session, step
         self.setMinimumWidth(640)
-        self.before, self.after = QRadioButton("&Before"), QRadioButton("&After")
+        beside = f"{shown_name(session.names, session.trace, step)} at step {step}"
+        self.before = QRadioButton(f"&Before {beside}")
+        self.after = QRadioButton("&After it")
         self.before.setChecked(True)
         self.names = QComboBox()
         self.names.setPlaceholderText("Choose one, to get a line with its fields")
         self.names.addItems(sorted(typed_packets.opcodes_by_name(session.trace.chip.generation)))
         self.entry = QPlainTextEdit()
         self.entry.setPlaceholderText("c0004200 00000000\nEVENT_WRITE event=CS_PARTIAL_FLUSH")
+        self.entry.setStyleSheet(f"border: 1px solid {colours().link.name()}; border-radius: 4px")
         self.decoded = QPlainTextEdit()
         self.decoded.setReadOnly(True)
         for box in (self.entry, self.decoded):
             box.setFont(mono_font())
             box.setTabChangesFocus(True)
             box.setMaximumHeight(8 * box.fontMetrics().height())
-        beside = plain_label(f"{session.names.packet_name(step)} at step {step}")
         hint = "Each line is hex dwords, or a name with FIELD=VALUE. Ctrl+Enter inserts."
-        self.form.addRow("Where", side_by_side(self.before, self.after, (beside, 1)))
+        self.form.addRow("Where", side_by_side(self.before, self.after, None))
         self.form.addRow("By &name", self.names)
         self.form.addRow("&Packets", self.entry)
         self.form.addRow("", plain_label(hint, muted=True))

@@ -188,3 +188,10 @@ def test_the_command_keeps_the_files_form_and_leaves_its_input(tmp_path, capsys)
     assert (tmp_path / "out.cpp").read_bytes() == saved(expected)
     assert Debugger.open(tmp_path / "out.pdcap").text == expected
     assert source.read_bytes() == saved(f"{CULL}{SET}\n{DRAW}")
+
+
+def test_a_predicate_is_set_again_after_a_late_write():
+    setter = "gfx->SetPredicationBuffer(pFlags, 0, 0);\n"
+    head = f"// @buffer pFlags = 1\n{setter}gfx->Dispatch(1, 1, 1);  // @writes pFlags = 0\n"
+    debugger = fixed(head + DRAW, "PRED-LATE-WRITE")
+    assert debugger.text == head + setter + DRAW and verdicts(debugger) == ["skipped"]

@@ -152,6 +152,7 @@ def test_a_fix_is_offered_once_it_is_proved_and_reports_what_flipped(window, slo
     settle(window)
     report = panel.report.text.toPlainText()
     assert "PRED-ON-WRITE is gone" in report and "Draw 5: skipped → drawn" in report
+    assert not panel.report.text.verticalScrollBar().maximum()
     assert panel.report.isVisible() and [link.selectedText() for link in panel.report.text.links()][:2] == [
         "Draw 5",
         "Draw 6",
@@ -164,7 +165,7 @@ def test_the_explanation_leads_to_the_fix(window):
     debugger = load(window, sample("predicated-fill"))
     debugger.go_to_draw(5)
     prove(window)
-    assert "Try the fix for PRED-ON-WRITE" in window.panel(PredicationPanel).chain.toPlainText()
+    assert "Try the fix for PRED-ON-WRITE" in window.panel(PredicationPanel).banner.toPlainText()
     press(window, "Ctrl+T")
     assert [debugger.draw(number).verdict.label for number in (5, 6)] == ["drawn", "skipped"]
 

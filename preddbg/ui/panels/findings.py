@@ -63,7 +63,7 @@ class FindingsPanel(Panel):
         layout = QVBoxLayout(self)
         layout.setContentsMargins(0, 0, 0, 0)
         self.report = FixReport(session)
-        layout.addWidget(self.report)
+        layout.addWidget(self.report, 4)
         layout.addWidget(self.list, 1)
         layout.addWidget(self.empty, 1)
         self.list.chosen.connect(self._choose)
@@ -204,9 +204,8 @@ class FindingsPanel(Panel):
         c, group = colours(), row.group
         if row.findings:
             finding = worst(row.findings)
-            message, fix = to_html(self._place(row), ": ", finding.message), to_html(finding.fix)
-            offer = self._offer(finding)
-            return f'<div style="margin-left: 16px">{message}<br>{_coloured(fix, c.muted)}{offer}</div>'
+            message = to_html(self._place(row), ": ", finding.message)
+            return f'<div style="margin-left: 16px">{message}<br>{self._fix_html(finding)}</div>'
         if row.left_out:
             more = _coloured(f"Show {row.left_out:,} more", c.link)
             rest = _coloured(f"{counted(row.left_out, 'more is', 'more are')} not listed.", c.muted)
@@ -226,12 +225,13 @@ class FindingsPanel(Panel):
             f'<td align="right"><a href="{_MUTE}" style="text-decoration: none">&nbsp;{mute}</a></td></table>'
         )
 
-    def _offer(self, finding: Finding) -> str:
+    def _fix_html(self, finding: Finding) -> str:
+        advice = _coloured(to_html(finding.fix), colours().muted)
         offer, link = self.session.offers.of(finding), self.session.fix_link(finding)
         if offer is None or link is None:
-            return ""
+            return advice
         edits = _coloured(to_html(offer.edits), colours().edit)
-        return f"<br><b>{to_html(link)}</b>&nbsp; {edits}{diff_html(offer.diff)}"
+        return f"<b>{to_html(link)}</b>&nbsp; {advice} {edits}{diff_html(offer.diff)}"
 
     def _fix_current(self) -> None:
         self.report.try_fix(

@@ -18,6 +18,7 @@ from preddbg.ui.panels.predication.rich_text import RichText, coloured
 from preddbg.ui.session import Session
 from preddbg.ui.theme import colours, mono_font
 
+_MARGIN_PIXELS = 3
 _MOST_FLIPS = 12
 _MOST_EDITS = 4
 _MOST_DIFF_LINES = 40
@@ -25,8 +26,9 @@ _MOST_ROWS = 7  # of text, before it scrolls
 
 
 def diff_html(diff: str) -> str:
+    """The changed lines alone, since the editor has those around them."""
     c, font = colours(), mono_font(0.9)
-    lines = diff.expandtabs(4).split("\n")[2:]
+    lines = [line for line in diff.expandtabs(4).split("\n")[2:] if not line.startswith(" ")]
     tones = {"+": c.drawn, "-": c.skipped}
     rows = [
         f'<span style="color: {tones.get(line[:1], c.muted).name()}">{to_html(line)}</span>'
@@ -46,12 +48,13 @@ class FixReport(QWidget):
         super().__init__()
         self._session = session
         self.text = RichText(session)
+        self.text.setMinimumHeight(self.fontMetrics().height() + 12)
         close = QToolButton()
         close.setText("✕")
         close.setAccessibleName("Close the report")
         close.clicked.connect(self.hide)
         layout = QHBoxLayout(self)
-        layout.setContentsMargins(6, 2, 4, 4)
+        layout.setContentsMargins(6, _MARGIN_PIXELS, 4, _MARGIN_PIXELS)
         layout.addWidget(self.text, 1)
         layout.addWidget(close, 0, Qt.AlignmentFlag.AlignTop)
         self.hide()
@@ -112,7 +115,7 @@ class FixReport(QWidget):
 
     def _fit(self) -> None:
         most = _MOST_ROWS * self.fontMetrics().height() + 12
-        self.text.setFixedHeight(min(self.text.height_for(self.text.width()), most))
+        self.setMaximumHeight(min(self.text.height_for(self.text.width()), most) + 2 * _MARGIN_PIXELS)
 
 
 def _more(count: int) -> str:

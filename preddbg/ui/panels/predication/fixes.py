@@ -1,11 +1,11 @@
 """The fixes that an explanation leads to."""
 
-from dataclasses import replace
-
-from preddbg.analysis.causes.explanation import Explanation, Reason, Role
-from preddbg.analysis.naming.text import say
+from preddbg.analysis.causes.explanation import Explanation, Role
 from preddbg.analysis.rules.findings import Finding
+from preddbg.ui.linked_text import to_html
+from preddbg.ui.panels.predication.rich_text import coloured
 from preddbg.ui.session import Session
+from preddbg.ui.theme import colours
 
 _MOST_OFFERED = 2
 
@@ -20,14 +20,12 @@ def findings_behind(session: Session, explanation: Explanation) -> list[Finding]
     return sorted((each for each in curable if each.step in steps), key=lambda each: steps.index(each.step))
 
 
-def with_fixes(session: Session, explanation: Explanation) -> tuple[Reason, ...]:
-    """The chain, with a link to each fix that has been proved. Its own links keep their places."""
-    chain = list(explanation.chain)
+def offers_html(session: Session, explanation: Explanation) -> list[str]:
+    """A line for each of those fixes that has been proved."""
+    lines = []
     for finding in findings_behind(session, explanation)[:_MOST_OFFERED]:
-        if link := session.fix_link(finding):
-            given = [at for at, each in enumerate(chain) if each.text == finding.fix]
-            if given:
-                chain[given[0]] = replace(chain[given[0]], text=say(finding.fix, " ", link))
-            else:
-                chain.append(Reason(Role.FIX, say(link, f" for {finding.id}. ", finding.fix)))
-    return tuple(chain)
+        offer, link = session.offers.of(finding), session.fix_link(finding)
+        if offer and link:
+            words = coloured(colours().muted, f" for {finding.id}: ", offer.edits or finding.fix)
+            lines.append(f"<b>{to_html(link)}</b>{words}")
+    return lines

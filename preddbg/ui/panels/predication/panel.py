@@ -25,7 +25,7 @@ from preddbg.ui.linked_text import link_of, to_html
 from preddbg.ui.panels.panel import Panel
 from preddbg.ui.panels.predication.badged import Banner, Chain
 from preddbg.ui.panels.predication.deciders import DeciderBar
-from preddbg.ui.panels.predication.fixes import with_fixes
+from preddbg.ui.panels.predication.fixes import offers_html
 from preddbg.ui.panels.predication.rich_text import (
     LINK_KEYS,
     RichText,
@@ -236,9 +236,11 @@ class PredicationPanel(Panel):
         link = link_at(debugger.analysis, debugger.step, debugger.work_index)
         self.banner.show_ends(dict(enumerate(end for end in link if end.badge is Badge.WORK)))
         self.chain.show_ends(ends_by_row(explanation.chain, link))
-        chain = with_fixes(self.session, explanation)
+        aside = "<br>".join(filter(None, [aside, *offers_html(self.session, explanation)]))
         banner = banner_html(explanation, look, aside, what_if)
-        self._fill(banner, look.colour, chain_rows(chain, explanation.roots), explanation.deciders)
+        self._fill(
+            banner, look.colour, chain_rows(explanation.chain, explanation.roots), explanation.deciders
+        )
 
     def _fill(self, banner: str, colour: QColor, rows: Sequence[Row], deciders: tuple[Decider, ...]) -> None:
         wash, edge = (colours().tint(colour, strength).name() for strength in (0.14, 0.7))
