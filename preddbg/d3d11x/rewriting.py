@@ -189,7 +189,8 @@ class _Rewriter:
         """A call whose name and arguments are all spelled out."""
         call = self._find(written)
         name = self._text[call.offset : call["arguments"].offset].rstrip()
-        is_whole = len(call["arguments"].children) == len(api.CONTEXT_CALLS.get(written.name, ()))
+        parameters = api.CONTEXT_CALLS.get(written.name)
+        is_whole = parameters is not None and len(call["arguments"].children) == len(parameters)
         if not is_whole or not re.search(rf"\b{written.name}$", name):
             raise _UnsafeError
         return call

@@ -11,7 +11,7 @@ from difflib import unified_diff
 from functools import cached_property
 from typing import NamedTuple
 
-from preddbg.analysis.comparison.changes import Change, changes
+from preddbg.analysis.comparison.changes import Change, Changes, changes
 from preddbg.analysis.naming.packet_edits import packet_edit_words
 from preddbg.analysis.naming.text import Text
 from preddbg.analysis.rules.findings import Finding, Severity, find
@@ -84,6 +84,7 @@ class Fix:
 
     before: Checked
     after: Checked
+    _changes: Changes
 
     @cached_property
     def cleared(self) -> list[Finding]:
@@ -94,8 +95,7 @@ class Fix:
     @cached_property
     def flipped(self) -> list[Change]:
         """The work whose verdict changed. Work that a script's fix adds had none."""
-        found = changes(self.before.trace, self.after.trace)
-        return [each for each in found if each.before is not None or not self.after.rewritings]
+        return [each for each in self._changes if each.before is not None or not self.after.rewritings]
 
     @cached_property
     def diff(self) -> str:
@@ -150,7 +150,7 @@ def prove(
             return None
         tried = cured
     is_cleared = wanted.isdisjoint(map(tried.key, tried.findings))
-    return Fix(run, tried) if wanted and is_cleared and not _has_new_fault(run, tried) else None
+    return _fix(run, tried, progress) if wanted and is_cleared and not _has_new_fault(run, tried) else None
 
 
 def fix_all(
@@ -186,7 +186,11 @@ def fix_all(
             most_at_once = len(batch) // 2
         else:
             refused.add(fixed.key(batch[0]))
-    return Fix(run, fixed)
+    return _fix(run, fixed, progress)
+
+
+def _fix(before: Checked, after: Checked, progress: Progress) -> Fix:
+    return Fix(before, after, changes(before.trace, after.trace, part(progress, 1, 1)))
 
 
 def _cured(

@@ -13,7 +13,7 @@ from preddbg.debugger.slices import in_slices
 from preddbg.errors import PreddbgError
 from preddbg.ui.tasks import Slicer, Turns
 
-_MOST_WAITING = 24  # the findings that were asked about last are those on show
+_MOST_WAITING = 24  # the findings that were asked about last are those on show, and go first
 
 
 @dataclass(frozen=True, slots=True)
@@ -48,8 +48,8 @@ class Offers(QObject):
     def of(self, finding: Finding) -> Offer | None:
         """A finding's fix, if it has been proved. If it has yet to be tried, `changed` follows."""
         if finding.cure and finding not in self._settled and finding not in self._waiting:
-            self._waiting.append(finding)
-            del self._waiting[1:-_MOST_WAITING]
+            self._waiting.insert(1, finding)
+            del self._waiting[_MOST_WAITING:]
             if len(self._waiting) == 1:
                 self._start()
         return self._settled.get(finding)

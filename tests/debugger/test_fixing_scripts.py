@@ -195,3 +195,14 @@ def test_a_predicate_is_set_again_after_a_late_write():
     head = f"// @buffer pFlags = 1\n{setter}gfx->Dispatch(1, 1, 1);  // @writes pFlags = 0\n"
     debugger = fixed(head + DRAW, "PRED-LATE-WRITE")
     assert debugger.text == head + setter + DRAW and verdicts(debugger) == ["skipped"]
+
+
+def test_no_end_is_added_that_would_leave_the_query_empty():
+    text = f"{SLOTS}void Open() {{\n{dump(0)}\n}}\nOpen();\ngfx->Draw(3, 0);  // @samples 9\n{draw_if(0)}"
+    assert proved(text, "QUERY-NO-END")[1] is None
+
+
+def test_no_slot_is_zeroed_under_a_predicate():
+    query = f"{dump(0)}\ngfx->Draw(3, 0);  // @samples 9\n{dump(8)}\n"
+    still_on = draw_if(0).replace(OFF, "")
+    assert proved(SLOTS + query + still_on + query + draw_if(0), "QUERY-STALE")[1] is None

@@ -7,7 +7,7 @@ from functools import cached_property
 from preddbg.analysis.rules.cures import Cure
 from preddbg.analysis.run import Analysis
 from preddbg.capture.rewrites import AddCalls, Move, Repeat, SetFlag, Written, ZeroSlot
-from preddbg.capture.source import Call
+from preddbg.capture.source import Call, WorkKind
 from preddbg.d3d11x import api
 from preddbg.trace.counters import CounterDump
 from preddbg.trace.engines import Need
@@ -54,18 +54,20 @@ class SourceCures:
         call = self._written(begin.step, "WriteQuery")
         if call is None or any(step != query.begin_step for step, query in self._dumps[call]):
             return ()  # the same line ends queries too
+        if not all(self._trace.predicate(step).is_off for step, _ in self._dumps[call]):
+            return ()  # the predicate could skip the update
         return (ZeroSlot(call, slot_bytes(begin.kind, self._trace.chip)),)
 
     def end_query(self, begin: CounterDump, before_step: int) -> Cure:
-        """End it after the last work before a step that the begin's own function makes, or calls for."""
+        """End it after the last draw before a step that the begin's own function makes, or calls for."""
         call, work = self._written(begin.step, "WriteQuery"), self._trace.work.step_column
         if call is None or any(query.end_step is not None for _, query in self._dumps[call]):
             return ()  # another run of the same line has an end, and would get two
-        steps = work[work.searchsorted(begin.step) : work.searchsorted(before_step)].tolist()
-        line = next(
-            filter(None, (self._line_beside(begin.step, each) for each in reversed(steps))), call.line
-        )
-        return (Repeat(call, line, END_OFFSETS_BYTES[begin.kind]),)
+        inside = range(work.searchsorted(begin.step), work.searchsorted(before_step))
+        draws = (work.item(each) for each in reversed(inside) if self._trace.work.kind(each) is WorkKind.DRAW)
+        line = next(filter(None, (self._line_beside(begin.step, each) for each in draws)), None)
+        # If only a caller draws, an end in this function would leave the query empty.
+        return (Repeat(call, line, END_OFFSETS_BYTES[begin.kind]),) if line else ()
 
     def set_again(self, set_step: int, after_step: int) -> Cure:
         call, line = self._written(set_step, *_OFF), self._line_beside(set_step, after_step)
