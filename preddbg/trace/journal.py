@@ -26,6 +26,7 @@ class Journal:
         self._packet_ranges = RangeHistory()  # those among them that are not the CPU's
         self.last_ranged = -1  # the index of the last write among the ranges
         self.last_packet_ranged = -1
+        self._last_found = 0  # by `first_from`
 
     def add(self, write: Write, locations: Iterable[int]) -> None:
         """Record a write to a few dwords."""
@@ -79,8 +80,13 @@ class Journal:
     def first_from(self, location: int, tick: int) -> Write | None:
         """The first write to a dword at this tick or later."""
         first, counts = self.count_before(tick), range(len(self.writes) + 1)
-        count = bisect_left(counts, first, lo=first, key=lambda count: self.latest(location, count))
-        return self.writes[count - 1] if count in counts else None
+        likely = self._last_found  # neighbouring dwords mostly have the same one
+        if not self.latest(location, likely) < first <= likely == self.latest(location, likely + 1):
+            count = bisect_left(counts, first, lo=first, key=lambda count: self.latest(location, count))
+            if count not in counts:
+                return None
+            self._last_found = count - 1
+        return self.writes[self._last_found]
 
     def history(self, location: int) -> Iterator[Write]:
         """Yield every write to this dword, the last one first."""

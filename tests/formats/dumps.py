@@ -174,6 +174,7 @@ HEX_FORMS = {
         + f"\n}};\nunsigned int ib_bin_len = {4 * len(words)};\n"
     ),
     "xxd": _rows(lambda at, row: f"{at:08x}: {_spaced(row, 2, 'big'):39}  {_ascii(row)}"),
+    "radare2": _rows(lambda at, row: f"{at:#010x}  {_spaced(row, 2, 'big'):39}  {_ascii(row)}"),
     "xxd -e": _rows(lambda at, row: f"{at:08x}: {_spaced(row, 4):35}  {_ascii(row)}"),
     "xxd -g4": _rows(lambda at, row: f"{at:08x}: {_spaced(row, 4, 'big'):35}  {_ascii(row)}"),
     "xxd -p": _rows(lambda at, row: row.hex(), 30),

@@ -73,9 +73,12 @@ class Ledger:
         self.check_files()
         return self._files.get(path, (None, set()))[1]
 
+    def unsaved(self):
+        self.check_files()
+        return self.shown.difference(*(numbers for _, numbers in self._files.values()))
+
     def check_left(self):
         """The capture is being closed, so all its edits must be in some file."""
-        self.check_files()
-        on_disk = set().union(*(numbers for _, numbers in self._files.values()))
-        assert not (self.shown | self.pending) - on_disk - self.given_up, "edits were closed without a save"
+        self.shown |= self.pending
+        assert not self.unsaved() - self.given_up, "edits were closed without a save"
         self.shown, self.pending = set(), set()

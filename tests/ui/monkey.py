@@ -313,7 +313,7 @@ class Monkey:
             typed = numbers_in_text(self._debugger.text) - self.ledger.in_file(self._debugger.paths[0])
             self.ledger.given_up |= typed
         elif answer == "Discard":
-            self.ledger.shown = set()
+            self.ledger.given_up |= self.ledger.unsaved()
         buttons[answer].click()
 
     def _name_file(self, dialog):
