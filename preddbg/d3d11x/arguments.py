@@ -3,8 +3,8 @@
 from dataclasses import dataclass, replace
 
 from preddbg.capture.script import UNSET
-from preddbg.d3d11x.api import FLAG_FAMILIES, FROM_QUERY, QUERY_TYPES
 from preddbg.d3d11x.cpp.evaluator import Evaluator
+from preddbg.d3d11x.cpp.headers import FLAG_FAMILIES, FROM_QUERY, QUERY_TYPES
 from preddbg.d3d11x.cpp.preprocess import ELLIPSIS
 from preddbg.d3d11x.cpp.syntax import Node
 from preddbg.d3d11x.cpp.values import (

@@ -5,9 +5,9 @@ from collections.abc import Callable, Iterator
 from itertools import chain, islice, repeat
 
 from preddbg.capture.inputs import StreamOut
-from preddbg.d3d11x.api import QUERY_TYPES
 from preddbg.d3d11x.comments import Input
 from preddbg.d3d11x.cpp.evaluator import Evaluator
+from preddbg.d3d11x.cpp.headers import QUERY_TYPES
 from preddbg.d3d11x.cpp.syntax import Node, parse_expressions
 from preddbg.d3d11x.cpp.values import Cell, Pointer, Scope, as_int, pointee, words_at
 from preddbg.d3d11x.limits import MAX_BUFFER_BYTES

@@ -3,8 +3,8 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
-from preddbg.d3d11x import api
 from preddbg.d3d11x.arguments import Argument
+from preddbg.d3d11x.cpp import headers
 from preddbg.d3d11x.cpp.values import OPAQUE, Cell, Key, Pointer, array_type, pointee
 from preddbg.d3d11x.inputs import InputReader
 from preddbg.d3d11x.operations import Operation, Recorded, Resource, Simple, Store, Transfer, Wait
@@ -34,9 +34,9 @@ class Maps:
         if result := pointee(mapped.value):
             result.clear(zeroed=False)
             result.member("pData").value = data
-        if access.word() == api.MAP_READ:
+        if access.word() == headers.MAP_READ:
             return Wait(resource, by_cpu=True) if flags.is_null else Simple.NO_PACKETS  # or DO_NOT_WAIT
-        is_unordered = access.word() in (None, api.MAP_NO_OVERWRITE)
+        is_unordered = access.word() in (None, headers.MAP_NO_OVERWRITE)
         write = Transfer(None, resource, by_cpu=True, is_unordered=is_unordered, stores=self._inputs.stores())
         self._open[resource] = _Mapping(call, write, replace(mapped, value=data), data.members)
         return write

@@ -6,6 +6,7 @@ from dataclasses import replace
 from preddbg.capture.source import WorkKind
 from preddbg.d3d11x import api
 from preddbg.d3d11x.arguments import Argument
+from preddbg.d3d11x.cpp import headers
 from preddbg.d3d11x.cpp.syntax import Node
 from preddbg.d3d11x.cpp.values import Cell, Pointer, Type, as_unknown, pointee
 from preddbg.d3d11x.inputs import InputReader
@@ -125,7 +126,7 @@ class Recorder:
         elif name in ("CreateQuery", "CreatePredicate") and len(arguments) == 2:
             query = self.objects.resource(cell)
             query.query = first.field("Query").query_type()
-            query.hint = bool(first.field("MiscFlags").number() & api.PREDICATE_HINT)
+            query.hint = bool(first.field("MiscFlags").number() & headers.PREDICATE_HINT)
         elif name == "CreateBuffer" and len(arguments) == 3:
             buffer = self.objects.resource(cell)
             buffer.size_bytes = first.field("ByteWidth").word() or None
@@ -144,7 +145,7 @@ class Recorder:
             return replace(transfer(call.name, kind, arguments), stores=self.inputs.stores())
         match call.name, arguments:
             case "SetPredicationBuffer", [buffer, offset, flags]:
-                tracked = not flags.flags(api.FROM_BUFFER)
+                tracked = not flags.flags(headers.FROM_BUFFER)
                 if buffer.is_null:
                     return BufferPredicate(None)
                 if offset.number() % 4:
@@ -253,8 +254,8 @@ def _lets_shaders_write(description: Argument) -> bool:
     """Read a buffer's description. What it leaves unknown may allow it."""
     usage = description.field("Usage").word()
     bindings = description.field("BindFlags").word()
-    is_bindable = bindings is None or bool(bindings & api.BIND_UNORDERED_ACCESS)
-    return is_bindable and usage in (None, api.USAGE_DEFAULT)
+    is_bindable = bindings is None or bool(bindings & headers.BIND_UNORDERED_ACCESS)
+    return is_bindable and usage in (None, headers.USAGE_DEFAULT)
 
 
 def _listed(array: Argument, count: Argument) -> tuple[Resource, ...]:
@@ -278,8 +279,8 @@ def _view_of(resource: Resource, description: Argument) -> View:
 
 
 def _from_query(query: Argument, buffer: Argument, offset: Argument, flags: Argument) -> Operation:
-    kind, names = query.query_type(), flags.flags(api.FROM_QUERY)
-    if api.SKIP_IF_VISIBLE in names and api.SKIP_IF_INVISIBLE in names:
+    kind, names = query.query_type(), flags.flags(headers.FROM_QUERY)
+    if headers.SKIP_IF_VISIBLE in names and headers.SKIP_IF_INVISIBLE in names:
         raise flags.node.error("SKIP_IF_VISIBLE and SKIP_IF_INVISIBLE contradict each other. Keep one.")
     if buffer.is_null:
         return Simple.PREDICATION_OFF
@@ -288,7 +289,7 @@ def _from_query(query: Argument, buffer: Argument, offset: Argument, flags: Argu
             "Only occlusion and stream-out queries can predicate. "
             "Use D3D11_QUERY_OCCLUSION or D3D11_QUERY_SO_OVERFLOW_PREDICATE."
         )
-    skip_if_visible, wait = api.SKIP_IF_INVISIBLE not in names, api.WAIT_IF_PENDING in names
+    skip_if_visible, wait = headers.SKIP_IF_INVISIBLE not in names, headers.WAIT_IF_PENDING in names
     return QueryPredicate(buffer.resource(), offset.number(), kind, skip_if_visible, wait, names)
 
 
@@ -300,7 +301,7 @@ def _write_query(
         return Transfer(
             None, buffer.resource(), offset.number() & ~3, _STATISTICS_BYTES.get(query.number(), 16)
         )
-    if index.number() >= (api.COUNTERS if kind.occlusion else 1):
+    if index.number() >= (headers.COUNTERS if kind.occlusion else 1):
         advice = (
             "Pick a counter from 0 to 3." if kind.occlusion else "Pass 0, and name the stream in QueryType."
         )
@@ -310,9 +311,11 @@ def _write_query(
 
 def _event(event: Argument) -> PipelinedEvent:
     value = event.word()
-    if value is None or value not in api.PIPELINED_EVENTS.values():
+    if value is None or value not in headers.PIPELINED_EVENTS.values():
         name = as_unknown(event.value).culprit or event.node.written
-        hint = suggestion(name, api.PIPELINED_EVENTS, f"Use one of {', '.join(api.PIPELINED_EVENTS)}.")
+        hint = suggestion(
+            name, headers.PIPELINED_EVENTS, f"Use one of {', '.join(headers.PIPELINED_EVENTS)}."
+        )
         raise event.node.error(f"`{name}` is not an event that preddbg knows. {hint}")
     return PipelinedEvent(value)
 
@@ -323,15 +326,15 @@ def _counting(configuration: Argument) -> Counting:
         raise configuration.node.error(
             f"The script never fills in `{struct.name}`. Paste the lines that set its Counter[0]."
         )
-    _check_fields(struct, api.OCCLUSION_CONFIG, configuration.node)
+    _check_fields(struct, headers.OCCLUSION_CONFIG, configuration.node)
     masks = [0, 0, 0]
-    for index in range(api.COUNTERS):
+    for index in range(headers.COUNTERS):
         counter = configuration.field("Counter", index)
         cell = pointee(counter.value)
         if cell is None or not cell.members:
             continue
-        _check_fields(cell, api.COUNTER, configuration.node)
-        masks[0] |= bool(counter.field("Flags").flags(api.COUNT)) << index
+        _check_fields(cell, headers.COUNTER, configuration.node)
+        masks[0] |= bool(counter.field("Flags").flags(headers.COUNT)) << index
         masks[1] |= counter.field("EnableEvenTargets").boolean(default=True) << index
         masks[2] |= counter.field("EnableOddTargets").boolean(default=True) << index
     exact = bool(configuration.field("DisableOptimizationsForCountAccuracy").word())

@@ -5,8 +5,8 @@ The reference pages cover none of these. docs/d3d11x.md lists what is assumed.
 
 from collections.abc import Sequence
 
-from preddbg.d3d11x import api
 from preddbg.d3d11x.arguments import Argument
+from preddbg.d3d11x.cpp import headers
 from preddbg.d3d11x.cpp.syntax import Node
 from preddbg.d3d11x.cpp.values import BOOL, UINT64, ZERO, Cell, Int, Pointer, Unknown, Value, as_int
 from preddbg.d3d11x.operations import (
@@ -22,7 +22,7 @@ from preddbg.d3d11x.recognition import Recognition
 from preddbg.d3d11x.recorder import Recorder
 from preddbg.d3d11x.unknown_calls import UnknownCall
 
-_S_OK, _S_FALSE = api.CONSTANTS["S_OK"], api.CONSTANTS["S_FALSE"]
+_S_OK, _S_FALSE = headers.CONSTANTS["S_OK"], headers.CONSTANTS["S_FALSE"]
 _FIRST_FENCE = 1 << 20  # well clear of the small numbers that a script may pass for "no fence"
 
 

@@ -239,6 +239,23 @@ def test_ways_to_state_two_stores(stores):
     assert verdicts(text) == "DDS"
 
 
+@pytest.mark.parametrize(
+    "use",
+    [
+        "void (*f)() = &Off; f();",
+        "void (*f)() = Off; (*f)();",
+        "static void (*f)(void) = Off; f();",
+        "void (*all[])() = {&Off}; all[0]();",
+        "auto f = Off; if (g_isDone) f();",
+        "struct S { void (*f)(); } s{Off}; (*s.f)();",
+    ],
+)
+def test_a_function_runs_when_it_is_called_through_a_pointer(use):
+    off = "void Off() { c->SetPredication(nullptr, FALSE); }"
+    hidden = "c->Begin(q); c->End(q); c->SetPredication(q, FALSE);"
+    assert verdicts(f"{off} void Frame() {{ {hidden} {DRAW} {use} {DRAW} }}") == "SD"
+
+
 def test_a_null_pointer_is_null_unless_other_code_can_set_it():
     use = "void Frame() {" + from_buffer() + DRAW + "}"
     assert verdicts("ID3D11Buffer* b = nullptr;" + use) == "?"

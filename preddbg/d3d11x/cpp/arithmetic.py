@@ -5,7 +5,7 @@ import operator
 import re
 from collections.abc import Callable
 
-from preddbg.d3d11x.api import FLAG_NAMES
+from preddbg.d3d11x.cpp.headers import FLAG_NAMES
 from preddbg.d3d11x.cpp.syntax import Node
 from preddbg.d3d11x.cpp.values import (
     BOOL,

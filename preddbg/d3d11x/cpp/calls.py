@@ -62,7 +62,10 @@ class Calls:
             return made
         holder = locate(callee.first) if is_method and callee.first.type != "this" else None
         cells = [locate(argument) for argument in nodes]
-        if function := self._held_function(callee, holder):
+        function = self._held_function(callee, holder)
+        if function is None and callee.type == "pointer_expression":  # `(*f)()` is `f()`
+            function = self._held_function(callee.first, None)
+        if function:
             return self._invoker.invoke(function, cells, node)
         function, is_doubtful = self._binder.bind(callee, holder, cells)
         if function:

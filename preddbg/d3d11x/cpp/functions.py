@@ -97,7 +97,8 @@ class Functions:
                 if "auto" in words:
                     self.auto_variables.add(name[0])
                 elif any(
-                    each.type == "function_declarator" for each in (declarator, *declarator.children[:1])
+                    each.type == "function_declarator" and each.first.type != "parenthesized_declarator"
+                    for each in (declarator, *declarator.children[:1])
                 ):
                     self.returned_types[name[0]] |= words
                 else:

@@ -4,8 +4,8 @@ import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-from preddbg.d3d11x.api import CONSTANTS
 from preddbg.d3d11x.cpp.activation import Activation
+from preddbg.d3d11x.cpp.headers import CONSTANTS
 from preddbg.d3d11x.cpp.syntax import Node
 from preddbg.d3d11x.cpp.values import Cell, Scope, pointee
 

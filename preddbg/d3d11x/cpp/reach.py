@@ -13,6 +13,7 @@ from preddbg.progress import Progress, part, tracked
 
 _RUNS_CODE = ("call_expression", "declaration", "new_expression")
 _MOST_LOCAL_METHODS = 8  # that may stand between a function's start and one of its own calls
+_NAMES_NO_VALUE = ("function", "declarator", "name")  # fields that an identifier can fill
 _ASSIGNS = ("assignment_expression", "update_expression")
 
 
@@ -66,9 +67,9 @@ class Reach:
         self._weights |= {node: Weight.STATE for node in self._owners if node in described}
         self._function_weights: dict[Function | None, Weight] = defaultdict(lambda: Weight.NONE)
         self._spread()
-        self._lambdas = [node for node in nodes if node.type == "lambda_expression"]
+        self._held = _held_code(nodes, functions)
         self._calls = self._count()
-        if any(map(self.calls_in, self._lambdas)):
+        if any(map(self.calls_in, self._held)):
             self._weights |= {node: Weight.STATE for node in self._owners if self._calls_a_value(node)}
             self._spread()
             self._calls = self._count()
@@ -108,7 +109,7 @@ class Reach:
             start, end = pending.pop().span
             for node in self._sites[bisect_left(self._starts, start) : bisect_left(self._starts, end)]:
                 called = [each.node for each in self.callees.get(node, ())]
-                called += self._lambdas if self._calls_a_value(node) else ()
+                called += self._held if self._calls_a_value(node) else ()
                 pending += [each for each in called if each not in found]
                 found |= dict.fromkeys(called)
         return list(found)
@@ -141,7 +142,7 @@ class Reach:
         return node["arguments"].children if by_reference else []
 
     def _calls_a_value(self, node: Node) -> bool:
-        """Whether a call may be of a lambda, since it names no function."""
+        """Whether a call may be of a lambda or through a pointer, since it names no function."""
         if node.type != "call_expression" or node in self.callees:
             return False
         callee = node["function"]
@@ -178,6 +179,13 @@ class Reach:
             if counts := [max(direct.within(*each.node.span), 1) for each in callees if self.weight(each)]:
                 amounts[node] = max(counts)
         return _Tally(amounts.items())
+
+
+def _held_code(nodes: list[Node], functions: Functions) -> list[Node]:
+    """The code that a variable may hold: each lambda, and each function that is named as a value."""
+    names = {node.text for node in nodes if node.type == "identifier" and node.field not in _NAMES_NO_VALUE}
+    named = [each.node for each in functions.all if each.name in names and not each.owner]
+    return [node for node in nodes if node.type == "lambda_expression"] + named
 
 
 def _declared_in(function: Node) -> set[str]:

@@ -10,8 +10,8 @@ from collections.abc import Iterator, Mapping
 from dataclasses import replace
 
 from preddbg.capture.script import DEFAULT_SWITCH, GIVEN_SWITCH, OFF, ON, UNSET, Switch, SwitchKind
-from preddbg.d3d11x.api import CONSTANTS, FROM_QUERY, SKIP_IF_VISIBLE
 from preddbg.d3d11x.cpp import arithmetic
+from preddbg.d3d11x.cpp.headers import CONSTANTS, FROM_QUERY, SKIP_IF_VISIBLE
 from preddbg.d3d11x.cpp.premises import NOT_NULL, Premises
 from preddbg.d3d11x.cpp.syntax import Node
 from preddbg.d3d11x.cpp.values import (

@@ -146,10 +146,14 @@ def parse(source: Expanded, progress: Progress = unwatched) -> Node | None:
         if tree.has_error:
             return None
         root = _convert(source, tree, part(progress, 0.3, 1))
-        doubtful = _false_casts(root)
-        if not doubtful:
+        doubtful, pointers = _false_casts(root), _function_pointers(root)
+        if not doubtful and not pointers:
             return root
         characters = list(text)
+        for call in pointers:  # leaves `void *f`, which the grammar takes for the declaration that it is
+            name, end = call["function"]["arguments"].span, call.span[1]
+            characters[name[0]] = " "
+            characters[name[1] - 1 : end] = " " * (end - name[1] + 1)
         for cast in doubtful:
             characters[cast.span[0]] = characters[text.index(")", cast.span[0])] = " "
         text = "".join(characters)
@@ -181,6 +185,18 @@ def refuse_tangles(source: Expanded, progress: Progress = unwatched) -> None:
         if depth > MAX_NESTING:
             cause = f"The code nests more than {MAX_NESTING} brackets deep here. Split it."
             raise LimitError(cause, source.origin(match.start()))
+
+
+def _function_pointers(root: Node) -> list[Node]:
+    """Find where the grammar took the declaration `void (*f)()` for a call."""
+    calls = (node for node in root.walk() if node.type == "call_expression")
+    return [
+        call
+        for call in calls
+        if call["function"].type == "call_expression"
+        and call["function"]["function"].type == "primitive_type"
+        and call["function"]["arguments"].text.strip("( ").startswith("*")
+    ]
 
 
 def _false_casts(root: Node) -> list[Node]:

@@ -5,7 +5,7 @@ from collections.abc import Callable
 from dataclasses import replace
 from typing import NamedTuple
 
-from preddbg.d3d11x.api import STRUCTS
+from preddbg.d3d11x.cpp.headers import STRUCTS
 from preddbg.d3d11x.cpp.syntax import Node
 from preddbg.d3d11x.cpp.values import (
     BOOL,
@@ -93,7 +93,7 @@ class Types:
         reference, parameters = False, None
         while node is not None and node.type.endswith("declarator"):
             if "pointer" in node.type:
-                kind = pointer_type(kind)
+                kind, parameters = pointer_type(kind), None  # `void (*f)()` declares a variable
             elif "array" in node.type:
                 kind = array_type(kind, self._length(node["size"]) if "size" in node.fields else None)
             elif "structured" in node.type:

@@ -4,7 +4,7 @@ from dataclasses import dataclass, field, replace
 
 from preddbg.capture.inputs import DrawInput, ShaderWrite
 from preddbg.capture.source import Access, BufferUse, Label, Symbol, WorkKind
-from preddbg.d3d11x import api
+from preddbg.d3d11x.cpp import headers
 from preddbg.d3d11x.limits import MAX_BUFFER_BYTES
 from preddbg.d3d11x.lowering import packets
 from preddbg.d3d11x.lowering.buffers import DB_BYTES, STREAM_BYTES, Buffers, runs, slot_bytes
@@ -145,7 +145,7 @@ class Emitter:
                 self.barriers.wait_until_idle(self._stream)
             case Wait() if self._step.awaited:
                 self.barriers.wait_for(self._stream, self._step.awaited)
-            case PipelinedEvent(api.PFP_SYNC_ME_EVENT):
+            case PipelinedEvent(headers.PFP_SYNC_ME_EVENT):
                 self.barriers.sync_pfp(self._stream)
             case PipelinedEvent(value):
                 self._add(packets.event(value & 0x3F))
@@ -175,7 +175,7 @@ class Emitter:
         else:
             self._add(packets.pfp_sync_me(), packets.predication(PredicateOp.BOOL64, scratch, action=True))
         if not predicate.tracked:
-            self.notes.flags = (api.NO_HAZARD_TRACKING,)
+            self.notes.flags = (headers.NO_HAZARD_TRACKING,)
 
     def _lose_predicate(self, because: str) -> None:
         self.notes.unknown_because = because
@@ -187,8 +187,8 @@ class Emitter:
     def _query_predicate(self, predicate: QueryPredicate) -> None:
         assumes = [self._odd_strides[predicate.buffer]] if predicate.buffer in self._odd_strides else []
         self.notes.flags = predicate.flags
-        if predicate.skip_if_visible and api.SKIP_IF_VISIBLE not in predicate.flags:
-            self.notes.flags = (api.SKIP_IF_VISIBLE, *predicate.flags)
+        if predicate.skip_if_visible and headers.SKIP_IF_VISIBLE not in predicate.flags:
+            self.notes.flags = (headers.SKIP_IF_VISIBLE, *predicate.flags)
             assumes.append(
                 "With neither skip flag, SKIP_IF_VISIBLE is taken to apply: it is first in its enum."
             )

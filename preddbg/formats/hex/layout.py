@@ -49,7 +49,9 @@ def layout_of(sample: list[Row]) -> Layout:
     if not fitting_steps(best) and len(split) > 1 and split[0][1] and numbers[1] - numbers[0] in (0, 1, 7):
         radix = 0  # line numbers, where 10 follows 9, or one number on every line
     # radare2 and tcpdump put 0x on the address alone, and pair their bytes as xxd does.
-    pairs_bytes = digits == 4 and split[0][0].startswith("0x") and not any(shape_of(each)[0] for each in split[0][1])
+    pairs_bytes = (
+        digits == 4 and split[0][0].startswith("0x") and not any(shape_of(each)[0] for each in split[0][1])
+    )
     in_memory_order = pairs_bytes or (is_xxd and (digits == 4 or _xxd_is_numbers(sample) is False))
     return Layout(
         bare, radix, scale_bytes, digits, is_xxd, in_memory_order, steps_fit=bool(fitting_steps(best))

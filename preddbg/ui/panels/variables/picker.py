@@ -95,7 +95,8 @@ class LoopControl(QWidget):
         self.box.setAccessibleName(f"The value of {name}")
         self.buttons.show_choices([label(each) for each in range(count)] if is_few else [], place)
         self.box.setText(label(place))
-        self.total.setText(f"of {count:,}")
+        counts_from_zero = label(count - 1) == str(count - 1)
+        self.total.setText(f"of {count:,}" if counts_from_zero else f"({count:,} turns)")
         self.buttons.setVisible(is_few)
         for each in (self.previous, self.box, self.next, self.total):
             each.setVisible(not is_few)
