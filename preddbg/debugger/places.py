@@ -43,7 +43,7 @@ class Places:
     def place(self, cursor: Cursor) -> Place:
         steps = self._trace.steps
         submit, address = steps.visit(cursor.step).submit, steps.address(cursor.step)
-        runs = steps.find(submit, address)
+        runs = steps.all_at(submit, address)
         callers = self._callers(runs)
         position = int(np.searchsorted(runs, cursor.step))
         caller = int(callers[position])
@@ -59,7 +59,7 @@ class Places:
         return self._found[place]
 
     def _find(self, place: Place) -> Cursor | None:
-        runs = self._trace.steps.find(place.submit, place.address)
+        runs = self._trace.steps.all_at(place.submit, place.address)
         callers = self._callers(runs)
         same = runs[callers == (_NO_CALLER if place.caller is None else place.caller)]
         # A script's command list changes level when it starts or stops using SetPredicationBuffer.

@@ -155,6 +155,13 @@ class Steps:
 
     def find(self, submit: int, address: int) -> NDArray[np.intp]:
         """Each step at which the packet at this address ran in this submit."""
+        steps = self.all_at(submit, address)
+        # An implied call has the same made-up address as the first packet of a paste.
+        packets = steps[self.header_column[steps] != Filler.IMPLIED_CALL]
+        return packets if len(packets) else steps
+
+    def all_at(self, submit: int, address: int) -> NDArray[np.intp]:
+        """Each step of this submit that has this address, whether or not it is a packet."""
         steps = np.flatnonzero(self.address_column == np.int64(address))
         return np.compress(self.submit_column[steps] == submit, steps)
 

@@ -126,3 +126,9 @@ def test_a_script_is_lowered_again_for_another_chip():
     assert debugger.trace.chip.db_count == 4
     debugger.what_if.undo()
     assert (debugger.trace.chip.db_count, flipped(debugger)) == (8, [2])
+
+
+def test_the_first_packet_of_a_paste_takes_a_what_if():
+    debugger = Debugger.from_text("c0012d00 00000003 00000002\nc0012d00 00000003 00000002\n")
+    debugger.what_if.samples(1, 5)
+    assert [each and each.samples for each in debugger.trace.work.inputs] == [5, None]

@@ -8,7 +8,7 @@ from preddbg.analysis.rules.cures import Cure
 from preddbg.analysis.run import Analysis
 from preddbg.capture.rewrites import AddCalls, Move, Repeat, SetFlag, Written, ZeroSlot
 from preddbg.capture.source import Call, WorkKind
-from preddbg.d3d11x import api
+from preddbg.d3d11x.cpp import headers
 from preddbg.trace.counters import CounterDump
 from preddbg.trace.engines import Need
 from preddbg.trace.queries import END_OFFSETS_BYTES, Query, slot_bytes
@@ -41,14 +41,14 @@ class SourceCures:
         if call is None:
             return ()
         written = Written.of(call)
-        if api.NO_HAZARD_TRACKING in call.flags and self._runs[written] > 1:
+        if headers.NO_HAZARD_TRACKING in call.flags and self._runs[written] > 1:
             return (SetFlag(written, None),)
         barriers = dict.fromkeys(_BARRIERS.get(need, _ANY_WAIT) for need in missing)
         return (AddCalls(written, written, tuple(barriers)),)
 
     def wait_hint(self, step: int) -> Cure:
         call = self._written(step, "SetPredicationFromQuery")
-        return (SetFlag(call, api.FROM_QUERY + api.WAIT_IF_PENDING),) if call else ()
+        return (SetFlag(call, headers.FROM_QUERY + headers.WAIT_IF_PENDING),) if call else ()
 
     def zero_slot(self, begin: CounterDump) -> Cure:
         call = self._written(begin.step, "WriteQuery")

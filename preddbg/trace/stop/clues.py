@@ -36,7 +36,7 @@ def clue_marks(trace: Trace, queue: int) -> Iterator[Mark]:
 def _marks(trace: Trace, clue: Clue, own: Column) -> Iterator[Mark]:
     """`own` holds the steps of the clue's submit."""
     kind, first, last = clue.kind, int(own[0]), int(own[-1])
-    runs = own[trace.steps.address_column[own] == clue.address].tolist()
+    runs = [] if clue.address is None else trace.steps.find(clue.submit, clue.address).tolist()
     if kind in _BLAME_A_SUBMIT:
         yield Mark(kind, Says.DONE, first, first)
         steps = trace.steps
