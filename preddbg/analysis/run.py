@@ -8,7 +8,7 @@ from typing import Any, Concatenate, ParamSpec, TypeVar, cast
 from preddbg.analysis.naming.markers import Markers
 from preddbg.analysis.naming.names import Names
 from preddbg.analysis.naming.turns import ScriptColumns
-from preddbg.trace.stop.records import Stop
+from preddbg.trace.stops import Stop
 from preddbg.trace.trace import Trace
 
 

@@ -14,7 +14,7 @@ import click
 from preddbg.analysis.rules.findings import find, grouped
 from preddbg.analysis.run import Analysis
 from preddbg.analysis.summaries.coverage import unfinished_sentence
-from preddbg.analysis.summaries.totals import totals
+from preddbg.analysis.totals import totals
 from preddbg.capture.model import Capture
 from preddbg.cli.options import FILE
 from preddbg.cli.progress import terminal_progress

@@ -17,7 +17,7 @@ from preddbg.analysis.summaries.draw_state import StateChange, state_changes
 from preddbg.analysis.summaries.jobs import Job, jobs
 from preddbg.analysis.summaries.predicate_views import PredicateView, predicate_view
 from preddbg.analysis.summaries.predicates import Show, predicate_table
-from preddbg.analysis.summaries.totals import Totals, totals
+from preddbg.analysis.totals import Totals, totals
 from preddbg.capture.memory import Moment, Region
 from preddbg.capture.model import Capture, Level
 from preddbg.capture.saved import Saved

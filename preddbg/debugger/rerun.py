@@ -22,7 +22,7 @@ from operator import attrgetter
 
 from preddbg.analysis.comparison.changes import Changes, changes
 from preddbg.analysis.run import Analysis
-from preddbg.analysis.summaries.totals import work_sizes, work_vertices
+from preddbg.analysis.totals import work_sizes, work_vertices
 from preddbg.capture.inputs import Edits, SwitchEdit
 from preddbg.capture.model import Capture
 from preddbg.capture.saved import Saved

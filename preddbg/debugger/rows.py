@@ -13,7 +13,7 @@ from preddbg.analysis.summaries.predicates import owners
 from preddbg.capture.model import Level
 from preddbg.capture.source import WorkKind
 from preddbg.trace.columns import ABSENT
-from preddbg.trace.stop.records import Stop
+from preddbg.trace.stops import Stop
 from preddbg.trace.verdicts import Race, Verdict
 
 Row = TypeVar("Row")

@@ -6,8 +6,8 @@ from dataclasses import replace
 from preddbg.emulator.hints import Hints
 from preddbg.emulator.machine import Machine
 from preddbg.trace.decisions import Cause, Decision
-from preddbg.trace.stop.records import Stop
 from preddbg.trace.stop.weighing import find_stop, queues_with_evidence
+from preddbg.trace.stops import Stop
 from preddbg.trace.trace import Trace
 from preddbg.trace.verdicts import UNREACHED
 

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 from preddbg.trace.engines import Writer
-from preddbg.trace.stop.records import Stop
+from preddbg.trace.stops import Stop
 from preddbg.trace.trace import Trace
 from preddbg.trace.waits import WaitOutcome, is_flipped
 

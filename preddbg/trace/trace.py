@@ -28,7 +28,7 @@ from preddbg.trace.registers import Registers
 from preddbg.trace.shares import NOTHING, UNSTATED, Share, occlusion_share, streamout_share, unstated_share
 from preddbg.trace.slots import Slots
 from preddbg.trace.steps import Steps
-from preddbg.trace.stop.records import Stop
+from preddbg.trace.stops import Stop
 from preddbg.trace.suspects import Suspects
 from preddbg.trace.sync import Sync
 from preddbg.trace.turns import Turns

@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 
 from preddbg.analysis.filter import FilterError, complete, match
 from preddbg.analysis.run import Analysis
-from preddbg.analysis.summaries.totals import totals
+from preddbg.analysis.totals import totals
 from preddbg.capture.source import Label, LabelKind
 from preddbg.emulator.run import emulate
 from tests import streams as s

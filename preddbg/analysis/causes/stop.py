@@ -14,7 +14,7 @@ from preddbg.plain_text import counted, printable
 from preddbg.trace.stop.clues import trace_point_at
 from preddbg.trace.stop.faults import PAGE_BYTES, steps_naming
 from preddbg.trace.stop.fences import WAIT_OPS
-from preddbg.trace.stop.records import Mark, Says, Sign, Stop
+from preddbg.trace.stops import Mark, Says, Sign, Stop
 from preddbg.trace.verdicts import UNREACHED
 
 _MOST_NAMED = 4

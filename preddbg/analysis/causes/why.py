@@ -25,7 +25,7 @@ from preddbg.analysis.causes.waits import explain_wait, is_wait
 from preddbg.analysis.causes.wording import Outcomes
 from preddbg.analysis.naming.text import Text, joined, listing, say
 from preddbg.analysis.run import Analysis, kept
-from preddbg.analysis.summaries.totals import savings_of
+from preddbg.analysis.totals import savings_of
 from preddbg.capture.model import Level
 from preddbg.capture.script import sentences
 from preddbg.capture.source import WorkKind
@@ -33,7 +33,7 @@ from preddbg.plain_text import counted, printable
 from preddbg.trace.decisions import ALWAYS, Cause, Decision
 from preddbg.trace.engines import Writer
 from preddbg.trace.locations import after
-from preddbg.trace.stop.records import Says, Stop
+from preddbg.trace.stops import Says, Stop
 from preddbg.trace.trace import Trace
 from preddbg.trace.verdicts import DRAWN, SKIPPED, UNKNOWN, UNREACHED, Assumption
 

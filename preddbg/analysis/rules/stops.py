@@ -6,7 +6,7 @@ from preddbg.analysis.causes.why import explain_stop
 from preddbg.analysis.naming.text import Text, say
 from preddbg.analysis.rules.report import ERROR, WARNING, Report
 from preddbg.capture.clues import ClueKind
-from preddbg.trace.stop.records import Sign, Stop
+from preddbg.trace.stops import Sign, Stop
 
 # A submit can be merely slow, and memory can have been dumped too soon.
 _INDIRECT = (ClueKind.OVERDUE, Sign.FENCE)

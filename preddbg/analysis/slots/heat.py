@@ -6,11 +6,11 @@ from itertools import groupby
 
 import numpy as np
 
+from preddbg.analysis.frames import frame_starts
 from preddbg.analysis.naming.text import Link, Target, Text, say
 from preddbg.analysis.rules.report import Finding, Severity
 from preddbg.analysis.run import Analysis, kept
 from preddbg.analysis.slots.uses import Counts, Uses, uses_of
-from preddbg.analysis.timeline.frames import frame_starts
 from preddbg.plain_text import counted
 from preddbg.trace.columns import Column
 from preddbg.trace.counters import DumpKind

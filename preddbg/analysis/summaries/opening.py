@@ -10,7 +10,7 @@ from preddbg.analysis.causes.why import reason_for
 from preddbg.analysis.naming.text import Link, Target, Text, joined, say
 from preddbg.analysis.rules.findings import Finding, Severity, worst
 from preddbg.analysis.run import Analysis
-from preddbg.analysis.summaries.totals import Savings, Totals, totals
+from preddbg.analysis.totals import Savings, Totals, totals
 from preddbg.capture.source import WorkKind
 from preddbg.plain_text import counted
 from preddbg.trace.incidents import IncidentKind

@@ -6,7 +6,7 @@ from preddbg.analysis.causes.evidence import original
 from preddbg.analysis.causes.wording import value_of
 from preddbg.analysis.run import Analysis
 from preddbg.analysis.summaries.predicates import link_of, owners, predicate_table
-from preddbg.analysis.summaries.totals import Savings
+from preddbg.analysis.totals import Savings
 from preddbg.plain_text import counted
 from preddbg.pm4.enums import PredicateOp
 from preddbg.trace.columns import Column

@@ -12,7 +12,7 @@ import numpy as np
 
 from preddbg.analysis.run import Analysis, kept
 from preddbg.analysis.summaries.slot_uses import slot_uses
-from preddbg.analysis.summaries.totals import work_sizes
+from preddbg.analysis.totals import work_sizes
 from preddbg.capture.source import WorkKind
 from preddbg.pm4.enums import Event
 from preddbg.pm4.opcodes import Op

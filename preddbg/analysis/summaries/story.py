@@ -22,7 +22,7 @@ from preddbg.pm4.chip_table import chip_title
 from preddbg.pm4.header import opcode_of
 from preddbg.pm4.opcodes import Op
 from preddbg.trace.counters import DumpKind
-from preddbg.trace.stop.records import Stop
+from preddbg.trace.stops import Stop
 from preddbg.trace.trace import Trace
 from preddbg.trace.verdicts import DRAWN, SKIPPED, UNKNOWN, UNREACHED, Assumption
 

@@ -5,11 +5,11 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from preddbg.analysis.frames import frame_starts, turn_starts
 from preddbg.analysis.naming.markers import MarkerRegion
 from preddbg.analysis.run import Analysis
 from preddbg.analysis.summaries.submission import script_cost
 from preddbg.analysis.timeline.axis import Axis
-from preddbg.analysis.timeline.frames import frame_starts, turn_starts
 from preddbg.analysis.timeline.labels import Tone, Words, forms
 from preddbg.analysis.timeline.lanes import Kind, Lane, Span
 from preddbg.capture.model import Capture, Level, Queue

@@ -2,10 +2,10 @@
 
 import numpy as np
 
+from preddbg.analysis.frames import frame_starts
 from preddbg.analysis.naming.text import Link, Target
 from preddbg.analysis.run import Analysis
 from preddbg.analysis.timeline.buffers import buffer_name
-from preddbg.analysis.timeline.frames import frame_starts
 from preddbg.capture.model import Level
 from preddbg.trace.steps import Entry
 

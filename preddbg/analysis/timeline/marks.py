@@ -13,7 +13,7 @@ from preddbg.analysis.run import Analysis
 from preddbg.analysis.summaries.submission import ring_marks
 from preddbg.analysis.timeline.axis import Axis, Numbers, View
 from preddbg.analysis.timeline.labels import SHAPES, Forms, Tone, forms
-from preddbg.trace.stop.records import Stop
+from preddbg.trace.stops import Stop
 
 _REPEAT_PIXELS = 110  # about a label's width. Repeats that lie closer become one range
 

@@ -9,7 +9,7 @@ from preddbg.capture.model import Level, PacketAddress
 from preddbg.pm4.markers import MarkerKind, read_marker
 from preddbg.pm4.opcodes import FENCE_OPS, Op
 from preddbg.trace.columns import Column
-from preddbg.trace.stop.records import Mark, Says, Sign
+from preddbg.trace.stops import Mark, Says, Sign
 from preddbg.trace.trace import Trace
 
 _BLAME_A_SUBMIT = (ClueKind.FENCE_TIMEOUT, ClueKind.LISTED_IBS, ClueKind.RESET, ClueKind.OVERDUE)

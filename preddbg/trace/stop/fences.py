@@ -15,7 +15,7 @@ from preddbg.pm4.opcodes import Op
 from preddbg.trace.decisions import Write
 from preddbg.trace.engines import SHADERS, Use, Writer
 from preddbg.trace.snapshots import dword_in
-from preddbg.trace.stop.records import Mark, Says, Sign
+from preddbg.trace.stops import Mark, Says, Sign
 from preddbg.trace.trace import Trace
 
 WAIT_OPS = (Op.WAIT_REG_MEM, Op.WAIT_REG_MEM64)

@@ -12,7 +12,7 @@ from preddbg.trace.decisions import Predicate
 from preddbg.trace.steps import Filler
 from preddbg.trace.stop.clues import clue_marks
 from preddbg.trace.stop.fences import WAIT_OPS, fence_marks
-from preddbg.trace.stop.records import Mark, Says, Sign, Stop
+from preddbg.trace.stops import Mark, Says, Sign, Stop
 from preddbg.trace.trace import Trace
 
 _MAX_QUEUES = 64

@@ -9,7 +9,7 @@ from PySide6.QtCore import QModelIndex
 
 from preddbg.analysis.causes.why import sentence_for
 from preddbg.analysis.naming.markers import MarkerRegion
-from preddbg.analysis.summaries.totals import totals
+from preddbg.analysis.totals import totals
 from preddbg.trace.verdicts import Verdict
 from preddbg.ui.actions import Action, Menu
 from preddbg.ui.cell_table import Cell, CellTable, Verb

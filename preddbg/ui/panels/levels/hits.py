@@ -5,9 +5,9 @@ from dataclasses import dataclass
 import numpy as np
 from PySide6.QtCore import QPointF
 
-from preddbg.analysis.summaries.totals import totals
 from preddbg.analysis.timeline.labels import SHAPES, Tone
 from preddbg.analysis.timeline.lanes import Kind, Lane
+from preddbg.analysis.totals import totals
 from preddbg.ui.panels.levels.drawing import sign_pixels
 from preddbg.ui.panels.levels.rows import Rows
 from preddbg.ui.theme import verdict_look

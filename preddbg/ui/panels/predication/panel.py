@@ -18,7 +18,7 @@ from preddbg.debugger.places import Cursor
 from preddbg.debugger.stepping import first_packet
 from preddbg.plain_text import counted
 from preddbg.trace.decisions import Cause
-from preddbg.trace.stop.records import Stop
+from preddbg.trace.stops import Stop
 from preddbg.trace.verdicts import DRAWN, UNREACHED
 from preddbg.ui.actions import Action, Menu
 from preddbg.ui.linked_text import link_of, to_html
