@@ -14,15 +14,17 @@ so its packet, has moved down. The what-if gets the new address, and the capture
 moves the cursor, breakpoints and notes by the same Remap, so those made during the run are moved too.
 """
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import reduce
 from operator import attrgetter
 
 from preddbg.analysis.comparison.changes import Changes, changes
+from preddbg.analysis.frames import frame_starts
 from preddbg.analysis.run import Analysis
-from preddbg.analysis.totals import work_sizes, work_vertices
+from preddbg.analysis.summaries.opening import summary_of
+from preddbg.analysis.totals import totals, work_sizes, work_vertices
 from preddbg.capture.inputs import Edits, SwitchEdit
 from preddbg.capture.model import Capture
 from preddbg.capture.saved import Saved
@@ -144,10 +146,18 @@ def prepare(analysis: Analysis, progress: Progress) -> None:
     for step in range(_STEPS_AT_A_TIME, len(trace.steps), _STEPS_AT_A_TIME):
         progress(0.2 + 0.7 * step / len(trace.steps))
         trace.barren.at(step)
-    progress(0.9)
-    work_vertices(analysis)
-    progress(0.95)
-    work_sizes(analysis)
+    views: tuple[Callable[[Analysis], object], ...] = (
+        work_vertices,
+        work_sizes,
+        totals,
+        attrgetter("trace.steps.submit_column"),
+        frame_starts,
+        attrgetter("markers"),
+        lambda run: summary_of(run, None),
+    )
+    for done, view in enumerate(views):
+        progress(0.9 + 0.1 * done / len(views))
+        view(analysis)
     progress(1)
 
 
