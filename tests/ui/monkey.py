@@ -31,9 +31,11 @@ WEIGHTS = {
     "type_text": 110, "type_note": 110, "watch": 40, "what_if": 40, "undo": 10, "attach": 12, "detach": 8,
     "chip": 5, "figure": 4, "save": 60, "save_as": 15, "open": 30, "reopen": 20, "paste": 6, "reload": 15,
     "compare": 4, "swap": 4, "change_file": 35, "cancel": 12, "wait": 40, "quit": 2, "crash": 2,
+    "edit_packet": 20,
 }  # fmt: skip
 STEPS = ["run", "run_back", "step_over", "step_into", "step_out", "step_call", "next_draw", "previous_draw"]
 STEPS += ["back", "forward", "find_next", "next_bookmark", "bookmark", "break_on_skipped", "breakpoint"]
+PACKET_EDITS = ["toggle_predicate", "disable_packet", "restore_packet", "insert_packets", "fix_all", "shrink"]
 LOOKING_KEYS = [Key.Key_Up, Key.Key_Down, Key.Key_Left, Key.Key_Right, Key.Key_Home, Key.Key_End]
 CHANGING_KEYS = [Key.Key_Delete, Key.Key_Backspace, Key.Key_Return, Key.Key_Space, Key.Key_Tab, Key.Key_W]
 LINES = ["", "", "pCtx->Draw(3, 0);", "pCtx->Dispatch(1, 1, 1);", "pCtx->Drw("]
@@ -143,6 +145,9 @@ class Monkey:
     def _chip(self):
         chip = self.random.choice(["xbox-one", "xbox-one-x"])
         self.window.session.change(lambda: self._debugger.what_if.chip(chip))
+
+    def _edit_packet(self):
+        self.window.commands[self.random.choice(PACKET_EDITS)].trigger()
 
     def _figure(self):
         self.window.commands["screenshot"].trigger()

@@ -18,7 +18,7 @@ from preddbg.ui.theme import colours, verdict_look
 
 _EMPTY = (
     "Try another value and see which draws flip. Go to a predicated draw and type a count or a word at the "
-    "foot of Predication, click a difference in DB memory, or edit a packet in Fields. "
+    "top of Predication, click a difference in DB memory, or edit a packet in Fields. "
     "The file that you opened never changes."
 )
 _MAX_EDITS_LISTED = 200
