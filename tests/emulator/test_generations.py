@@ -206,6 +206,12 @@ class TestL2:
         assert last([write, s.WRITE_BACK, IF_P_OLD, draw_if()], words(P, 0, 0), chip=GFX8) == "drawn"
         assert last([write, PFP_SYNC, IF_P, draw_if()], words(P, 0)) == "drawn"
 
+    @pytest.mark.parametrize(("to_l2", "expected"), [(0, "drawn"), (1, "drawn!no_barrier")])
+    def test_so_does_a_fence_that_goes_to_it(self, to_l2, expected):
+        release = packet(0x49, 0x528, 1 << 29 | to_l2 << 16, *split(P), 1, 0)
+        stream = [release, s.fence(s.FENCE, 1), s.wait(s.FENCE, 1), IF_P_OLD, draw_if()]
+        assert last(stream, words(P, 0, 0), chip=GFX8) == expected
+
     @pytest.mark.parametrize(("control", "expected"), [(1 << 18, "drawn"), (1 << 22, "drawn!no_barrier")])
     def test_gfx8_can_write_back_without_invalidating(self, control, expected):
         stream = [

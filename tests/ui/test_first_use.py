@@ -43,6 +43,15 @@ def test_the_tutorial_by_keyboard_alone(window):
     assert panel.banner.toPlainText().startswith("● Draw 5 is drawn")
 
 
+def test_a_fix_that_is_proved_leaves_the_marked_link_where_it_is(window, qtbot):
+    panel = at_first_skip(window, "predicated-fill")
+    qtbot.waitUntil(lambda: "Try the fix" in panel.banner.toPlainText())
+    press(window, "Alt+7", "Up")
+    before = marked(panel)
+    window.session.offers.changed.emit()
+    assert marked(panel) == before != []
+
+
 def test_a_link_below_the_fold_is_scrolled_into_view(window):
     panel = at_first_skip(window, "predicated-fill")
     assert panel.chain.verticalScrollBar().maximum() > 0

@@ -50,7 +50,9 @@ def layout_of(sample: list[Row]) -> Layout:
         radix = 0  # line numbers, where 10 follows 9, or one number on every line
     # radare2 and tcpdump put 0x on the address alone, and pair their bytes as xxd does.
     pairs_bytes = (
-        digits == 4 and split[0][0].startswith("0x") and not any(shape_of(each)[0] for each in split[0][1])
+        digits == 4
+        and split[0][0].lower().startswith("0x")
+        and not any(shape_of(each)[0] for each in split[0][1])
     )
     in_memory_order = pairs_bytes or (is_xxd and (digits == 4 or _xxd_is_numbers(sample) is False))
     return Layout(

@@ -76,7 +76,11 @@ class Panel(QWidget):
                     notify()
 
     def await_trace(self) -> None:
-        """Drop what is due as a capture opens, or a panel that comes forward would fill itself twice."""
+        """Let go of the last capture as another opens, since the layout can change before its trace comes.
+
+        What is due goes too, or a panel that comes forward would fill itself twice.
+        """
+        self.drop_trace()
         self._due &= {self.theme_changed}
 
     def set_in_view(self, in_view: bool) -> None:

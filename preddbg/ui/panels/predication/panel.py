@@ -208,9 +208,14 @@ class PredicationPanel(Panel):
 
     def _fixes_changed(self) -> None:
         self._curable_steps = {each.step for each in self.session.findings if each.cure}
-        if self._curable_steps:
-            self._shown = None
-            self._on_cursor()
+        if not self._curable_steps:
+            return
+        marked, banner_links = self._link, len(self.banner.links())
+        self._shown = None
+        self._on_cursor()
+        if marked is not None:  # it stays on its link, so that Enter never takes a fix that has just come
+            added = len(self.banner.links()) - banner_links if marked >= banner_links else 0
+            self._mark(max(min(marked + added, len(self._links()) - 1), 0))
 
     def _ask_for_summary(self) -> None:
         self._summary_at = self.session.debugger.cursor
