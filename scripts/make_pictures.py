@@ -59,10 +59,10 @@ def picture_window(name: str, debugger: Debugger, draw: int, tab: str) -> None:
     settle(window)
     debugger.go_to_draw(draw)
     window.commands["breakpoint"].trigger()
-    debugger.go_to_step(0)
-    window.commands["run"].trigger()
-    if len(debugger.trace.steps) > 200:
-        window.panel(LevelsPanel).view.show_steps(range(debugger.step - 45, debugger.step + 35))
+    debugger.go_to_step(len(debugger.trace.steps) - 1)
+    window.commands["run_back"].trigger()
+    if len(debugger.trace.steps) > 1000:
+        window.panel(LevelsPanel).view.show_steps(range(debugger.step - 135, debugger.step + 90))
     settle(window)
     window.panel(DbMemoryPanel).area.heat.finish()
     save(name, window.grab().toImage())
@@ -77,6 +77,8 @@ def picture_figure(name: str, debugger: Debugger, subject: Subject | None = None
 def main() -> None:
     IMAGES.mkdir(exist_ok=True)
     start_qt()
+    frames = sample("recorded-frames.pdcap")
+    picture_window("frame.png", frames, frames.draws("skipped")[20].number, "predicates")
     occlusion = sample("occlusion-query.pdcap")
     picture_window("window.png", occlusion, occlusion.draws("skipped")[0].number, "packets")
     lists = sample("command_lists.cpp")

@@ -243,3 +243,19 @@ def test_any_stream_can_be_explained_at_every_step(stream, memory, chip, fragmen
         assert_links_lead_somewhere(trace, explain_step(Analysis(trace), step))
         assert_links_lead_somewhere(trace, explain_predicate(Analysis(trace), step))
         assert explain_memory(Analysis(trace), P, step)
+
+
+@pytest.mark.parametrize(
+    ("draws", "gained", "expected"),
+    [
+        (1, 0, "Draw 1: 0 samples, by the counters"),
+        (1, 7, "Draw 1: 7 samples, by the counters"),
+        (2, 0, "Draw 1: 0 samples, by the counters"),
+        (2, 7, "Draw 1: some or none of the 7 samples that the counters show"),
+    ],
+)
+def test_dumped_counters_speak_for_a_draw_with_no_stated_count(draws, gained, expected):
+    slot = [s.VALID | 5, s.VALID | 5 + gained, *[s.VALID] * (2 * s.GFX9.db_count - 2)]
+    stream = [*s.query(*(s.draw() for _ in range(draws))), s.IF_Q, s.draw_if()]
+    analysis = Analysis(s.run(stream, s.counters(s.Q, *slot, after=True)))
+    assert expected in [str(each.text) for each in explain_work(analysis, draws).chain]

@@ -200,7 +200,9 @@ class TestL2:
     FILL = packet(0x50, 1 << 31 | 2 << 29 | 3 << 20, 1, 0, *split(P), 4)
     WRITE = packet(0x37, 1 << 20 | 2 << 8, *split(P), 1)
 
-    @pytest.mark.parametrize("write", [FILL, WRITE])
+    COPY = packet(0x40, 1 << 20 | 2 << 8 | 5, 1, 0, *split(P))
+
+    @pytest.mark.parametrize("write", [FILL, WRITE, COPY])
     def test_a_packet_that_writes_through_it_needs_a_write_back_before_gfx9(self, write):
         assert last([write, PFP_SYNC, IF_P_OLD, draw_if()], words(P, 0, 0), chip=GFX8) == "drawn!no_barrier"
         assert last([write, s.WRITE_BACK, IF_P_OLD, draw_if()], words(P, 0, 0), chip=GFX8) == "drawn"

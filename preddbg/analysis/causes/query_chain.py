@@ -14,6 +14,7 @@ from preddbg.analysis.causes.evidence import (
     intruders,
     is_bracketed,
     reset_inside,
+    work_between,
 )
 from preddbg.analysis.causes.explanation import Reason, Role
 from preddbg.analysis.causes.sentence import Sentences
@@ -179,6 +180,17 @@ class QueryReasons:
             else ", but it should pass nothing: "
         )
 
+    def _unstated(self, draw: Counted) -> str:
+        """What the numbers in the slot tell of a draw that has no stated count."""
+        result = self._result
+        is_own = draw.index in work_between(result) and result.overwritten_at is None
+        if not is_own or result.counted or not result.exact or result.truth.value is None:
+            return "its sample count is not stated"
+        is_alone = len(work_between(result)) == 1 and not blind_spots(self._trace, result)
+        if result.known and not is_alone:
+            return f"some or none of the {counted(result.known, 'sample')} that the counters show"
+        return f"{counted(result.known, 'sample')}, by the counters"
+
     def _share(self, draw: Counted, begin: CounterDump) -> Text:
         trace, share = self._trace, draw.share
         step = trace.work.steps[draw.index]
@@ -202,7 +214,7 @@ class QueryReasons:
                 " may have it count more than passing samples",
             )
         else:
-            amount = counted(share.known, "sample") if share.exact else "its sample count is not stated"
+            amount = counted(share.known, "sample") if share.exact else self._unstated(draw)
         if share.exact and trace.work.inputs[draw.index]:
             amount += " (a what-if)" if draw.index in trace.work.edited else " (declared)"
         if draw.decision.verdict is SKIPPED:

@@ -96,6 +96,8 @@ def _query_end(analysis: Analysis, result: QueryResult, kind: DumpKind) -> End |
 def _word_end(analysis: Analysis, words: tuple[Word, ...]) -> End | None:
     """The write furthest back, behind a driver's copies."""
     written = [hop.write for hop in hops(words[0]) if hop.write and hop.write.writer is not Writer.CPU]
+    if own_call := analysis.names.call(words[0].step):  # its copy to scratch is only our reconstruction
+        written = [write for write in written if analysis.names.call(write.step) is not own_call]
     if not written:
         return None
     step, value = written[-1].step, value_of(words)

@@ -133,7 +133,10 @@ class HeatPicture:
                 is_unknown[place, [lane for lane in counts.unknown if lane < rows]] = True
         # The square root keeps a query of a few samples apart from one of none, beside one of millions.
         shades = _FIRST_SHADE + np.sqrt(amounts / max(self._largest, 1)) * (_SHADES - 1)
-        cells = np.select([is_flagged, amounts > 0, is_unknown], [_FLAGGED, shades, _BLANK], _ZERO)
+        is_unread = np.array([[column.counts is None] for column in self.view.columns])
+        cells = np.select(
+            [is_flagged, amounts > 0, is_unknown | is_unread], [_FLAGGED, shades, _BLANK], _ZERO
+        )
         tiles = np.full((rows, frame.pitch, len(self._lefts), width), _BLANK, np.uint8)
         tiles[:, :-1, :, :-1] = cells.T[:, None, :, None]
         y, x = frame.pitch // 2 - 2, width // 2 - 2
