@@ -107,3 +107,9 @@ def test_write_backs_of_other_memory_are_passed_over_until_the_right_one():
     stream = [dispatch({P: 1}), s.CS_FLUSH, elsewhere, *read, elsewhere, *read, s.WRITE_BACK, *read, *read]
     trace = s.run(stream, words(P, 0, 0), chip=s.GFX7)
     assert s.outcomes(trace)[1:] == ["drawn!no_barrier"] * 2 + ["drawn"] * 2
+
+
+def test_a_guess_about_counting_outlives_a_write_that_may_not_run():
+    off = s.count_control(0)
+    stream = [off, s.cond_exec(s.P, len(off)), off, *query(draw(3)), IF_Q_GFX7, draw_if()]
+    assert s.last(stream, chip=GUESSED_GFX7) == "unknown?skipped"

@@ -256,3 +256,8 @@ def test_a_wait_on_a_db_beyond_a_guessed_count_is_no_hang():
     stream = [s.fill(Q, 256), *query(draw()), s.wait(Q + 16 * 15 + 12, 1 << 31, function=5), draw()]
     assert last(stream, chip=s.GUESSED) == "drawn"
     assert last(stream) == "unreached"
+
+
+def test_a_wait_on_a_valid_bit_that_an_earlier_dump_set_shows_nothing():
+    valid = s.wait(Q + 12, 1 << 31, function=5)
+    assert last([*query(draw(5)), *query(draw(0)), valid, IF_Q, draw_if()]) == "skipped!stale"

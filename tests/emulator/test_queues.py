@@ -213,3 +213,21 @@ def test_no_interleaving_contradicts_a_verdict_or_a_certain_hang(seed):
         for claims, truths in zip(claimed, interleaved(programs, memory, rng), strict=True):
             for claim, truth in zip(claims, truths, strict=False):
                 assert claim == truth or claim.startswith("unknown") or "!" in claim
+
+
+def test_a_read_that_another_queue_cannot_change_is_no_fault():
+    capture = frame(
+        (GFX, [s.wait(A, 1), IF_P, draw_if()]),
+        (COMPUTE, [s.write(A, 1, pfp=False), s.write(P, 1, pfp=False)]),
+        memory=(words(A, 0), words(P, 1)),
+    )
+    assert (by_queue(capture)[0], faults(capture)) == (["drawn"], [])
+
+
+def test_a_race_within_a_queue_keeps_its_own_finding_beside_another_queue():
+    capture = frame(
+        (GFX, [s.wait(A, 1), dispatch({P: 0}), IF_P, draw_if()]),
+        (COMPUTE, [s.write(A, 1, pfp=False), s.write(P, 1, pfp=False)]),
+        memory=(words(A, 0), words(P, 1)),
+    )
+    assert "warning SYNC-SHADER" in faults(capture)

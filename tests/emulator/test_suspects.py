@@ -124,3 +124,11 @@ def test_a_blank_ib_behind_a_dispatch_is_missing():
         s.outcomes(emulate(replace(complete, inputs=replace(complete.inputs, complete=True))))[-1]
         == "skipped"
     )
+
+
+def test_an_ib_that_is_captured_after_the_dispatch_is_not_generated():
+    inner = [draw()]
+    first = s.submit(handed(IB2))
+    second = s.submit([s.call(IB2, inner)], s.placed(IB2, inner), address=s.IB + 0x1000)
+    trace = emulate(replace(s.capture([]), submits=(first, second)))
+    assert (s.outcomes(trace), s.troubles(trace)) == (["drawn", "drawn"], [])
