@@ -5,7 +5,7 @@ from dataclasses import replace
 from functools import partial
 
 from PySide6.QtCore import QEvent, Qt, QTimer, Signal
-from PySide6.QtGui import QFocusEvent, QKeyEvent, QResizeEvent
+from PySide6.QtGui import QFocusEvent, QKeyEvent, QPainter, QPaintEvent, QResizeEvent
 from PySide6.QtWidgets import (
     QApplication,
     QComboBox,
@@ -21,7 +21,7 @@ from preddbg.analysis.causes.explanation import Decider, InputKind
 from preddbg.debugger import typed
 from preddbg.errors import PreddbgError
 from preddbg.plain_text import counted
-from preddbg.ui.linked_text import plain_label, plain_tip
+from preddbg.ui.linked_text import plain_tip
 from preddbg.ui.session import Session
 from preddbg.ui.theme import colours, ui_font
 
@@ -111,12 +111,23 @@ class ValueEdit(QLineEdit):
             self.setStyleSheet(f"QLineEdit {{ {sheet} }}")
 
 
+class _ShortenedLabel(QLabel):
+    """Short of room it drops its middle, since its end names the word."""
+
+    def paintEvent(self, event: QPaintEvent) -> None:
+        text = self.fontMetrics().elidedText(self.text(), Qt.TextElideMode.ElideMiddle, self.width() + 1)
+        with QPainter(self) as painter:
+            painter.setPen(colours().muted)
+            painter.drawText(self.rect(), Qt.AlignmentFlag.AlignVCenter, text)
+
+
 class DeciderField(QWidget):
     def __init__(self, session: Session, parent: QWidget) -> None:
         super().__init__(parent)
         self._session = session
         self.decider = Decider(InputKind.WORD, "")
-        self.label = plain_label(muted=True)
+        self.label = _ShortenedLabel()
+        self.label.setTextFormat(Qt.TextFormat.PlainText)
         self.label.setMinimumWidth(1)
         self.edit = ValueEdit(session, partial(self._enter, self.decider))
         self.arrival = QComboBox()
@@ -138,6 +149,7 @@ class DeciderField(QWidget):
         self.edit.enter = partial(self._enter, decider)
         units = ", written/needed" if kind is InputKind.STREAMOUT else ""
         self.label.setText(("✎ " if edited else "") + decider.label + units)
+        self.label.setToolTip(plain_tip(decider.label))
         self.edit.setVisible(kind in _HINTS)
         self.arrival.setVisible(kind is InputKind.ARRIVAL)
         self.attach.setVisible(kind is InputKind.MEMORY)
