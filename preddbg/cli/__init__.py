@@ -2,7 +2,6 @@
 
 import gc
 import importlib
-import os
 import sys
 from collections.abc import Callable
 
@@ -95,7 +94,6 @@ def relax_collector() -> None:
 
 
 def main() -> None:
-    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # numpy would start a thread for each core, all unused
     set_up_streams()
     relax_collector()
     sys.exit(run())

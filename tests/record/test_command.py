@@ -64,6 +64,17 @@ def test_it_ends_with_totals_and_leaves_one_private_file(gpu, tmp_path):
     assert "scenes-2.pdcap" in preddbg("record", *gpu.command("many 1")).err
 
 
+@pytest.mark.usefixtures("gpu")
+def test_the_program_gets_no_variables_but_the_hooks():
+    plain = {name: os.environ[name] for name in ("PATH", "XDG_CACHE_HOME") if name in os.environ}
+    plain["LC_ALL"] = "C.UTF-8"  # or Python would set a locale of its own
+    command = [sys.executable, "-m", "preddbg", "record", "--", "env"]
+    out = subprocess.run(command, env=plain, input="", capture_output=True, text=True, check=False).stdout
+    added = {line.partition("=")[0] for line in out.splitlines()} - set(plain)
+    others = {name for name in added if not name.startswith("PREDDBG_")}
+    assert others == {"LD_PRELOAD", "PRESSURE_VESSEL_FILESYSTEMS_RW"}  # the second is for Steam's container
+
+
 def test_a_crash_is_told_at_the_end_and_in_info(gpu, monkeypatch):
     monkeypatch.setenv("FAKE_GPU_HANG", "1")
     monkeypatch.setenv("FAKE_GPU_KILL", "0")
