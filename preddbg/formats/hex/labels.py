@@ -11,7 +11,7 @@ from itertools import islice, pairwise
 
 from preddbg.formats.dump import Dump
 from preddbg.formats.hex.headings import Headings
-from preddbg.formats.hex.layout import layout_of, split_address, width_bytes_of
+from preddbg.formats.hex.layout import layout_of, size_bytes_of, split_address
 from preddbg.formats.hex.lines import (
     Mark,
     MarkKind,
@@ -135,7 +135,7 @@ def _weight(lines: list[_Labelled]) -> tuple[bool, int]:
 
 
 def _relabelled(dump: Dump, sample: list[_Labelled], everything: Iterable[_Labelled]) -> Dump:
-    sizes_bytes = [sum(width_bytes_of(group, None) for group in each.groups) for each in sample]
+    sizes_bytes = [size_bytes_of(each.groups, None) for each in sample]
     counting = _counting([_last_number(each.label) for each in sample], sizes_bytes)
     is_address = counting is not None and counting.scale_bytes == 1
     if not is_address and re.search(r"\b(?:0[xX])?[0-9a-fA-F]{8}\b", sample[0].label):
@@ -158,7 +158,8 @@ def _relabelled(dump: Dump, sample: list[_Labelled], everything: Iterable[_Label
 
 
 def _last_number(label: str) -> str:
-    return str(_NUMBER.findall(label)[-1]) if _NUMBER.search(label) else ""
+    numbers: list[str] = _NUMBER.findall(label)
+    return numbers[-1] if numbers else ""
 
 
 def without_column(dump: Dump, sample: list[Row], headings: Headings, fenced: bool) -> Dump | None:
@@ -177,9 +178,7 @@ def without_column(dump: Dump, sample: list[Row], headings: Headings, fenced: bo
     firsts = [groups[0] for groups in table]
     widths = {len(digits_of(group)) for groups in table for group in groups[1:]}
     group_digits = min(widths) if len(widths) == 1 else None
-    counting = _counting(
-        firsts, [sum(width_bytes_of(each, group_digits) for each in groups[1:]) for groups in table]
-    )
+    counting = _counting(firsts, [size_bytes_of(groups[1:], group_digits) for groups in table])
     radix, step = _steady_step(firsts)
     if not _is_column(dump, table, counts_data=counting is not None, step=step, line=sample[0].line):
         return None

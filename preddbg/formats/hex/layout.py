@@ -31,7 +31,7 @@ def layout_of(sample: list[Row]) -> Layout:
     if not labelled and not bare:
         # A few short numbers are dwords that someone typed, and not bytes or halves.
         return Layout(group_digits=None if digits in (2, 4) and widths.total() < 2 * digits else digits)
-    sizes = [sum(width_bytes_of(group, digits) for group in groups) for _, groups in split]
+    sizes = [size_bytes_of(groups, digits) for _, groups in split]
 
     def fitting_steps(option: tuple[int, int]) -> int:
         numbers = [number_of(label, option[0]) for label, _ in split]
@@ -117,6 +117,10 @@ def width_bytes_of(group: str, group_digits: int | None) -> int:
     if digits > 8:
         return 8
     return digits // 2 if group_digits in (2, 4) else 4
+
+
+def size_bytes_of(groups: list[str], group_digits: int | None) -> int:
+    return sum(width_bytes_of(group, group_digits) for group in groups)
 
 
 def doubtful_width(sample: list[Row], layout: Layout) -> int:
