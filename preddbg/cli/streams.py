@@ -37,7 +37,7 @@ class _Output(_Sink):
     """Standard output, whose loss ends the command."""
 
     def failed(self, error: OSError) -> None:
-        # Windows can report a closed pipe as EINVAL (CPython issue 79935).
+        # Windows can report a closed pipe as EINVAL.
         if error.errno == errno.EPIPE or (sys.platform == "win32" and error.errno == errno.EINVAL):
             raise ReaderLeft from error
         raise PreddbgError(f"the output cannot be written: {error.strerror or error}") from error
