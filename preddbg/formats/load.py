@@ -17,6 +17,7 @@ from preddbg.formats.annotated import reader as annotated_reader
 from preddbg.formats.atomic import real_path
 from preddbg.formats.builder import CaptureBuilder
 from preddbg.formats.dump import Dump, file_dump, text_dump
+from preddbg.formats.hex.reader import first_line_with_dwords
 from preddbg.formats.kernel_log import overdue_fences
 from preddbg.formats.memory_dump import memory_regions
 from preddbg.formats.mesa.report import TRACE_LOG, UMR_LOG, split_report
@@ -26,7 +27,7 @@ from preddbg.formats.native.manifest import MANIFEST_NAME
 from preddbg.formats.readers import READERS, SIDE_FILE_READER, Reader
 from preddbg.formats.refusals import known_other, refuse_diff
 from preddbg.formats.unpack import ARCHIVE_ERRORS, File, unpack
-from preddbg.plain_text import counted, printable
+from preddbg.plain_text import counted, printable, with_line_feeds
 from preddbg.pm4.chip_table import named_over
 from preddbg.pm4.chips import Chip
 from preddbg.progress import Progress, part, unwatched
@@ -260,9 +261,20 @@ def _without_kernel_logs(dumps: list[Dump], builder: CaptureBuilder) -> list[Dum
     for dump in dumps:
         fences = overdue_fences(dump.text)
         builder.overdue_fences += fences
-        if not fences or any(each.detects(dump) for each in READERS if not each.is_fallback):
+        if not fences or _holds_packets(dump):
             kept.append(dump)
+        elif len(dumps) > 1 and (line := first_line_with_dwords(dump)):
+            builder.missing.append(
+                f"Left out: hex that holds no packets, from line {line:,} of a kernel log."
+            )
     return kept or dumps
+
+
+def _holds_packets(dump: Dump) -> bool:
+    """Tell whether a log has a dump in it, of a known kind or as hex."""
+    if any(each.detects(dump) for each in READERS if not each.is_fallback):
+        return True
+    return not _fails(_BY_NAME["hex"], dump)
 
 
 def _other_formats(dump: Dump, chosen: Reader) -> list[str]:
@@ -281,7 +293,7 @@ def _script(dump: Dump, options: ReadOptions, progress: Progress) -> Capture:
     try:
         return compile_script(dump.original, dump.name, options.chip, progress)
     except PreddbgError:
-        if not options.drafts or len(dump.original) > MAX_CHARACTERS:
+        if not options.drafts or len(with_line_feeds(dump.original)) > MAX_CHARACTERS:
             raise
     return replace(compile_script("", dump.name, options.chip), source=Source("", True, draft=dump.original))
 

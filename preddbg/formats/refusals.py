@@ -5,6 +5,7 @@ import re
 from preddbg.errors import PreddbgError
 from preddbg.formats.dump import Dump
 from preddbg.formats.walk import byte_swapped, dwords_of, walks
+from preddbg.plain_text import with_line_feeds
 
 UNMARKED_UTF16 = "this looks like UTF-16 text with no byte-order mark. Save it as UTF-8"
 
@@ -31,6 +32,7 @@ _REMOVED_DWORDS = re.compile(
     r"^(?:-(?!-)|< )[ \t]*+(?:\S{1,40}[ \t]++)??\S{0,30}?[0-9a-fA-F]{7}\b", re.MULTILINE
 )
 _WIDE_TEXT = re.compile(rb"\0?(?:[\t\n\r -~]\0){12}")
+_TEXT_WITH_NUL = re.compile(rb"([\t\n\r -~]*+)\0++(?:[\t\n\r -~]{8}|[\t\n\r -~]*+\Z)")
 
 # SDMA opcodes, which lie in the low byte of a header (Linux's sdma_pkt_open.h).
 _SDMA_OPS = frozenset({1, 2, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 17})
@@ -46,6 +48,9 @@ def known_other(dump: Dump) -> str | None:
         return "this is an SVG picture, not a command stream"
     if is_unmarked_utf16(dump.data):
         return UNMARKED_UTF16
+    if (text := _TEXT_WITH_NUL.match(dump.data)) and len(text[0].replace(b"\0", b"")) > 8:
+        line = text[1].count(b"\n") + 1
+        return f"this is text with a NUL byte on line {line}. Remove that"
     start = dump.data[:8] or dump.text[:8].encode()
     for magic, kind in _MAGIC.items():
         if start.startswith(magic) and (dump.data or len(magic) > 3):
@@ -55,9 +60,10 @@ def known_other(dump: Dump) -> str | None:
 
 def refuse_diff(dump: Dump) -> None:
     """Refuse a diff that takes dwords out, since it holds two streams. One that only adds is read."""
-    removed = _DIFF_MARK.search(dump.original) and _REMOVED_DWORDS.search(dump.original)
+    text = with_line_feeds(dump.original)
+    removed = _DIFF_MARK.search(text) and _REMOVED_DWORDS.search(text)
     if removed:
-        line = dump.original.count("\n", 0, removed.start()) + 1
+        line = text.count("\n", 0, removed.start()) + 1
         cause = "this is a diff, and this line is on its old side. Open either dump, or compare the two"
         raise PreddbgError(cause, file=dump.name, line=line)
 

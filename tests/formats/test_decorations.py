@@ -18,6 +18,7 @@ from tests.formats.dumps import (
     TEXT_FORMS,
     buffer_words,
     flat,
+    open_bytes,
     open_text,
     region_words,
     said,
@@ -166,6 +167,47 @@ def test_tables_and_logs_are_read(tmp_path, name):
 def test_what_could_be_data_or_not_is_refused(tmp_path, text, message):
     with pytest.raises(PreddbgError, match=message):
         attached(tmp_path, text)
+
+
+@pytest.mark.parametrize(
+    "column",
+    [
+        "{index:08x}",
+        "{offset:08d}",
+        "{line:08d}",
+        "0x{offset:08x}",
+        "c0001{offset:03x}",
+        "10412{index:03}",
+        "{line}",
+    ],
+)
+@pytest.mark.parametrize("gap", [" ", "  ", "\t", ", "])
+@pytest.mark.parametrize("per_row", [1, 2, 3, 4, 7])
+def test_a_column_on_either_side_is_never_data_even_in_its_shape(tmp_path, column, gap, per_row):
+    words = [5, 0x80000000, 9, 0x80000000, 0, 0, 1] * 12
+    for row in (column + gap + "{words}", "{words}" + gap + column):
+        memory, stream = table(row, per_row)(words), table(row, per_row)(FRAGMENT * 12)
+        same_or_refused(lambda text=memory: attached(tmp_path, text), [(0x1000, words)])
+        same_or_refused(lambda text=stream: buffer_words(open_text(text)), [FRAGMENT * 12])
+
+
+@pytest.mark.parametrize("per_row", [2, 4])
+@given(words=st.lists(st.sampled_from([0, 1]), min_size=4, max_size=32))
+def test_predicates_of_0_and_1_are_no_column(tmp_path, per_row, words):
+    assert attached(tmp_path, table("{words}", per_row)(words)) == [(0x1000, words)]
+
+
+@pytest.mark.parametrize("begin", [0, 4, 5])
+@pytest.mark.parametrize("samples", [0, 1, 4, 8])
+def test_a_query_with_a_counter_on_each_row_has_no_address_column(tmp_path, begin, samples):
+    words = [begin, 0x80000000, begin + samples, 0x80000000]
+    assert attached(tmp_path, table("{words}", 2)(words)) == [(0x1000, words)]
+
+
+@pytest.mark.parametrize("text", ["c0012d01 00000003\0 00000002\n", "c0012d01 00000003 00000002\0"])
+def test_a_nul_in_text_is_named(tmp_path, text):
+    with pytest.raises(PreddbgError, match="NUL byte on line 1"):
+        open_bytes(tmp_path, text.encode())
 
 
 @pytest.mark.parametrize("row", ["{line} {words}", "drv: IB +{index} {words}"])

@@ -3,6 +3,7 @@
 import pytest
 
 from preddbg import Debugger
+from preddbg.capture.model import Level
 from preddbg.formats.load import read_files
 from tests.command_line import preddbg
 from tests.formats.dumps import (
@@ -135,6 +136,22 @@ def test_the_kernels_log_names_the_job_by_its_fence(tmp_path):
     assert rows[0]["ibs"] == [{"step": 0, "address": "0x201000", "dwords": IB_DWORDS}]
     assert preddbg("info", ring, log, "--json").json["stopped"]["submit"] == 0
     assert preddbg("info", ring, "--json").json["stopped"] is None
+
+
+@pytest.mark.parametrize(
+    ("words", "submits", "remark"),
+    [
+        ("c0012d00 00000003 00000002", 3, "3 dwords, read as"),
+        ("00000001 00000002", 2, "from line 2 of a kernel log"),
+    ],
+)
+def test_hex_in_the_kernels_log_is_read_or_reported(tmp_path, words, submits, remark):
+    ring, log = tmp_path / "amdgpu_ring_gfx", tmp_path / "dmesg.txt"
+    ring.write_bytes(binary([512, 768, 768, *RING]))
+    log.write_text(f"[ 12.3] ring gfx timeout, signaled seq=80, emitted seq=82\n[ 12.4] {words}\n")
+    capture = read_files([ring, log])
+    assert len(capture.submits) == submits and remark in said(capture)
+    assert capture.submits[Debugger(capture).stopped.submit].buffers[0].level is Level.RING
 
 
 def umr_ring(fences, offset_bytes=0):

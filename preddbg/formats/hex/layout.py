@@ -18,7 +18,7 @@ class Layout:
     group_digits: int | None = None  # if all groups are as wide
     is_xxd: bool = False
     in_memory_order: bool = False  # a group is bytes, and not a number
-    steps_fit: bool = False  # some address is the one before plus the size of that row
+    fitting_steps: int = 0  # addresses that are the one before plus the size of that row
 
 
 def layout_of(sample: list[Row]) -> Layout:
@@ -46,7 +46,7 @@ def layout_of(sample: list[Row]) -> Layout:
     best = max([(8, 1)] * is_od + [(16, 1), (8, 1), (10, 1), (10, 4), (16, 4)], key=fitting_steps)
     radix, scale_bytes = best if fitting_steps(best) or bare or len(split[0][0]) > 5 else (0, 1)
     numbers = [number_of(label, 16) or 0 for label, _ in split]
-    if not fitting_steps(best) and len(split) > 1 and split[0][1] and numbers[1] - numbers[0] in (0, 1, 7):
+    if 3 * fitting_steps(best) < len(split) - 1 and split[0][1] and numbers[1] - numbers[0] in (0, 1, 7):
         radix = 0  # line numbers, where 10 follows 9, or one number on every line
     # radare2 and tcpdump put 0x on the address alone, and pair their bytes as xxd does.
     pairs_bytes = (
@@ -55,9 +55,7 @@ def layout_of(sample: list[Row]) -> Layout:
         and not any(shape_of(each)[0] for each in split[0][1])
     )
     in_memory_order = pairs_bytes or (is_xxd and (digits == 4 or _xxd_is_numbers(sample) is False))
-    return Layout(
-        bare, radix, scale_bytes, digits, is_xxd, in_memory_order, steps_fit=bool(fitting_steps(best))
-    )
+    return Layout(bare, radix, scale_bytes, digits, is_xxd, in_memory_order, fitting_steps(best))
 
 
 def _has_bare_addresses(sample: list[Row]) -> bool:
@@ -84,7 +82,10 @@ def _has_bare_addresses(sample: list[Row]) -> bool:
     sizes = [sum(len(digits_of(each)) // 2 for each in split_address(row, True)[1]) for row in rows]
     fitting = sum(b - a == size for (a, b), size in zip(pairwise(numbers), sizes, strict=False))
     set_apart = all(re.match(r"\S+  \S+(?: \S|$)", row.text) for row in rows)
-    return (set_apart and (len(first.groups) > 2 or "`" in address)) or fitting * 2 >= len(rows)
+    if set_apart and (len(first.groups) > 2 or "`" in address):
+        return True
+    # One step proves little: a query's two counters, each on its row, can be 4 apart.
+    return fitting * 2 >= len(rows) and (fitting > 1 or len(first.groups) > 2) and numbers[0] % 4 == 0
 
 
 def _repeats_in_decimal(row: Row) -> bool:

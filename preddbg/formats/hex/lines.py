@@ -161,6 +161,11 @@ def groups_in(text: str) -> list[str]:
     return re.findall(_GROUP, text)
 
 
+def gaps_in(text: str) -> list[str]:
+    """Give what follows each group, up to the next."""
+    return re.split(_GROUP, text)[1:]
+
+
 def is_header(group: str) -> bool:
     return len(digits_of(group)) == 8 and is_known_header(number_of(group, 16) or 0)
 

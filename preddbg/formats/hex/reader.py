@@ -35,12 +35,17 @@ def read(dumps: Sequence[Dump], builder: CaptureBuilder) -> None:
 def read_hex(dump: Dump, builder: CaptureBuilder) -> HexText | None:
     dump = without_logger(dump)
     text = read_arrays(dump, builder) or read_rows(dump, builder)
-    if text is None and (dwords := _DWORDS.search(dump.text, 0, 1 << 20)):
+    if text is None and (line := first_line_with_dwords(dump)):
         cause = (
             "this line holds dwords with a label, line number or column that is not understood. Remove that"
         )
-        raise dump.error(cause, dump.lines_before + dump.text.count("\n", 0, dwords.start()) + 1)
+        raise dump.error(cause, dump.lines_before + line)
     return text
+
+
+def first_line_with_dwords(dump: Dump) -> int | None:
+    dwords = _DWORDS.search(dump.text, 0, 1 << 20)
+    return dump.text.count("\n", 0, dwords.start()) + 1 if dwords else None
 
 
 def starts_packets(run: Run) -> bool:

@@ -7,8 +7,9 @@ from string import hexdigits
 
 from preddbg.formats.builder import CaptureBuilder
 from preddbg.formats.dump import Dump
+from preddbg.formats.hex.columns import without_column
 from preddbg.formats.hex.headings import Headings, find_headings
-from preddbg.formats.hex.labels import without_column, without_repeated_label
+from preddbg.formats.hex.labels import without_repeated_label
 from preddbg.formats.hex.layout import Layout, doubtful_width, layout_of, split_address, width_bytes_of
 from preddbg.formats.hex.lines import (
     FENCE,
