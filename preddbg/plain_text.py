@@ -1,6 +1,7 @@
 """Plain text for people: counts with their nouns, and users' text made safe to show."""
 
 import re
+from collections import Counter
 
 LINE_END = re.compile(r"\r{0,2}\n|\r")
 
@@ -22,6 +23,12 @@ def printable(text: str) -> str:
 def with_line_feeds(text: str) -> str:
     """End every line with a line feed alone."""
     return text.replace("\r\r\n", "\n").replace("\r\n", "\n").replace("\r", "\n") if "\r" in text else text
+
+
+def usual_line_end(text: str) -> str:
+    """The line end that most lines of a text have, and that a new line gets."""
+    ends = Counter(LINE_END.findall(text) if "\r" in text else ["\n"])
+    return ends.most_common(1)[0][0]
 
 
 def escaped_byte(byte: int) -> str:

@@ -3,6 +3,8 @@
 from dataclasses import dataclass
 from enum import StrEnum
 
+from preddbg.plain_text import with_line_feeds
+
 
 class WorkKind(StrEnum):
     DRAW = "draw"
@@ -21,6 +23,11 @@ class Source:
     text: str
     is_script: bool = False
     draft: str | None = None  # a later text of the script that has not run, as when it has an error
+
+    @property
+    def code(self) -> str:
+        """The text with line feeds alone. A script's `text` keeps the line ends that it was written with."""
+        return with_line_feeds(self.text)
 
 
 @dataclass(frozen=True, slots=True)

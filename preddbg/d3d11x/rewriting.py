@@ -16,6 +16,7 @@ from preddbg.d3d11x.cpp.syntax import Node
 from preddbg.d3d11x.places import Lines
 from preddbg.d3d11x.run import tree_of
 from preddbg.decorations import unquoted
+from preddbg.plain_text import LINE_END, usual_line_end, with_line_feeds
 from preddbg.progress import Progress
 
 _BLOCKS = ("compound_statement", "translation_unit", "case_statement")
@@ -49,9 +50,10 @@ def rewritten(
     text: str, rewrites: Iterable[Rewrite], switches: Mapping[str, str], progress: Progress
 ) -> Rewritten | None:
     """Make all of these changes, or give None if one of them cannot be made."""
-    if unquoted(text) != text:
+    code = with_line_feeds(text)
+    if unquoted(code) != code:
         return None
-    rewriter = _Rewriter(text, tree_of(text, switches, progress))
+    rewriter = _Rewriter(code, tree_of(code, switches, progress))
     try:
         for rewrite in dict.fromkeys(rewrites):
             rewriter.make(rewrite)
@@ -292,7 +294,9 @@ def _insertion(offset: int, text: str) -> _Splice:
     return _Splice(offset, offset, text)
 
 
-def _spliced(text: str, splices: Iterable[_Splice]) -> Rewritten:
+def _spliced(written: str, splices: Iterable[_Splice]) -> Rewritten:
+    """The splices count each line end as one line feed. The lines that stay keep their own."""
+    text, ends, usual_end = with_line_feeds(written), LINE_END.findall(written), usual_line_end(written)
     pieces: list[str] = []
     lines: dict[int, int] = {}
     position, old_line, new_line = 0, 1, 1
@@ -303,8 +307,13 @@ def _spliced(text: str, splices: Iterable[_Splice]) -> Rewritten:
         for index, line in enumerate(kept.split("\n")):
             if line.strip():
                 lines.setdefault(old_line + index, new_line + index)
-        pieces += [kept, splice.text]
+        pieces += [_with_ends(kept, ends[old_line - 1 :]), splice.text.replace("\n", usual_end)]
         old_line += text.count("\n", position, splice.end)
         new_line += kept.count("\n") + splice.text.count("\n")
         position = splice.end
     return Rewritten("".join(pieces), lines)
+
+
+def _with_ends(text: str, ends: Sequence[str]) -> str:
+    *lines, last = text.split("\n")
+    return "".join(map(str.__add__, lines, ends)) + last

@@ -38,7 +38,7 @@ _COMMENT_OR_STRING = re.compile(r'//[^\n]*|/\*(?s:.*?)(?:\*/|\Z)|"[^"\n]*"')
 
 def looks_like_script(text: str) -> bool:
     """Tell C or C++ from a dump or an array of dwords, by content alone."""
-    start = text[:_SNIFFED_CHARACTERS]
+    start = with_line_feeds(text[:_SNIFFED_CHARACTERS])
     has_includes = "#include" in start and not _PACKET_MACRO.search(start)
     if not (has_includes or _SIGNS_OF_A_SCRIPT.search(start) or _GRAPHICS_CODE.search(start)):
         return False
@@ -71,11 +71,12 @@ def compile_script(
     from preddbg.d3d11x.lowering.lower import lower
     from preddbg.d3d11x.run import run_script
 
-    if len(text) > MAX_CHARACTERS:
+    source = Source(text.removeprefix("\ufeff"), is_script=True)
+    code = source.code
+    if len(code) > MAX_CHARACTERS:
         cause = f"The script is longer than {MAX_CHARACTERS:,} characters. Keep the calls that matter."
         raise PreddbgError(cause, file=name)
-    text = with_line_feeds(text.removeprefix("\ufeff"))
-    lines = Lines(unquoted(text))
+    lines = Lines(unquoted(code))
     try:
         with _deep_stack():
             outcome = run_script(lines, switches or {}, part(progress, 0, 0.6))
@@ -95,7 +96,7 @@ def compile_script(
         name=name,
         format="script",
         about=one_line(about[1]) if about else "",
-        source=Source(text, is_script=True),
+        source=source,
         script=outcome.script,
         report=replace(capture.report, guessed=guessed),
     )

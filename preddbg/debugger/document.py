@@ -20,7 +20,6 @@ from preddbg.debugger.what_if import WhatIf
 from preddbg.errors import ConflictError, PreddbgError
 from preddbg.formats.load import ReadOptions, read_files
 from preddbg.formats.samples import is_sample
-from preddbg.plain_text import with_line_feeds
 from preddbg.pm4.chips import Chip
 from preddbg.progress import Progress, part
 
@@ -149,8 +148,7 @@ class Document:
 
     def type_text(self, text: str) -> None:
         self._require_script()
-        text = text.removeprefix("\ufeff").encode(errors="replace").decode()
-        self.text = with_line_feeds(text)
+        self.text = text.removeprefix("\ufeff").encode(errors="replace").decode()
         self._state.notify(Event.SAVED)
 
     def run_text(self, text: str) -> None:

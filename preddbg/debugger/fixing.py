@@ -25,7 +25,7 @@ from preddbg.debugger.remap import Remap, ScriptRemap
 from preddbg.debugger.rerun import lowered_for
 from preddbg.emulator.run import emulate
 from preddbg.errors import PreddbgError
-from preddbg.plain_text import counted
+from preddbg.plain_text import counted, with_line_feeds
 from preddbg.progress import Progress, part
 from preddbg.trace.trace import Trace
 from preddbg.trace.verdicts import DRAWN, SKIPPED, UNREACHED
@@ -103,7 +103,9 @@ class Fix:
         if self.after.text == self.before.text:
             return ""
         name = self.before.trace.capture.name
-        old, new = (run.text.removesuffix("\n").split("\n") for run in (self.before, self.after))
+        old, new = (
+            with_line_feeds(run.text).removesuffix("\n").split("\n") for run in (self.before, self.after)
+        )
         return "\n".join(unified_diff(old, new, name, f"{name} (fixed)", n=2, lineterm=""))
 
     def capture(self, saved: Saved) -> Capture:

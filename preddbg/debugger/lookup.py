@@ -91,7 +91,7 @@ def first_line_of_call(trace: Trace, line: int) -> int:
     start = max((call.line for call in capture.calls if call.line <= line), default=line)
     if start == line or not capture.source:
         return line
-    before = _NOT_CODE.sub("", "\n".join(capture.source.text.split("\n", line)[start - 1 : line - 1]))
+    before = _NOT_CODE.sub("", "\n".join(capture.source.code.split("\n", line)[start - 1 : line - 1]))
     return start if before.count("(") > before.count(")") else line
 
 

@@ -12,7 +12,6 @@ from preddbg.errors import PreddbgError
 from preddbg.formats.limits import MAX_TEXT_BYTES, MAX_TEXT_LINES, MIB
 from preddbg.formats.text import decode, decode_blocks
 from preddbg.formats.unpack import File
-from preddbg.plain_text import with_line_feeds
 from preddbg.progress import Progress, unwatched
 
 _BLOCK = 1 << 18  # small enough that a cancel is seen at once
@@ -86,7 +85,7 @@ def text_dump(name: str, pieces: Iterable[str], is_member: bool = False) -> Dump
             break
     blocks = (start[at : at + _BLOCK] for at in range(0, len(start), _BLOCK))
     text, jumps = without_line_numbers(clean(chain(blocks, pieces)))
-    original = with_line_feeds(start).removeprefix("\ufeff")
+    original = start.removeprefix("\ufeff")
     return Dump(name, text=text, original=original, is_member=is_member, jumps=jumps)
 
 

@@ -186,7 +186,7 @@ def test_the_command_keeps_the_files_form_and_leaves_its_input(tmp_path, capsys)
         assert run_command(["check", str(tmp_path / name)]) == 0
     expected = f"{CULL}{WAIT}\n{FLUSH}\n{SET}\n{DRAW}"
     assert (tmp_path / "out.cpp").read_bytes() == saved(expected)
-    assert Debugger.open(tmp_path / "out.pdcap").text == expected
+    assert Debugger.open(tmp_path / "out.pdcap").text == expected.replace("\n", "\r\n")
     assert source.read_bytes() == saved(f"{CULL}{SET}\n{DRAW}")
 
 

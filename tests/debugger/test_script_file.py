@@ -47,12 +47,22 @@ def test_only_what_was_typed_changes(tmp_path, form, lines):
 
 
 @pytest.mark.parametrize("end", [b"\n", b"\r\n", b"\r"])
-def test_a_new_line_ends_as_most_do_and_the_others_keep_their_ends(tmp_path, end):
+def test_a_programs_own_text_gets_the_files_line_ends(tmp_path, end):
     path = tmp_path / "frame.cpp"
-    rest = b"// a%s// b\r\r\n// c%sc->Draw(3, 0);%s" % (end, end, end)
-    path.write_bytes(rest)
-    write_script("// new\n" + Debugger.open(path).text, path, path)
-    assert path.read_bytes() == b"// new" + end + rest
+    path.write_bytes(b"c->Draw(3, 0);" + end)
+    debugger = Debugger.open(path)
+    debugger.replace_text("// new\nc->Draw(6, 0);\n")
+    debugger.save_text(path)
+    assert path.read_bytes() == b"// new%sc->Draw(6, 0);%s" % (end, end)
+
+
+def test_line_ends_survive_a_capture(tmp_path):
+    data = b"// a\r\n// b\n// c\rc->Draw(3, 0);\r\r\n"
+    (tmp_path / "a.cpp").write_bytes(data)
+    Debugger.open(tmp_path / "a.cpp").save(tmp_path / "a.pdcap")
+    debugger = Debugger.open(tmp_path / "a.pdcap")
+    debugger.save_text(tmp_path / "b.cpp")
+    assert (tmp_path / "b.cpp").read_bytes() == data and debugger.capture.calls[0].line == 4
 
 
 @pytest.mark.parametrize(

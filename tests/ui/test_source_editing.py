@@ -235,6 +235,25 @@ def test_the_editor_changes_only_what_is_typed(window, path, pause, comment):
     assert path.read_bytes() == before + b";" and len(debugger.draws()) == 1
 
 
+@pytest.mark.parametrize(
+    ("keys", "expected"),
+    [
+        (["Return"], b"\r\n//a\r\n//b\n\r\n//c\rc->Draw(3, 0);\r\n"),
+        (["Down", "End", "Return"], b"//a\r\n//b\r\n\n\r\n//c\rc->Draw(3, 0);\r\n"),
+        (["Shift+Down", "Delete"], b"//b\n\r\n//c\rc->Draw(3, 0);\r\n"),
+        (["Down", "Shift+Down", "Delete"], b"//a\r\n\r\n//c\rc->Draw(3, 0);\r\n"),
+        (["Down", "Down", "Delete"], b"//a\r\n//b\n//c\rc->Draw(3, 0);\r\n"),
+        (["Down", "Down", "Space", "Return"], b"//a\r\n//b\n \r\n \r\n//c\rc->Draw(3, 0);\r\n"),
+        (["Ctrl+A", "Delete", "Ctrl+Z", "Ctrl+End", "Space"], b"//a\r\n//b\n\r\n//c\rc->Draw(3, 0);\r\n "),
+    ],
+)
+def test_each_line_end_follows_the_edits_and_a_new_one_is_as_most_are(window, path, keys, expected):
+    path.write_bytes(b"//a\r\n//b\n\r\n//c\rc->Draw(3, 0);\r\n")
+    edit(window, path)
+    press(window, "Ctrl+Home", *keys, "Ctrl+S")
+    assert path.read_bytes() == expected
+
+
 @pytest.mark.parametrize("typed", ["(", ";"])
 @pytest.mark.parametrize("way", ["editor", "packets", "closing", "api"])
 def test_every_way_of_saving_writes_the_typed_text_in_the_files_form(window, path, way, typed):

@@ -8,6 +8,7 @@ import numpy as np
 
 from preddbg.analysis.comparison.alignment import Keys, Pairs, align, mixed
 from preddbg.analysis.naming.markers import Markers
+from preddbg.plain_text import LINE_END
 from preddbg.pm4.opcodes import Op
 from preddbg.progress import Progress, part, unwatched
 from preddbg.trace.trace import Trace
@@ -34,7 +35,7 @@ def match_work(before: Trace, after: Trace, progress: Progress = unwatched) -> P
 def match_lines(before: str, after: str) -> dict[int, int]:
     """The new number of each line that is still there, changed or not. Blank lines are left out."""
     texts = [
-        {number: line.strip() for number, line in enumerate(text.split("\n"), 1) if line.strip()}
+        {number: line.strip() for number, line in enumerate(LINE_END.split(text), 1) if line.strip()}
         for text in (before, after)
     ]
     pairs = align(*(_line_keys(list(lines.values())) for lines in texts))

@@ -214,7 +214,7 @@ def source_of(analysis: Analysis, step: int) -> SourceLine | None:
     names, source, call = analysis.names, analysis.trace.capture.source, analysis.names.call(step)
     if call is None or source is None:
         return None
-    lines = source.text.split("\n", call.line)[call.line - 1 : call.line]
+    lines = source.code.split("\n", call.line)[call.line - 1 : call.line]
     line, text = (" ".join(each.split()) for each in ("".join(lines), call.text))
     work = [names.work(index).words for index in analysis.trace.work.at(step)[:1]]
     remark = " · ".join(filter(None, [*work, names.iteration(step)]))

@@ -21,7 +21,9 @@ from PySide6.QtWidgets import QPlainTextEdit, QTextEdit
 
 from preddbg.capture.script import Switch
 from preddbg.errors import PreddbgError
+from preddbg.plain_text import usual_line_end
 from preddbg.ui.files import local_paths
+from preddbg.ui.panels.source.exact_text import for_qt, note_odd_line_ends, text_in
 from preddbg.ui.panels.source.highlight import Highlighter
 from preddbg.ui.panels.source.inline import Chip, paint_chip, place_chips
 from preddbg.ui.panels.source.margins import TEXT_SCALE, Margins
@@ -30,8 +32,6 @@ from preddbg.ui.theme import colours, mono_font
 _INDENT = "    "
 _REDO = QKeySequence("Ctrl+Y")  # the window's key for redo, which not every platform gives to text
 _WORD = re.compile(r"@?\w+|.?")
-# Qt would start a new line at each of these, so private-use characters stand in for them.
-_TO_QT = {0x2029: "\U0010fd00", 0xFDD0: "\U0010fd01", 0xFDD1: "\U0010fd02"}
 
 
 class Editor(QPlainTextEdit):
@@ -50,6 +50,8 @@ class Editor(QPlainTextEdit):
         self.highlighter = Highlighter(self.document())
         self.margins = Margins(self, self.visible_lines)
         self.text = ""
+        self._usual_end = "\n"
+        self._has_odd_ends = False
         self.chips: dict[int, list[Chip]] = {}  # by line
         self._underlined: list[tuple[QTextCursor, str]] = []  # each with its switch's name
         self.viewport().setMouseTracking(True)
@@ -95,7 +97,13 @@ class Editor(QPlainTextEdit):
         return not found.isNull()
 
     def setPlainText(self, text: str) -> None:
-        super().setPlainText(text.translate(_TO_QT))
+        self._usual_end = usual_line_end(text)
+        self.setUndoRedoEnabled(False)
+        self.setCurrentCharFormat(QTextCharFormat())
+        super().setPlainText(for_qt(text))
+        self._has_odd_ends = note_odd_line_ends(self.document(), text, self._usual_end)
+        self.setUndoRedoEnabled(True)
+        self._text_changed()
 
     def replace_all(self, text: str) -> None:
         """Take another text as one edit that can be undone, and keep the place."""
@@ -103,7 +111,11 @@ class Editor(QPlainTextEdit):
         top = self.verticalScrollBar().value()
         whole = QTextCursor(self.document())
         whole.select(QTextCursor.SelectionType.Document)
-        whole.insertText(text.translate(_TO_QT))
+        self._usual_end = usual_line_end(text)
+        whole.beginEditBlock()
+        whole.insertText(for_qt(text), QTextCharFormat())
+        self._has_odd_ends |= note_odd_line_ends(self.document(), text, self._usual_end)
+        whole.endEditBlock()
         self.setTextCursor(self._cursor_at(line, column))
         self.verticalScrollBar().setValue(top)
 
@@ -225,16 +237,10 @@ class Editor(QPlainTextEdit):
             self.line_chosen.emit(self.caret_line)
 
     def _text_changed(self) -> None:
-        if (text := self._exact_text()) != self.text:
+        text = text_in(self.document(), self._usual_end, has_odd_ends=self._has_odd_ends)
+        if text != self.text:
             self.text = text
             self.edited.emit()
-
-    def _exact_text(self) -> str:
-        """Unlike toPlainText, keep no-break spaces and line separators."""
-        text = self.document().toRawText().replace("\u2029", "\n")
-        for code, stand_in in _TO_QT.items():
-            text = text.replace(stand_in, chr(code))
-        return text
 
     def _update_margins(self) -> None:
         self.margins.update()
@@ -243,7 +249,7 @@ class Editor(QPlainTextEdit):
         cursor = self.textCursor()
         before = cursor.block().text()[: cursor.positionInBlock()]
         indent = before.removesuffix(before.lstrip())
-        cursor.insertText("\n" + indent + _INDENT * before.rstrip().endswith("{"))
+        cursor.insertText("\n" + indent + _INDENT * before.rstrip().endswith("{"), QTextCharFormat())
         self.ensureCursorVisible()
 
     def _shift_lines(self, *, outwards: bool) -> None:

@@ -46,7 +46,7 @@ def chips_by_line(session: Session) -> dict[int, list[Chip]]:
             decision = session.trace.work_decision(index)
             look = verdict_look(decision.verdict, decision.lean, decision.race)
             chips[call.line] = [Chip(str(look), look.colour, is_current=True)]
-        lines = capture.source.text.split("\n")
+        lines = capture.source.code.split("\n")
         turns = [str(each) for each in reversed(capture.script.iterations(call.order))]
         for depth, frame in enumerate(capture.script.stack(call.order)):
             own = _values(frame, _statement(lines, frame.line))
