@@ -21,7 +21,8 @@ from preddbg.debugger.edits import samples_edit, switch_edit, word_edit
 from preddbg.debugger.lookup import dword_aligned
 from preddbg.emulator.run import emulate
 from preddbg.errors import PreddbgError
-from preddbg.formats.load import FORMAT_NAMES, ReadOptions, read_files, read_memory
+from preddbg.formats.load import ReadOptions, read_files, read_memory
+from preddbg.formats.options import FORMAT_NAMES
 from preddbg.numerals import parse_counts, parse_hex, parse_number
 from preddbg.pm4.chip_table import find_chip
 from preddbg.progress import Progress, part

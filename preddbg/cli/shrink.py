@@ -4,11 +4,11 @@ from pathlib import Path
 
 import click
 
-from preddbg.analysis.rules.findings import find
+from preddbg.analysis.rules.findings import find, finding_named
 from preddbg.cli.options import FILE, Opening, files_argument, opening_options, whole_number
 from preddbg.cli.output import print_wrapped, warn_if_partial
 from preddbg.cli.progress import terminal_progress
-from preddbg.debugger.lookup import finding_named, work_index
+from preddbg.debugger.lookup import work_index
 from preddbg.debugger.shrinking.reproducer import check_output, shrink
 from preddbg.plain_text import counted, printable
 

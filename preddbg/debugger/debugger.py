@@ -11,7 +11,7 @@ from preddbg.analysis.comparison.changes import Changes, changes
 from preddbg.analysis.filter import match
 from preddbg.analysis.filter.words import mask_of
 from preddbg.analysis.naming.text import Link, Target
-from preddbg.analysis.rules.findings import Finding
+from preddbg.analysis.rules.findings import Finding, finding_named
 from preddbg.analysis.run import Analysis
 from preddbg.analysis.summaries.draw_state import StateChange, state_changes
 from preddbg.analysis.summaries.jobs import Job, jobs
@@ -358,7 +358,7 @@ class Debugger:
         The subject is a piece of work by its number, a finding, or a finding's id.
         """
         if isinstance(subject, str):
-            subject = lookup.finding_named(self.trace, self.findings(include_muted=True), subject)
+            subject = finding_named(self.trace, self.findings(include_muted=True), subject)
         elif not isinstance(subject, Finding):
             subject = lookup.work_index(self.trace, subject)
         inputs = [*self.paths, *filter(None, (self.save_path, self.script_path))]

@@ -1,13 +1,11 @@
 """Finds what a user names: a step, a piece of work, an address or a source line."""
 
 import re
-from collections.abc import Sequence
 from difflib import get_close_matches
 
 import numpy as np
 from numpy.typing import NDArray
 
-from preddbg.analysis.rules.findings import Finding, worst
 from preddbg.analysis.run import Analysis
 from preddbg.capture.memory import ADDRESS_MASK
 from preddbg.capture.model import Capture
@@ -113,11 +111,3 @@ def steps_on_line(analysis: Analysis, line: int) -> NDArray[np.intp]:
                 runs = np.union1d(runs, steps_at_address(trace, int(addresses[0])))
                 found.append(runs[trace.steps.submit_column[runs] == index])
     return np.unique(np.concatenate(found))
-
-
-def finding_named(trace: Trace, findings: Sequence[Finding], finding_id: str) -> Finding:
-    """The finding that speaks for those with this id."""
-    if alike := [each for each in findings if each.id == finding_id.strip().upper()]:
-        return worst(alike)
-    ids = ", ".join(dict.fromkeys(each.id for each in findings)) or "none"
-    raise PreddbgError(f"has no finding {finding_id!r:.40}. It has {ids}", file=trace.capture.name)

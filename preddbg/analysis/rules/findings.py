@@ -1,7 +1,7 @@
 """Run the fault rules over a trace, and group what they find."""
 
 from collections import defaultdict
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 
 from preddbg.analysis.rules import (
@@ -22,7 +22,9 @@ from preddbg.analysis.rules import (
 from preddbg.analysis.rules.report import Finding, Report, Severity
 from preddbg.analysis.rules.table import RULES, Rule
 from preddbg.analysis.run import Analysis
+from preddbg.errors import PreddbgError
 from preddbg.progress import Progress, unwatched
+from preddbg.trace.trace import Trace
 
 __all__ = ["Finding", "Group", "Severity", "find", "grouped", "worst"]
 
@@ -106,3 +108,11 @@ def grouped(findings: Iterable[Finding]) -> tuple[Group, ...]:
 def worst(repeats: Iterable[Finding]) -> Finding:
     """The one that speaks for findings that share a row: the first of those that do the most harm."""
     return min(repeats, key=lambda finding: (finding.severity.rank, finding.is_harmless))
+
+
+def finding_named(trace: Trace, findings: Sequence[Finding], finding_id: str) -> Finding:
+    """The finding that speaks for those with this id."""
+    if alike := [each for each in findings if each.id == finding_id.strip().upper()]:
+        return worst(alike)
+    ids = ", ".join(dict.fromkeys(each.id for each in findings)) or "none"
+    raise PreddbgError(f"has no finding {finding_id!r:.40}. It has {ids}", file=trace.capture.name)

@@ -28,9 +28,13 @@ Count = Annotated[int, Meta(ge=0, le=(1 << 63) - 1)]
 class Hex(int):
     """A number that is written as a hex string. A JSON number is read too."""
 
+    __slots__ = ()
+
 
 class Address(Hex):
     """A GPU address, which may be given sign-extended."""
+
+    __slots__ = ()
 
 
 _KEYS = {"address": "va", "work_address": "work_va", "size_dwords": "dwords", "size_bytes": "bytes"}
@@ -81,8 +85,11 @@ def plain_entry_type(record: type, without: str) -> Any:
     return msgspec.defstruct(record.__name__, members, kw_only=True)
 
 
-def strict_twin(kind: Any) -> Any:
-    """Derive the same type, with every Struct in it refusing unknown keys. A dataclass cannot."""
+def strict_twin(kind: Any, **other_types: Any) -> Any:
+    """Derive the same type, with every Struct in it refusing unknown keys. A dataclass cannot.
+
+    `other_types` are for fields of a Struct that are to differ.
+    """
     origin, arguments = get_origin(kind), get_args(kind)
     if origin is Annotated:
         return Annotated[strict_twin(arguments[0]), *arguments[1:]]
@@ -95,7 +102,7 @@ def strict_twin(kind: Any) -> Any:
     members = [
         (
             each.name,
-            strict_twin(each.type),
+            other_types.get(each.name) or strict_twin(each.type),
             msgspec.field(name=each.encode_name, default=each.default, default_factory=each.default_factory),  # type: ignore[call-overload]
         )
         for each in msgspec.structs.fields(kind)

@@ -2,17 +2,26 @@
 
 import itertools
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from itertools import count
 from typing import Annotated, Any
 
 import msgspec
 import numpy as np
-from msgspec import Meta, Struct, field
+from msgspec import Meta, Raw, Struct, field
 
 from preddbg.capture.clues import Clue
-from preddbg.capture.inputs import Arrival, Disabled, DwordEdit, Insertion, ShaderWrite, StreamOut, WordEdit
+from preddbg.capture.inputs import (
+    Arrival,
+    Disabled,
+    DrawInput,
+    DwordEdit,
+    Insertion,
+    ShaderWrite,
+    StreamOut,
+    WordEdit,
+)
 from preddbg.capture.memory import Moment
 from preddbg.capture.model import Buffer, PacketAddress, Queue, RegisterHint, Report, Ring
 from preddbg.capture.saved import Saved
@@ -30,12 +39,14 @@ from preddbg.formats.native.entries import (
     plain_entry_type,
     strict_twin,
 )
+from preddbg.formats.native.plain_draws import plain_draws
 from preddbg.formats.text import decode
 from preddbg.progress import Progress, part, unwatched
 
 MANIFEST_NAME = "capture.json"
 NEWEST_VERSION = 2
 _ADDRESSES_PER_REPORT = 2048
+_DRAWS_PER_REPORT = 2048
 _PLAIN_ADDRESS = re.compile("0x[0-9a-f]{1,12}").fullmatch
 
 _Hook = Callable[[type, Any], Hex]
@@ -171,7 +182,9 @@ class Manifest(ChipEntry, kw_only=True):
 
 
 # Nearly every manifest decodes to this, which spares a search of its long lists for foreign keys.
-StrictManifest: Any = strict_twin(Manifest)
+# Its draws are decoded afterwards, some at a time, and the plain ones straight to DrawInput.
+StrictManifest: Any = strict_twin(Manifest, inputs=strict_twin(InputsEntry, draws=tuple[Raw, ...]) | None)
+_StrictDraws: Any = strict_twin(tuple[DrawEntry, ...])
 
 
 class _Version(Struct):
@@ -198,7 +211,7 @@ def decode_manifest(data: bytes, progress: Progress) -> Manifest:
     record_count = _count_records(data, part(progress, 0, 0.1))
     hook = _reporting_hook(record_count, part(progress, 0.1, 1))
     try:
-        manifest = _decode_strictly_if_possible(data, hook)
+        manifest = _decode_strictly_if_possible(data, hook, part(progress, 0.1, 1))
     except PreddbgError:
         _check_version(_decode(data, _Version, hook).format)  # a newer manifest may have any shape
         raise
@@ -206,11 +219,22 @@ def decode_manifest(data: bytes, progress: Progress) -> Manifest:
     return manifest
 
 
-def _decode_strictly_if_possible(data: bytes, hook: _Hook) -> Manifest:
+def _decode_strictly_if_possible(data: bytes, hook: _Hook, progress: Progress) -> Manifest:
     with suppress(msgspec.DecodeError, RecursionError):
         manifest: Manifest = msgspec.json.decode(data, type=StrictManifest, dec_hook=hook)
+        if manifest.inputs:
+            manifest.inputs.draws = _strict_draws(manifest.inputs.draws, hook, progress)
         return manifest
     return _decode(data, Manifest, hook)
+
+
+def _strict_draws(items: Sequence[Any], hook: _Hook, progress: Progress) -> tuple[Any, ...]:
+    draws: list[DrawInput | DrawEntry] = []
+    for start in range(0, len(items), _DRAWS_PER_REPORT):
+        progress(start / len(items))
+        array = b"[%s]" % b",".join(items[start : start + _DRAWS_PER_REPORT])
+        draws += plain_draws(array) or msgspec.json.decode(array, type=_StrictDraws, dec_hook=hook)
+    return tuple(draws)
 
 
 def _reporting_hook(record_count: int, progress: Progress) -> _Hook:

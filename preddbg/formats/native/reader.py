@@ -7,7 +7,7 @@ from functools import cache, partial
 from itertools import chain, pairwise
 from operator import attrgetter
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
 from preddbg.capture.clues import Clue
 from preddbg.capture.inputs import (
@@ -272,17 +272,9 @@ def _ring(entry: Any) -> Ring:
 
 def _inputs(entry: InputsEntry, progress: Progress) -> Inputs:
     stores = tuple(map(_store, entry.shader_writes))
-    draws = _draws(reporting(entry.draws, progress))
-    return Inputs(entry.complete, tuple(draws), stores)
-
-
-def _draws(entries: Iterable[DrawEntry]) -> list[DrawInput]:
-    return [
-        DrawInput(each.submit, int(each.packet), each.element, each.run, each.samples)
-        if each.samples_per_db is None and each.streamout is None
-        else _draw(each)
-        for each in entries
-    ]
+    if set(map(type, entry.draws)) == {DrawInput}:  # see StrictManifest
+        return Inputs(entry.complete, cast("tuple[DrawInput, ...]", entry.draws), stores)
+    return Inputs(entry.complete, tuple(map(_draw, reporting(entry.draws, progress))), stores)
 
 
 def _edits(entry: EditsEntry) -> Edits:
