@@ -96,7 +96,9 @@ def relax_collector() -> None:
 def main() -> None:
     set_up_streams()
     relax_collector()
-    sys.exit(run())
+    status = run()
+    gc.freeze()  # or Python would search every module for cycles once more as it ends
+    sys.exit(status)
 
 
 def main_window() -> None:

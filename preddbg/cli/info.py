@@ -2,18 +2,22 @@
 
 from dataclasses import asdict
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import click
 import numpy as np
 
+from preddbg.analysis.run import Analysis
 from preddbg.analysis.summaries.coverage import coverage
 from preddbg.capture.script import Switch, SwitchKind
 from preddbg.cli.options import Opening, files_argument, json_option, opening_options
 from preddbg.cli.output import print_json, print_wrapped, warn_if_partial
-from preddbg.debugger.rows import StopView, stop_view
 from preddbg.plain_text import counted, printable
 from preddbg.pm4.chip_table import chip_title
 from preddbg.trace.verdicts import Verdict
+
+if TYPE_CHECKING:
+    from preddbg.debugger.rows import StopView
 
 
 @click.command("info")
@@ -27,7 +31,7 @@ def command(files: tuple[Path, ...], as_json: bool, opening: Opening) -> None:
     capture, report = trace.capture, coverage(analysis)
     totals = {verdict.label: int(np.count_nonzero(trace.work_verdicts == verdict)) for verdict in Verdict}
     races = int(np.count_nonzero(trace.work_races))
-    stopped = stop_view(analysis, analysis.stop) if analysis.stop else None
+    stopped = _stopped(analysis)
     warn_if_partial(trace)
     if as_json:
         chip = {
@@ -69,7 +73,15 @@ def command(files: tuple[Path, ...], as_json: bool, opening: Opening) -> None:
             print_wrapped(f"{heading:<9}", printable(text))
 
 
-def _stop_row(stopped: StopView) -> dict[str, object]:
+def _stopped(analysis: Analysis) -> "StopView | None":
+    if analysis.stop is None:
+        return None
+    from preddbg.debugger.rows import stop_view  # loads all that words an explanation
+
+    return stop_view(analysis, analysis.stop)
+
+
+def _stop_row(stopped: "StopView") -> dict[str, object]:
     return {
         "step": stopped.step,
         "submit": stopped.submit,
@@ -82,7 +94,7 @@ def _stop_row(stopped: StopView) -> dict[str, object]:
     }
 
 
-def _evidence(stopped: StopView) -> list[str]:
+def _evidence(stopped: "StopView") -> list[str]:
     return [f"{reason.text}".removesuffix(".") + "." for reason in stopped.explanation.chain]
 
 

@@ -65,11 +65,10 @@ class Stated:
         """Call once for each submit."""
         draws, others = self._draws.pop(submit, []), self._others.pop(submit, [])
         found = SubmitInputs({draw.packet: draw for draw in draws}, {}, Counter())
-        mixed = {entry.packet for entry, _ in others} | {
-            draw.packet
-            for draw in draws
-            if draw.element or draw.run is not None or found.simple[draw.packet] is not draw
-        }
+        mixed = {entry.packet for entry, _ in others}
+        mixed.update([draw.packet for draw in draws if draw.element or draw.run is not None])
+        if len(found.simple) < len(draws):
+            mixed.update(draw.packet for draw in draws if found.simple[draw.packet] is not draw)
         for entry in [*((draw, False) for draw in (draws if mixed else ()) if draw.packet in mixed), *others]:
             found.simple.pop(entry[0].packet, None)
             found.packets.setdefault(entry[0].packet, {}).setdefault(entry[0].run, []).append(entry)

@@ -3,7 +3,6 @@
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import partial
 from typing import NamedTuple
 
 from msgspec import Struct
@@ -97,7 +96,7 @@ class Machine:
         self.lacks_predication = False
         self.predication_assumes = NO_ASSUMPTIONS
         self.fetch_reader = PFP  # reads for the packets that steer the fetch
-        self.read_again = partial(self.memory.words_read, PFP)
+        self.read_again = self.memory.rereader(PFP)
         self.space = 0  # the location of address 0 in the running buffer's address space
         self.frames: list[Frame] = []
         self.plain = ALWAYS  # decides a packet with no predicate bit
@@ -149,7 +148,7 @@ class Machine:
         self.lacks_predication = self.on_mec and not self.chip.console
         self.predication_assumes = frozenset({Assumption.COMPUTE_PREDICATES} if has_mec else ())
         self.fetch_reader = ME if has_mec else PFP
-        self.read_again = partial(self.memory.words_read, self.fetch_reader)
+        self.read_again = self.memory.rereader(self.fetch_reader)
         self.successors.clear()
         self.fetcher.switch_to(self.submit)
 

@@ -33,13 +33,12 @@ def set_predication(m: Machine, form: Form, packet: Dwords, ran: Decision) -> No
     arrived = _arrival(m) if m.stated.packets else None
     if ran is not ALWAYS and not ran.may_run:
         return
-    op, action, hint, continued, address = _FIELDS[form](packet)
-    is_well_formed = (
-        len(packet) in m.predication_sizes and op <= m.last_predicate_op and not m.lacks_predication
-    )
-    if is_well_formed and op == CLEAR:
+    is_well_formed = len(packet) in m.predication_sizes and not m.lacks_predication
+    if is_well_formed and form.op.read(packet) == CLEAR:
         m.set_predication(Predication(m.logic.certain(_CLEARED, DRAWN, None, ran.assumes)), ran)
         return
+    op, action, hint, continued, address = _FIELDS[form](packet)
+    is_well_formed = is_well_formed and op <= m.last_predicate_op
     location = m.space | address
     flaw = _flaw(m, len(packet), op) if not is_well_formed or address % _ALIGNMENTS_BYTES[op] else None
     if (

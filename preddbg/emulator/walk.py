@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from preddbg.emulator import buffers, ranges, registers
+from preddbg.emulator import buffers, ranges, registers, work
 from preddbg.emulator.frame import Frame
 from preddbg.emulator.machine import Dwords, Machine
 from preddbg.emulator.overlay import Overlay
@@ -142,11 +142,15 @@ class Walker:
         """The hot loop. Return False on coming to a packet that needs more care."""
         m, plans, headers = self._m, self._plans[frame.has_holes], self._steps.headers
         offsets, decisions = self._steps.offsets_dwords, self._steps.decision_indices
-        plain, position = m.plain, frame.position
+        plain, position, step = m.plain, frame.position, m.step
         base = frame.location - m.space + frame.shift_bytes(position)
+        usual_draw, add_draw = work.usual_draws(m)
         while position < pause:
             header = dwords[position]
-            size, obeys, run, form = plans.get(header) or self._plan(header, frame.has_holes)
+            try:
+                size, obeys, run, form = plans[header]
+            except KeyError:
+                size, obeys, run, form = self._plan(header, frame.has_holes)
             following = position + size
             if following > end:
                 break
@@ -154,15 +158,20 @@ class Walker:
             headers.append(header)
             offsets.append(position)
             decisions.append(decision.index)
-            if run is not None:
-                m.step = len(headers) - 1
+            step += 1
+            if run is None:
+                pass
+            elif run is usual_draw:
+                add_draw(step, base + 4 * position, decision)
+            else:
+                m.step = step
                 m.packet_address = base + 4 * position
                 frame.position = following
                 run(m, form, dwords[position:following], decision)
                 if m.interrupted:
                     return True
             position = following
-        m.step = len(headers) - 1
+        m.step = step
         frame.position = position
         return position >= pause
 
@@ -173,7 +182,8 @@ class Walker:
         handler, form = handler_for(opcode, size, self._m.chip)
         run = None
         if handler:
-            run = handler.run_checked if has_holes or size < form.layout.size_dwords else handler.run
+            may_be_unreadable = handler.needs != () and (has_holes or size < form.layout.size_dwords)
+            run = handler.run_checked if may_be_unreadable else handler.run
         plan = self._plans[has_holes][header] = size, is_predicated(header), run, form
         return plan
 

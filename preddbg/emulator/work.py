@@ -1,5 +1,7 @@
 """Draws and dispatches: lists them as work, and makes the stores that are stated for them."""
 
+from collections.abc import Callable
+
 from preddbg.capture.inputs import ShaderWrite
 from preddbg.capture.memory import ADDRESS_MASK
 from preddbg.capture.model import Level
@@ -27,18 +29,27 @@ _LEAST_FILL_GROUPS = 4  # it makes a smaller fill with a DMA
 
 
 def draw(m: Machine, form: Form, packet: Dwords, ran: Decision) -> None:
-    if m.stated.packets or m.stated.kinds:
-        _work(m, _DRAW, _BY_DRAW, ran, (ran,))
-        return
-    # The usual case of `_work`, with nothing stated in this submit but one count for each draw.
-    work = m.trace.work
-    work.steps.append(m.step)
-    work.elements.append(0)
-    work.kind_indices.append(_DRAW)
-    work.decision_indices.append(ran.index)
-    work.inputs.append(m.stated.simple.get(m.packet_address))
-    if not m.inputs_complete and (ran is ALWAYS or ran.may_run):
-        m.suspects.add(m.suspects.draws, m.step)
+    _work(m, _DRAW, _BY_DRAW, ran, (ran,))
+
+
+def usual_draws(m: Machine) -> tuple[object, Callable[[int, int, Decision], None]]:
+    """Give a handler, and a quicker function of a step, an address and a decision that does the same.
+
+    That holds in a submit with nothing stated but one count for each draw. In any other the handler is None.
+    """
+    work, counts, suspects = m.trace.work, m.stated.simple, m.suspects
+    may_write = not m.inputs_complete
+
+    def add(step: int, address: int, ran: Decision) -> None:
+        work.steps.append(step)
+        work.elements.append(0)
+        work.kind_indices.append(_DRAW)
+        work.decision_indices.append(ran.index)
+        work.inputs.append(counts.get(address))
+        if may_write and (ran is ALWAYS or ran.may_run):
+            suspects.add(suspects.draws, step)
+
+    return None if m.stated.packets or m.stated.kinds else draw, add
 
 
 def indirect_draw(m: Machine, form: Form, packet: Dwords, ran: Decision) -> None:

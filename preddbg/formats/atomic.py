@@ -7,7 +7,6 @@ from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor, wait
 from contextlib import suppress
 from pathlib import Path
-from secrets import token_hex
 
 from preddbg.errors import PreddbgError
 from preddbg.progress import Progress, unwatched
@@ -25,7 +24,7 @@ def write_atomically(
 ) -> None:
     """`check` gets the new file before it takes the old one's place, and may raise PreddbgError."""
     target = real_path(path)
-    scratch = target.parent / f".{token_hex(8)}{path.suffix}"
+    scratch = target.parent / f".{os.urandom(8).hex()}{path.suffix}"
     try:
         with suppress(FileNotFoundError):
             if not stat.S_ISREG(target.stat().st_mode):

@@ -7,6 +7,7 @@
 packet is long enough, that the dwords are known, and that a selector such as `src_sel` makes the field apply.
 """
 
+import re
 from collections.abc import Callable, Iterator, Sequence
 from functools import cache
 from typing import TYPE_CHECKING, Any
@@ -119,7 +120,12 @@ class FieldSet(dict[Form, Callable[[Sequence[int]], tuple[int, ...]]]):
         self._names = names
 
     def __missing__(self, form: Form) -> Callable[[Sequence[int]], tuple[int, ...]]:
-        self[form] = _compiled(f"({', '.join(form.fields[name].expression for name in self._names)},)")
+        fields = ", ".join(form.fields[name].expression for name in self._names)
+        # Reading a dword takes longer than masking it, so each is read once: `(d1 := packet[1])`, then `d1`.
+        for index in set(re.findall(r"packet\[(\d+)\]", fields)):
+            first, _, rest = fields.partition(dword := f"packet[{index}]")
+            fields = f"{first}(d{index} := {dword}){rest.replace(dword, f'd{index}')}"
+        self[form] = _compiled(f"({fields},)")
         return self[form]
 
 

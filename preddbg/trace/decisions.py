@@ -108,7 +108,7 @@ class Flaw(Enum):
     GENERATION = auto()  # the chip is newer than the tables
 
 
-class Predicate(Struct, frozen=True):
+class Predicate(Struct, frozen=True, gc=False):
     """What one SET_PREDICATION asked for and found."""
 
     op: int  # a PredicateOp, or an undefined number
@@ -260,7 +260,7 @@ class DeferredCopy(Struct, frozen=True, gc=False):
 Content = tuple[int | None, ...] | Region | Copy | DeferredCopy | CounterDump
 
 
-class Write(Struct, frozen=True, eq=False):
+class Write(Struct, frozen=True, eq=False, gc=False):
     """A store to consecutive dwords, by a packet, a shader or the CPU."""
 
     tick: int

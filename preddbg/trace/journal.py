@@ -1,7 +1,7 @@
 """Every write to memory, in order. Memory at any tick is the last write to each dword before it."""
 
 from bisect import bisect_left
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 
 from preddbg.capture.memory import Region
 from preddbg.trace.decisions import Write
@@ -67,6 +67,17 @@ class Journal:
             return found
         ranged = self.ranges.latest(location, count)
         return ranged if ranged > found else found
+
+    def latest_of_all(self, location: int, offsets_bytes: Sequence[int], count: int) -> int:
+        """`latest`, if that is the same at each of these offsets from a location, or else -1."""
+        index = self.latest(location + offsets_bytes[0], count)
+        is_above_ranges = index > self.last_ranged
+        for offset in offsets_bytes:
+            history = self.by_dword.get(location + offset)
+            is_last = is_above_ranges and history and history[-1] == index
+            if not is_last and self.latest(location + offset, count) != index:
+                return -1
+        return index
 
     def last_before(self, location: int, tick: int) -> Write | None:
         index = self.latest(location, self.count_before(tick))

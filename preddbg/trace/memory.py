@@ -24,7 +24,9 @@ unknown, with a lean of 1. Without step 2 it would be 1 in a race with 0.
 """
 
 from bisect import bisect_left
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from functools import partial
+from weakref import proxy
 
 from msgspec.structs import replace
 
@@ -93,8 +95,14 @@ class Memory:
             word = self._with_other_queues(word, reader, depth)
         return self._with_later_dump(word, reader) if self.has_snapshots else word
 
-    def words_read(self, reader: Reader, predicate: Predicate) -> tuple[Word, ...]:
-        """Build the evidence for a BOOL32 or BOOL64 predicate whose words were plain."""
+    def rereader(self, reader: Reader) -> Callable[[Predicate], tuple[Word, ...]]:
+        """Give what builds the evidence for a BOOL32 or BOOL64 predicate whose words were plain.
+
+        It holds this Memory weakly, since Memory holds the predicates, and a cycle would outlive the run.
+        """
+        return partial(Memory._words_read, proxy(self), reader)
+
+    def _words_read(self, reader: Reader, predicate: Predicate) -> tuple[Word, ...]:
         offsets_bytes = (0, 4) if predicate.op == PredicateOp.BOOL64 else (0,)
         return tuple(
             self.read(predicate.location + each, during(predicate.step), reader) for each in offsets_bytes

@@ -59,7 +59,9 @@ class PlainReads:
         if reader.on_pfp and not (pfp_syncs and pfp_syncs[-1] > step):
             return None
         # No earlier write that is still in flight may land over it.
-        earlier = max(journal.last_packet_ranged, indices[-2] if len(indices) > 1 else -1)
+        earlier = journal.last_packet_ranged
+        if len(indices) > 1 and indices[-2] > earlier:
+            earlier = indices[-2]
         if earlier >= 0 and not self._sync.is_settled(journal.writes[earlier].tick >> 1, step):
             return None
         return content.plain_value

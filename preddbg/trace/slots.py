@@ -88,9 +88,8 @@ class Slots:
         memory = self._memory
         if memory.has_snapshots or memory.edits or not self._dword_offsets:
             return None
-        latest, count = memory.journal.latest, memory.journal.count_before(tick)
-        index = latest(location + self._dword_offsets[-1], count)
-        if index < 0 or any(latest(location + offset, count) != index for offset in self._dword_offsets):
+        index = memory.journal.latest_of_all(location, self._dword_offsets, memory.journal.count_before(tick))
+        if index < 0:
             return None
         write = memory.journal.writes[index]
         dump = write.content
