@@ -38,7 +38,7 @@ FILTERS = ("draw and skipped", "vertices > 1000", "level == ib1", "SET_PREDICATI
 
 def settle(window: Window) -> None:
     QApplication.processEvents()
-    while window.session.is_busy or not window.session.findings_ready:
+    while window.session.is_busy or not window.session.findings_ready or window.workspace.filling.is_busy:
         QApplication.processEvents()
 
 

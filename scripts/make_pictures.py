@@ -41,7 +41,7 @@ def save(name: str, image: QImage) -> None:
 
 def settle(window: Window) -> None:
     QTest.qWait(50)
-    while not window.session.findings_ready:
+    while not window.session.findings_ready or window.workspace.filling.is_busy:
         QTest.qWait(10)
 
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import replace
+from weakref import ref
 
 import numpy as np
 
@@ -29,7 +30,7 @@ class Breakpoints:
         self._state = state
         self._hits: dict[Breakpoint, Keys | PreddbgError] = {}
         self._hits_of: tuple[Trace, tuple[str, ...]] | None = None
-        self._gutter: tuple[Trace, Saved, dict[int, Breakpoint]] | None = None
+        self._gutter: tuple[ref[Trace], Saved, dict[int, Breakpoint]] | None = None
 
     def __iter__(self) -> Iterator[Breakpoint]:
         return iter(self._state.saved.breakpoints)
@@ -118,9 +119,9 @@ class Breakpoints:
     def at(self, step: int) -> Breakpoint | None:
         """The breakpoint set on this packet or on its line, enabled or not. Cheap, for a gutter."""
         state = self._state
-        if self._gutter is None or self._gutter[0] is not state.trace or self._gutter[1] is not state.saved:
+        if self._gutter is None or self._gutter[0]() is not state.trace or self._gutter[1] is not state.saved:
             marks = {cursor.step: point for point in self for cursor in self._own_cursors(point)}
-            self._gutter = state.trace, state.saved, marks
+            self._gutter = ref(state.trace), state.saved, marks
         return self._gutter[2].get(step)
 
     def on_line(self, line: int) -> Breakpoint | None:

@@ -151,6 +151,7 @@ def prepare(analysis: Analysis, progress: Progress) -> None:
         work_sizes,
         totals,
         attrgetter("trace.steps.submit_column"),
+        attrgetter("trace.steps.address_column"),
         frame_starts,
         attrgetter("markers"),
         lambda run: summary_of(run, None),

@@ -129,7 +129,10 @@ def _read(dumps: list[Dump], name: str, options: ReadOptions, progress: Progress
         builder.guessed.append(
             "The base address is not used, since every buffer is a ring or has an address."
         )
-    return builder.capture(name, ordered[0][0].name, options.chip)
+    progress(1)  # guessing the chip is one piece of work, so it gets a slice of its own
+    capture = builder.capture(name, ordered[0][0].name, options.chip)
+    progress(1)
+    return capture
 
 
 def _without_kernel_logs(dumps: list[Dump], builder: CaptureBuilder) -> list[Dump]:

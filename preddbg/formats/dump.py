@@ -77,15 +77,16 @@ class Dump:
 
 
 def text_dump(name: str, pieces: Iterable[str], is_member: bool = False) -> Dump:
-    pieces = _within_limits(pieces, name)
-    start = ""
-    for piece in pieces:
-        start += piece
-        if len(start) > _ORIGINAL_CHARACTERS:
-            break
-    blocks = (start[at : at + _BLOCK] for at in range(0, len(start), _BLOCK))
-    text, jumps = without_line_numbers(clean(chain(blocks, pieces)))
-    original = start.removeprefix("\ufeff")
+    start = StringIO(newline="")
+
+    def blocks() -> Iterator[str]:
+        for piece in _within_limits(pieces, name):
+            if start.tell() <= _ORIGINAL_CHARACTERS:
+                start.write(piece)
+            yield from (piece[at : at + _BLOCK] for at in range(0, len(piece), _BLOCK))
+
+    text, jumps = without_line_numbers(clean(blocks()))
+    original = start.getvalue().removeprefix("\ufeff")
     return Dump(name, text=text, original=original, is_member=is_member, jumps=jumps)
 
 

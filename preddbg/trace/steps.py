@@ -162,7 +162,12 @@ class Steps:
 
     def all_at(self, submit: int, address: int) -> NDArray[np.intp]:
         """Each step of this submit that has this address, whether or not it is a packet."""
-        steps = np.flatnonzero(self.address_column == np.int64(address))
+        own = np.flatnonzero(self._segment_submits == submit)
+        if not len(own):
+            return own
+        first, after = self.segment_starts[own[0]], own[-1] + 1
+        end = self.segment_starts[after] if after < len(self.segments) else len(self)
+        steps = first + np.flatnonzero(self.address_column[first:end] == np.int64(address))
         return np.compress(self.submit_column[steps] == submit, steps)
 
     @cached_property
@@ -186,7 +191,11 @@ class Steps:
 
     @cached_property
     def submit_column(self) -> NDArray[np.int32]:
-        return self._per_step(np.array([segment.visit.submit for segment in self.segments], np.int32))
+        return self._per_step(self._segment_submits)
+
+    @cached_property
+    def _segment_submits(self) -> NDArray[np.int32]:
+        return np.array([segment.visit.submit for segment in self.segments], np.int32)
 
     @cached_property
     def address_column(self) -> NDArray[np.int64]:

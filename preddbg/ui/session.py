@@ -29,7 +29,7 @@ from preddbg.ui.tasks import Slicer, Turns
 Opener = Callable[[Progress], Debugger]
 Loaded = TypeVar("Loaded")
 
-_QUICK_STEPS = 50_000  # a longer run is shown before its findings are looked for
+LONG_STEPS = 5000  # a run of so many is shown a panel at a time, and before its findings are looked for
 
 
 @dataclass(frozen=True, slots=True)
@@ -288,7 +288,7 @@ class Session(QObject):
         """Freeing a long run is a stall, so keep those that are replaced until the new one is shown."""
         runs = dict.fromkeys((self.trace, self.debugger.what_if.unedited))
         self._replaced_runs += self._long_runs
-        self._long_runs = [run for run in runs if len(run.steps) >= _QUICK_STEPS]
+        self._long_runs = [run for run in runs if len(run.steps) >= LONG_STEPS]
 
     def _free_and_search(self) -> Iterator[float]:
         """Do what can wait until a new run is shown, one piece to a slice."""

@@ -274,9 +274,6 @@ class Window(QMainWindow):
         self._pages.setCurrentWidget(self.workspace)
         self._lay_out()
         self.workspace.dock_of(PacketsPanel).raise_()
-        # Filling the panels and painting them get a turn each, so that a large capture makes no long stall.
-        self.workspace.setUpdatesEnabled(False)
-        self.session.turns.ask(lambda: self.workspace.setUpdatesEnabled(True))
 
     def _show_start_page(self) -> None:
         """It is hidden while the command line's files are opened, and seen only if that fails."""

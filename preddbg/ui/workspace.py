@@ -5,6 +5,7 @@ from typing import TypeVar
 from PySide6.QtCore import Qt, Signal
 from PySide6.QtWidgets import QApplication, QDockWidget, QHBoxLayout, QMainWindow, QTabWidget, QWidget
 
+from preddbg.ui.filling import Filling
 from preddbg.ui.heights import Heights
 from preddbg.ui.layouts import default_layout
 from preddbg.ui.linked_text import plain_label
@@ -93,6 +94,7 @@ class Workspace(QMainWindow):
         self.setTabPosition(Qt.DockWidgetArea.AllDockWidgetAreas, QTabWidget.TabPosition.North)
         self.is_for_script = False  # scripts have a layout of their own, with a wide Source
         self._default = default_layout(self.size(), is_for_script=False)
+        self.filling = Filling(self, session, lambda: self.panels)
         self.docks = [Dock(entry, session) for entry in PANELS]
         self.heights = Heights(self, [(dock, dock.panel) for dock in self.docks])
         self._heading_timer = later(self, self._show_headings, 20)

@@ -2,10 +2,13 @@
 
 import weakref
 
+import pytest
+
 from preddbg import Debugger
 from preddbg.analysis.slots.focus import focus_at
 from preddbg.analysis.slots.view import slot_view
 from tests import streams as s
+from tests.cases import load_case
 
 
 def used_debugger():
@@ -34,3 +37,12 @@ def test_a_run_is_freed_when_another_what_if_replaces_it(no_collector):
     trace = weakref.ref(debugger.trace)
     debugger.what_if.samples(1, 7)
     assert trace() is None
+
+
+@pytest.mark.parametrize("name", ["polaris10-vk-large", "bonaire-gl-large"])
+def test_a_dropped_debugger_frees_its_memory_though_evidence_is_built_late(name, no_collector):
+    debugger = Debugger(load_case(name))
+    assert debugger.draws("skipped")[0].why and not debugger.breakpoints.at(0)
+    memory = weakref.ref(debugger.trace.memory)
+    del debugger
+    assert memory() is None

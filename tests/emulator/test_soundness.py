@@ -245,9 +245,10 @@ def test_the_short_cut_for_plain_words_changes_nothing(seed):
     capture = replace(capture, inputs=replace(capture.inputs, complete=True))
 
     def evidence():
+        trace = emulate(capture)
         return [
             (s.outcome(each), each.assumes, [(word.value, word.race, word.origin) for word in words_of(each)])
-            for each in emulate(capture).decisions
+            for each in trace.decisions
         ]
 
     with patch.object(PlainReads, "captured", return_value=None):

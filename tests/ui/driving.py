@@ -31,7 +31,11 @@ def settle(window):
     """Let runs and the search for findings end."""
     session = window.session
     QApplication.processEvents()
-    while session.is_busy or (session.is_open and not session.findings_ready):
+    while (
+        session.is_busy
+        or (session.is_open and not session.findings_ready)
+        or window.workspace.filling.is_busy
+    ):
         QApplication.processEvents()
 
 

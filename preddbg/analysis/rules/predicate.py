@@ -50,6 +50,8 @@ def check_layouts(report: Report) -> None:
 def check_fields(report: Report) -> None:
     for decision, predicate in report.survey.predicates:
         step, flaw = decision.step, predicate.flaw
+        if flaw is None and address_of(predicate.location) and predicate.is_plain:
+            continue  # as nearly all of a large frame's are
         if flaw is Flaw.OPERATION:
             _operation(report, step, predicate)
         elif flaw is Flaw.ALIGNMENT:

@@ -22,6 +22,7 @@ from preddbg.trace.trace import Trace
 from preddbg.trace.verdicts import DRAWN, SKIPPED, UNKNOWN
 from preddbg.trace.work import KINDS
 
+_PREDICATE = Cause.PREDICATE  # looking a member up on its class shows in the profile
 _SYNCS = (Op.PFP_SYNC_ME, Op.ACQUIRE_MEM, Op.SURFACE_SYNC, Op.WAIT_REG_MEM, Op.WAIT_REG_MEM64)
 _SHADER_WAITS = (Event.CS_PARTIAL_FLUSH, Event.VS_PARTIAL_FLUSH, Event.PS_PARTIAL_FLUSH)
 
@@ -92,9 +93,12 @@ def owners(analysis: Analysis) -> Owners:
     decisions = analysis.trace.decisions
     rows, skips = [ABSENT] * len(decisions), [False] * len(decisions)
     chains: list[list[Decision]] = []
-    for index, decision in enumerate(decisions):
-        cause, parts, evidence = decision.cause, decision.parts, decision.evidence
-        if cause is Cause.PREDICATE and isinstance(evidence, Predicate):
+    for decision in decisions:
+        parts, evidence = decision.parts, decision.evidence
+        if evidence is None and not parts:
+            continue
+        index, cause = decision.index, decision.cause
+        if cause is _PREDICATE and isinstance(evidence, Predicate):
             row = rows[evidence.previous.index] if evidence.previous else ABSENT
             if row == ABSENT:
                 row = len(chains)

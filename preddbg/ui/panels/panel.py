@@ -31,6 +31,7 @@ class Panel(QWidget):
         self.session = session
         self._due: set[Callable[[], None]] = set()
         self._in_view = True
+        self._is_held = False
         self._has_trace = session.is_open
         self.setAutoFillBackground(True)
         session.trace_changed.connect(self._on_trace)
@@ -83,6 +84,14 @@ class Panel(QWidget):
         self.drop_trace()
         self._due &= {self.theme_changed}
 
+    def hold(self) -> None:
+        """Keep notifications back until `release`, as if the panel were hidden."""
+        self._is_held = True
+
+    def release(self) -> None:
+        self._is_held = False
+        self._mark_due()
+
     def set_in_view(self, in_view: bool) -> None:
         """Called by the dock. Qt moves a panel behind another tab off the screen without hiding it."""
         self._in_view = in_view
@@ -95,6 +104,8 @@ class Panel(QWidget):
     @property
     def _is_seen(self) -> bool:
         """A panel behind another tab can still have the keyboard."""
+        if self._is_held:
+            return False
         focus = QApplication.focusWidget()
         return self.isVisible() and (self._in_view or (focus is not None and self.isAncestorOf(focus)))
 
