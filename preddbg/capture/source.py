@@ -3,6 +3,8 @@
 from dataclasses import dataclass
 from enum import StrEnum
 
+from msgspec import Struct
+
 from preddbg.plain_text import with_line_feeds
 
 
@@ -73,8 +75,7 @@ class Rival:
     writer_submit: int | None = None  # set if it is listed before the read, yet may land after it
 
 
-@dataclass(frozen=True, slots=True)
-class Call:
+class Call(Struct, frozen=True):
     """One API call of a script, and the run of packets that it became."""
 
     address: int  # of its NOP marker

@@ -1,6 +1,7 @@
 """A call's arguments, read as the kinds of thing that the API takes."""
 
-from dataclasses import dataclass, replace
+from msgspec import Struct
+from msgspec.structs import replace
 
 from preddbg.capture.script import UNSET
 from preddbg.d3d11x.cpp.evaluator import Evaluator
@@ -21,7 +22,7 @@ from preddbg.d3d11x.cpp.values import (
     words_at,
 )
 from preddbg.d3d11x.objects import Objects
-from preddbg.d3d11x.operations import QueryType, Resource, Words
+from preddbg.d3d11x.operations import QueryType, Resource, Words, numbered_query
 from preddbg.d3d11x.places import ScriptError, closest, suggestion
 
 _WORD_MASK = 0xFFFFFFFF
@@ -32,9 +33,8 @@ class UnsettledError(ScriptError):
     """A predicate depends on a switch that has no value. Its cause is a clause that says so."""
 
 
-@dataclass(slots=True)
-class Argument:
-    """One argument. A frozen class would take several times as long to make."""
+class Argument(Struct):
+    """One argument of a call, and the ways to read it."""
 
     name: str  # the parameter's
     value: Value
@@ -135,7 +135,7 @@ class Argument:
         if number is None or not 0 <= number < len(QUERY_TYPES):
             hint = suggestion(name, QUERY_TYPES, "Use one such as D3D11_QUERY_OCCLUSION.")
             raise self.node.error(f"`{name or self.node.written}` is not a D3D11_QUERY. {hint}")
-        return QueryType.numbered(number)
+        return numbered_query(number)
 
     def flags(self, prefix: str) -> tuple[str, ...]:
         """Read flags of one family, and return their short names."""

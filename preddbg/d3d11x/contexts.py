@@ -3,7 +3,8 @@
 import re
 from collections import defaultdict
 from collections.abc import Mapping
-from dataclasses import replace
+
+from msgspec.structs import replace
 
 from preddbg.capture.script import Switch, SwitchKind
 from preddbg.d3d11x.cpp.syntax import Node

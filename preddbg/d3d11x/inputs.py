@@ -12,7 +12,7 @@ from preddbg.d3d11x.cpp.syntax import Node, parse_expressions
 from preddbg.d3d11x.cpp.values import Cell, Pointer, Scope, as_int, pointee, words_at
 from preddbg.d3d11x.limits import MAX_BUFFER_BYTES
 from preddbg.d3d11x.objects import Objects
-from preddbg.d3d11x.operations import QueryType, Resource, Store, View, Words
+from preddbg.d3d11x.operations import Resource, Store, View, Words, numbered_query
 from preddbg.d3d11x.places import closest, suggestion
 
 _UNKNOWN_WORD = "__unknown__"
@@ -30,7 +30,7 @@ class InputReader:
         self._parsed: dict[tuple[str, int], list[Node]] = {}
 
     def has(self, *kinds: str) -> bool:
-        return any(each.kind in kinds for each in self.pending)
+        return bool(self.pending) and any(each.kind in kinds for each in self.pending)
 
     def take(self, kind: str) -> list[Input]:
         taken = [each for each in self.pending if each.kind == kind]
@@ -125,7 +125,7 @@ class InputReader:
         for word in re.findall(r"\w+", text):
             name = "D3D11_QUERY_" + word.upper().removeprefix("D3D11_QUERY_")
             if name in QUERY_TYPES:
-                query.query = QueryType.numbered(QUERY_TYPES.index(name))
+                query.query = numbered_query(QUERY_TYPES.index(name))
             elif name.endswith(("_HINT", "PREDICATEHINT")):
                 query.hint = True
             else:

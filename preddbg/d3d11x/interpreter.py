@@ -2,7 +2,9 @@
 
 import re
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import replace
+from itertools import chain, repeat
+
+from msgspec.structs import replace
 
 from preddbg.capture.source import WorkKind
 from preddbg.d3d11x import api
@@ -15,7 +17,7 @@ from preddbg.d3d11x.cpp.premises import NOT_NULL
 from preddbg.d3d11x.cpp.preprocess import ELLIPSIS
 from preddbg.d3d11x.cpp.storage import BLIND
 from preddbg.d3d11x.cpp.syntax import Node
-from preddbg.d3d11x.cpp.values import ZERO, Cell, Pointer, Value, pointee
+from preddbg.d3d11x.cpp.values import ZERO, Cell, Int, Pointer, Value, pointee
 from preddbg.d3d11x.markers import record_marker
 from preddbg.d3d11x.operations import ContextKind, LostPredicate, Simple
 from preddbg.d3d11x.outputs import forget_outputs
@@ -248,9 +250,8 @@ class Interpreter:
         ) or self._evaluator.names.global_variable(call.holder.name)
         if api.OWN_QUEUE.search(call.holder.type.name) and (context := self._objects.context(cell)):
             context.kind = ContextKind.COMPUTE
-        cell.is_object |= (
-            not isinstance(value, Pointer) and "->" in call.node["function"].text[-len(call.name) - 3 :]
-        )
+        if not cell.is_object and not isinstance(value, Pointer):
+            cell.is_object = "->" in call.node["function"].text[-len(call.name) - 3 :]
         return cell
 
     def _not_null(self, variable: Cell, node: Node) -> Value:
@@ -262,17 +263,20 @@ class Interpreter:
 
     def _arguments(self, names: Sequence[str], call: OutsideCall) -> list[Argument]:
         arguments = []
-        switches = self._evaluator.switches
-        for index, (cell, node) in enumerate(zip(call.cells, call.nodes, strict=True)):
-            name = names[index] if index < len(names) else "This argument"
-            value = cell.read()
-            if node.type == "initializer_list" and not node.children:
-                value = ZERO
-            elif value is ZERO and call.name != "FlushGpuCaches" and _NEVER_NULL.fullmatch(name):
-                value = self._not_null(cell, node)
-            elif name.startswith("p"):
-                value = switches.chosen(value, node)
-            else:
-                value = switches.settled(value, node)
-            arguments.append(Argument(name, value, node, self._evaluator, self._objects))
+        evaluator, objects = self._evaluator, self._objects
+        for name, cell, node in zip(
+            chain(names, repeat("This argument")), call.cells, call.nodes, strict=False
+        ):
+            value = cell.value
+            if type(value) is not Int or value is ZERO:
+                value = self._value_of(name, cell, node, call)
+            arguments.append(Argument(name, value, node, evaluator, objects))
         return arguments
+
+    def _value_of(self, parameter: str, cell: Cell, node: Node, call: OutsideCall) -> Value:
+        value, switches = cell.read(), self._evaluator.switches
+        if node.type == "initializer_list" and not node.children:
+            return ZERO
+        if value is ZERO and call.name != "FlushGpuCaches" and _NEVER_NULL.fullmatch(parameter):
+            return self._not_null(cell, node)
+        return switches.chosen(value, node) if parameter.startswith("p") else switches.settled(value, node)

@@ -1,7 +1,9 @@
 """Follow what the CPU writes between Map and Unmap."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
+
+from msgspec.structs import replace
 
 from preddbg.d3d11x.arguments import Argument
 from preddbg.d3d11x.cpp import headers

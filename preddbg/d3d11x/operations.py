@@ -4,23 +4,17 @@ from dataclasses import dataclass, field
 from enum import Enum, StrEnum, auto
 from typing import TypeAlias
 
+from msgspec import Struct
+
 from preddbg.capture.inputs import StreamOut
 from preddbg.capture.source import LabelKind, WorkKind
 
 Words: TypeAlias = tuple[int | None, ...]  # 32 bits each; None is unknown
 
 
-@dataclass(frozen=True, slots=True)
-class QueryType:
+class QueryType(Struct, frozen=True):
     occlusion: bool = False
     streams: tuple[int, ...] = ()  # for stream-out
-
-    @staticmethod
-    def numbered(number: int) -> "QueryType":
-        """Look up a D3D11_QUERY. Types that cannot predicate are neither occlusion nor stream-out."""
-        if number >= 8:
-            return QueryType(streams=((number - 8) // 2,))
-        return QueryType(number in (1, 5), {6: (0,), 7: (0, 1, 2, 3)}.get(number, ()))
 
     @property
     def can_predicate(self) -> bool:
@@ -28,6 +22,15 @@ class QueryType:
 
 
 OCCLUSION = QueryType(occlusion=True)
+
+
+def numbered_query(number: int) -> QueryType:
+    """Look up a D3D11_QUERY. Types that cannot predicate are neither occlusion nor stream-out."""
+    if number in (1, 5):
+        return OCCLUSION
+    if number >= 8:
+        return QueryType(streams=((number - 8) // 2,))
+    return QueryType(streams={6: (0,), 7: (0, 1, 2, 3)}.get(number, ()))
 
 
 @dataclass(slots=True, eq=False)
@@ -46,16 +49,14 @@ class Resource:
     draws_write: bool = False  # True once it is bound for a draw to write
 
 
-@dataclass(frozen=True, slots=True)
-class View:
+class View(Struct, frozen=True):
     resource: Resource
     offset_bytes: int = 0
     size_bytes: int | None = None  # None: to the end
     exact: bool = True  # its range is known, and each element is one 32-bit word
 
 
-@dataclass(frozen=True, slots=True)
-class Store:
+class Store(Struct, frozen=True):
     """What an `@writes` states."""
 
     resource: Resource
@@ -63,8 +64,7 @@ class Store:
     words: Words
 
 
-@dataclass(frozen=True, slots=True)
-class Shade:
+class Shade(Struct, frozen=True):
     """A draw or a dispatch."""
 
     kind: WorkKind
@@ -77,8 +77,7 @@ class Shade:
     stores: tuple[Store, ...] | None = None
 
 
-@dataclass(frozen=True, slots=True)
-class Transfer:
+class Transfer(Struct, frozen=True):
     """Any other write to a resource. With no source, words or fill, what it writes is unknown."""
 
     kind: WorkKind | None  # None for one that predication does not skip, such as Map
@@ -96,15 +95,13 @@ class Transfer:
     stores: tuple[Store, ...] | None = None
 
 
-@dataclass(frozen=True, slots=True)
-class BufferPredicate:
+class BufferPredicate(Struct, frozen=True):
     buffer: Resource | None
     offset_bytes: int = 0
     tracked: bool = True
 
 
-@dataclass(frozen=True, slots=True)
-class QueryPredicate:
+class QueryPredicate(Struct, frozen=True):
     buffer: Resource
     offset_bytes: int
     query: QueryType
@@ -113,26 +110,22 @@ class QueryPredicate:
     flags: tuple[str, ...]
 
 
-@dataclass(frozen=True, slots=True)
-class ObjectPredicate:
+class ObjectPredicate(Struct, frozen=True):
     predicate: Resource
     value: bool | None  # None: the one that GetPredication returned with it
 
 
-@dataclass(frozen=True, slots=True)
-class LostPredicate:
+class LostPredicate(Struct, frozen=True):
     """The state after an Xbox-only predicate should have been restored, which is not documented."""
 
     because: str
 
 
-@dataclass(frozen=True, slots=True)
-class GetPredicate:
+class GetPredicate(Struct, frozen=True):
     result: Resource
 
 
-@dataclass(frozen=True, slots=True)
-class Counting:
+class Counting(Struct, frozen=True):
     """Which of the four counters count, as masks with one bit for each."""
 
     depth_pass: int = 0xF
@@ -145,8 +138,7 @@ class Counting:
         return Counting(self.depth_pass | 1, self.even | 1, self.odd | 1, self.exact, self.sample_rate)
 
 
-@dataclass(frozen=True, slots=True)
-class WriteQuery:
+class WriteQuery(Struct, frozen=True):
     buffer: Resource
     offset_bytes: int
     query: QueryType
@@ -154,8 +146,7 @@ class WriteQuery:
     stride_bytes: int | None
 
 
-@dataclass(frozen=True, slots=True)
-class Bracket:
+class Bracket(Struct, frozen=True):
     """Begin or End."""
 
     query: Resource
@@ -167,58 +158,49 @@ class CommandList:
     name: str
 
 
-@dataclass(frozen=True, slots=True)
-class Finish:
+class Finish(Struct, frozen=True):
     result: CommandList
     restore: bool
 
 
-@dataclass(frozen=True, slots=True)
-class Execute:
+class Execute(Struct, frozen=True):
     commands: CommandList
     restore: bool
 
 
-@dataclass(frozen=True, slots=True)
-class Signal:
+class Signal(Struct, frozen=True):
     """A point in a queue that can be waited for: InsertFence, or the End of an event query."""
 
     fence: int | Resource
 
 
-@dataclass(frozen=True, slots=True)
-class Wait:
+class Wait(Struct, frozen=True):
     """A wait for a fence, for a query's End, or for the last write to a resource."""
 
     on: int | Resource | None  # None: a fence that the script does not insert
     by_cpu: bool
 
 
-@dataclass(frozen=True, slots=True)
-class PipelinedEvent:
+class PipelinedEvent(Struct, frozen=True):
     value: int
 
 
-@dataclass(frozen=True, slots=True)
-class FlushCaches:
+class FlushCaches(Struct, frozen=True):
     resource: Resource | None  # None: all memory
 
 
-@dataclass(frozen=True, slots=True)
-class BindForDraws:
+class BindForDraws(Struct, frozen=True):
     """Stream-out targets, or views that a draw's shaders can write."""
 
     targets: tuple[Resource, ...]
     are_views: bool
 
 
-@dataclass(frozen=True, slots=True)
-class Release:
+class Release(Struct, frozen=True):
     resource: Resource
 
 
-@dataclass(frozen=True, slots=True)
-class Marker:
+class Marker(Struct, frozen=True):
     kind: LabelKind
     text: str = ""
 
@@ -277,8 +259,7 @@ class Context:
     kind: ContextKind = ContextKind.IMMEDIATE
 
 
-@dataclass(slots=True, eq=False)
-class Recorded:
+class Recorded(Struct, eq=False):
     """One call, as the CPU makes it."""
 
     name: str

@@ -10,7 +10,7 @@ from preddbg.d3d11x.cpp.functions import Functions, receiver_name
 from preddbg.d3d11x.cpp.library import NO_EFFECT
 from preddbg.d3d11x.cpp.reach import Weight
 from preddbg.d3d11x.cpp.syntax import Node
-from preddbg.d3d11x.cpp.values import Cell, pointee
+from preddbg.d3d11x.cpp.values import Cell, Int, pointee
 
 GETTER = re.compile(r"(?:[Gg]et|[Ii]s|[Hh]as)(?:[A-Z_]\w*)?|at|front|back|empty|Instance")
 ACCESSOR = re.compile(  # a getter that is named after its result
@@ -130,17 +130,20 @@ class Recognition:
 
     def note_type(self, variable: Cell) -> None:
         """Remember that an object is a context, if the variable that holds it is declared as one."""
-        if _CONTEXT_TYPE.fullmatch(variable.type.name) and (held := pointee(variable.read())):
+        held = pointee(variable.read())
+        if held and held not in self.contexts and _CONTEXT_TYPE.fullmatch(variable.type.name):
             self.contexts.add(held)
 
     def is_context_call(self, name: str, holder: Cell | None, arguments: Sequence[Cell]) -> bool:
         """Whether a call with the name and the arity of a context's method is one."""
         for cell in arguments:
             value = cell.read()
+            if type(value) is Int:
+                continue
             if isinstance(value, str) or (isinstance(value, Cell) and value in self.contexts):
                 return False
-        receiver = pointee(holder.read()) if holder else None
-        if holder is None or receiver is None or name not in _COMMON_NAMES or self.is_context(receiver):
+        receiver = pointee(holder.read()) if holder and name in _COMMON_NAMES else None
+        if holder is None or receiver is None or self.is_context(receiver):
             return True
         if _last_name(holder) in self._own_names:
             return False

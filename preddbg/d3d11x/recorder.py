@@ -1,7 +1,8 @@
 """Turn each D3D11 call, with its evaluated arguments, into an operation."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import replace
+
+from msgspec.structs import replace
 
 from preddbg.capture.source import WorkKind
 from preddbg.d3d11x import api
@@ -99,20 +100,23 @@ class Recorder:
     def shade(self, kind: WorkKind, name: str = "", arguments: Sequence[Argument] = ()) -> Shade:
         """Describe a draw or dispatch. Arguments may be missing, as in `Draw...`."""
         indirect = name.endswith("Indirect") and bool(arguments)
-        counted = [each for each in arguments if "Count" in each.name or "Offset" in each.name]
-        work = Shade(
-            kind,
-            tuple(each.word() for each in counted),
-            indexed="Indexed" in name,
-            arguments=arguments[0].resource() if indirect else None,
-            stores=self.inputs.stores(),
-        )
+        counts = tuple([each.word() for each in arguments if "Count" in each.name or "Offset" in each.name])
+        buffer, stores = arguments[0].resource() if indirect else None, self.inputs.stores()
         if kind is WorkKind.DISPATCH:
-            return work
+            return Shade(kind, counts, indexed="Indexed" in name, arguments=buffer, stores=stores)
         samples, place = self.inputs.samples()
-        if not samples and not indirect and 0 in work.counts:
+        if not samples and not indirect and 0 in counts:
             samples = (0,)  # no vertices, or no instances
-        return replace(work, samples=samples, samples_offset=place, streamout=self.inputs.streamout())
+        return Shade(
+            kind,
+            counts,
+            indexed="Indexed" in name,
+            arguments=buffer,
+            samples=samples,
+            samples_offset=place,
+            streamout=self.inputs.streamout(),
+            stores=stores,
+        )
 
     def create(self, name: str, arguments: Sequence[Argument]) -> None:
         """Follow a device's Create call. Its last argument receives the object."""

@@ -85,6 +85,7 @@ def compile_script(
         raise _placed(error, lines, name) from None
     except RecursionError:
         raise PreddbgError(TOO_LONG, file=name) from None
+    outcome.program.calls.clear()  # the evaluator's parts hold them in a cycle, which is collected late
     progress(1)
     about = re.match(r"\s*//+ *([^@\n]+)\n", lines.text)
     guessed = (

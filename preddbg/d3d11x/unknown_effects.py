@@ -7,8 +7,10 @@ that a call is not given are taken to stay.
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from itertools import islice
+
+from msgspec.structs import replace
 
 from preddbg.capture.script import GIVEN_SWITCH, Effect, Premise, Switch, SwitchKind
 from preddbg.d3d11x import api

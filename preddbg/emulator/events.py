@@ -95,7 +95,7 @@ def _dump_occlusion(m: Machine, location: int, control: StatControl, ran: Decisi
 def _writing_dbs(m: Machine, control: StatControl) -> tuple[tuple[int, ...], tuple[int, ...]]:
     """The DBs that a dump asks, and those among them whose write is sure enough to go in the journal."""
     slots = m.trace.slots
-    if control.db_mask == -1:
+    if control.db_mask & m.chip.db_mask == m.chip.db_mask:
         return slots.enabled_dbs, slots.journaled_dbs
     dbs = tuple(db for db in slots.enabled_dbs if control.db_mask >> db & 1)
     return dbs, tuple(db for db in slots.journaled_dbs if db in dbs)

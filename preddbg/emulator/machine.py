@@ -2,7 +2,6 @@
 
 from collections import defaultdict
 from collections.abc import Sequence
-from dataclasses import dataclass
 from typing import NamedTuple
 
 from msgspec import Struct
@@ -48,8 +47,7 @@ class Predication(Struct, gc=False):
     absent: bool = False  # a no-wait link's result is not there
 
 
-@dataclass(slots=True)
-class StatControl:
+class StatControl(Struct, frozen=True, gc=False):
     """What PIXEL_PIPE_STAT_CONTROL last said. The default makes a dump equal to ZPASS_DONE."""
 
     counter: int = 0

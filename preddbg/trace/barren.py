@@ -34,6 +34,7 @@ _KEEP_INSTANCES = {
     *(Op.NOP, Op.INDEX_BASE, Op.INDEX_TYPE, Op.INDEX_BUFFER_SIZE, Op.EVENT_WRITE, Op.EVENT_WRITE_ZPASS),
     *(Op.SET_CONTEXT_REG, Op.SET_SH_REG, Op.SET_PREDICATION, Op.PFP_SYNC_ME),
 }
+_FEW_STEPS = 64  # for which numpy takes longer than a loop
 _MOST_LOOKED_BACK = 256  # steps from a draw to its NUM_INSTANCES
 # The last applies only under VPORT_SCISSOR_ENABLE.
 SCISSORS = tuple(
@@ -148,15 +149,24 @@ class BarrenDraws:
         if end_step <= first:
             return
         self._followed_to = end_step
+        if end_step - first < _FEW_STEPS:
+            for step in range(first, end_step):
+                self._follow_step(step)
+            return
         # The slice is a copy, which leaves the run free to grow its own array.
         headers = np.frombuffer(self._steps.headers[first:end_step], np.uint32)
         is_followed = (headers >> 30 == 3) & self._is_followed[headers >> 8 & 0xFF]
         is_unseen = (headers == Filler.GAP) | (headers == Filler.MISSING_IB)
         for step in (first + np.flatnonzero(is_followed | is_unseen)).tolist():
-            if (opcode := opcode_of(self._steps.headers[step])) is None:
-                self._set(step, dict.fromkeys(self._raster.registers, UNKNOWN_DWORD))
-            else:
+            self._follow_step(step)
+
+    def _follow_step(self, step: int) -> None:
+        header = self._steps.headers[step]
+        if header >> 30 == 3:
+            if (opcode := header >> 8 & 0xFF) in self._forms and opcode not in _DIRECT_DRAWS:
                 self._follow(step, opcode)
+        elif header in (Filler.GAP, Filler.MISSING_IB):
+            self._set(step, dict.fromkeys(self._raster.registers, UNKNOWN_DWORD))
 
     @cached_property
     def _is_followed(self) -> NDArray[np.bool_]:

@@ -6,7 +6,7 @@ from enum import Enum, auto
 from msgspec import Struct
 
 from preddbg.trace.truth import Truth
-from preddbg.trace.verdicts import Assumption, Race
+from preddbg.trace.verdicts import NO_ASSUMPTIONS, Assumption, Race
 
 VALID = 1 << 63
 
@@ -81,7 +81,9 @@ def span_between(begin: Totals, end: Totals) -> Span:
     known, unknown = end.known - begin.known, end.unknown - begin.unknown
     value = True if known else None if unknown else False
     race = end.race if end.raced_work >= begin.work and end.firm == begin.firm else None
-    assumes = frozenset([kind for kind, work in end.assumed_work.items() if work >= begin.work])
+    assumes = NO_ASSUMPTIONS
+    if end.assumed_work:
+        assumes = frozenset([kind for kind, work in end.assumed_work.items() if work >= begin.work])
     lean = value
     if value is None and end.leaning_some > begin.leaning_some:
         lean = True

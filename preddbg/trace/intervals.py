@@ -96,7 +96,7 @@ class RangeHistory:
         own = self._in_one_space.top.get(location)
         if own >= below:
             own = self._in_one_space.covered(location, below)
-        return max(found, own)
+        return own if own > found else found
 
     def on_top(self, location: int, size_bytes: int) -> set[int]:
         """The numbers of the ranges that show anywhere in this one."""

@@ -68,16 +68,17 @@ class Journal:
         ranged = self.ranges.latest(location, count)
         return ranged if ranged > found else found
 
-    def latest_of_all(self, location: int, offsets_bytes: Sequence[int], count: int) -> int:
-        """`latest`, if that is the same at each of these offsets from a location, or else -1."""
-        index = self.latest(location + offsets_bytes[0], count)
-        is_above_ranges = index > self.last_ranged
-        for offset in offsets_bytes:
-            history = self.by_dword.get(location + offset)
-            is_last = is_above_ranges and history and history[-1] == index
-            if not is_last and self.latest(location + offset, count) != index:
-                return -1
-        return index
+    def latest_each(self, locations: Sequence[int], count: int) -> list[int]:
+        """`latest` for each of some dwords that lie close together, in rising order."""
+        histories = list(map(self.by_dword.get, locations))
+        lasts = [history[-1] if history else -1 for history in histories]
+        if max(lasts) < count and (
+            min(lasts) > self.last_ranged
+            or min(lasts)
+            > max(self.ranges.on_top(locations[0], locations[-1] + 4 - locations[0]), default=-1)
+        ):
+            return lasts
+        return [self.latest(location, count) for location in locations]
 
     def last_before(self, location: int, tick: int) -> Write | None:
         index = self.latest(location, self.count_before(tick))

@@ -19,7 +19,6 @@ End minus begin is 120 plus an unknown amount, so the query is visible, though n
 would be unknown. With memory dumped after the run, both cells are numbers as well, and those decide it.
 """
 
-from collections import Counter
 from collections.abc import Iterator
 
 from msgspec.structs import replace
@@ -60,18 +59,19 @@ class Slots:
         self._shaders_may_count = any(chip.may_be(each) for each in Generation if each >= Generation.GFX11)
 
     def occlusion(self, location: int, tick: int) -> QueryResult:
-        begin, end = self._whole_dump(location, tick), self._whole_dump(location + END_OFFSET_BYTES, tick)
+        begin = self._whole_dump(location, tick)
+        end = begin and self._whole_dump(location + END_OFFSET_BYTES, tick)
         if begin and end and _same_counter(begin, end):
             result = counted_result(location, tick, begin, end)
             if result.truth.value is not None or not self._memory.snapshots.is_listed_later(location, tick):
                 return result
         every_pair = self.occlusion_pairs(location, tick)
         pairs = [pair for pair in every_pair if pair.enabled]
-        dbs_by_query = Counter(_steps_of(pair) for pair in pairs if pair.counted)
+        is_whole_query = all(pair.counted for pair in pairs) and len(set(map(_steps_of, pairs))) == 1
         truth = FALSE
         assumes = NO_ASSUMPTIONS
         for pair in pairs:
-            differs, more = _differs(pair, is_whole_query=dbs_by_query[_steps_of(pair)] == len(pairs))
+            differs, more = _differs(pair, is_whole_query=is_whole_query)
             truth |= differs
             assumes |= more
         if any(not pair.enabled and pair.lane in self.enabled_dbs for pair in every_pair):
@@ -88,8 +88,9 @@ class Slots:
         memory = self._memory
         if memory.has_snapshots or memory.edits or not self._dword_offsets:
             return None
-        index = memory.journal.latest_of_all(location, self._dword_offsets, memory.journal.count_before(tick))
-        if index < 0:
+        locations = [location + offset for offset in self._dword_offsets]
+        index, *others = set(memory.journal.latest_each(locations, memory.journal.count_before(tick)))
+        if index < 0 or others:
             return None
         write = memory.journal.writes[index]
         dump = write.content
@@ -134,16 +135,18 @@ class Slots:
         are_alike = not (
             has_exceptions or suspects.unknown_packets or suspects.handed_to_dispatches.last_steps
         )
-        latest, count = memory.journal.latest, memory.journal.count_before(tick)
+        starts = range(location, location + DB_STRIDE_BYTES * self._chip.db_count, DB_STRIDE_BYTES)
+        journal, dwords = memory.journal, [start + half for start in starts for half in (0, 4)]
+        indices = journal.latest_each(dwords, journal.count_before(tick))
         cell = None
-        for start in range(location, location + DB_STRIDE_BYTES * self._chip.db_count, DB_STRIDE_BYTES):
+        for start, low, high in zip(starts, indices[::2], indices[1::2], strict=True):
             is_same_dump = (
                 are_alike
                 and cell is not None
                 and cell.dump is not None
                 and cell.dump.stride_bytes == DB_STRIDE_BYTES
-                and (index := latest(start, count)) == latest(start + 4, count) >= 0
-                and (write := memory.journal.writes[index]) is cell.write
+                and low == high >= 0
+                and (write := journal.writes[low]) is cell.write
                 and write.decision.runs_for_certain
             )
             if cell is not None and is_same_dump:
@@ -216,11 +219,11 @@ class Slots:
         """Fill in a pair's difference, from its numbers or from its positions."""
         begin, end = pair.begin, pair.end
         counted = self._counted(pair, kind)
+        if not begin.valid or not end.valid or begin.count is None or end.count is None:
+            return counted or pair
         if counted and self._beats_numbers(counted):
             return counted
-        if begin.valid and end.valid and begin.count is not None and end.count is not None:
-            return replace(pair, difference=end.count - begin.count, exact=True)
-        return counted or pair
+        return replace(pair, difference=end.count - begin.count, exact=True)
 
     def _beats_numbers(self, counted: Pair) -> bool:
         """Whether the draws decide a query, and that is worth more than numbers from the machine.
@@ -282,8 +285,10 @@ def _cells(pairs: list[Pair]) -> list[Cell]:
     return [cell for pair in pairs for cell in (pair.begin, pair.end)]
 
 
-def _steps_of(pair: Pair) -> tuple[int, ...]:
-    return tuple(cell.dump.step for cell in (pair.begin, pair.end) if cell.dump)
+def _steps_of(pair: Pair) -> tuple[int, int]:
+    """Those of the dumps in a pair, or -1."""
+    begin, end = pair.begin.dump, pair.end.dump
+    return begin.step if begin else -1, end.step if end else -1
 
 
 def _span_of(pair: Pair) -> Span | None:
@@ -307,15 +312,19 @@ def _differs(pair: Pair, *, is_whole_query: bool) -> tuple[Truth, frozenset[Assu
 
 def _as_read(truth: Truth, pairs: list[Pair]) -> Truth:
     """Allow for doubts and races about the memory itself."""
-    cells = _cells(pairs)
-    race = truth.race or next((cell.race for cell in cells if cell.race), None)
-    return Truth(None if any(cell.doubted for cell in cells) else truth.value, truth.lean, race)
+    value, race = truth.value, truth.race
+    for pair in pairs:
+        race = race or pair.begin.race or pair.end.race
+        if pair.begin.doubted or pair.end.doubted:
+            value = None
+    return Truth(value, truth.lean, race)
 
 
 def _result(
     location: int, tick: int, pairs: list[Pair], *, truth: Truth, known: int, assumes: frozenset[Assumption]
 ) -> QueryResult:
-    ready = _all_ready(_cells(pairs))
+    cells = _cells(pairs)
+    ready = _all_ready(cells)
     if ready is None and truth.value is not None:
         assumes |= {Assumption.RESULT_ARRIVES}
     foreign_steps = (
@@ -336,7 +345,7 @@ def _result(
         counted=all(pair.counted for pair in pairs),
         assumes=assumes,
         overwritten_at=max(foreign_steps, default=None),
-        doubted=any(cell.doubted for cell in _cells(pairs)),
+        doubted=any(cell.doubted for cell in cells),
     )
 
 

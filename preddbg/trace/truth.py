@@ -15,7 +15,7 @@ class Truth(Struct, frozen=True, gc=False):
     race: Race | None = None  # set if hardware could find the opposite
 
     def __or__(self, other: Truth) -> Truth:
-        settled = any(side.value and side.race is None for side in (self, other))
+        settled = (self.value and self.race is None) or (other.value and other.race is None)
         race = None if settled else self.race or other.race
         return Truth(_either(self.value, other.value), _either(self.lean, other.lean), race)
 

@@ -96,10 +96,10 @@ def unary(symbol: str, value: Value, node: Node) -> Value:
 
 def binary(symbol: str, left: Value, right: Value, node: Node) -> Value:
     if isinstance(left, Int) and isinstance(right, Int):
-        return _on_integers(symbol, left, right, node)
+        return on_integers(symbol, left, right, node)
     a, b = as_int(left), as_int(right)
     if a and b:
-        return _on_integers(symbol, a, b, node)
+        return on_integers(symbol, a, b, node)
     names = [Flags(frozenset()) if n and n.value == 0 else v for v, n in ((left, a), (right, b))]
     if isinstance(names[0], Flags) and isinstance(names[1], Flags) and symbol in _ON_FLAGS:
         result = _ON_FLAGS[symbol](names[0].names, names[1].names)
@@ -111,7 +111,7 @@ def binary(symbol: str, left: Value, right: Value, node: Node) -> Value:
     if isinstance(left, Pointer) and isinstance(right, Pointer) and left.cell.parent is right.cell.parent:
         first, second = left.cell.key, right.cell.key
         if isinstance(first, int) and isinstance(second, int):
-            return _on_integers(symbol, INT64.of(first), INT64.of(second), node)
+            return on_integers(symbol, INT64.of(first), INT64.of(second), node)
     if b and symbol in ("+", "-"):
         start = left.member(0) if isinstance(left, Cell) and left.type.is_array else None
         start = left.cell if isinstance(left, Pointer) else start
@@ -120,17 +120,20 @@ def binary(symbol: str, left: Value, right: Value, node: Node) -> Value:
     return formula(symbol, (left, right), node)
 
 
-def _on_integers(symbol: str, left: Int, right: Int, node: Node) -> Value:
-    kind, other = _promoted(left.type), _promoted(right.type)
+def on_integers(symbol: str, left: Int, right: Int, node: Node) -> Value:
+    kind, other = left.type, right.type
+    if kind.bits < 32 or other.bits < 32:
+        kind, other = _promoted(kind), _promoted(other)
     if symbol in ("<<", ">>"):
         if not 0 <= right.value < kind.bits:
             raise node.error(f"A shift by {right.value} is undefined. Shift by 0 to {kind.bits - 1}.")
         return kind.of(left.value << right.value if symbol == "<<" else left.value >> right.value)
     a, b = left.value, right.value
-    if kind != other:
+    if kind is not other:
         if other.bits > kind.bits or (other.bits == kind.bits and kind.signed):
             kind = other
-        a, b = kind.of(a).value, kind.of(b).value
+        if a < 0 or b < 0:  # the wider type holds any other value of the narrower
+            a, b = kind.of(a).value, kind.of(b).value
     if symbol in COMPARISONS:
         return BOOL.of(COMPARISONS[symbol](a, b))
     if symbol not in _ARITHMETIC:

@@ -3,6 +3,8 @@
 import re
 from dataclasses import replace
 
+from msgspec import structs
+
 from preddbg.d3d11x.cpp.binding import Binder
 from preddbg.d3d11x.cpp.construction import Construction
 from preddbg.d3d11x.cpp.evaluator import Evaluator
@@ -75,9 +77,9 @@ class Calls:
             name, node, holder, cells, nodes, is_statement=is_statement, may_be_own=is_doubtful
         )
         if cells and holder and holder.key == "lpVtbl":
-            call = replace(call, holder=cells[0], cells=cells[1:], nodes=nodes[1:])
+            call = structs.replace(call, holder=cells[0], cells=cells[1:], nodes=nodes[1:])
         elif cells and not holder and (match := C_METHOD.fullmatch(name)):
-            call = replace(
+            call = structs.replace(
                 call, name=match[2], interface=match[1], holder=cells[0], cells=cells[1:], nodes=nodes[1:]
             )
         result = self._library.method(call, call.holder) if call.holder else self._library.function(call)

@@ -128,6 +128,8 @@ class Expressions:
         if symbol == "/" and not isinstance(left, Int) and (length := self._element_count(node)):
             return length
         right = self._evaluate(node["right"])
+        if isinstance(left, Int) and isinstance(right, Int):
+            return arithmetic.on_integers(symbol, left, right, node)
         if symbol in ("==", "!=") and (equal := self._switches.are_equal(left, right, node)) is not None:
             return BOOL.of(equal == (symbol == "=="))
         return arithmetic.binary(symbol, left, right, node)

@@ -1,8 +1,9 @@
 """What the evaluator asks of the code that knows Direct3D."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
 from typing import Protocol, TypeVar
+
+from msgspec import Struct
 
 from preddbg.d3d11x.cpp.syntax import Node
 from preddbg.d3d11x.cpp.values import Cell, Value
@@ -10,8 +11,7 @@ from preddbg.d3d11x.cpp.values import Cell, Value
 Outcome = TypeVar("Outcome")
 
 
-@dataclass(slots=True)
-class OutsideCall:
+class OutsideCall(Struct):
     """A call of something that neither the script nor the standard library defines."""
 
     name: str

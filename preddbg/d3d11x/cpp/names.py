@@ -19,6 +19,7 @@ class Names:
         self.latest: dict[str, Cell] = {}  # the last variable of each name, in any scope
         self._borrowed: set[str] = set()  # plain names that stand for a qualified one
         self._qualified_names: set[str] = set()  # those that have a longer form
+        self._longer_names: dict[tuple[tuple[str, ...], str], list[str]] = {}  # by qualifiers and name
         self.running = Activation(root)
 
     def variable(self, name: str) -> Cell:
@@ -99,8 +100,13 @@ class Names:
 
     def _in_enclosing(self, name: str) -> Cell | None:
         """Look in the namespaces and classes round the running code, innermost first."""
-        qualifiers = self.running.qualifiers
-        for count in range(len(qualifiers), 0, -1) if name in self._qualified_names else ():
-            if cell := self.scope.find("::".join((*qualifiers[:count], name))):
+        if name not in self._qualified_names:
+            return None
+        key = self.running.qualifiers, name
+        if key not in self._longer_names:
+            counts = range(len(key[0]), 0, -1)
+            self._longer_names[key] = ["::".join((*key[0][:count], name)) for count in counts]
+        for longer in self._longer_names[key]:
+            if cell := self.scope.find(longer):
                 return cell
         return None

@@ -35,9 +35,10 @@ class Node:
         self.fields: dict[str, Node] = {}
 
     def __getitem__(self, field: str) -> "Node":
-        if field not in self.fields:
-            raise self.not_understood()
-        return self.fields[field]
+        try:
+            return self.fields[field]
+        except KeyError:
+            raise self.not_understood() from None
 
     @cached_property
     def first(self) -> "Node":

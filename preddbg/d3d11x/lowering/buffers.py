@@ -3,8 +3,9 @@
 import re
 import struct
 from collections.abc import Iterator, Sequence
-from dataclasses import replace
 from itertools import groupby, islice
+
+from msgspec.structs import replace
 
 from preddbg.capture.memory import Region
 from preddbg.capture.source import Access, BufferUse, Symbol, WorkKind
@@ -111,6 +112,8 @@ def _guess_view(program: Program, view: Resource, by_stem: dict[str, Resource]) 
 
 def uses_of(operation: Operation | None, db_count: int) -> Iterator[tuple[Resource, Access, int, int | None]]:
     """The resources that an operation touches, each with how, its offset and its size in bytes."""
+    if type(operation) is Shade and operation.arguments is None and not operation.stores:
+        return  # as most draws, and `match` is slow
     match operation:
         case BufferPredicate(Resource() as buffer, offset):
             yield buffer, Access.PREDICATE, offset, 4
@@ -171,7 +174,8 @@ class Buffers:
         )
 
     def uses(self, operation: Operation | None) -> tuple[BufferUse, ...]:
-        return tuple(BufferUse(use[0].name, *use[1:]) for use in uses_of(operation, self._db_count))
+        uses = uses_of(operation, self._db_count)
+        return tuple([BufferUse(resource.name, access, at, size) for resource, access, at, size in uses])
 
     def symbols(self) -> list[Symbol]:
         return [

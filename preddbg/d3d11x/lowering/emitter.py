@@ -1,6 +1,7 @@
 """Emit the packets of one step. This is a reconstruction, not Microsoft's output."""
 
-from dataclasses import dataclass, field, replace
+from msgspec import Struct
+from msgspec.structs import replace
 
 from preddbg.capture.inputs import DrawInput, ShaderWrite
 from preddbg.capture.source import Access, BufferUse, Label, Symbol, WorkKind
@@ -46,8 +47,7 @@ LOST = driver_memory("unknown predicate", 0x12_0000_0200, 8)  # never known
 UPLOAD = driver_memory("source data", 0x13_0000_0000, packets.MAX_DMA_BYTES)
 
 
-@dataclass(slots=True)
-class Notes:
+class Notes(Struct):
     """What emitting a step finds out, for its Call."""
 
     buffers: tuple[BufferUse, ...] = ()
@@ -57,11 +57,11 @@ class Notes:
     unknown_because: str = ""
     waits: int = 0
     flushes: int = 0
-    reads: list[int] = field(default_factory=list)  # the packets that copy from a script's buffer
+    reads: list[int] = []  # the packets that copy from a script's buffer
     # These name submit 0 until the lowering knows which submits run the step.
-    draws: list[DrawInput] = field(default_factory=list)
-    shader_writes: list[ShaderWrite] = field(default_factory=list)
-    labels: list[Label] = field(default_factory=list)
+    draws: list[DrawInput] = []
+    shader_writes: list[ShaderWrite] = []
+    labels: list[Label] = []
 
 
 class Emitter:

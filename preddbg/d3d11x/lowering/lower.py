@@ -217,7 +217,7 @@ class _Lowering:
             for each in step.conflicts
             for packet in self._notes[step].reads or [call.address]
         )
-        return replace(call, rivals=rivals) if rivals else call
+        return msgspec.structs.replace(call, rivals=rivals) if rivals else call
 
 
 def _in(submit: int, stated: _Stated) -> _Stated:

@@ -1,14 +1,14 @@
 """The PM4 packets that the lowering is made of. Both consoles use the gfx7 layouts."""
 
 from collections.abc import Sequence
-from functools import lru_cache
+from functools import cache, lru_cache
 from typing import TypeAlias
 
 from preddbg.d3d11x.operations import Counting, Words
 from preddbg.pm4.chips import Generation
 from preddbg.pm4.encode import encode
 from preddbg.pm4.enums import Compare, Engine, Event, PredicateOp
-from preddbg.pm4.forms import form_of
+from preddbg.pm4.forms import FormField, form_of
 from preddbg.pm4.opcodes import Op
 
 Packet: TypeAlias = Sequence[int | None]  # None is an unknown dword
@@ -36,7 +36,12 @@ def _with_counts(op: Op, position: int, counts: Words, **fields: int) -> Packet:
 def _with_address(op: Op, address: int, /, **fields: int) -> Packet:
     """Build a packet that comes at thousands of addresses. Setting one field is quicker than encoding all."""
     packet = _packet(op, data=(), address=0, **fields)
-    return form_of(op.name, Generation.GFX7, len(packet)).address.changed(packet, address)
+    return _address_field(op, len(packet)).changed(packet, address)
+
+
+@cache
+def _address_field(op: Op, size_dwords: int) -> FormField:
+    return form_of(op.name, Generation.GFX7, size_dwords).address
 
 
 def with_predicate_bit(packet: Packet) -> Packet:

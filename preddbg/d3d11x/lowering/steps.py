@@ -2,7 +2,9 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, field
-from enum import Enum, auto
+from enum import IntEnum, auto
+
+from msgspec import Struct
 
 from preddbg.d3d11x.operations import (
     CommandList,
@@ -16,7 +18,7 @@ from preddbg.d3d11x.operations import (
 )
 
 
-class Stage(Enum):
+class Stage(IntEnum):
     """Where a write that may be unfinished comes from."""
 
     COMPUTE = auto()
@@ -39,8 +41,7 @@ class Conflict:
     writer_submit: int | None
 
 
-@dataclass(slots=True, eq=False)
-class Step:
+class Step(Struct, eq=False):
     """One call in one stream of packets. A command list's steps run each time that it is executed."""
 
     call: Recorded
@@ -51,7 +52,7 @@ class Step:
     counting: Counting | None = None  # what DB_COUNT_CONTROL becomes
     is_fenced: bool = False  # it ends with a fence, since something waits for it
     awaited: "Step | None" = None  # the fenced step that a Wait ends on
-    conflicts: list[Conflict] = field(default_factory=list)
+    conflicts: list[Conflict] = []
     after_gpu: bool = False  # a release that comes after the CPU has seen every read finish
 
 

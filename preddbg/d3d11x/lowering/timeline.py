@@ -1,7 +1,9 @@
 """Put the calls in the order in which the GPU meets them, and settle what depends on that order."""
 
 from collections import Counter
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
+
+from msgspec.structs import replace
 
 from preddbg.capture.source import WorkKind
 from preddbg.d3d11x.limits import MAX_CALLS
