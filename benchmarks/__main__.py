@@ -24,6 +24,7 @@ _WINDOW_TARGETS_MS = {
     "step with Predicates": 16,
     "jump": 50,
     "timeline pan": 16,
+    "a keystroke in a renderer": 1000,
 }  # any other is 100
 
 

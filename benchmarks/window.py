@@ -16,6 +16,7 @@ from pathlib import Path
 from zipfile import ZipFile
 
 from PySide6.QtCore import QSettings, Qt, QTimer
+from PySide6.QtGui import QTextCursor
 from PySide6.QtTest import QTest
 from PySide6.QtWidgets import QApplication
 
@@ -156,6 +157,25 @@ def text_times(window: Window, clock: Clock) -> dict[str, float]:
     return times
 
 
+def keystroke_seconds(window: Window, clock: Clock) -> float:
+    """From a key that changes 1,500 of a renderer's draws until the new run is painted."""
+    window.session.show(Debugger.open(CASES.parent / "frame.cpp"))
+    settle(window)
+    editor = window.panel(SourcePanel).editor
+    times = []
+    for digit in "12345":
+        editor.seek("Object{ 30", 1)
+        editor.moveCursor(QTextCursor.MoveOperation.Right)
+        old, start = window.session.analysis, clock()
+        QTest.keyClicks(editor, digit)
+        while window.session.analysis is old or window.workspace.filling.is_busy:
+            QApplication.processEvents()
+        window.repaint()
+        times.append(clock() - start)
+        settle(window)
+    return statistics.median(times)
+
+
 def main(large: Path, frame: Path, clock: Clock) -> None:
     relax_collector()
     start_qt()
@@ -178,6 +198,7 @@ def main(large: Path, frame: Path, clock: Clock) -> None:
     )
     window.session.debugger.what_if.reset()
     times |= text_times(window, clock)
+    times["a keystroke in a renderer, 9,600 calls"] = keystroke_seconds(window, clock)
     print(json.dumps(times))
 
 

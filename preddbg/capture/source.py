@@ -75,7 +75,7 @@ class Rival:
     writer_submit: int | None = None  # set if it is listed before the read, yet may land after it
 
 
-class Call(Struct, frozen=True):
+class Call(Struct, frozen=True, gc=False):
     """One API call of a script, and the run of packets that it became."""
 
     address: int  # of its NOP marker

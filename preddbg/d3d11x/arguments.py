@@ -26,6 +26,7 @@ from preddbg.d3d11x.operations import QueryType, Resource, Words, numbered_query
 from preddbg.d3d11x.places import ScriptError, closest, suggestion
 
 _WORD_MASK = 0xFFFFFFFF
+_FULL_NAMES = {prefix: {prefix + name: name for name in names} for prefix, names in FLAG_FAMILIES.items()}
 _SLOT_BYTES = 128  # the largest slot of a query
 
 
@@ -33,7 +34,7 @@ class UnsettledError(ScriptError):
     """A predicate depends on a switch that has no value. Its cause is a clause that says so."""
 
 
-class Argument(Struct):
+class Argument(Struct, gc=False):
     """One argument of a call, and the ways to read it."""
 
     name: str  # the parameter's
@@ -141,16 +142,17 @@ class Argument(Struct):
         """Read flags of one family, and return their short names."""
         if (value := self.evaluator.switches.chosen(self.value, self.node)) is not self.value:
             return replace(self, value=value).flags(prefix)
-        known = {prefix + name: name for name in FLAG_FAMILIES[prefix]}
-        choices = f"Use 0 or {', '.join(known)}."
         if self.is_null:
             return ()
+        known = _FULL_NAMES[prefix]
+        if isinstance(self.value, Flags) and self.value.names <= known.keys():
+            return tuple([name for full, name in known.items() if full in self.value.names])
+        choices = f"Use 0 or {', '.join(known)}."
         if as_int(self.value):
             raise self.node.error(f"The flags' numbers are not published, so name them. {choices}")
         if isinstance(self.value, Flags):
-            if stray := sorted(self.value.names - known.keys()):
-                raise self.node.error(f"{stray[0]} is a flag of another call. {choices}")
-            return tuple(name for full, name in known.items() if full in self.value.names)
+            stray = min(self.value.names - known.keys())
+            raise self.node.error(f"{stray} is a flag of another call. {choices}")
         name = as_unknown(self.value).culprit
         if not name:
             raise self.node.error(f"{self.name} must be flags by name, joined with |. {choices}")

@@ -74,9 +74,9 @@ def settle_contexts(program: Program, root: Node, given: Mapping[str, str]) -> l
 
 def _needs_context(call: Recorded) -> bool:
     operation = call.operation
-    is_inert = operation in (Simple.NOT_MODELLED, Simple.NO_PACKETS) or isinstance(
-        operation, Marker | BindForDraws
-    )
+    if isinstance(operation, Simple):
+        return operation not in (Simple.NOT_MODELLED, Simple.NO_PACKETS)
+    is_inert = isinstance(operation, (Marker, BindForDraws))
     return not is_inert and not (isinstance(operation, Wait) and operation.by_cpu)
 
 

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Callable, Mapping, Sequence
-from itertools import chain, repeat
+from functools import cache
 
 from msgspec.structs import replace
 
@@ -58,6 +58,7 @@ class Interpreter:
         self._recognition = recognition
         self._unknown_calls = unknown_calls
         self._attached = attached
+        self._has_own_queue = cache(api.OWN_QUEUE.search)  # by the name of a type
         self._references = References(evaluator, self._objects, recorder)
         self._sync_calls = SyncCalls(
             recorder, evaluator.names.running.body, recognition=recognition, unknown_calls=unknown_calls.all
@@ -174,8 +175,9 @@ class Interpreter:
             return ZERO
         if name.startswith("Create") and call.holder and count and isinstance(call.cells[-1].read(), Pointer):
             return self._create(call)
-        synchronises = api.sync_parameters(name, count)
-        if synchronises is None and not api.accepts(name, count):
+        is_context_call = api.accepts(name, count)
+        synchronises = None if is_context_call else api.sync_parameters(name, count)
+        if synchronises is None and not is_context_call:
             return None
         if not self._recognition.is_context_call(name, call.holder, call.cells) or self._runs_unseen_list(
             call
@@ -248,7 +250,7 @@ class Interpreter:
         cell = pointee(
             self._evaluator.switches.chosen(value, call.node)
         ) or self._evaluator.names.global_variable(call.holder.name)
-        if api.OWN_QUEUE.search(call.holder.type.name) and (context := self._objects.context(cell)):
+        if self._has_own_queue(call.holder.type.name) and (context := self._objects.context(cell)):
             context.kind = ContextKind.COMPUTE
         if not cell.is_object and not isinstance(value, Pointer):
             cell.is_object = "->" in call.node["function"].text[-len(call.name) - 3 :]
@@ -264,9 +266,9 @@ class Interpreter:
     def _arguments(self, names: Sequence[str], call: OutsideCall) -> list[Argument]:
         arguments = []
         evaluator, objects = self._evaluator, self._objects
-        for name, cell, node in zip(
-            chain(names, repeat("This argument")), call.cells, call.nodes, strict=False
-        ):
+        nodes = call.nodes
+        for index, cell in enumerate(call.cells):
+            name, node = names[index] if index < len(names) else "This argument", nodes[index]
             value = cell.value
             if type(value) is not Int or value is ZERO:
                 value = self._value_of(name, cell, node, call)

@@ -259,7 +259,7 @@ class Context:
     kind: ContextKind = ContextKind.IMMEDIATE
 
 
-class Recorded(Struct, eq=False):
+class Recorded(Struct, eq=False, gc=False):
     """One call, as the CPU makes it."""
 
     name: str

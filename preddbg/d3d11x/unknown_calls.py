@@ -96,8 +96,8 @@ class Queries:
 
     def see(self, call: Recorded) -> None:
         match call.operation:
-            case Shade(WorkKind.DRAW):
-                self.draws += 1
+            case Shade():
+                self.draws += call.operation.kind is WorkKind.DRAW
             case Bracket(query, begins=True) if (query.query or OCCLUSION).can_predicate:
                 self._begin(query, call)
             case Bracket(query) if query in self._open:

@@ -72,7 +72,8 @@ class UnknownEffects:
             if call.switch_name:
                 self._judge(call)
         self._spoil_buffers()
-        self._program.calls = [each for call in self._program.calls for each in self._expanded(call)]
+        if self._before or self._after:
+            self._program.calls = [each for call in self._program.calls for each in self._expanded(call)]
         return self._judgement
 
     def _judge(self, call: UnknownCall) -> None:
@@ -194,11 +195,13 @@ def read_by_predicates(program: Program) -> set[Resource]:
     read: set[Resource] = set()
     sources: dict[Resource, set[Resource]] = defaultdict(set)
     for call in program.calls:
-        match call.operation:
-            case BufferPredicate(Resource() as buffer) | QueryPredicate(buffer) | ObjectPredicate(buffer):
-                read.add(buffer)
-            case Transfer(source=Resource() as source, target=target):
-                sources[target].add(source)
+        operation = call.operation
+        if isinstance(operation, (BufferPredicate, QueryPredicate)) and operation.buffer:
+            read.add(operation.buffer)
+        elif isinstance(operation, ObjectPredicate):
+            read.add(operation.predicate)
+        elif isinstance(operation, Transfer) and operation.source:
+            sources[operation.target].add(operation.source)
     pending = list(read)
     while pending:
         new = sources.pop(pending.pop(), set()) - read

@@ -4,7 +4,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from preddbg.trace.counters import VALID, CounterDump
-from preddbg.trace.decisions import Origin, Write
+from preddbg.trace.decisions import Counter, Origin, Write
 from preddbg.trace.engines import SLOT
 from preddbg.trace.memory import Memory
 from preddbg.trace.verdicts import NO_ASSUMPTIONS, Assumption, Race
@@ -38,16 +38,21 @@ class Pair(Struct, frozen=True):
     counted: bool = False  # worked out from the draws, and not from numbers in memory
 
 
-def read_cell(memory: Memory, location: int, tick: int) -> Cell:
+def read_cell(memory: Memory, location: int, tick: int, *, is_one_write: bool = False) -> Cell:
+    """`is_one_write` says that one certain write made both dwords, and that nothing tells them apart."""
     memory.look_backs += 2
-    low, high = memory.read(location, tick, SLOT), memory.read(location + 4, tick, SLOT)
+    high = memory.read(location + 4, tick, SLOT)
+    if is_one_write and high.counter and not high.race:
+        low = replace(high, counter=Counter(high.counter.dump, high.counter.offset_bytes - 4))
+    else:
+        low = memory.read(location, tick, SLOT)
     cell = Cell(
         location,
         valid=None if high.lean is None else bool(high.lean >> 31),
         count=None if low.lean is None or high.lean is None else (high.lean << 32 | low.lean) & ~VALID,
         origin=high.origin,
         write=high.write,
-        doubted=any(word.doubted or word.value != word.lean for word in (low, high)),
+        doubted=bool(low.doubted or high.doubted) or low.value != low.lean or high.value != high.lean,
         race=low.race or high.race,
         assumes=low.assumes | high.assumes,
     )

@@ -1,7 +1,7 @@
 """The GPU's running totals. A dumped counter is a position in the list of counted draws."""
 
 from collections.abc import Mapping
-from enum import Enum, auto
+from enum import IntEnum, auto
 
 from msgspec import Struct
 
@@ -55,7 +55,7 @@ class Totals(Struct, frozen=True, gc=False):
     @property
     def shared(self) -> int:
         """The part of `known` that was stated only as a total."""
-        return self.known - sum(self.per_db)
+        return self.known - sum(self.per_db) if self.per_db else self.known
 
     def of_db(self, db: int, enabled_dbs: tuple[int, ...]) -> int:
         """One DB's part of `known`. Totals are dealt out in turn, which is an assumption."""
@@ -92,7 +92,7 @@ def span_between(begin: Totals, end: Totals) -> Span:
     return Span(known, unknown, Truth(value, lean, race), assumes)
 
 
-class DumpKind(Enum):
+class DumpKind(IntEnum):
     OCCLUSION = auto()
     STREAMOUT = auto()
 

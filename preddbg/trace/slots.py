@@ -39,6 +39,7 @@ DB_STRIDE_BYTES = 16
 END_OFFSET_BYTES = 8
 STREAMOUT_END_OFFSET_BYTES = 16
 NEEDED, WRITTEN = 0, 1
+_SHARED = frozenset({Assumption.SHARED_OVER_DBS})
 
 
 class Slots:
@@ -140,19 +141,12 @@ class Slots:
         indices = journal.latest_each(dwords, journal.count_before(tick))
         cell = None
         for start, low, high in zip(starts, indices[::2], indices[1::2], strict=True):
-            is_same_dump = (
-                are_alike
-                and cell is not None
-                and cell.dump is not None
-                and cell.dump.stride_bytes == DB_STRIDE_BYTES
-                and low == high >= 0
-                and (write := journal.writes[low]) is cell.write
-                and write.decision.runs_for_certain
-            )
-            if cell is not None and is_same_dump:
+            write = journal.writes[low] if are_alike and low == high >= 0 else None
+            is_one_write = write is not None and write.decision.runs_for_certain
+            if is_one_write and cell and cell.write is write and _has_db_lanes(cell.dump):
                 cell = replace(cell, location=start, lane=cell.lane + 1)
             else:
-                cell = self.cell(start, tick)
+                cell = self.cell(start, tick, is_one_write=is_one_write)
             yield cell
 
     def _like(self, first: Cell, cell: Cell, db: int, tick: int) -> Cell:
@@ -197,8 +191,8 @@ class Slots:
         # A count of 0 may have been copied while the draws of earlier submits were still to run.
         return any_between(self._work.steps, write.step if write and end.count else 0, step_of(tick))
 
-    def cell(self, location: int, tick: int) -> Cell:
-        cell = read_cell(self._memory, location, tick)
+    def cell(self, location: int, tick: int, *, is_one_write: bool = False) -> Cell:
+        cell = read_cell(self._memory, location, tick, is_one_write=is_one_write)
         if cell.dump is None or cell.count is not None:
             return cell
         listed = as_listed_later(self._memory, cell, tick)
@@ -277,6 +271,10 @@ def _same_counter(begin: CounterDump, end: CounterDump) -> bool:
     return begin.counter == end.counter and begin.totals.resets == end.totals.resets
 
 
+def _has_db_lanes(dump: CounterDump | None) -> bool:
+    return dump is not None and dump.stride_bytes == DB_STRIDE_BYTES
+
+
 def _wrote_nothing(pair: Pair) -> bool:
     return pair.begin.valid is False and pair.end.valid is False
 
@@ -305,7 +303,7 @@ def _differs(pair: Pair, *, is_whole_query: bool) -> tuple[Truth, frozenset[Assu
     if span and is_whole_query:
         return _as_read(span.nonzero, [pair]), assumes
     if pair.shared:
-        assumes |= {Assumption.SHARED_OVER_DBS}
+        assumes |= _SHARED
     differs = bool(pair.difference) if pair.difference or pair.exact else None
     return _as_read(Truth(differs, differs, span.nonzero.race if span else None), [pair]), assumes
 

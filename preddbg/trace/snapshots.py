@@ -142,7 +142,7 @@ class Snapshots:
     def is_listed_later(self, location: int, tick: int) -> bool:
         """Whether any submit after this tick's has starting contents for a dword."""
         stack, submits = self._starting_contents
-        index, _ = stack.top(location, len(submits))
+        index = stack.top(location, len(submits))[0] if submits else -1
         return index >= 0 and submits[index] > self._own.turns.submit_at(last_step_by(tick))
 
     def listed_next(self, location: int, tick: int) -> int | None:

@@ -16,6 +16,7 @@ from preddbg.trace.locations import address_of
 from preddbg.trace.sync import Sync, any_between
 from preddbg.trace.verdicts import NO_ASSUMPTIONS, Assumption
 
+_LEAVE_SLOTS = frozenset({Assumption.DISPATCHES_LEAVE_SLOTS})
 _NONE = range(0)
 _LOWEST_ADDRESS = 0x1000  # anything below is a count or a flag
 
@@ -123,7 +124,7 @@ class Suspects:
         if use is Use.WORD and _if_any(self.draws, steps):
             found |= {Assumption.DRAWS_WRITE_NOTHING}
         if use is Use.SLOT and _if_any(self.dispatches, steps) and self.dispatches_reach(location):
-            found |= {Assumption.DISPATCHES_LEAVE_SLOTS}
+            found |= _LEAVE_SLOTS
         if _if_any(self.unknown_packets, steps):
             found |= {Assumption.UNKNOWN_PACKETS_WRITE_NOTHING}
         return found

@@ -1,12 +1,14 @@
 """Fills the panels with a long run one at a time, so that showing it makes no stall."""
 
 from collections.abc import Callable, Sequence
+from time import monotonic
 
 from PySide6.QtCore import QCoreApplication, QEvent, QObject
 from PySide6.QtWidgets import QWidget
 
 from preddbg.ui.panels.panel import Panel
 from preddbg.ui.session import LONG_STEPS, Session
+from preddbg.ui.tasks import PATIENCE_SECONDS
 
 _POINTING = (QEvent.Type.ToolTip, QEvent.Type.ContextMenu, QEvent.Type.Shortcut, QEvent.Type.Drop)
 
@@ -42,14 +44,16 @@ class Filling(QObject):
             panel.hold()
         self._workspace.setUpdatesEnabled(False)
         _application().installEventFilter(self)
-        self._session.turns.ask(self._fill_next)
+        self._session.turns.ask(self._fill_next, goes_first=True)
 
     def _fill_next(self) -> None:
-        if self._held:
-            self._held.pop(0).release()
-            self._session.turns.ask(self._fill_next)
-        else:
+        if not self._held:
             self._finish()
+            return
+        deadline = monotonic() + PATIENCE_SECONDS
+        while self._held and monotonic() < deadline:
+            self._held.pop(0).release()
+        self._session.turns.ask(self._fill_next, goes_first=True)
 
     def _finish(self) -> None:
         _application().removeEventFilter(self)

@@ -10,7 +10,7 @@ from PySide6.QtCore import QObject, QTimer, Signal
 from preddbg.errors import PreddbgError
 
 PATIENCE_SECONDS = 0.03  # work that ends in this time shows no progress
-SLICE_SECONDS = 0.01
+SLICE_SECONDS = 0.02
 
 
 def later(parent: QObject, slot: Callable[[], object], milliseconds: int = 0) -> QTimer:
@@ -30,9 +30,9 @@ class Turns(QObject):
         self._calls: deque[Callable[[], None]] = deque()
         self._timer = later(self, self._call_next)
 
-    def ask(self, call: Callable[[], None]) -> None:
+    def ask(self, call: Callable[[], None], *, goes_first: bool = False) -> None:
         if call not in self._calls:
-            self._calls.append(call)
+            self._calls.insert(0 if goes_first else len(self._calls), call)
         self._timer.start()
 
     def _call_next(self) -> None:

@@ -39,6 +39,11 @@ NO_EFFECT = re.compile(
     r"|SwitchToThread|yield|_mm_pause|(?-i:XM[A-Z]\w+)|(?-i:PIX_COLOR\w*)|TEXT|_T|sinf?|cosf?|sqrtf?|f?absf?"
 )
 
+_GIVES_POINTER = ("Get", "get", "Detach", "data", "c_str", "GetInterfacePtr")
+_GIVES_ADDRESS = ("GetAddressOf", "ReleaseAndGetAddressOf", "put")
+_COPIES_POINTER = ("As", "QueryInterface", "CopyTo")
+_POINTER_METHODS = {*_GIVES_POINTER, *_GIVES_ADDRESS, *_COPIES_POINTER, "Attach", "reset", "size", "empty"}
+
 
 class Library:
     """Each method returns None for a call that it does not know."""
@@ -97,12 +102,14 @@ class Library:
     def method(self, call: OutsideCall, holder: Cell) -> Value | None:
         """Run a method of a smart pointer or an array."""
         held = holder.read()
+        if call.name not in _POINTER_METHODS and not (isinstance(held, Cell) and held.type.is_array):
+            return None
         match call.name, [cell.read() for cell in call.cells]:
-            case (("Get" | "get" | "Detach" | "data" | "c_str" | "GetInterfacePtr"), []):
+            case name, [] if name in _GIVES_POINTER:
                 return held
-            case (("GetAddressOf" | "ReleaseAndGetAddressOf" | "put"), []):
+            case name, [] if name in _GIVES_ADDRESS:
                 return Pointer(holder)
-            case (("As" | "QueryInterface" | "CopyTo"), [*_, Pointer() as result]):
+            case name, [*_, Pointer() as result] if name in _COPIES_POINTER:
                 self._storage.assign(result.cell, held)
                 return ZERO
             case (("Attach" | "reset"), [value]):

@@ -25,7 +25,7 @@ class Names:
     def variable(self, name: str) -> Cell:
         cell = self.scope.find(name)
         running = self.running
-        if (running.this or running.qualifiers) and cell is self.globals.cells.get(name):
+        if cell is self.globals.cells.get(name) and (running.this or running.qualifiers):
             if found := self._in_enclosing(name):
                 return found
             if running.this and name.startswith("m_"):

@@ -160,14 +160,14 @@ class Switches:
 
     def settled(self, value: Value, node: Node) -> Value:
         """Work out a number if every name in it is a switch already. Make no new one."""
-        if not isinstance(value, Unknown | Cell) or not self.all or self._unset(value):
+        if not isinstance(value, (Unknown, Cell)) or not self.all or self._unset(value):
             return value
         if isinstance(value, Cell) and (
             value.is_object or self.all[_switch_name(value.name)].kind is SwitchKind.FLAG
         ):
             return value
         result = self.number(value, node, UNSET)
-        return result if isinstance(result, Int | Flags) else value
+        return result if isinstance(result, (Int, Flags)) else value
 
     def chosen(self, value: Value, node: Node) -> Value:
         """Pick among the values that unknown conditions choose between. By default it is no null pointer."""
@@ -181,7 +181,7 @@ class Switches:
     def number(self, value: Value, node: Node, default: str) -> Value:
         """Work out a number or flags. Each name that it needs becomes a switch with this default."""
         value = self.chosen(value, node)
-        if not isinstance(value, Unknown | Cell) or as_int(value):
+        if not isinstance(value, (Unknown, Cell)) or as_int(value):
             return value
         unknown = as_unknown(value)
         if unknown.symbol in ("!", "&&", "||", *arithmetic.COMPARISONS):
@@ -261,7 +261,7 @@ class Switches:
 
     def _tried(self, value: Value, numbers: Mapping[str, int], node: Node) -> Value:
         """Work out a formula with some switches at trial values. This changes nothing."""
-        if not isinstance(value, Unknown | Cell):
+        if not isinstance(value, (Unknown, Cell)):
             return value
         unknown = as_unknown(value)
         if not unknown.symbol:
@@ -279,7 +279,7 @@ class Switches:
 
     def _unset(self, value: Value) -> set[str]:
         """The names in a formula that have no value as switches so far."""
-        leaves = (each for each in _parts(value) if isinstance(each, Unknown | Cell) and not as_int(each))
+        leaves = (each for each in _parts(value) if isinstance(each, (Unknown, Cell)) and not as_int(each))
         names = (_switch_name(each.culprit) for each in map(as_unknown, leaves) if not each.symbol)
         return {name for name in names if name not in self.all or self.all[name].value == UNSET}
 
@@ -306,7 +306,7 @@ def _plain_truth(value: Value) -> bool | None:
 
 def _family(value: Value) -> str:
     """For what is named like a constant, the part of its name that it shares with its kin."""
-    if not isinstance(value, Unknown | Cell) or as_unknown(value).symbol:
+    if not isinstance(value, (Unknown, Cell)) or as_unknown(value).symbol:
         return ""
     match = _CONSTANT_NAME.fullmatch(as_unknown(value).text)
     return match[match.lastindex or 0] if match else ""

@@ -55,12 +55,14 @@ def resolve_views(program: Program, progress: Progress) -> None:
     read = dict.fromkeys(
         call.operation.buffer
         for call in program.calls
-        if isinstance(call.operation, BufferPredicate | QueryPredicate) and call.operation.buffer
+        if isinstance(call.operation, (BufferPredicate, QueryPredicate)) and call.operation.buffer
     )
     by_stem = {_DECORATION.sub("", buffer.name).lower(): buffer for buffer in read}
     for call in tracked(program.calls, progress):
         operation = call.operation
-        if isinstance(operation, Shade | Transfer) and operation.stores:
+        if not isinstance(operation, (Transfer, BindForDraws)) and not getattr(operation, "stores", None):
+            continue
+        if isinstance(operation, (Shade, Transfer)) and operation.stores:
             operation = replace(operation, stores=tuple(map(_stored_in_buffer, operation.stores)))
         if isinstance(operation, Transfer) and (operation.through_view or operation.target.view):
             target, view = operation.target, operation.target.view
@@ -115,12 +117,17 @@ def uses_of(operation: Operation | None, db_count: int) -> Iterator[tuple[Resour
     if type(operation) is Shade and operation.arguments is None and not operation.stores:
         return  # as most draws, and `match` is slow
     match operation:
+        case WriteQuery():
+            yield (
+                operation.buffer,
+                Access.QUERY,
+                operation.offset_bytes,
+                dump_bytes(operation.query, db_count),
+            )
         case BufferPredicate(Resource() as buffer, offset):
             yield buffer, Access.PREDICATE, offset, 4
         case QueryPredicate(buffer, offset, query):
             yield buffer, Access.PREDICATE, offset, slot_bytes(query, db_count)
-        case WriteQuery(buffer, offset, query):
-            yield buffer, Access.QUERY, offset, dump_bytes(query, db_count)
         case ObjectPredicate(predicate):
             yield predicate, Access.PREDICATE, 0, slot_bytes(predicate.query or OCCLUSION, db_count)
         case Bracket(query):
@@ -131,7 +138,7 @@ def uses_of(operation: Operation | None, db_count: int) -> Iterator[tuple[Resour
             if operation.source:
                 yield operation.source, Access.READ, operation.source_offset_bytes, operation.size_bytes
             yield operation.target, Access.WRITE, operation.offset_bytes, operation.size_bytes
-    if isinstance(operation, Shade | Transfer):
+    if isinstance(operation, (Shade, Transfer)):
         for store in operation.stores or ():
             yield store.resource, Access.WRITE, store.offset_bytes, 4 * len(store.words)
 

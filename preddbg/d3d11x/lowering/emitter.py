@@ -47,7 +47,7 @@ LOST = driver_memory("unknown predicate", 0x12_0000_0200, 8)  # never known
 UPLOAD = driver_memory("source data", 0x13_0000_0000, packets.MAX_DMA_BYTES)
 
 
-class Notes(Struct):
+class Notes(Struct, gc=False):
     """What emitting a step finds out, for its Call."""
 
     buffers: tuple[BufferUse, ...] = ()
@@ -57,11 +57,11 @@ class Notes(Struct):
     unknown_because: str = ""
     waits: int = 0
     flushes: int = 0
-    reads: list[int] = []  # the packets that copy from a script's buffer
+    reads: tuple[int, ...] = ()  # the packets that copy from a script's buffer
     # These name submit 0 until the lowering knows which submits run the step.
-    draws: list[DrawInput] = []
-    shader_writes: list[ShaderWrite] = []
-    labels: list[Label] = []
+    draws: tuple[DrawInput, ...] = ()
+    shader_writes: tuple[ShaderWrite, ...] = ()
+    labels: tuple[Label, ...] = ()
 
 
 class Emitter:
@@ -111,11 +111,13 @@ class Emitter:
             streams = self._slot_streams.get(address, operation.query.streams)
             operation = replace(operation, query=QueryType(streams=streams))
         self.notes.buffers += self._buffers.uses(operation)
-        if isinstance(operation, PipelinedEvent | FlushCaches):
+        if isinstance(operation, (PipelinedEvent, FlushCaches)):
             self.barriers.finish_copies(self._stream)
         match operation:
             case Shade():
                 self._shade(operation)
+            case WriteQuery():
+                self._write_query(operation)
             case Transfer():
                 self._transfer(operation)
             case BufferPredicate(Resource() as buffer):
@@ -133,8 +135,6 @@ class Emitter:
                 self._object_predicate(operation)
             case LostPredicate(because):
                 self._lose_predicate(because)
-            case WriteQuery():
-                self._write_query(operation)
             case Bracket():
                 self._bracket(operation)
             case Counting():
@@ -158,7 +158,7 @@ class Emitter:
             case Release(resource) if resource not in self._query_objects:  # SetPredication holds a reference
                 self.notes.buffers = (BufferUse(resource.name, Access.RELEASE),)
             case Marker(kind, text):
-                self.notes.labels.append(Label(0, self._marker, kind, text))
+                self.notes.labels += (Label(0, self._marker, kind, text),)
         if self._step.is_fenced:
             self.barriers.signal(self._stream, self._step)
 
@@ -168,7 +168,7 @@ class Emitter:
 
     def _buffer_predicate(self, buffer: Resource, predicate: BufferPredicate) -> None:
         scratch = self._driver(self._stream.scratch or SCRATCH)
-        self.notes.reads.append(self._stream.end)
+        self.notes.reads += (self._stream.end,)
         self._add(packets.copy_word(self._buffers.address(buffer, predicate.offset_bytes), scratch))
         if self._stream.is_compute:
             self.notes.assumes = ("SetPredicationBuffer is taken to work on a compute context.",)
@@ -277,16 +277,16 @@ class Emitter:
         per_db = self._per_db(work) if len(work.samples) > 1 else None
         if work.samples or work.streamout:
             total = sum(work.samples) if work.samples else None
-            self.notes.draws.append(
-                DrawInput(0, packet, samples=total, samples_per_db=per_db, streamout=work.streamout)
+            self.notes.draws += (
+                DrawInput(0, packet, samples=total, samples_per_db=per_db, streamout=work.streamout),
             )
         if work.stores == ():
-            self.notes.shader_writes.append(ShaderWrite(0, packet, 0, 0, None))
+            self.notes.shader_writes += (ShaderWrite(0, packet, 0, 0, None),)
         for store in work.stores or ():
             self._state_words(packet, self._buffers.address(store.resource, store.offset_bytes), store.words)
 
     def _state_words(self, packet: int, address: int, words: Words) -> None:
-        self.notes.shader_writes += (
+        self.notes.shader_writes += tuple(
             ShaderWrite(0, packet, address + 4 * index, 4, word) for index, word in enumerate(words)
         )
 
@@ -325,7 +325,7 @@ class Emitter:
             packet = packets.dma(address + start, part, source, fill=fill, engine=engine, sync=not lingers)
             added.append(self._add_work(packet, predicated))
         self.notes.work_address = added[0] if transfer.kind else None
-        self.notes.reads = added
+        self.notes.reads = tuple(added)
         # Known data travels in the stream, where no dispatch can have changed it.
         stores = [
             (address + 4 * start, tuple(run))

@@ -187,7 +187,7 @@ class _Lowering:
             text=call.text,
             order=call.order,
             submit=len(self._submits),
-            kind=step.operation.kind if isinstance(step.operation, Shade | Transfer) else None,
+            kind=step.operation.kind if isinstance(step.operation, (Shade, Transfer)) else None,
             work_address=notes.work_address,
             buffers=notes.buffers,
             flags=notes.flags,

@@ -253,7 +253,7 @@ class _Watched:
                 yield _Range(target, start, known_bytes), words
             if known_bytes < size_bytes:
                 yield _Range(target, start + known_bytes, size_bytes - known_bytes), (operation.fill,)
-        if isinstance(operation, Shade | Transfer):
+        if isinstance(operation, (Shade, Transfer)):
             for store in operation.stores or ():
                 yield _Range(store.resource, store.offset_bytes, 4 * len(store.words)), store.words
 

@@ -50,10 +50,13 @@ class _ContextState:
 
 def schedule(program: Program, progress: Progress) -> Timeline:
     steps, lists = _Scheduler(program).run(part(progress, 0, 0.5))
-    _plan_fences(program, Timeline([Batch(None, steps)], lists))
+    kinds = {type(call.operation) for call in program.calls}
+    if not kinds.isdisjoint((Signal, Wait, Bracket)):
+        _plan_fences(program, Timeline([Batch(None, steps)], lists))
     timeline = Timeline(_batches(steps), lists)
     _plan_waits(timeline, part(progress, 0.5, 0.8))
-    _plan_counting(timeline, part(progress, 0.8, 1))
+    if not kinds.isdisjoint((Counting, Bracket)):
+        _plan_counting(timeline, part(progress, 0.8, 1))
     return timeline
 
 
@@ -104,6 +107,8 @@ class _Scheduler:
         state.steps.append(step)
         self._steps += 1
         match operation := call.operation:
+            case Shade() | WriteQuery():  # nearly all are, so they come first
+                pass
             case BufferPredicate(buffer=None) | Simple.PREDICATION_OFF:
                 state.predicate = None
             case ObjectPredicate(predicate) if predicate in self._saved:
@@ -235,16 +240,17 @@ def _plan_waits(timeline: Timeline, progress: Progress) -> None:
         predicates, copies = by_queue[queue]
         written: list[tuple[Resource, Stage]] = []
         match operation := step.operation:
-            case BufferPredicate(buffer=Resource() as buffer, tracked=True):
-                step.waits |= predicates.take(buffer)
-            case Shade(kind, stores=stores):
-                stage = Stage.COMPUTE if kind is WorkKind.DISPATCH else Stage.PIXEL
-                written = [(store.resource, stage) for store in stores or ()]
-                if stores is None:
+            case Shade():
+                stage = Stage.COMPUTE if operation.kind is WorkKind.DISPATCH else Stage.PIXEL
+                if operation.stores is None:
                     predicates.unstated[stage] += 1
                     copies.unstated[stage] += 1
-            case WriteQuery(buffer):
-                written = [(buffer, Stage.COUNTERS)]
+                else:
+                    written = [(store.resource, stage) for store in operation.stores]
+            case WriteQuery():
+                written = [(operation.buffer, Stage.COUNTERS)]
+            case BufferPredicate(buffer=Resource() as buffer, tracked=True):
+                step.waits |= predicates.take(buffer)
             case Transfer(by_cpu=False):
                 if operation.source:
                     step.waits |= copies.take(operation.source) - {Stage.COPY}

@@ -13,7 +13,7 @@ from preddbg.ui.tasks import later
 
 _PAUSE_MILLISECONDS = 350
 _LONG_CALLS = 4000  # a script with more takes longer than the pause to run, so it starts without one
-_NO_PAUSE_MILLISECONDS = 20
+_NO_PAUSE_MILLISECONDS = 1
 _EXAMPLE = """\
 // Paste your D3D11.X calls over this example, or edit it.
 // It runs as you type. Inputs go in comments:
