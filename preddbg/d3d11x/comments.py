@@ -12,6 +12,7 @@ from preddbg.d3d11x.limits import MAX_ERRORS
 from preddbg.d3d11x.places import Lines, ScriptError, closest, suggestion
 
 DECLARING = ("chip", "buffer", "view", "query")
+SETTING = "set"  # too common a word to be taken for misspelt, or for an input if it has no `=`
 # The inputs that belong to a call, each with the calls that it prefers where several share a line.
 _ON_CALLS = {
     "samples": re.compile("Draw"),
@@ -66,9 +67,13 @@ def _inputs_in(line: str, offset: int, errors: list[ScriptError]) -> Iterator[In
         in_prose = bool(prose) and not _HAS_ARGUMENTS.match(text) and kind != "ignore"
         if in_prose or _DOCUMENTATION.fullmatch(kind):
             continue
-        if kind in _KINDS:
+        if kind in _KINDS or (kind == SETTING and "=" in text):
             yield Input(kind, text, place)
-        elif len(errors) < MAX_ERRORS and closest(kind, _KINDS, cutoff=0.75 if prose else 0.6):
+        elif (
+            kind != SETTING
+            and len(errors) < MAX_ERRORS
+            and closest(kind, _KINDS, cutoff=0.75 if prose else 0.6)
+        ):
             known = [f"@{each}" for each in _KINDS]
             hint = suggestion(f"@{kind}", known, f"The inputs are {', '.join(known)}.", cutoff=0.6)
             errors.append(ScriptError(f"@{kind} is not an input. {hint}", place))
@@ -96,7 +101,7 @@ def attach(
     attached: dict[Node, list[Input]] = {}
     last: tuple[int, int, Node] | None = None  # line, column and statement of the last trailing input
     for each in inputs:
-        if each.kind in DECLARING:
+        if each.kind in (*DECLARING, SETTING):
             continue
         line, column = lines.line(each.offset), lines.column(each.offset)
         line_start = each.offset - column + 1

@@ -25,6 +25,7 @@ from preddbg.d3d11x.operations import (
     Wait,
     needs_graphics,
 )
+from preddbg.d3d11x.recognition import COMMON_NAMES, OTHER
 
 _SOUNDS_IMMEDIATE = re.compile(r"(?i)imm|main|gfx|graphics")
 _SOUNDS_DEFERRED = re.compile(r"(?i)defer|worker")
@@ -65,11 +66,22 @@ def settle_contexts(program: Program, root: Node, given: Mapping[str, str]) -> l
         elif name != first and (name in apart or _SOUNDS_DEFERRED.search(name)):
             default = ContextKind.DEFERRED
         chosen = given.get(name) if given.get(name) in kinds else None
-        switches.append(Switch(name, SwitchKind.CHOICE, own[0].line, default, tuple(kinds), chosen))
+        may_be_other = all(call.name in COMMON_NAMES for call in own)
+        choices = (*kinds, OTHER) if may_be_other else tuple(kinds)
+        switches.append(Switch(name, SwitchKind.CHOICE, own[0].line, default, choices, chosen))
     _apply(
         program, {switch.name: Context(switch.name, ContextKind(switch.value)) for switch in switches}, calls
     )
     return switches
+
+
+def other_receivers(lines: Mapping[str, int]) -> list[Switch]:
+    """The switches of the receivers that are said to be no context, by which the user can take that back."""
+    choices = (ContextKind.IMMEDIATE, ContextKind.DEFERRED, OTHER)
+    return [
+        Switch(name, SwitchKind.CHOICE, line, ContextKind.IMMEDIATE, choices, OTHER)
+        for name, line in lines.items()
+    ]
 
 
 def _needs_context(call: Recorded) -> bool:

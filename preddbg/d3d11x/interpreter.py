@@ -22,7 +22,7 @@ from preddbg.d3d11x.markers import record_marker
 from preddbg.d3d11x.operations import ContextKind, LostPredicate, Simple
 from preddbg.d3d11x.outputs import forget_outputs
 from preddbg.d3d11x.places import closest, one_line
-from preddbg.d3d11x.recognition import Recognition
+from preddbg.d3d11x.recognition import COMMON_NAMES, Recognition
 from preddbg.d3d11x.recorder import Recorder
 from preddbg.d3d11x.references import References
 from preddbg.d3d11x.sync_calls import SyncCalls
@@ -178,6 +178,8 @@ class Interpreter:
         is_context_call = api.accepts(name, count)
         synchronises = None if is_context_call else api.sync_parameters(name, count)
         if synchronises is None and not is_context_call:
+            return None
+        if name in COMMON_NAMES and self._recognition.is_said_to_be_other(call.holder, call.node):
             return None
         if not self._recognition.is_context_call(name, call.holder, call.cells) or self._runs_unseen_list(
             call

@@ -1,7 +1,7 @@
 """Tell Direct3D's calls from an engine's own, and guess from its name what an unknown call is for."""
 
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 
 from preddbg.capture.source import WorkKind
 from preddbg.d3d11x import api
@@ -39,7 +39,8 @@ _CONTEXT_NAME = re.compile(r"(?i)(?!.*user)(?:.*(?:ctx|context)|(?:m_|g_)?p?dc)\
 _D3D10_QUERY = re.compile(r"ID3D10(?:Query|Predicate|Asynchronous|Counter)")
 _CREATES = re.compile(r"Create(?:Query|Predicate|Buffer|UnorderedAccessView|\w+Context\w?)")
 # An engine's own classes have methods of these names too.
-_COMMON_NAMES = ("Draw", "Begin", "End", "Map", "Unmap", "Dispatch", "ClearState", "GetData", "GenerateMips")
+COMMON_NAMES = ("Draw", "Begin", "End", "Map", "Unmap", "Dispatch", "ClearState", "GetData", "GenerateMips")
+OTHER = "other"  # the value of a receiver's switch that says that it is no context
 
 
 def suggests_drawing(name: str) -> bool:
@@ -58,8 +59,10 @@ def only_names(name: str) -> bool:
 class Recognition:
     """Knows one script's contexts: by name from its text, and by value as it runs."""
 
-    def __init__(self, nodes: Iterable[Node], functions: Functions) -> None:
+    def __init__(self, nodes: Iterable[Node], functions: Functions, given: Mapping[str, str]) -> None:
         self.contexts: set[Cell] = set()
+        self.others: dict[str, int] = {}  # receivers that the user says are none, with their first offsets
+        self._given = given
         self.is_direct3d_10 = any(
             name.startswith("ID3D10") for kinds in functions.variable_types.values() for name in kinds
         )
@@ -142,7 +145,7 @@ class Recognition:
                 continue
             if isinstance(value, str) or (isinstance(value, Cell) and value in self.contexts):
                 return False
-        receiver = pointee(holder.read()) if holder and name in _COMMON_NAMES else None
+        receiver = pointee(holder.read()) if holder and name in COMMON_NAMES else None
         if holder is None or receiver is None or self.is_context(receiver):
             return True
         if _last_name(holder) in self._own_names:
@@ -152,6 +155,14 @@ class Recognition:
             _MAY_BE_CONTEXT_TYPE.fullmatch(kind.name) or _inherits_context(kind.lineage) for kind in kinds
         )
 
+    def is_said_to_be_other(self, holder: Cell | None, node: Node) -> bool:
+        """Whether a switch says that a call's receiver is no context."""
+        receiver = pointee(holder.read()) if holder and self._given else None
+        if receiver is None or self._given.get(receiver.name) != OTHER:
+            return False
+        self.others.setdefault(receiver.name, node.offset)
+        return True
+
     def is_query(self, type_name: str, name: str) -> bool:
         """Whether a variable is one of Direct3D 10's queries."""
         is_named = self.is_direct3d_10 and not type_name and re.search(r"(?i)query|pred", name)
@@ -159,7 +170,7 @@ class Recognition:
 
     def _is_other_class(self, receiver: Node, name: str) -> bool:
         variable = receiver_name(receiver)
-        if name not in _COMMON_NAMES or _CONTEXT_NAME.fullmatch(variable):
+        if name not in COMMON_NAMES or _CONTEXT_NAME.fullmatch(variable):
             return False
         kinds = self._types.get(variable, set())
         return variable in self._own_names or (

@@ -2,14 +2,14 @@
 
 import re
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import TypeVar
 
 from preddbg.capture.script import DEFAULT_SWITCH, GIVEN_SWITCH, OFF, ON, Premise, Script, Switch, SwitchKind
 from preddbg.d3d11x import api
-from preddbg.d3d11x.comments import Input, attach, find_inputs, takes_inputs
-from preddbg.d3d11x.contexts import settle_contexts
+from preddbg.d3d11x.comments import SETTING, Input, attach, find_inputs, takes_inputs
+from preddbg.d3d11x.contexts import other_receivers, settle_contexts
 from preddbg.d3d11x.cpp.assembly import install_rules, is_true
 from preddbg.d3d11x.cpp.evaluator import Evaluator, ThrownError
 from preddbg.d3d11x.cpp.functions import Functions
@@ -29,8 +29,9 @@ from preddbg.d3d11x.operations import ContextKind, Program, Simple
 from preddbg.d3d11x.places import LimitError, Lines, ManyErrors, ScriptError, suggestion
 from preddbg.d3d11x.recognition import Recognition
 from preddbg.d3d11x.recorder import Recorder
-from preddbg.d3d11x.settings import setting_number
+from preddbg.d3d11x.settings import has_switch, setting_number
 from preddbg.d3d11x.sites import Sites
+from preddbg.d3d11x.stated_switches import checked_settings, settings_in, with_defaults
 from preddbg.d3d11x.unknown_calls import UnknownCalls
 from preddbg.d3d11x.unknown_effects import UnknownEffects, read_by_predicates
 from preddbg.pm4.chip_table import find_chip, known_chip
@@ -61,12 +62,51 @@ def run_script(lines: Lines, given: Mapping[str, str], progress: Progress) -> Ou
     preprocessor = _preprocessor(given)
     source = preprocessor.run(lines.text, part(progress, 0, 0.1))
     _refuse_other_apis(source)
+    inputs = find_inputs(preprocessor.comments, [])
+    if not settings_in(inputs):
+        return _Run(lines, preprocessor, source, given=given, progress=part(progress, 0.1, 1)).finish()
+    code = " ".join([source.text, *preprocessor.guessed, *(text for _, text in preprocessor.left_out)])
+    return _run_with_settings(lines, given, inputs=inputs, code=code, progress=progress)
+
+
+def _run_with_settings(
+    lines: Lines, given: Mapping[str, str], *, inputs: list[Input], code: str, progress: Progress
+) -> Outcome:
+    """Run a script that has `@set` inputs. `code` is its text without comments, to find their names in."""
+    settings = settings_in(inputs)
+    # Only a run tells which switches there are, and one can come up only once another is set.
+    for _ in range(len(settings) + 1):
+        try:
+            outcome = _run_with(lines, {**settings, **given}, part(progress, 0.1, 1))
+        except ScriptError as error:  # a value that its switch cannot take may be the cause
+            try:
+                plain = _run_with(lines, given, part(progress, 1, 1))
+            except ScriptError:
+                raise error from None
+            checked_settings(inputs, plain.script.settable, code)
+            raise
+        used, settings = settings, checked_settings(inputs, outcome.script.settable, code)
+        if settings == used:
+            break
+    unused = (name for name in settings if not has_switch(outcome.script.settable, name))
+    outcome.program.left_out += (
+        f"This run has no switch {name}, so its @set does nothing." for name in unused
+    )
+    return replace(outcome, script=with_defaults(outcome.script, settings, given))
+
+
+def _run_with(lines: Lines, given: Mapping[str, str], progress: Progress) -> Outcome:
+    preprocessor = _preprocessor(given)
+    source = preprocessor.run(lines.text, part(progress, 0, 0.1))
     return _Run(lines, preprocessor, source, given=given, progress=part(progress, 0.1, 1)).finish()
 
 
 def tree_of(text: str, given: Mapping[str, str], progress: Progress) -> Node:
     """Parse a script that is known to run, as `run_script` does."""
-    source = _preprocessor(given).run(text, part(progress, 0, 0.3))
+    preprocessor = _preprocessor(given)
+    source = preprocessor.run(text, part(progress, 0, 0.3))
+    if settings := settings_in(find_inputs(preprocessor.comments, [])):
+        source = _preprocessor({**settings, **given}).run(text, part(progress, 0.3, 0.3))
     return parse_script(source, _GPU_CALL.search, part(progress, 0.3, 1)).root
 
 
@@ -125,7 +165,9 @@ class _Run:
     def _survey(self, nodes: list[Node], progress: Progress) -> None:
         """Learn what the text alone shows."""
         self._functions = Functions(self._root, tracked(nodes, part(progress, 0, 0.25)))
-        self._recognition = Recognition(tracked(nodes, part(progress, 0.25, 0.5)), self._functions)
+        self._recognition = Recognition(
+            tracked(nodes, part(progress, 0.25, 0.5)), self._functions, self._given
+        )
         self._reach = Reach(
             nodes,
             self._functions,
@@ -141,7 +183,10 @@ class _Run:
         recognition = self._recognition
         evaluator = self._evaluator = Evaluator(self._root, self._given, self._premises, progress)
         evaluator.switches.described_names = {
-            word for each in self._stated for word in re.findall(r"\w+", each.text)[:1]
+            word
+            for each in self._stated
+            if each.kind != SETTING
+            for word in re.findall(r"\w+", each.text)[:1]
         }
         evaluator.switches.pointer_names = set(_USED_AS_POINTER.findall(source.text))
         self._recovery = Recovery(evaluator, reach)
@@ -193,7 +238,8 @@ class _Run:
         for error in judgement.errors:
             self._recovery.keep(error)
         self._recovery.finish()
-        contexts = settle_contexts(program, self._root, self._given)
+        others = {name: self._premises.line(offset) for name, offset in self._recognition.others.items()}
+        contexts = [*settle_contexts(program, self._root, self._given), *other_receivers(others)]
         for name in self._objects.possible_aliases():
             program.assumes[f"Indices of {name} that are written differently are taken to differ."] = None
         premises = (*self._premises.all, *judgement.premises.values(), *map(_premise, contexts))

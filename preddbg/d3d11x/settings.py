@@ -21,12 +21,12 @@ def setting_number(text: str) -> int | None:
 
 
 def has_switch(switches: Sequence[Switch], name: str) -> bool:
-    return any(_plain(switch.name) == _plain(name) for switch in switches)
+    return any(plain_name(switch.name) == plain_name(name) for switch in switches)
 
 
 def switch_named(switches: Sequence[Switch], name: str) -> Switch:
     for switch in switches:
-        if _plain(switch.name) == _plain(name):
+        if plain_name(switch.name) == plain_name(name):
             return switch
     names = [switch.name for switch in switches]
     listed = f"It has {one_line(', '.join(names), 300)}" if names else "It leaves nothing open"
@@ -57,7 +57,8 @@ def checked_value(switch: Switch, value: str | int) -> str:
     raise PreddbgError(f"{switch.name} takes {takes}, not `{one_line(text, 80)}`")
 
 
-def _plain(name: str) -> str:
+def plain_name(name: str) -> str:
+    """A switch's name in the one form that any spelling of it comes to."""
     return name.replace("->", ".").replace(" ", "")
 
 

@@ -5,6 +5,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from preddbg import Debugger, PreddbgError
+from preddbg.d3d11x.stated_switches import written_into
 from tests.command_line import preddbg
 from tests.d3d11x.scripts import (
     DRAW,
@@ -15,6 +16,7 @@ from tests.d3d11x.scripts import (
     from_query,
     measured,
     predicate_offsets,
+    refusal,
     verdicts,
     write_query,
 )
@@ -231,3 +233,54 @@ def test_the_command_line_sets_a_switch_that_another_brings_up(tmp_path):
     assert len(listed.json["work"]) == 3
     assert "a = on (line 1; the default)" in preddbg("info", path).out
     assert preddbg("info", path, "--set", "n=3").status == 2
+
+
+@pytest.mark.parametrize(
+    "line", ["// @set g_cull=off", "/* @set g_cull = false */", "// @set g_cull=0  // a=b"]
+)
+def test_a_script_can_state_a_switch_and_the_user_can_still_set_it(line):
+    text = f"{line}\n{CULLED}"
+    assert defaults(text) == {"g_cull": "off"}
+    assert (verdicts(text), verdicts(text, switches={"g_cull": "on"})) == ("D", "S")
+
+
+def test_a_stated_switch_can_be_a_macro_an_entry_or_behind_another():
+    head = "// @buffer b = 0, 1, 1\n// @set n=0x2\n// @set m->fast=no\n// @set CULL=on\n// @set entry=Frame\n"
+    frame = "#ifdef CULL\nif (m->fast) { USE(0); USE(0); } else USE(n);\n#endif\n"
+    text = f"{head}{USE}void Frame() {{\n{frame}{DRAW}}}\nvoid Other() {{ {DRAW} }}"
+    assert defaults(text) == {"CULL": "on", "m.fast": "off", "n": "2"} and verdicts(text) == "D"
+    assert verdicts(text, switches={"m.fast": "on"}) == "S"  # which leaves `n` unreached
+
+
+@pytest.mark.parametrize(
+    ("line", "message"),
+    [("// @set g_cul1=off", "Did you mean g_cull"), ("// @set g_cull=maybe", "takes on or off")],
+)
+def test_a_wrong_setting_is_refused_on_its_line(line, message):
+    error = refusal(f"\n{line}\n{CULLED}")
+    assert error.line == 2 and message in error.cause
+
+
+def test_a_wrong_value_is_named_and_not_the_endless_loop_that_it_makes():
+    assert "n takes a whole number" in refusal(f"// @set n=abc\nfor (int i = 0; i < n; ++i) {DRAW}").cause
+
+
+def test_the_word_set_in_a_remark_is_no_input():
+    assert verdicts(f"// @set by the caller\n// @get it\n{CULLED}") == "S"
+
+
+def test_writing_settings_changes_their_lines_and_adds_the_rest_under_the_title():
+    text = "// Title\r\n// @set a == b = on  // why=so\r\n\r\nDraw(3, 0);\r\n"
+    assert written_into(text, {"a == b": "off", "n": "3"}) == (
+        "// Title\r\n// @set a == b=off  // why=so\r\n// @set n=3\r\n\r\nDraw(3, 0);\r\n"
+    )
+
+
+def test_a_receiver_with_only_common_methods_can_be_said_to_be_no_context():
+    text = f"// @buffer b = 0\nm_events.Dispatch(a, z, 1);\n{from_buffer()}{DRAW}"
+    assert verdicts(text) == "D?"
+    debugger = Debugger.from_text(text)
+    debugger.what_if.switch("m_events", "other")
+    assert [each.verdict.label for each in debugger.draws()] == ["skipped"]
+    debugger.what_if.switch("m_events", "immediate")
+    assert len(debugger.draws()) == 2

@@ -339,3 +339,21 @@ def test_a_long_script_is_coloured_to_its_end_as_a_comment_opens(qtbot, window, 
     assert not debugger.dirty and not panel.editor.document().isUndoAvailable()
     type_text(window, "/*")
     qtbot.waitUntil(lambda: colours_of_last_line() == {colours().muted.name()})
+
+
+def test_switches_are_written_into_the_script_and_leave_the_what_ifs(window, panel, path, pause):
+    text = b"// @buffer pV = 0\r\nif (g_cull) c->SetPredicationBuffer(pV, 0, 0);\r\nc->Draw(3, 0);\r\n"
+    path.write_bytes(text)
+    debugger = edit(window, path)
+    assert not panel.write_button.isVisible()
+    debugger.what_if.switch("g_cull", "off")
+    click(panel.write_button)
+    pause()
+    assert not debugger.what_if.edits and debugger.draw(1).verdict is Verdict.DRAWN
+    press(window, "Ctrl+S")
+    assert path.read_bytes() == text.replace(b"if (", b"// @set g_cull=off\r\nif (")
+    assert not panel.write_button.isVisible() and not debugger.dirty
+    panel.editor.setFocus()
+    press(window, "Ctrl+Z")
+    pause()
+    assert debugger.draw(1).verdict is Verdict.SKIPPED

@@ -4,6 +4,8 @@ from collections.abc import Callable
 
 from PySide6.QtCore import QObject, Signal
 
+from preddbg.capture.inputs import SwitchEdit
+from preddbg.d3d11x.stated_switches import given_settings, written_into
 from preddbg.debugger.debugger import Debugger
 from preddbg.errors import PreddbgError
 from preddbg.formats.load import ReadOptions
@@ -69,6 +71,19 @@ class Draft(QObject):
         self._pause.stop()
         self._is_running = True
         self._session.change(self._replace, done=ended, failed=ended, tag="script")
+
+    def write_switches(self) -> None:
+        """Move the switches that are set from the what-ifs to the text, as one edit that can be undone."""
+        session = self._session
+
+        def drop_what_ifs() -> None:
+            what_if, script = session.debugger.what_if, session.trace.capture.script
+            stated = [SwitchEdit(each.name, each.default) for each in script.settable]
+            what_if.set(what_if.edits.without(*(each for each in stated if each in what_if.edits)))
+
+        settings = given_settings(session.trace.capture.script)
+        self._editor.replace_all(written_into(self._editor.text, settings))
+        self.run(then=lambda: session.change(drop_what_ifs))
 
     def follow_trace(self) -> None:
         self._follow_text()

@@ -5,11 +5,20 @@ from functools import partial
 
 from PySide6.QtCore import QEvent, QObject, QPoint, Qt, QTimer
 from PySide6.QtGui import QCursor, QKeyEvent, QKeySequence
-from PySide6.QtWidgets import QMainWindow, QMenu, QPushButton, QStackedWidget, QVBoxLayout, QWidget
+from PySide6.QtWidgets import (
+    QMainWindow,
+    QMenu,
+    QPushButton,
+    QStackedWidget,
+    QToolButton,
+    QVBoxLayout,
+    QWidget,
+)
 
 from preddbg.analysis.naming.lines import LineWork
 from preddbg.capture.script import Switch
 from preddbg.capture.source import Source
+from preddbg.d3d11x.stated_switches import given_settings
 from preddbg.ui.actions import Action, Menu
 from preddbg.ui.linked_text import plain_label
 from preddbg.ui.panels.panel import Panel
@@ -45,7 +54,11 @@ class SourcePanel(Panel):
         self.problem_bar = ProblemBar(window)
         self.find_bar = FindBar(self._seek)
         self.scope = Scope(session)
-        self.strip = SwitchStrip(session, [self.scope.button])
+        self.write_button = QToolButton()
+        self.write_button.setText("Write into the script")
+        self.write_button.setToolTip("Keep the switches that you have set, as `// @set` lines in the text.")
+        self.write_button.setFocusPolicy(Qt.FocusPolicy.TabFocus)
+        self.strip = SwitchStrip(session, [self.write_button, self.scope.button])
         self.new_button = QPushButton("New script")
         self.no_source = self._no_source_page()
         self._pages = QStackedWidget()
@@ -76,6 +89,7 @@ class SourcePanel(Panel):
         self.scope.changed.connect(self._show_marks)
         self.find_bar.installEventFilter(self)
         self.find_bar.closed.connect(self.setFocus)
+        self.write_button.clicked.connect(self.draft.write_switches)
         self.new_button.clicked.connect(self.new_script)
         self.problem_bar.place_requested.connect(self._go_to_problem)
         self.draft.changed.connect(self._draft_changed)
@@ -113,6 +127,7 @@ class SourcePanel(Panel):
         self._pages.setCurrentWidget(self.view if source else self.no_source)
         self.setFocusProxy(self.view if source else self.new_button)
         self.strip.setVisible(self.session.debugger.is_script)
+        self.write_button.setVisible(bool(given_settings(self.session.trace.capture.script)))
         self.strip.show_script(self.session.trace.capture.script)
         self.saved_changed()
 
