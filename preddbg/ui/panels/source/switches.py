@@ -227,7 +227,9 @@ class SwitchStrip(QFrame):
         if sum(widths) > room or len(self._switches) > len(self.controls):
             room -= self.more.sizeHint().width() + _GAP
         shown = 0
-        for control, width in zip(self.controls, widths, strict=True):
+        # Those that the user has set come first, or setting one could put it out of sight.
+        sized = sorted(zip(self.controls, widths, strict=True), key=lambda each: each[0].switch.given is None)
+        for control, width in sized:
             control.setVisible(width <= room)
             if width <= room:
                 room -= width

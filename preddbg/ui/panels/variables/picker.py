@@ -7,7 +7,7 @@ from html import escape
 import numpy as np
 from numpy.typing import NDArray
 from PySide6.QtCore import Qt, Signal
-from PySide6.QtGui import QColor, QKeyEvent
+from PySide6.QtGui import QColor, QKeyEvent, QResizeEvent
 from PySide6.QtWidgets import (
     QHBoxLayout,
     QLabel,
@@ -126,6 +126,7 @@ class Picker(QWidget):
         ] = {}  # the turns of each loop that has a control, by depth
         self._depth = 0  # of the loop that the strip shows
         self._sought = "skipped"
+        self._said: list[str] = []  # the parts of the summary, as rich text
         self.controls = [LoopControl() for _ in range(_MOST_LOOPS)]
         self.strip = TurnStrip()
         self.summary = QLabel()
@@ -137,6 +138,9 @@ class Picker(QWidget):
             control.chosen.connect(partial(self._control_chose, index))
             control.typed.connect(partial(self._control_typed, index))
         self.strip.chosen.connect(lambda place: self._go(self._depth, place))
+
+    def resizeEvent(self, event: QResizeEvent) -> None:
+        self._say(self._said)
 
     def drop_trace(self) -> None:
         self._loop = None
@@ -153,7 +157,7 @@ class Picker(QWidget):
         self.seek.setVisible(loop is not None)
         if loop is None:
             self.strip.show_turns(None)
-            self.summary.setText(_coloured("The current call is in no loop."))
+            self._say([_coloured("The current call is in no loop.")])
             return
         places = {depth: int(self._choices[depth].searchsorted(iterations[depth].turn)) for depth in depths}
         for control, depth in zip(self.controls, depths, strict=False):
@@ -217,7 +221,14 @@ class Picker(QWidget):
         for outcome in np.flatnonzero(totals).tolist():
             look = outcome_look(outcome)
             parts.append(_coloured(f"{look.shape} {totals[outcome]:,} {look.word}", look.colour))
-        self.summary.setText("&nbsp; ".join(parts) if len(work) else _coloured("This loop makes no draws."))
+        self._say(parts if len(work) else [_coloured("This loop makes no draws.")])
+
+    def _say(self, parts: list[str]) -> None:
+        """Where there is no room for all, the first part goes, since the controls above say the same."""
+        self._said = parts
+        self.summary.setText("&nbsp; ".join(parts))
+        if len(parts) > 1 and self.summary.sizeHint().width() > self.summary.width():
+            self.summary.setText("&nbsp; ".join(parts[1:]))
 
     def _control_chose(self, index: int, place: int) -> None:
         self._go(list(self._choices)[index], place)
