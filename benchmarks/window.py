@@ -160,6 +160,7 @@ def text_times(window: Window, clock: Clock) -> dict[str, float]:
 def keystroke_seconds(window: Window, clock: Clock) -> float:
     """From a key that changes 1,500 of a renderer's draws until the new run is painted."""
     window.session.show(Debugger.open(CASES.parent / "frame.cpp"))
+    window.session.debugger.go_to_draw(2000)
     settle(window)
     editor = window.panel(SourcePanel).editor
     times = []
@@ -170,7 +171,7 @@ def keystroke_seconds(window: Window, clock: Clock) -> float:
         QTest.keyClicks(editor, digit)
         while window.session.analysis is old or window.workspace.filling.is_busy:
             QApplication.processEvents()
-        window.repaint()
+        QApplication.sendPostedEvents()  # which paints
         times.append(clock() - start)
         settle(window)
     return statistics.median(times)

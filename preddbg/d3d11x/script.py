@@ -16,6 +16,7 @@ from preddbg.errors import PreddbgError
 from preddbg.plain_text import with_line_feeds
 from preddbg.pm4.chips import Chip, Generation
 from preddbg.progress import Progress, part, unwatched
+from preddbg.roomy_stack import with_roomy_stack
 
 _RECURSION_LIMIT = 8 * MAX_CHAIN
 _SNIFFED_CHARACTERS = 200_000
@@ -55,6 +56,7 @@ def looks_like_script(text: str) -> bool:
     return bool(is_code) and dwords <= 2 * len(_OUR_CALLS.findall(code))
 
 
+@with_roomy_stack
 def compile_script(
     text: str,
     name: str,

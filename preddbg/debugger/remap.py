@@ -1,10 +1,11 @@
 """Where packets, buffers and lines went when a script was edited or a file was read again."""
 
-from bisect import bisect_right
-from collections import Counter
+from bisect import bisect_left, bisect_right
+from collections import Counter, defaultdict
 from collections.abc import Hashable, Iterable
 from dataclasses import replace
 from functools import cached_property
+from operator import attrgetter
 from typing import TypeVar
 
 import msgspec
@@ -25,6 +26,8 @@ from preddbg.trace.steps import Visit
 from preddbg.trace.trace import Trace
 
 Item = TypeVar("Item")
+_CallsByLine = dict[tuple[int, str], list[Call]]  # by line and kind, in the order in which they are made
+_ORDER = attrgetter("order")
 
 
 class Remap:
@@ -121,7 +124,7 @@ class ScriptRemap(_TextRemap):
         old = _call_at(self._old, address)
         if old is None:
             return address
-        new = self._calls.get(old.address)
+        new = self._new_call(old)
         if new is None:
             return None
         if address == old.work_address:
@@ -133,16 +136,15 @@ class ScriptRemap(_TextRemap):
         moved, old = self.packet(submit, address), _call_at(self._old, address)
         if moved is not None or old is None:
             return super().near(submit, address)
-        kept = [call for call in self._old.calls if call.address in self._calls]
-        closest = min(kept, key=lambda call: abs(call.order - old.order), default=None)
-        if closest:
-            return self._calls[closest.address].address
+        nearest_first = sorted(self._old.calls, key=lambda call: abs(call.order - old.order))
+        if closest := next(filter(None, map(self._new_call, nearest_first)), None):
+            return closest.address
         return self._new.calls[0].address if self._new.calls else self._new.submits[0].buffers[0].address
 
     def submit(self, submit: int, address: int) -> int:
         old, new = _call_at(self._old, address), _call_at(self._new, self.near(submit, address))
         moved = new.submit if new else submit
-        if old and old.address in self._calls:
+        if old and self._new_call(old):
             moved += submit - old.submit  # a command list can run in later submits too
         return min(moved, len(self._new.submits) - 1)
 
@@ -153,13 +155,17 @@ class ScriptRemap(_TextRemap):
                 return next((start + address - old.address for start in named), None)
         return address
 
+    def _new_call(self, old: Call) -> Call | None:
+        """The call that is made as often before, of the same kind and from the same line."""
+        before, after = self._calls_by_line
+        kind = old.kind or old.name
+        place = bisect_left(before[old.line, kind], old.order, key=_ORDER)
+        alike = after.get((self.line(old.line) or 0, kind), ())
+        return alike[place] if place < len(alike) else None
+
     @cached_property
-    def _calls(self) -> dict[int, Call]:
-        """The new call for the address of each old one."""
-        old, new = (sorted(each.calls, key=lambda call: call.order) for each in (self._old, self._new))
-        before = _numbered(((self.line(call.line), call.kind or call.name), call) for call in old)
-        after = _numbered(((call.line, call.kind or call.name), call) for call in new)
-        return {call.address: after[key] for key, call in before.items() if key in after}
+    def _calls_by_line(self) -> tuple[_CallsByLine, _CallsByLine]:
+        return _by_line(self._old), _by_line(self._new)
 
 
 class DumpRemap(_TextRemap):
@@ -214,6 +220,13 @@ def _numbered(pairs: Iterable[tuple[Hashable, Item]]) -> dict[Hashable, Item]:
         numbered[key, seen[key]] = item
         seen[key] += 1
     return numbered
+
+
+def _by_line(capture: Capture) -> _CallsByLine:
+    found = defaultdict(list)
+    for call in sorted(capture.calls, key=_ORDER):
+        found[call.line, call.kind or call.name].append(call)
+    return found
 
 
 def _call_at(capture: Capture, address: int) -> Call | None:

@@ -14,6 +14,7 @@ from preddbg.emulator.machine import Machine, Predication
 from preddbg.emulator.schedule import Job, Schedule
 from preddbg.emulator.walk import Walker
 from preddbg.progress import Progress, unwatched
+from preddbg.roomy_stack import with_roomy_stack
 from preddbg.trace.decisions import ALWAYS, Cause, Write
 from preddbg.trace.engines import Writer
 from preddbg.trace.history import Foresight
@@ -31,6 +32,7 @@ _CONSTANT_ENGINE_FLAG = 1  # AMDGPU_IB_FLAG_CE
 _OUTLIVES_SUBMIT = frozenset({Assumption.OUTLIVES_SUBMIT})
 
 
+@with_roomy_stack
 def emulate(capture: Capture, progress: Progress = unwatched, unedited: Trace | None = None) -> Trace:
     """Run a capture to its end. `progress` is called every few milliseconds, from 0 in each pass.
 

@@ -193,7 +193,11 @@ class Slots:
 
     def cell(self, location: int, tick: int, *, is_one_write: bool = False) -> Cell:
         cell = read_cell(self._memory, location, tick, is_one_write=is_one_write)
-        if cell.dump is None or cell.count is not None:
+        if (
+            cell.dump is None
+            or cell.count is not None
+            or not self._memory.snapshots.is_listed_later(location, tick)
+        ):
             return cell
         listed = as_listed_later(self._memory, cell, tick)
         # Drivers mark disabled DBs with a valid zero, and radeonsi puts some of those marks on the wrong DBs.
@@ -325,12 +329,12 @@ def _result(
     ready = _all_ready(cells)
     if ready is None and truth.value is not None:
         assumes |= {Assumption.RESULT_ARRIVES}
-    foreign_steps = (
+    foreign_steps = [
         cell.dump.step
         for pair in pairs
         for cell in (pair.begin, pair.end)
         if cell.dump and cell.lane != pair.lane
-    )
+    ]
     return QueryResult(
         location,
         tick,
@@ -348,15 +352,15 @@ def _result(
 
 
 def _all_ready(cells: list[Cell]) -> bool | None:
-    states = {_is_ready(cell) for cell in cells}
+    states = {
+        _is_ready(cell) for cell in cells if cell.dump is None
+    }  # a dump sets the bit, whatever is seen later
     if False in states:
         return False
     return None if None in states else True
 
 
 def _is_ready(cell: Cell) -> bool | None:
-    if cell.dump is not None:
-        return True  # a dump sets the bit, whatever a later snapshot of memory claims
     if cell.doubted or (cell.race and not cell.valid):
         return None
     return cell.valid
