@@ -29,7 +29,7 @@ from preddbg.ui.panels.packets.panel import PacketsPanel
 from preddbg.ui.panels.predicates.listing import Field
 from preddbg.ui.panels.predicates.panel import PredicatesPanel
 from preddbg.ui.panels.source.panel import SourcePanel
-from preddbg.ui.recovery import Recovery
+from preddbg.ui.recovery import BEHIND_MILLISECONDS, Recovery
 from preddbg.ui.window import Window
 
 Clock = Callable[[], float]
@@ -158,13 +158,14 @@ def text_times(window: Window, clock: Clock) -> dict[str, float]:
 
 
 def keystroke_seconds(window: Window, clock: Clock) -> float:
-    """From a key that changes 1,500 of a renderer's draws until the new run is painted."""
+    """From a key that changes 1,500 of a renderer's draws, until the new run is painted."""
     window.session.show(Debugger.open(CASES.parent / "frame.cpp"))
     window.session.debugger.go_to_draw(2000)
     settle(window)
     editor = window.panel(SourcePanel).editor
     times = []
     for digit in "12345":
+        QTest.qWait(BEHIND_MILLISECONDS + 500)  # until the last key's recovery copy is written
         editor.seek("Object{ 30", 1)
         editor.moveCursor(QTextCursor.MoveOperation.Right)
         old, start = window.session.analysis, clock()

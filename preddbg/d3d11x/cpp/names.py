@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator
 from contextlib import contextmanager
+from sys import intern
 
 from preddbg.d3d11x.cpp.activation import Activation
 from preddbg.d3d11x.cpp.headers import CONSTANTS
@@ -60,7 +61,7 @@ class Names:
     def bind(self, name: str, cell: Cell, qualifiers: tuple[str, ...] = ()) -> None:
         """Name a variable. Pastes often lack their `using`, so it takes any shorter name that is free too."""
         parts = (*qualifiers, *name.split("::"))
-        full = "::".join(parts)
+        full = intern("::".join(parts))
         self._borrowed.discard(full)
         self.scope.cells[full] = self.latest[full] = cell
         for start in range(1, len(parts)):

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator
 from functools import cached_property
+from sys import intern
 
 import tree_sitter
 import tree_sitter_cpp
@@ -29,8 +30,8 @@ class Node:
     def __init__(self, source: Expanded, parsed: tree_sitter.Node, field: str | None) -> None:
         self._source = source
         self.span = parsed.byte_range  # in the expanded text
-        self.type = parsed.type
-        self.field = field
+        self.type = intern(parsed.type)  # so that comparing and looking up take no more than a pointer
+        self.field = field and intern(field)
         self.children: list[Node] = []
         self.fields: dict[str, Node] = {}
 
@@ -49,7 +50,7 @@ class Node:
     @cached_property
     def text(self) -> str:
         """The text after macros are expanded."""
-        return self._source.text[self.span[0] : self.span[1]]
+        return intern(self._source.text[self.span[0] : self.span[1]])
 
     @property
     def is_in_script(self) -> bool:
@@ -245,8 +246,8 @@ def _convert(source: Expanded, tree: tree_sitter.Node, progress: Progress) -> No
             progress(child.start_byte / len(source.text))
         if child.is_named or field:
             node = Node(source, child, field)
-            if field:
-                parents[-1].fields.setdefault(field, node)
+            if node.field:
+                parents[-1].fields.setdefault(node.field, node)
             if child.is_named:
                 parents[-1].children.append(node)
             if cursor.goto_first_child():

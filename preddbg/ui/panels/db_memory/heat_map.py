@@ -1,6 +1,7 @@
 """The heat map: a column for each query, in the rows of the table. pyqtgraph renders its cells."""
 
 from dataclasses import dataclass
+from importlib import import_module
 from math import ceil
 
 import numpy as np
@@ -237,8 +238,13 @@ class HeatPicture:
         ink.canvas.box(shown, None, c.link, radius=1.5)
 
 
+def preload() -> None:
+    """Import pyqtgraph ahead of its use, so that this does not add to the stall of showing a first run."""
+    import_module("pyqtgraph")
+
+
 def _rendered(pixels: NDArray[np.uint8], c: Palette) -> QImage:
-    import pyqtgraph as pg  # it takes a fifth of a second, which the window's first paint need not wait for
+    import pyqtgraph as pg  # it takes 70 ms, which the window's first paint need not wait for
 
     plain = [each.getRgb() for each in (c.panel, c.raised, c.tint(c.warning, 0.62), c.unknown)]
     shades = pg.ColorMap([0, 1], [c.tint(c.drawn, 0.24), c.drawn]).getLookupTable(nPts=_SHADES, alpha=True)

@@ -1,10 +1,10 @@
 """Keeps the heat map's part of the run in view, and reads its counters a few at a time."""
 
-from PySide6.QtCore import QObject, QPointF, Signal
+from PySide6.QtCore import QObject, QPointF, Qt, Signal
 
 from preddbg.analysis.slots.heat import Compared, Troubles, heat_view, in_view
 from preddbg.analysis.slots.uses import Uses, uses_of
-from preddbg.ui.panels.db_memory.heat_map import HeatFrame, HeatPicture
+from preddbg.ui.panels.db_memory.heat_map import HeatFrame, HeatPicture, preload
 from preddbg.ui.panels.db_memory.picture import SlotPicture
 from preddbg.ui.session import Session
 from preddbg.ui.tasks import later
@@ -32,6 +32,7 @@ class HeatScroller(QObject):
         self._reader = later(self, self._read_some, 0)
         session.findings_changed.connect(self._findings_changed)
         session.saved_changed.connect(self._findings_changed)  # one may have been muted
+        session.progressed.connect(self._preload, Qt.ConnectionType.SingleShotConnection)
 
     def drop(self) -> None:
         self.picture = self._uses = self._troubles = self._frame = self._current = None
@@ -76,6 +77,10 @@ class HeatScroller(QObject):
         while self._reader.isActive():
             self._reader.stop()
             self._read_some()
+
+    def _preload(self) -> None:
+        """A long run is on its way."""
+        self._session.turns.ask(preload)
 
     def _findings_changed(self) -> None:
         self._troubles = None
