@@ -79,7 +79,10 @@ def _running_sums(analysis: Analysis) -> NDArray[np.int64]:
         sizes.groups * saved,
         sizes.is_unknown & saved,
     ]
-    return np.cumsum(np.pad(np.array(rows, np.int64), ((0, 0), (1, 0))), axis=1)
+    sums = np.zeros((len(rows), len(trace.work) + 1), np.int64)
+    for row, values in zip(sums, rows, strict=True):
+        np.cumsum(values, out=row[1:])
+    return sums
 
 
 class WorkSizes(NamedTuple):

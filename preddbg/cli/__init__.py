@@ -65,11 +65,18 @@ def _print_refusal(message: str) -> None:
     click.echo(f"preddbg: {message}", err=True)
 
 
-def run(args: list[str] | None = None, refuse: Callable[[str], None] = _print_refusal) -> int:
-    """Run a command line and return its exit status. `refuse` shows why it could not be done."""
+def run(
+    args: list[str] | None = None,
+    refuse: Callable[[str], None] = _print_refusal,
+    kept: dict[str, object] | None = None,
+) -> int:
+    """Run a command line and return its exit status.
+
+    `refuse` shows why it could not be done. The command leaves its last run in `kept`.
+    """
     try:
         try:
-            return preddbg.main(args, prog_name="preddbg", standalone_mode=False) or 0
+            return preddbg.main(args, prog_name="preddbg", standalone_mode=False, obj=kept) or 0
         finally:
             sys.stdout.flush()
     except (click.Abort, KeyboardInterrupt):
@@ -88,16 +95,22 @@ def run(args: list[str] | None = None, refuse: Callable[[str], None] = _print_re
     return EXIT_UNUSABLE
 
 
-def relax_collector() -> None:
-    """A trace is millions of small records with no cycles, which the collector would search many times."""
-    gc.set_threshold(100_000, 100, 1000)
+def relax_collector(*, has_window: bool = True) -> None:
+    """A trace is millions of small records with no cycles, which the collector would search many times.
+
+    Rarer searches are longer ones, and in the window each is a stall.
+    """
+    gc.set_threshold(100_000 if has_window else 1_000_000, 100, 1000)
 
 
 def main() -> None:
     set_up_streams()
-    relax_collector()
-    status = run()
-    gc.freeze()  # or Python would search every module for cycles once more as it ends
+    relax_collector(has_window=not set(sys.argv[1:2]) & set(SUBCOMMANDS))
+    # Freeing a run takes time that nobody gains by. A dict that holds itself, once frozen, is never freed.
+    kept: dict[str, object] = {}
+    kept["itself"] = kept
+    status = run(kept=kept)
+    gc.freeze()
     sys.exit(status)
 
 

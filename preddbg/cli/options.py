@@ -77,11 +77,15 @@ class Opening:
 
     def analysis(self, paths: Sequence[Path]) -> Analysis:
         """Read and run the files, showing progress on a terminal."""
+        kept = click.get_current_context().ensure_object(dict)  # see `main`
+        kept.pop("run", None)
         with terminal_progress("Reading") as progress:
             capture = self.capture(paths, progress)
         self.say_how_memory_was_read(capture)
         with terminal_progress("Running") as progress:
-            return Analysis(emulate(capture, progress))
+            analysis = Analysis(emulate(capture, progress))
+        kept["run"] = analysis
+        return analysis
 
 
 def _edited(capture: Capture, *records: EditRecord) -> Capture:

@@ -22,6 +22,7 @@ _DMA_IN_MEMORY = frozenset({DmaPlace.ADDRESS, DmaPlace.ADDRESS_VIA_L2})
 _MEMORY_SPACE, _REGISTER_SPACE = 1, 0
 _SWAP, _COMPARE_SWAP, _ADD, _SUBTRACT = 0x07, 0x08, 0x0F, 0x10  # ATOMIC_MEM's operations
 _ATOMIC_KIND, _ATOMIC_IS_WIDE = 0x1F, 0x20
+_DWORD_ALIGNED = ADDRESS_MASK & ~3  # a positive mask is quicker to apply
 _LOOPS = 1  # ATOMIC_MEM's command
 _COPY_FIELDS = FieldSet("src_sel", "dst_sel", "count_sel", "wr_confirm", "engine", "source", "destination")
 _COPY_READERS = [  # by whether PFP copies, and then by src_sel
@@ -67,12 +68,16 @@ def copy_data(m: Machine, form: Form, packet: Dwords, ran: Decision) -> None:
     size_dwords = 1 + is_wide
     content: Content = UNKNOWN_CONTENT
     if src_sel in _FROM_MEMORY:
-        content = _copy_of(m, m.space | source & ~3, size_dwords, _COPY_READERS[engine == _PFP][src_sel])
+        content = _copy_of(
+            m, m.space | source & _DWORD_ALIGNED, size_dwords, _COPY_READERS[engine == _PFP][src_sel]
+        )
     elif src_sel == CopySource.IMMEDIATE:
         content = values_in(form.value, packet)[:size_dwords]
     if dst_sel in _TO_MEMORY:
         writer = _cp_writer(engine, wr_confirm, dst_sel)
-        m.write(m.space | destination & ~3, size_dwords, writer, content, ran, in_l2=dst_sel == _L2)
+        m.write(
+            m.space | destination & _DWORD_ALIGNED, size_dwords, writer, content, ran, in_l2=dst_sel == _L2
+        )
     elif dst_sel == Destination.REGISTER:
         is_immediate = src_sel == CopySource.IMMEDIATE
         values = values_in(form.value, packet)[:size_dwords] if is_immediate else (None,) * size_dwords

@@ -192,7 +192,7 @@ class Trace:
 
     @cached_property
     def decision_verdicts(self) -> NDArray[np.uint8]:
-        return np.array([decision.verdict for decision in self.decisions], np.uint8)
+        return np.frombuffer(bytes([decision.verdict for decision in self.decisions]), np.uint8)
 
     @cached_property
     def decision_causes(self) -> NDArray[np.uint8]:
@@ -200,7 +200,7 @@ class Trace:
 
     @cached_property
     def decision_races(self) -> NDArray[np.bool_]:
-        return np.array([decision.race is not None for decision in self.decisions], np.bool_)
+        return np.frombuffer(bytes([decision.race is not None for decision in self.decisions]), np.bool_)
 
     @cached_property
     def step_verdicts(self) -> NDArray[np.uint8]:

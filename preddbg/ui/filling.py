@@ -3,14 +3,13 @@
 from collections.abc import Callable, Sequence
 from time import monotonic
 
-from PySide6.QtCore import QCoreApplication, QEvent, QObject
+from PySide6.QtCore import QEvent, QObject
+from PySide6.QtGui import QGuiApplication
 from PySide6.QtWidgets import QWidget
 
 from preddbg.ui.panels.panel import Panel
-from preddbg.ui.session import LONG_STEPS, Session
+from preddbg.ui.session import Session
 from preddbg.ui.tasks import PATIENCE_SECONDS
-
-_POINTING = (QEvent.Type.ToolTip, QEvent.Type.ContextMenu, QEvent.Type.Shortcut, QEvent.Type.Drop)
 
 
 class Filling(QObject):
@@ -31,19 +30,20 @@ class Filling(QObject):
         return not self._workspace.updatesEnabled()
 
     def eventFilter(self, watched: QObject, event: QEvent) -> bool:
-        if event.isInputEvent() or event.type() in _POINTING:
+        if event.isInputEvent() or event.isSinglePointEvent() or event.type() is QEvent.Type.Drop:
             self._finish()
         return False
 
     def _start(self) -> None:
-        if len(self._session.trace.steps) < LONG_STEPS:
+        if not self._session.is_long_run:
             self._finish()
             return
         self._held = list(self._panels())
         for panel in self._held:
             panel.hold()
         self._workspace.setUpdatesEnabled(False)
-        _application().installEventFilter(self)
+        for window in QGuiApplication.topLevelWindows():  # all input passes through one of those
+            window.installEventFilter(self)
         self._session.turns.ask(self._fill_next, goes_first=True)
 
     def _fill_next(self) -> None:
@@ -56,13 +56,8 @@ class Filling(QObject):
         self._session.turns.ask(self._fill_next, goes_first=True)
 
     def _finish(self) -> None:
-        _application().removeEventFilter(self)
+        for window in QGuiApplication.topLevelWindows():
+            window.removeEventFilter(self)
         while self._held:
             self._held.pop(0).release()
         self._workspace.setUpdatesEnabled(True)
-
-
-def _application() -> QCoreApplication:
-    application = QCoreApplication.instance()
-    assert application is not None
-    return application

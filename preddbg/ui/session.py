@@ -15,6 +15,7 @@ from preddbg.analysis.naming.names import Names
 from preddbg.analysis.naming.text import Link, Target
 from preddbg.analysis.rules.findings import Finding
 from preddbg.analysis.run import Analysis
+from preddbg.analysis.summaries.predicates import owners, predicate_table
 from preddbg.capture.figure import Figure
 from preddbg.capture.memory import Moment
 from preddbg.debugger.debugger import Debugger
@@ -29,7 +30,9 @@ from preddbg.ui.tasks import Slicer, Turns
 Opener = Callable[[Progress], Debugger]
 Loaded = TypeVar("Loaded")
 
-LONG_STEPS = 5000  # a run of so many is shown a panel at a time, and before its findings are looked for
+_LONG_STEPS = 50_000  # a longer run is shown a panel at a time, and before its findings are looked for
+# The same for a capture's first run, which may change the layout too, and for a script, with its many calls.
+_LONG_COSTLY_STEPS = 5000
 
 
 @dataclass(frozen=True, slots=True)
@@ -72,6 +75,7 @@ class Session(QObject):
         super().__init__(parent)
         self.findings: tuple[Finding, ...] = ()  # the muted ones too; empty until `findings_ready`
         self.findings_ready = False
+        self.is_long_run = False
         self.figure_in_editor: Figure | None = None  # while it has changes that are not kept in the capture
         self.filter_text = ""
         self.filter_mask: NDArray[np.bool_] | None = None  # by step
@@ -256,14 +260,16 @@ class Session(QObject):
         self.filter_text, self.filter_mask = "", None
         self.findings, self.findings_ready = (), False
         self.opened.emit()
-        self._on_event(Event.TRACE)
+        self._on_event(Event.TRACE, is_first=True)
 
-    def _on_event(self, event: Event) -> None:
+    def _on_event(self, event: Event, *, is_first: bool = False) -> None:
         if event is Event.CURSOR:
             self.cursor_moved.emit()
         elif event is Event.SAVED:
             self.saved_changed.emit()
         else:
+            long_steps = _LONG_COSTLY_STEPS if is_first or self.debugger.is_script else _LONG_STEPS
+            self.is_long_run = len(self.trace.steps) >= long_steps
             self._hold_runs()
             self.offers.clear()
             self.findings, self.findings_ready = (), False
@@ -277,7 +283,7 @@ class Session(QObject):
                 self._found(None)
             else:
                 self.findings_changed.emit()
-            is_quick = not self._long_runs and not self._replaced_runs
+            is_quick = not self.is_long_run and not self._long_runs and not self._replaced_runs
             self._searcher.start(
                 self._free_and_search,
                 self._found,
@@ -288,7 +294,7 @@ class Session(QObject):
         """Freeing a long run is a stall, so keep those that are replaced until the new one is shown."""
         runs = dict.fromkeys((self.trace, self.debugger.what_if.unedited))
         self._replaced_runs += self._long_runs
-        self._long_runs = [run for run in runs if len(run.steps) >= LONG_STEPS]
+        self._long_runs = [run for run in runs if len(run.steps) >= _LONG_STEPS]
 
     def _free_and_search(self) -> Iterator[float]:
         """Do what can wait until a new run is shown, one piece to a slice."""
@@ -296,7 +302,8 @@ class Session(QObject):
             self._replaced_runs.pop()
             yield 0
         if self._long_runs:
-            for prepare in (attrgetter("markers"), partial(match, text="draw")):  # for the first filter
+            # For the first filter, and the first look at the Predicates panel.
+            for prepare in (attrgetter("markers"), partial(match, text="draw"), owners, predicate_table):
                 prepare(self.analysis)
                 yield 0
         yield from self.debugger.sliced(self.debugger.check)

@@ -26,6 +26,6 @@ def test_the_panels_are_filled_and_then_painted(window):
 
 def test_a_key_finds_every_panel_filled(window):
     debugger = show_long_run(window)
-    QTest.keyClick(window.panel(LevelsPanel).view, Qt.Key.Key_W)
+    QTest.keyClick(window.windowHandle(), Qt.Key.Key_W)
     assert window.panel(LevelsPanel).view.timeline.analysis is debugger.analysis
     assert window.workspace.updatesEnabled()

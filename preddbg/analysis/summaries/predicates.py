@@ -229,10 +229,10 @@ def _syncs_before(trace: Trace, steps: Column, last_steps: Column) -> Column:
     columns = trace.columns
     events = columns.packets(Op.EVENT_WRITE)
     events = events[np.isin(columns.field(events, "event"), _SHADER_WAITS)]
-    syncs = columns.running(np.sort(np.append(columns.packets(*_SYNCS), events)))
-    bounds = np.sort(
-        np.concatenate([[-1], trace.work.step_column, last_steps, np.array(trace.submit_starts) - 1])
-    )
+    # A stable sort merges parts that are in order already, and so is the quicker one here.
+    syncs = columns.running(np.sort(np.append(columns.packets(*_SYNCS), events), kind="stable"))
+    ends = np.concatenate([[-1], trace.work.step_column, last_steps, np.array(trace.submit_starts) - 1])
+    bounds = np.sort(ends, kind="stable")
     return np.asarray(
         np.searchsorted(syncs, steps) - np.searchsorted(syncs, bounds[np.searchsorted(bounds, steps) - 1])
     )
