@@ -1,8 +1,9 @@
 """The Capture in the making. The readers of all files that are opened together add to one."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field, replace
+from functools import partial
 
 from preddbg.capture.clues import Clue, ClueKind
 from preddbg.capture.memory import ADDRESS_MASK, UNPLACED, Region
@@ -43,7 +44,7 @@ class CaptureBuilder:
     _labels: list[Label] = field(default_factory=list)
     _hints: list[RegisterHint] = field(default_factory=list)
     _omissions: list[PacketAddress] = field(default_factory=list)
-    _quoted: list[tuple[Dump, int]] = field(default_factory=list)  # each with its last line
+    _quoted: list[Callable[[], str]] = field(default_factory=list)  # each gives one file's part of the Source
     _last_line: int = 0
     _next_unplaced: int = UNPLACED
     _piece_count: int = 0
@@ -59,7 +60,8 @@ class CaptureBuilder:
         first_line = self._last_line + 1
         self._last_line += dump.text.count("\n") + 1
         dump = replace(dump, lines_before=first_line - 1, excerpt=Excerpt(first_line))
-        self._quoted.append((dump, self._last_line))
+        kept = partial(str, dump.text) if self.keep_log else partial(dump.excerpt.text, self._last_line)
+        self._quoted.append(kept)
         if first_words is None:
             return dump
         text, jumps = without_label(dump.text.replace("\t", " "), first_words)
@@ -126,7 +128,7 @@ class CaptureBuilder:
         stated, chip_notes = choose_chip(self.device, self.submits)
         if chip is not None:
             chip_notes = []
-        texts = [dump.text if self.keep_log else dump.excerpt.text(last) for dump, last in self._quoted]
+        texts = [text() for text in self._quoted]
         return Capture(
             stated if chip is None else named_over(chip, stated),
             tuple(self.submits),

@@ -1,8 +1,9 @@
 """Tell the format of each dump or script, and hand it to its reader."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 from preddbg.capture.memory import ADDRESS_MASK
@@ -35,15 +36,24 @@ _COMMENT_OR_STRING = re.compile(r'//[^\n]*|/\*(?s:.*?)(?:\*/|\Z)|"[^"\n]*"')
 
 def read_dump_files(paths: Sequence[Path], name: str, options: ReadOptions, progress: Progress) -> Capture:
     files = _wanted(unpack(_with_side_files(paths), part(progress, 0, 0.1)), name)
-    dumps = _dumps(files, options, part(progress, 0.1, 0.4))
-    return _read(dumps, name, options, part(progress, 0.4, 1))
+    reading = part(progress, 0.4, 1)
+    return _finished(_read(_dumps(files, options, part(progress, 0.1, 0.4)), name, options, reading), reading)
 
 
 def read_paste(text: str, name: str, options: ReadOptions, progress: Progress) -> Capture:
     if options.format == NATIVE or options.format in _BINARY_NAMES:
         raise PreddbgError(f"text cannot be read in the format {options.format}")
     dump = text_dump(name, _pieces(text, part(progress, 0, 0.3)))
-    return _read([dump], name, options, part(progress, 0.3, 1))
+    reading = part(progress, 0.3, 1)
+    return _finished(_read([dump], name, options, reading), reading)
+
+
+def _finished(read: Capture | Callable[[], Capture], progress: Progress) -> Capture:
+    """Putting a dump's capture together copies its text, and so waits until the reader's copy is freed."""
+    progress(1)  # guessing the chip is one piece of work, so it gets a slice of its own
+    capture = read if isinstance(read, Capture) else read()
+    progress(1)
+    return capture
 
 
 def _pieces(text: str, progress: Progress) -> Iterator[str]:
@@ -80,7 +90,9 @@ def _dumps(files: list[File], options: ReadOptions, progress: Progress) -> list[
     return [file_dump(file, share) for file, share in zip(files, shares, strict=True)]
 
 
-def _read(dumps: list[Dump], name: str, options: ReadOptions, progress: Progress) -> Capture:
+def _read(
+    dumps: list[Dump], name: str, options: ReadOptions, progress: Progress
+) -> Capture | Callable[[], Capture]:
     if options.format in (None, "hex") and len(dumps) == 1 and annotated_reader.detects(dumps[0]):
         capture = annotated_reader.read(dumps[0])
         return replace(capture, chip=named_over(options.chip, capture.chip)) if options.chip else capture
@@ -129,10 +141,7 @@ def _read(dumps: list[Dump], name: str, options: ReadOptions, progress: Progress
         builder.guessed.append(
             "The base address is not used, since every buffer is a ring or has an address."
         )
-    progress(1)  # guessing the chip is one piece of work, so it gets a slice of its own
-    capture = builder.capture(name, ordered[0][0].name, options.chip)
-    progress(1)
-    return capture
+    return partial(builder.capture, name, ordered[0][0].name, options.chip)
 
 
 def _without_kernel_logs(dumps: list[Dump], builder: CaptureBuilder) -> list[Dump]:

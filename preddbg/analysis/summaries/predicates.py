@@ -6,7 +6,7 @@ hundred thousand rows sort at once; `predicate_view` words one row.
 
 from dataclasses import dataclass
 from enum import StrEnum
-from typing import NamedTuple
+from typing import NamedTuple, cast
 
 import numpy as np
 
@@ -144,7 +144,7 @@ def link_of(decision: Decision) -> Predicate:
 def predicate_table(analysis: Analysis) -> PredicateTable:
     trace, uses = analysis.trace, slot_uses(analysis)
     chains = owners(analysis).chains
-    links = [link_of(decision) for chain in chains for decision in chain]
+    links = cast("list[Predicate]", [decision.evidence for chain in chains for decision in chain])
     link_counts = np.array([len(chain) for chain in chains], np.int64)
     firsts = np.cumsum(link_counts) - link_counts
 
