@@ -30,7 +30,7 @@ class Filling(QObject):
         return not self._workspace.updatesEnabled()
 
     def eventFilter(self, watched: QObject, event: QEvent) -> bool:
-        if event.isInputEvent() or event.isSinglePointEvent() or event.type() is QEvent.Type.Drop:
+        if event.isInputEvent() or event.type() is QEvent.Type.Drop:
             self._finish()
         return False
 
@@ -56,6 +56,8 @@ class Filling(QObject):
         self._session.turns.ask(self._fill_next, goes_first=True)
 
     def _finish(self) -> None:
+        if not self.is_busy:
+            return
         for window in QGuiApplication.topLevelWindows():
             window.removeEventFilter(self)
         while self._held:

@@ -197,6 +197,11 @@ def test_predicates_of_0_and_1_are_no_column(tmp_path, per_row, words):
     assert attached(tmp_path, table("{words}", per_row)(words)) == [(0x1000, words)]
 
 
+def test_a_packet_on_each_row_has_no_column_however_its_last_dwords_count():
+    words = [word for count in (1, 2, 3) for word in (0xC0002F00, count)]
+    assert buffer_words(open_text(table("{words}", 2)(words))) == [words]
+
+
 @pytest.mark.parametrize("begin", [0, 4, 5])
 @pytest.mark.parametrize("samples", [0, 1, 4, 8])
 def test_a_query_with_a_counter_on_each_row_has_no_address_column(tmp_path, begin, samples):

@@ -11,6 +11,7 @@ from preddbg.formats.hex.counting import Counting, counting_of, row_text, with_l
 from preddbg.formats.hex.headings import Headings
 from preddbg.formats.hex.layout import Layout, layout_of, size_bytes_of, split_address
 from preddbg.formats.hex.lines import Row, digits_of, gaps_in, is_header, number_of, rows_of, shape_of
+from preddbg.pm4.header import size_dwords
 
 _SAMPLE_CHARACTERS = 4000
 _VALID_HALF = "80000000"
@@ -62,15 +63,16 @@ class _Column:
         is_clock = all(map(_TICKS.fullmatch, self.cells)) and all(a < b for a, b in pairwise(self.cells))
         is_rising = self.counting is not None or is_clock or _steady_step(self.cells)[1] == 1
         if len(self.cells) != 2:
-            return is_rising and len(set(self.cells)) > 2
+            falls = sum(a >= b for a, b in pairwise(number_of(cell, 16) or 0 for cell in self.cells))
+            return is_rising and len(set(self.cells)) > 2 and 8 * falls < len(self.cells)
         # Predicates and counters often take one such step, so the rows must look like a table too.
         is_unlike = shape_of(self.cells[0]) not in map(shape_of, self.data)
         return is_rising and (is_unlike or len(self.others[0]) in _WHOLE_ROWS or self._is_address_like)
 
     @property
     def _is_address_like(self) -> bool:
-        """Whether it counts bytes, and is not just the lower halves of a query's counters."""
-        counts_bytes = self.counting is not None and self.counting.scale_bytes == 1
+        """Whether it counts bytes beside one dword, and is not the lower halves of a query's counters."""
+        counts_bytes = len(self.data) == 2 and self.counting is not None and self.counting.scale_bytes == 1
         return counts_bytes and any(digits_of(group) != _VALID_HALF for group in self.data)
 
 
@@ -105,7 +107,10 @@ def without_column(dump: Dump, sample: list[Row], headings: Headings, fenced: bo
     if layout.fitting_steps or 3 * len(first.cells) < 2 * sum(bool(row.groups) for row in sample):
         return None
     is_column = _is_column(dump, first, last, sample[0].line)
-    if (last.counts_up and not first.counts_up) or (not is_column and _may_follow_data(last, first)):
+    is_doubtful = (last.counts_up and not first.counts_up) or (
+        not is_column and _may_follow_data(last, first)
+    )
+    if is_doubtful and not all(map(_is_one_packet, first.cells, first.others)):
         raise dump.error(_DOUBTFUL_COLUMN.format("last"), sample[0].line)
     if not is_column:
         return None
@@ -168,11 +173,14 @@ def _is_column(dump: Dump, first: _Column, last: _Column, line: int) -> bool:
     return False
 
 
+def _is_one_packet(header: str, body: list[str]) -> bool:
+    return is_header(header) and size_dwords(number_of(header, 16) or 0) == 1 + len(body)
+
+
 def _may_follow_data(last: _Column, first: _Column) -> bool:
     """Tell a last column that may be an index, an address or the value again."""
-    is_apart = _stands_apart(last.cells, last.data) and shape_of(first.cells[0]) not in map(
-        shape_of, last.cells
-    )
+    shapes = set(map(shape_of, last.cells))
+    is_apart = _stands_apart(last.cells, last.data) and shape_of(first.cells[0]) not in shapes
     return last.is_set_off or (is_apart and len(last.cells) > 1)
 
 

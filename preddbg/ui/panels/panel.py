@@ -82,10 +82,11 @@ class Panel(QWidget):
         What is due goes too, or a panel that comes forward would fill itself twice.
         """
         self.drop_trace()
+        self._empty_tables()
         self._due &= {self.theme_changed}
 
     def hold(self) -> None:
-        """Keep notifications back until `release`, as if the panel were hidden."""
+        """Keep notifications back until `release`. Nothing may paint the panel or give it input meanwhile."""
         self._is_held = True
 
     def release(self) -> None:
@@ -104,24 +105,25 @@ class Panel(QWidget):
     @property
     def _is_seen(self) -> bool:
         """A panel behind another tab can still have the keyboard."""
-        if self._is_held:
-            return False
         focus = QApplication.focusWidget()
         return self.isVisible() and (self._in_view or (focus is not None and self.isAncestorOf(focus)))
 
     def _mark_due(self, *notifications: Callable[[], None]) -> None:
         self._due.update(notifications)
-        if self._is_seen:
+        if self._is_seen and not self._is_held:
             self.catch_up()
 
     def _on_trace(self) -> None:
         self._has_trace = True
         self.drop_trace()
         if not self._is_seen:
-            tables: list[CellTable] = list(self.findChildren(CellTable))
-            for table in tables:
-                table.show_rows(0, lambda _: ())
+            self._empty_tables()
         self._mark_due(self.trace_changed, self.saved_changed, self.cursor_moved)
+
+    def _empty_tables(self) -> None:
+        tables: list[CellTable] = list(self.findChildren(CellTable))
+        for table in tables:
+            table.show_rows(0, lambda _: ())
 
     def _on_saved(self) -> None:
         self._mark_due(self.saved_changed)
