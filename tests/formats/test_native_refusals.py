@@ -203,3 +203,22 @@ def test_any_value_at_any_key_raises_only_our_error(tmp_path, data):
     (tmp_path / "capture.json").write_text(json.dumps(keys))
     with suppress(PreddbgError):
         assert read_native(tmp_path).chip.enabled_dbs
+
+
+def with_many_draws(tmp_path, last):
+    """The last entry is decoded apart from the first 2,048."""
+    draws = [{**WORK, "element": index, "samples": index} for index in range(2500)]
+    return read_native(as_folder(tmp_path, manifest(inputs={"draws": [*draws, {**WORK, **last}]})))
+
+
+@pytest.mark.parametrize("packet", ["0x800000001ab0", "0xffff800000001AB0", "800000001ab0", 0x8000_0000_1AB0])
+def test_a_long_list_of_draws_takes_any_spelling_of_an_address(tmp_path, packet):
+    draws = with_many_draws(tmp_path, {"packet": packet, "samples_per_db": [1, 2]}).inputs.draws
+    assert [each.samples for each in draws] == [*range(2500), 3]
+    assert (draws[0].packet, draws[-1].packet) == (0x1000, 0x8000_0000_1AB0)
+
+
+@pytest.mark.parametrize("last", [{"packet": "0x1,0x2"}, {"packet": "-0x10"}, {"samples": -1}])
+def test_a_fault_late_in_a_long_list_of_draws_is_named_by_its_place(tmp_path, last):
+    with pytest.raises(PreddbgError, match=r"inputs\.draws\[2500\]"):
+        with_many_draws(tmp_path, last)
