@@ -7,10 +7,10 @@ from functools import cached_property
 from typing import NamedTuple
 
 from preddbg.capture.memory import INSERTED
-from preddbg.trace.decisions import Decision, DeferredCopy, Predicate
+from preddbg.trace.decisions import Decision, Predicate
 from preddbg.trace.intervals import IntervalMap
 from preddbg.trace.journal import Journal
-from preddbg.trace.locations import during, last_step_by
+from preddbg.trace.locations import last_step_by
 from preddbg.trace.logs import ReadLog
 from preddbg.trace.steps import Steps
 from preddbg.trace.suspects import Suspects
@@ -97,19 +97,14 @@ class History:
         )
 
     def is_governed_by(self, step: int, location: int) -> bool:
-        """Whether a packet runs under a predicate on a word, or on the driver's copy of it."""
+        """Whether a packet runs under a predicate on a word, or on the driver's copy of it.
+
+        Only a capture with dumped memory asks. Its predicates keep their words, and so outlive their Memory.
+        """
         conditions = self.decisions[self.steps.decision_indices[step]].conditions()
         predicates = (each.evidence for each in conditions if isinstance(each.evidence, Predicate))
-        return any(location in self._tested_by(predicate) for predicate in predicates)
-
-    def _tested_by(self, predicate: Predicate) -> list[int]:
-        """Where the word that a predicate tests lies, and where it was copied from."""
-        if not predicate.is_plain:
-            return [each.location for word in predicate.words[:1] for each in (word, word.source or word)]
-        # The Memory that would build a plain one's words may be gone: a later pass keeps only the History.
-        write = self.journal.last_before(predicate.location, during(predicate.step))
-        copy = write.content if write else None
-        return [predicate.location, *([copy.source] if isinstance(copy, DeferredCopy) else [])]
+        words = (word for predicate in predicates for word in predicate.words[:1])
+        return any(location in (word.location, (word.source or word).location) for word in words)
 
     @cached_property
     def _dword_reads(self) -> dict[int, list[int]]:
