@@ -2,11 +2,15 @@
 
 No packet dumps these counters. The CPU presets a record of 256 bytes with valid zeros: a slot for each of the
 four streams, and a fence at +128. While a query is open, each draw's shaders add to the end counters of the
-record that is bound. Any query's begin or end moves on to the next record, and an end also writes the last
-one's fence.
+record that is bound. A query's begin moves on to the next record. An end writes the fence of the last record
+that a draw used.
 
-A begin leaves no packet, so the stream only brackets the draws that add to a record. They all lie after the
-fence of the record before and ahead of its own. Those since the shaders' bindings last changed surely do.
+A begin leaves no packet, so the stream only brackets the draws that add to a record. They lie after the fence
+of the record before and ahead of its own. Those since the shaders' bindings last changed surely do.
+
+A fence is written again when a query ends and no record has been used since. That query may have been open
+over the draws between the two writes. Mesa unbinds the record at the first, so they probably add nothing, but
+no packet shows it.
 """
 
 from bisect import bisect_left
@@ -42,7 +46,7 @@ def with_shader_counts(m: Machine, result: QueryResult) -> QueryResult:
     fence_location = result.location - offset_bytes + _FENCE_OFFSET_BYTES
     preset = m.memory.journal.last_before(result.location + STREAMOUT_END_OFFSET_BYTES, result.tick)
     since_step = preset.step if preset else 0
-    fence_step = _first_fence(m, fence_location, since_step)
+    fences = _fences(m, fence_location, since_step)
     if result.truth.value is None and result.exact:
         if result.truth.lean:
             return replace(result, truth=TRUE, ready=True, exact=False)  # an overflow is never undone
@@ -54,17 +58,19 @@ def with_shader_counts(m: Machine, result: QueryResult) -> QueryResult:
         return (
             result if result.truth.value is not None else replace(result, truth=TRUE, ready=True, exact=False)
         )
-    if preset is None and fence_step is None:
+    if preset is None and not fences:
         return result  # nothing shows that it is such a slot
     if preset and preset.writer is Writer.CPU and not needed:
         since_step = 0  # it may have been copied while earlier submits were still to run
-    first_step = _first_fence(m, fence_location - _RECORD_BYTES, since_step)
+    fences_before = _fences(m, fence_location - _RECORD_BYTES, since_step)
     is_start_shown = needed is not None if preset else not m.trace.capture.submits[0].fragment
-    steps = range(
-        since_step if first_step is None else first_step, m.step if fence_step is None else fence_step
-    )
-    is_begin_shown = is_start_shown or first_step is not None
-    counted = _counted(m, result, steps, has_fence=fence_step is not None, is_begin_shown=is_begin_shown)
+    steps = range(fences_before[0] if fences_before else since_step, fences[0] if fences else m.step)
+    is_begin_shown = is_start_shown or bool(fences_before)
+    counted = _counted(m, result, steps, has_fence=bool(fences), is_begin_shown=is_begin_shown)
+    if counted.truth.value and preset and _may_be_closed(m, fence_location, preset.step):
+        counted = _counted(m, result, steps, has_fence=False, is_begin_shown=is_begin_shown)
+    elif counted.truth.value is False and fences and _may_overflow(m, result, range(fences[0], fences[-1])):
+        counted = replace(counted, truth=Truth(None, False), exact=False)
     # As for any query, stated counts win over a dump.
     return result if counted.truth.value is None and result.truth.value is not None else counted
 
@@ -81,16 +87,31 @@ def _counts_at(m: Machine, location: int, tick: int) -> tuple[int | None, int | 
     return difference(location + 8 * NEEDED), difference(location + 8 * WRITTEN)
 
 
-def _first_fence(m: Machine, location: int, since_step: int) -> int | None:
-    """A query with no draw writes the last record's fence again, so only the first write tells anything."""
-    first = None
+def _fences(m: Machine, location: int, since_step: int) -> list[int]:
+    """The steps that have written a fence since the CPU last set it, in order."""
+    steps = []
     for write in m.memory.journal.history(location):
         if write.step < since_step or write.writer is Writer.CPU:
             break
         m.fetcher.effort += 8
-        if write.constant_at(location) == _FENCE_VALUE and write.decision.runs_for_certain:
-            first = write.step
-    return first
+        if _is_fence(write, location) and write.decision.runs_for_certain:
+            steps.append(write.step)
+    return steps[::-1]
+
+
+def _is_fence(write: Write, location: int) -> bool:
+    return write.writer is not Writer.CPU and write.constant_at(location) == _FENCE_VALUE
+
+
+def _may_be_closed(m: Machine, location: int, preset_step: int) -> bool:
+    """Whether a fence was written before its record was preset, with no sign since of the buffer's reuse."""
+    if _fences(m, location - _RECORD_BYTES, preset_step):
+        return False
+    for write in m.memory.journal.history(location):
+        m.fetcher.effort += 8
+        if write.step < preset_step and _is_fence(write, location):
+            return True
+    return False
 
 
 def _was_closed(m: Machine, fence_location: int, preset: Write | None) -> bool:
@@ -99,12 +120,26 @@ def _was_closed(m: Machine, fence_location: int, preset: Write | None) -> bool:
     return fence is not None and fence.write is preset and fence.value == _FENCE_VALUE
 
 
+def _stream_of(result: QueryResult) -> int:
+    return result.location % _RECORD_BYTES // _SLOT_BYTES
+
+
+def _work_in(m: Machine, steps: range) -> range:
+    work = range(bisect_left(m.trace.work.steps, steps.start), bisect_left(m.trace.work.steps, steps.stop))
+    m.fetcher.effort += 4 * len(work)
+    return work
+
+
+def _may_overflow(m: Machine, result: QueryResult, steps: range) -> bool:
+    work = _work_in(m, steps)
+    lost = summed(m.trace, Totals(work.start), work.stop, kind=DumpKind.STREAMOUT, counter=_stream_of(result))
+    return bool(lost.known or lost.unknown)
+
+
 def _counted(
     m: Machine, result: QueryResult, steps: range, *, has_fence: bool, is_begin_shown: bool
 ) -> QueryResult:
-    trace, stream = m.trace, result.location % _RECORD_BYTES // _SLOT_BYTES
-    work = range(bisect_left(trace.work.steps, steps.start), bisect_left(trace.work.steps, steps.stop))
-    m.fetcher.effort += 4 * len(work)
+    trace, stream, work = m.trace, _stream_of(result), _work_in(m, steps)
     sure_from = _bound_since(m, work) if has_fence and work else work.stop
     begin = Totals(work.start)
     unsure = summed(trace, begin, sure_from, kind=DumpKind.STREAMOUT, counter=stream)

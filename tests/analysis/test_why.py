@@ -149,6 +149,11 @@ def test_each_link_of_a_continued_predicate_shows_its_share():
     assert [source.location for source in explanation.sources] == [Q, Q + 64]
 
 
+def test_a_slot_that_a_chain_reads_twice_is_counted_once():
+    explanation = why_last([*query(draw(7)), IF_Q, predicate(ZPASS, Q, more=True), draw_if()])
+    assert str(explanation.sentence).startswith("The query at 0x100001000 saw 7 samples")
+
+
 def test_an_unknown_verdict_offers_what_would_decide_it():
     deciders = why_last([*query(draw(0), draw()), IF_Q, draw_if()]).deciders
     assert [(each.kind, each.work) for each in deciders] == [

@@ -105,7 +105,27 @@ class TestSlotsThatShadersWrite:
         assert self.outcome(overflows, self.REBIND, fits, self.FENCE) == "unknown?drawn"
         assert self.outcome(overflows) == "unknown?drawn"
         assert self.outcome(overflows, s.release(Q - 128, 0xFFFF_FFFF), fits, self.FENCE) == "skipped"
-        assert self.outcome(fits, self.FENCE, overflows, self.FENCE) == "skipped"
+
+    def test_a_query_that_ends_with_the_same_fence_may_have_been_open_over_the_draws_since(self):
+        fits, overflows = draw(streamout=(5, 5)), draw(streamout=(4, 5))
+        assert self.outcome(fits, self.FENCE, overflows, self.FENCE) == "unknown?skipped"
+        assert self.outcome(fits, self.FENCE, fits, self.FENCE, overflows) == "skipped"
+        assert self.outcome(overflows, self.FENCE, fits, self.FENCE) == "drawn"
+
+    @pytest.mark.parametrize(
+        ("earlier", "fenced_since", "expected"),
+        [
+            ([FENCE], [], "unknown?drawn"),
+            ([], [], "drawn"),
+            ([FENCE], [s.release(Q - 128, 0xFFFF_FFFF)], "drawn"),  # the buffer is being used again
+        ],
+    )
+    def test_a_record_that_an_earlier_submit_fenced_may_be_closed(self, earlier, fenced_since, expected):
+        later = [*fenced_since, draw(streamout=(4, 5)), self.FENCE, IF_OVERFLOW, draw_if()]
+        preset = s.counters(Q, *[VALID] * 16, 0)
+        submits = s.submit([draw(), *earlier]), s.submit(later, preset, address=s.IB2)
+        capture = Capture(GFX11, submits, "test", inputs=s.inputs_of(later, s.IB2, submit=1))
+        assert s.outcomes(emulate(capture))[-1] == expected
 
     @pytest.mark.parametrize(("needed", "expected"), [(5, "drawn"), (4, "skipped")])
     def test_memory_from_after_decides(self, needed, expected):

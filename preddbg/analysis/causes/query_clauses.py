@@ -52,7 +52,9 @@ class QueryClauses:
 
     def fact(self, chain: Chain) -> Text:
         last = chain.links[-1][1]
-        results = [link.query for _, link in chain.links if link.query]
+        read = (link.query for _, link in chain.links if link.query)
+        # radeonsi on gfx11 reads each slot twice, which is still one query.
+        results = list({(each.location, each.known, each.truth): each for each in read}.values())
         place = self._names.memory(results[0].location)
         subject = (
             say("the query at ", place)
