@@ -170,7 +170,7 @@ class UnknownCalls:
                 self._note(call, None)
             elif call.is_statement:
                 self._recorder.add(name, call.node, receiver, Simple.NOT_MODELLED)
-            forget_outputs(call.cells)
+            self._forget_results(call)
             return self._property(call, receiver)
         if self._inputs.has("ignore") or _is_bystander(call):
             self._recorder.add(name, call.node, receiver, Simple.NOT_MODELLED)
@@ -330,14 +330,23 @@ class UnknownCalls:
             if receiver and holds_numbers(receiver):
                 forget_property(receiver, call.name[3:])
         elif not only_looks(call.name) or self._inputs.has("ignore"):
-            forget_outputs(call.cells)
+            self._forget_results(call)
             if receiver and receiver.type.fields and not self._inputs.has("ignore"):
                 forget_property(receiver, "")
-            named = (
-                cell for cell, node in zip(call.cells, call.nodes, strict=False) if node.type == "identifier"
-            )
-            if not self._inputs.has("ignore") and any(map(holds_numbers, named)):
+            if not self._inputs.has("ignore") and any(holds_numbers(cell) for cell, _ in _variables_in(call)):
                 self._evaluator.premises.add(_KEEPS_VARIABLES, call.name, call.node.offset)
+
+    def _forget_results(self, call: OutsideCall) -> None:
+        forget_outputs(call.cells)
+        for cell, name in _variables_in(call):
+            if cell.type.integer and name in self._reach.blanks(self._evaluator.names.running.body):
+                cell.forget()
+
+
+def _variables_in(call: OutsideCall) -> list[tuple[Cell, str]]:
+    """The arguments that are plain variables, and their names."""
+    arguments = zip(call.cells, call.nodes, strict=False)
+    return [(cell, node.text) for cell, node in arguments if node.type == "identifier"]
 
 
 def _is_bystander(call: OutsideCall) -> bool:

@@ -48,6 +48,15 @@ def defaults(text):
         ("switch (m) { case K::A: USE(1); break; case K::B: USE(2); USE(3); }", {"m": "K::B"}, [2, 3]),
         ("for (int i = 0; i < 2; ++i) if (o[i].on) USE(i);", {"o[].on": "on"}, [0, 1]),
         ("for (int i = 0; i < 2; ++i) { if (Hidden(i)) continue; USE(i); }", {"Hidden(i)": "off"}, [0, 1]),
+        # Results that come back through a reference
+        ("int n = 0; Count(n); for (int i = 0; i < n; ++i) USE(i);", {"n": "1"}, [0]),
+        ("UINT n{}; scene.GetCount(n); if (n == 2) USE(n);", {"n": "2"}, [2]),
+        ("bool seen = false; scene.Cull(eye, seen); if (seen) USE(1);", {"seen": "on"}, [1]),
+        ("const int n = 0; Count(n); USE(n);", {}, [0]),
+        ("int n = 2; Reserve(n); USE(n);", {}, [2]),
+        ("int n = 0; Log(n); USE(n);", {}, [0]),
+        ("for (int i = 0; i < 2; ++i) { Bind(i); USE(i); }", {}, [0, 1]),
+        ("void Use(int i) { Bind(i); USE(i); } void Frame() { int i = 0; Use(i); }", {}, [0]),
         # Loops
         ("for (int i = 0; i < n; ++i) USE(i);", {"n": "1"}, [0]),
         ("for (int i = 2; i < n - 1; ++i) USE(i);", {"n": "4"}, [2]),

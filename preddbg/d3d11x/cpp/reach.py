@@ -1,5 +1,6 @@
 """Which code can reach the GPU, going by its text. That tells a switch from a condition that needs none."""
 
+import re
 from bisect import bisect_left
 from collections import defaultdict
 from collections.abc import Callable, Container, Iterable
@@ -15,6 +16,7 @@ _RUNS_CODE = ("call_expression", "declaration", "new_expression")
 _MOST_LOCAL_METHODS = 8  # that may stand between a function's start and one of its own calls
 _NAMES_NO_VALUE = ("function", "declarator", "name")  # fields that an identifier can fill
 _ASSIGNS = ("assignment_expression", "update_expression")
+_BLANK = re.compile(r"(?i)[{( ]*(?:|0[ul]*|-1|~0[ul]*|false|true)[ )}]*")  # as an initial value
 
 
 class Weight(IntEnum):
@@ -80,6 +82,7 @@ class Reach:
         self._sites = list(self._owners)
         self._starts = [node.span[0] for node in self._sites]
         self._written: dict[Node, frozenset[str]] = {}
+        self._blanks: dict[Node, frozenset[str]] = {}
 
     def calls_in(self, node: Node | None) -> int:
         return self._calls.within(*node.span) if node and node.is_in_script else 0
@@ -126,6 +129,17 @@ class Reach:
                     names.update({_root_name(target) for target in self._targets(node)} - own)
             self._written[code] = frozenset(names - {""})
         return self._written[code]
+
+    def blanks(self, body: Node) -> frozenset[str]:
+        """The variables that a function declares like `int count = 0`, and never changes itself.
+
+        They are not const, so they are there for a callee to fill in through a reference.
+        """
+        if body not in self._blanks:
+            nodes = list(body.walk())
+            changed = {_root_name(target) for node in nodes for target in self._targets(node)}
+            self._blanks[body] = frozenset(name for node in nodes for name in _left_blank(node)) - changed
+        return self._blanks[body]
 
     def _targets(self, node: Node) -> list[Node]:
         if node.type in _ASSIGNS or (node.type == "pointer_expression" and node.text[0] == "&"):
@@ -193,6 +207,16 @@ def _declared_in(function: Node) -> set[str]:
     declarators = (node for node in function.walk() if node.field == "declarator")
     plain = (node.fields["declarator"] if node.type == "init_declarator" else node for node in declarators)
     return {node.text for node in plain if node.type == "identifier"}
+
+
+def _left_blank(declaration: Node) -> list[str]:
+    if declaration.type != "declaration":
+        return []
+    parts = declaration.children
+    if any(each.type == "type_qualifier" and each.text.startswith("const") for each in parts):
+        return []
+    initialised = (each for each in parts if each.type == "init_declarator")
+    return [each.first.text for each in initialised if _BLANK.fullmatch(each.children[-1].text)]
 
 
 def _root_name(node: Node) -> str:
