@@ -45,8 +45,6 @@ def with_shader_counts(m: Machine, result: QueryResult) -> QueryResult:
         return result
     fence_location = result.location - offset_bytes + _FENCE_OFFSET_BYTES
     preset = m.memory.journal.last_before(result.location + STREAMOUT_END_OFFSET_BYTES, result.tick)
-    since_step = preset.step if preset else 0
-    fences = _fences(m, fence_location, since_step)
     if result.truth.value is None and result.exact:
         if result.truth.lean:
             return replace(result, truth=TRUE, ready=True, exact=False)  # an overflow is never undone
@@ -58,6 +56,17 @@ def with_shader_counts(m: Machine, result: QueryResult) -> QueryResult:
         return (
             result if result.truth.value is not None else replace(result, truth=TRUE, ready=True, exact=False)
         )
+    counted = _by_stated_counts(m, result, fence_location, preset=preset, needed=needed)
+    # As for any query, stated counts win over a dump.
+    return result if counted.truth.value is None and result.truth.value is not None else counted
+
+
+def _by_stated_counts(
+    m: Machine, result: QueryResult, fence_location: int, *, preset: Write | None, needed: int | None
+) -> QueryResult:
+    """`preset` is the last write to the slot, and `needed` the primitives that it showed as counted."""
+    since_step = preset.step if preset else 0
+    fences = _fences(m, fence_location, since_step)
     if preset is None and not fences:
         return result  # nothing shows that it is such a slot
     if preset and preset.writer is Writer.CPU and not needed:
@@ -68,11 +77,12 @@ def with_shader_counts(m: Machine, result: QueryResult) -> QueryResult:
     is_begin_shown = is_start_shown or bool(fences_before)
     counted = _counted(m, result, steps, has_fence=bool(fences), is_begin_shown=is_begin_shown)
     if counted.truth.value and preset and _may_be_closed(m, fence_location, preset.step):
-        counted = _counted(m, result, steps, has_fence=False, is_begin_shown=is_begin_shown)
-    elif counted.truth.value is False and fences and _may_overflow(m, result, range(fences[0], fences[-1])):
-        counted = replace(counted, truth=Truth(None, False), exact=False)
-    # As for any query, stated counts win over a dump.
-    return result if counted.truth.value is None and result.truth.value is not None else counted
+        return _counted(m, result, steps, has_fence=False, is_begin_shown=is_begin_shown)
+    if counted.truth.value is False and fences and _may_overflow(m, result, range(fences[0], fences[-1])):
+        longest = range(steps.start, fences[-1])
+        counted = _counted(m, result, longest, has_fence=False, is_begin_shown=is_begin_shown)
+        return replace(counted, truth=Truth(None, False))
+    return counted
 
 
 def _counts_at(m: Machine, location: int, tick: int) -> tuple[int | None, int | None]:

@@ -72,7 +72,8 @@ class QueryReasons:
             yield Reason(role, text, (stale.end.step,) if stale.end else (), result.location, depth)
         if result.by_shaders:
             text = say(
-                "The shaders of the draws that the query counts: on this chip no packet dumps these counters"
+                "The draws' own shaders. On this chip no packet dumps these counters or marks the "
+                "query's begin, so these are all the draws that may count"
             )
             yield Reason(Role.WRITTEN, text, (), result.location, depth)
         else:
