@@ -2,18 +2,22 @@
 
 The machine that was dumped ran none of the what-ifs. Its dump still speaks for a word if the same packet
 wrote it last in both runs, and nothing differs among the work that produced it: the draws between a query's
-begin and end, or the dispatches that may have stored to it.
+begin and end, or the dispatches that may have stored to it. That includes work which only the dumped machine
+ran, and so leaves no doubt in the edited run.
 
 As with a stated count, a draw's samples are taken to be its own. Disabling a draw outside a query could
 change the depth buffer, and so what passes inside it. No capture shows that.
 """
+
+from bisect import bisect_left
+from collections.abc import Sequence
 
 from preddbg.capture.source import WorkKind
 from preddbg.pm4.header import opcode_of
 from preddbg.pm4.opcodes import DISPATCH_OPS, DRAW_OPS, Op
 from preddbg.trace.counters import CounterDump, DumpKind
 from preddbg.trace.decisions import Decision, Word, Write
-from preddbg.trace.engines import Writer
+from preddbg.trace.engines import Use, Writer
 from preddbg.trace.history import History
 from preddbg.trace.locations import step_of
 from preddbg.trace.sync import any_between
@@ -62,37 +66,62 @@ class Divergence:
         if word.counter:
             return self.reaches_counter(word.location, word.tick)
         self._follow_to(word.step)
-        if not self._has_same_write(word.location, word.tick):
+        their_tick = self._dumped.tick_like(self._own, word.tick)
+        if their_tick is None or not self._has_same_write(word.location, word.tick, their_tick):
             return True
         if word.source and word.source.value is None and self.reaches(word.source):
             return True
         doubt = word.doubted
-        return doubt is not None and (
+        if doubt and (
             self._differs_in(doubt.dispatches, self._dispatches) or self._differs_in(doubt.draws, self._draws)
-        )
+        ):
+            return True
+        return self._has_other_writers(word, their_tick)
 
     def reaches_counter(self, location: int, tick: int) -> bool:
         """The same for a dword of a query slot. Only what an end counter adds to its begin matters."""
         self._follow_to(step_of(tick))
-        if not self._has_same_write(location, tick):
+        their_tick = self._dumped.tick_like(self._own, tick)
+        if their_tick is None or not self._has_same_write(location, tick, their_tick):
             return True
-        write = self._own.journal.last_before(location, tick)
-        dump = write.content if write else None
-        if not isinstance(dump, CounterDump):
-            return self._differs_in(range(write.next_step if write else 0, step_of(tick)), self._draws)
-        if dump.kind is DumpKind.OCCLUSION and location % 16 < 8:
+        steps = _counted_steps(self._own, location, tick)
+        their_steps = _counted_steps(self._dumped, location, their_tick)
+        own, theirs = self._own.suspects, self._dumped.suspects
+        return (
+            self._differs_in(steps, self._draws)
+            or not self._are_same(own.gaps, steps, theirs.gaps, their_steps)
+            or not self._are_same(own.unknown_packets, steps, theirs.unknown_packets, their_steps)
+        )
+
+    def _has_other_writers(self, word: Word, their_tick: int) -> bool:
+        """Whether the two runs have different suspects for a word."""
+        own, theirs = self._own.suspects, self._dumped.suspects
+        steps = _since_write(self._own, word.location, word.tick)
+        their_steps = _since_write(self._dumped, word.location, their_tick)
+        doubts = word.doubted, theirs.doubt(word.location, their_steps, Use.WORD, their_steps.stop)
+        return any(
+            is_suspected and not self._are_same(here, steps, there, their_steps)
+            for doubt in filter(None, doubts)
+            for is_suspected, here, there in (
+                (doubt.dispatches, own.dispatches, theirs.dispatches),
+                (doubt.draws, own.draws, theirs.draws),
+                (doubt.gaps, own.gaps, theirs.gaps),
+                (doubt.unknown_packets, own.unknown_packets, theirs.unknown_packets),
+            )
+        )
+
+    def _are_same(self, own: Sequence[int], steps: range, theirs: Sequence[int], their_steps: range) -> bool:
+        """Whether two runs' lists of steps hold as many in these ranges, and end with the same packet."""
+        here, there = _indices_in(own, steps), _indices_in(theirs, their_steps)
+        if len(here) != len(there):
             return False
-        begin = self._own.journal.last_before(location - _END_OFFSETS_BYTES[dump.kind], tick)
-        return self._differs_in(range(begin.next_step if begin else 0, dump.step), self._draws)
+        return not here or self._dumped.same_step(self._own, own[here[-1]]) == theirs[there[-1]]
 
     def _differs_in(self, steps: range, differing: list[int]) -> bool:
         is_after_state_edit = self._first_state_edit is not None and self._first_state_edit < steps.stop
         return bool(steps) and (is_after_state_edit or any_between(differing, steps.start, steps.stop))
 
-    def _has_same_write(self, location: int, tick: int) -> bool:
-        their_tick = self._dumped.tick_like(self._own, tick)
-        if their_tick is None:
-            return False
+    def _has_same_write(self, location: int, tick: int, their_tick: int) -> bool:
         own = _by_packet(self._own.journal.last_before(location, tick))
         theirs = _by_packet(self._dumped.journal.last_before(location, their_tick))
         if own is None or theirs is None:
@@ -108,10 +137,13 @@ class Divergence:
         return (own.may_run, own.runs_for_certain) == (theirs.may_run, theirs.runs_for_certain)
 
     def _follow_to(self, end_step: int) -> None:
-        work, edited = self._own.work, self._own.steps.edited
+        work, edited, headers = self._own.work, self._own.steps.edited, self._own.steps.headers
         for step in range(self._followed_steps, min(end_step, len(self._own.steps))):
             if step in edited:
                 self._note_edit(step)
+            if opcode_of(headers[step]) in DRAW_OPS and self._has_lost_its_draws(step):
+                self._draws.append(step)
+                self._has_differed = True
             while self._followed_work < len(work) and work.steps[self._followed_work] == step:
                 if not self._is_same_work(self._followed_work):
                     is_draw = work.kind(self._followed_work) is WorkKind.DRAW
@@ -119,6 +151,13 @@ class Divergence:
                     self._has_differed = True
                 self._followed_work += 1
             self._followed_steps = step + 1
+
+    def _has_lost_its_draws(self, step: int) -> bool:
+        """Whether a multi-draw has a count of 0 only here."""
+        if self._own.work.at(step):
+            return False
+        their_step = self._dumped.same_step(self._own, step)
+        return their_step is not None and bool(self._dumped.work.at(their_step))
 
     def _note_edit(self, step: int) -> None:
         steps = self._own.steps
@@ -142,6 +181,26 @@ class Divergence:
             own.decisions[own.work.decision_indices[index]],
             dumped.decisions[dumped.work.decision_indices[theirs[element]]],
         )
+
+
+def _since_write(history: History, location: int, tick: int) -> range:
+    write = history.journal.last_before(location, tick)
+    return range(write.next_step if write else 0, step_of(tick))
+
+
+def _counted_steps(history: History, location: int, tick: int) -> range:
+    """The steps whose draws add to a dword of a query slot."""
+    write = history.journal.last_before(location, tick)
+    dump = write.content if write else None
+    if not isinstance(dump, CounterDump):
+        return _since_write(history, location, tick)
+    if dump.kind is DumpKind.OCCLUSION and location % 16 < 8:
+        return range(0)
+    return range(_since_write(history, location - _END_OFFSETS_BYTES[dump.kind], tick).start, dump.step)
+
+
+def _indices_in(listed: Sequence[int], steps: range) -> range:
+    return range(bisect_left(listed, steps.start), bisect_left(listed, steps.stop))
 
 
 def _by_packet(write: Write | None) -> Write | None:

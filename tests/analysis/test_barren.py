@@ -122,11 +122,25 @@ def test_state_that_kills_every_pixel_is_named_and_only_leans(setter, said, samp
         [DISCARD, GAP],
         [DISCARD, packet(0x12, 0), s.COUNT_ON],  # CLEAR_STATE
         [DISCARD, packet(0x61, 0, 1, 0x200, 8)],  # LOAD_CONTEXT_REG
+        [DISCARD, packet(0x51, 0x204, 0xFFFF_FFFF, 0)],  # CONTEXT_REG_RMW
         [IF_P, predicated(DISCARD)],
     ],
 )
 def test_other_state_gives_no_lean(before):
     assert last([*before, *counted(draw())]) == "unknown"
+
+
+@pytest.mark.parametrize(
+    "before",
+    [
+        [context(0x28A48, 2), context(0x28250, 0, 0)],  # a viewport's scissor, turned on
+        [DISCARD, packet(0x61, 0, 1, 0x205, 8)],  # LOAD_CONTEXT_REG, of later registers
+        [DISCARD, packet(0x61, 0, 1, 0x200, 4)],  # of earlier ones
+        [DISCARD, packet(0x51, 0x205, 0xFFFF_FFFF, 0)],  # CONTEXT_REG_RMW, of another
+    ],
+)
+def test_killing_state_outlasts_changes_to_other_registers(before):
+    assert last([*before, *counted(draw())]) == "unknown?skipped"
 
 
 def test_a_stated_count_or_one_live_draw_outweighs_the_state():

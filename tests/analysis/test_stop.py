@@ -13,6 +13,7 @@ from preddbg.capture.clues import Clue, ClueKind
 from preddbg.capture.memory import Moment
 from preddbg.capture.model import Capture, PacketAddress, Queue
 from preddbg.pm4.chip_table import find_chip
+from preddbg.trace.stops import Says
 from tests import streams as s
 from tests.streams import FENCE, IB, P, draw, packet, release, wait, words, write
 
@@ -301,3 +302,29 @@ def test_a_what_if_elsewhere_leaves_a_missing_fence_missing():
     debugger = debug(FENCED, dumped(FENCE, 7))
     debugger.what_if.samples(1, 5)
     assert debugger.stopped.suspects == (2,)
+
+
+@pytest.mark.parametrize(("unfetched", "suspects"), [(1, ()), (4, (1, 2))])
+def test_the_ib_registers_show_only_what_had_not_been_fetched(unfetched, suspects):
+    debugger = debug(TRACED, clues=(Clue(ClueKind.IB_REGISTERS, 0, address_in(TRACED, unfetched)),))
+    assert (debugger.stopped.suspects, debugger.stopped.first_not_done) == (suspects, unfetched + 1)
+    assert verdicts(debugger).count("unreached") == 4 - len(suspects)
+
+
+@pytest.mark.parametrize(
+    ("kind", "last"),
+    [
+        (ClueKind.RING_REGISTER, "unreached"),
+        (ClueKind.READ_POINTER, "drawn"),  # the kernel's copy lags, so later jobs may have run
+    ],
+)
+def test_a_pointer_into_the_ring_names_the_submit_that_was_reached(kind, last):
+    debugger = several(*[([draw()], {})] * 3, clues=(Clue(ClueKind.HANG_REPORT, 0), Clue(kind, 1)))
+    assert verdicts(debugger) == ["drawn", "drawn", last]
+    assert (kind, Says.REACHED, 2) in [(m.source, m.says, m.boundary) for m in debugger.analysis.stop.marks]
+
+
+def test_a_timeout_shows_that_the_fence_of_its_submit_was_not_signalled():
+    debugger = several(*[([draw()], {})] * 3, clues=(Clue(ClueKind.FENCE_TIMEOUT, 1),))
+    marks = debugger.analysis.stop.marks
+    assert [(mark.says, mark.boundary) for mark in marks] == [(Says.DONE, 2), (Says.NOT_DONE, 4)]

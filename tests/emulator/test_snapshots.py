@@ -2,8 +2,10 @@
 
 from dataclasses import replace
 
+import pytest
+
 from preddbg import Debugger
-from preddbg.capture.inputs import Edits, WordEdit
+from preddbg.capture.inputs import Disabled, Edits, WordEdit
 from preddbg.capture.memory import Moment
 from preddbg.capture.model import Capture
 from preddbg.capture.saved import Saved
@@ -14,6 +16,7 @@ from tests.streams import BOOL64, IF_P, IF_Q, SCRATCH, VALID, P, Q, dispatch, dr
 
 COMPUTED = [dispatch(), s.CS_FLUSH, s.PFP_SYNC]
 READ = [IF_P, draw_if()]
+CALLED = s.IB2 + 0x1000
 
 
 def at_end(region):
@@ -63,6 +66,79 @@ def test_a_dump_is_the_starting_point_for_later_submits():
 
 def test_a_dump_wins_over_contents_that_something_unseen_changed():
     assert draws(frame(([s.PFP_SYNC], words(P, 0), at_end(words(P, 1))), (READ,))) == ["drawn"]
+
+
+def test_a_dump_that_contradicts_a_write_ends_its_race():
+    first = [s.write(P, 0, pfp=False)], words(P, 2), at_end(words(P, 1))
+    word = emulate(frame(first, (READ,))).work_decision(0)
+    assert s.outcome(word) == "drawn"
+
+
+SUSPECTS = {
+    "dispatch": [dispatch()],
+    "draw": [draw()],
+    "unknown packet": [s.packet(0xEE, 0)],
+    "missing IB": [s.call(s.IB2, [draw()])],
+    "dispatch in an IB": [s.call(CALLED, [dispatch()])],
+}
+
+
+def if_scratch(packets):
+    return [s.cond_exec(SCRATCH, s.size_of(packets)), *packets]
+
+
+def before_and_after_flipping_scratch(stream, *memory, captured=1):
+    submit, flip = (stream, words(SCRATCH, captured), *memory), WordEdit(SCRATCH, 1 - captured)
+    return [Debugger(frame(submit, edits=edits)).draws()[-1] for edits in ((), (flip,))]
+
+
+@pytest.mark.parametrize("captured", [0, 1])
+@pytest.mark.parametrize("name", SUSPECTS)
+def test_a_what_if_that_adds_or_takes_away_a_possible_writer_outdates_the_dump(name, captured):
+    stream = [*if_scratch(SUSPECTS[name]), s.PS_FLUSH, s.CS_FLUSH, s.PFP_SYNC, *READ]
+    memory = s.placed(CALLED, [dispatch()]), at_end(words(P, 1))
+    plain, edited = before_and_after_flipping_scratch(stream, *memory, captured=captured)
+    assert (plain.verdict.label, edited.verdict.label) == ("drawn", "unknown")
+    assert "the what-ifs may have changed" in edited.why
+
+
+def test_a_disabled_dispatch_outdates_the_dump():
+    capture = frame(([*COMPUTED, *READ], at_end(words(P, 1))), edits=(Disabled(0, s.IB),))
+    assert draws(capture) == ["unknown"]
+
+
+def test_taking_away_a_draw_that_nothing_waits_for_leaves_the_dump_in_force():
+    rows = before_and_after_flipping_scratch([*if_scratch([draw()]), *READ], at_end(words(P, 1)))
+    assert [row.verdict.label for row in rows] == ["drawn", "drawn"]
+
+
+@pytest.mark.parametrize(
+    "inside",
+    [
+        if_scratch([draw()]),
+        if_scratch([s.call(s.IB2, [draw()])]),
+        if_scratch([s.call(CALLED, [draw()])]),
+        if_scratch([s.packet(0xEE, 0)]),
+        [s.multi_draw(4, SCRATCH)],
+    ],
+    ids=["draw", "missing IB", "draw in an IB", "unknown packet", "draw count"],
+)
+@pytest.mark.parametrize("captured", [0, 1])
+def test_a_what_if_that_changes_the_draws_in_a_query_outdates_its_dump(inside, captured):
+    stream = [s.COUNT_ON, *s.query(*inside, draw()), IF_Q, draw_if()]
+    rows = before_and_after_flipping_scratch(
+        stream, s.placed(CALLED, [draw()]), at_end(slot(3)), captured=captured
+    )
+    assert [row.verdict.label for row in rows] == ["drawn", "unknown"]
+
+
+def test_what_ifs_that_empty_a_query_of_dumps_outdate_its_slot():
+    stream = [s.cond_exec(SCRATCH, 11), *s.query(draw()), IF_Q, draw_if()]
+    submit = stream, words(SCRATCH, 1), at_end(slot(3))
+    assert draws(frame(submit)) == ["drawn", "drawn"]
+    assert draws(frame(submit, edits=(WordEdit(SCRATCH, 0),))) == ["skipped", "unknown"]
+    untouched = [IF_Q, draw_if()], at_end(slot(3))
+    assert draws(frame(untouched, edits=(WordEdit(SCRATCH, 0),))) == ["drawn"]
 
 
 def test_a_query_is_followed_to_its_draws_in_an_earlier_submit():

@@ -97,6 +97,15 @@ def test_a_dispatch_may_reset_a_slot_only_if_it_is_handed_it():
         assert (s.outcomes(trace)[-1], s.assumptions(trace)) == ("drawn", {Assumption.DISPATCHES_LEAVE_SLOTS})
 
 
+def test_a_misaligned_number_is_not_taken_for_the_address_of_a_slot():
+    assert last([s.COUNT_ON, *s.query(draw(5)), *handed(Q - 2), IF_Q, draw_if()]) == "drawn"
+
+
+def test_a_small_number_is_not_taken_for_the_address_of_a_slot():
+    stream = [s.COUNT_ON, *s.query(draw(5), slot=256), *handed(64), s.predicate(s.ZPASS, 256), draw_if()]
+    assert last(stream) == "drawn"
+
+
 def test_valid_counters_in_a_later_dump_show_that_no_dispatch_reset_them():
     slot = s.counters(Q, *[s.VALID] * 8, after=True)
     assert last([*s.query(draw()), *handed(Q), IF_Q, draw_if(), *handed(Q), draw_if()], slot) == "skipped"

@@ -1,0 +1,144 @@
+"""Packets and fields that the recorded drivers never send."""
+
+import pytest
+
+from preddbg.trace.incidents import IncidentKind
+from preddbg.trace.verdicts import Assumption
+from tests import streams as s
+from tests.streams import (
+    IF_Q,
+    PFP_SYNC,
+    SCRATCH,
+    P,
+    Q,
+    draw,
+    draw_if,
+    last,
+    packet,
+    split,
+    words,
+)
+
+LANDED = [s.fence(s.FENCE, 1), s.wait(s.FENCE, 1)]
+
+
+def known_words(*stream, chip=s.GFX9, count=6):
+    """What each dword from P on reads as after a stream. They all start as 0."""
+
+    def read(address):
+        test = packet(0x22, *split(address), 0, 3)
+        outcome = last([*stream, test, draw()], s.zeros(P), words(SCRATCH, 1, 0, 1, 1), chip=chip)
+        return {"drawn": "1", "skipped": "0"}.get(outcome.partition("!")[0], "?")
+
+    return "".join(read(P + 4 * index) for index in range(count))
+
+
+def dma(source, destination, size_bytes, *, flags=0):
+    return packet(0x50, 1 << 31, *split(source), *split(destination), size_bytes | flags)
+
+
+@pytest.mark.parametrize(
+    ("writer", "chip", "expected"),
+    [
+        (packet(0x48, 0x62F, P + 4 & 0xFFFF_FFFF, 2 << 29 | P >> 32, 7), s.GFX7, "010000"),  # EOS, data
+        (packet(0x48, 0x62F, P + 4 & 0xFFFF_FFFF, 1 << 29 | P >> 32, 3 << 16), s.GFX7, "0???00"),  # from GDS
+        (packet(0x48, 0x62F, P + 4 & 0xFFFF_FFFF, P >> 32, 7), s.GFX7, "0?0000"),  # an append count
+        (packet(0x49, 0x528, 3 << 29, *split(P + 8), 0, 0, 0), s.GFX9, "00??00"),  # a clock
+        (packet(0x34, 1 | 3 << 1, *split(P + 4), 0, 0), s.GFX9, "0?0000"),  # STRMOUT_BUFFER_UPDATE
+        (packet(0x34, 3 << 1, *split(P + 4), 0, 0), s.GFX9, "000000"),
+        (packet(0x83, 0, 3, *split(P + 4)), s.GFX9, "0???00"),  # DUMP_CONST_RAM
+        (packet(0x39, *split(P + 8), 6 << 29), s.GFX9, "00??00"),  # MEM_SEMAPHORE
+        (packet(0x3B, 2, 0x100, 0, *split(P + 4)), s.GFX7, "0?0000"),  # COPY_DW
+        (packet(0x3B, 0, 0x100, 0, *split(P + 4)), s.GFX7, "000000"),  # to a register
+        (packet(0x46, 0x320, *split(P + 4)), s.GFX9, "0????0"),  # a misaligned stream-out sample
+    ],
+)
+def test_a_write_covers_its_own_dwords_and_no_others(writer, chip, expected):
+    assert known_words(writer, chip=chip) == expected
+
+
+@pytest.mark.parametrize(
+    ("is_32_bit", "expected"), [(1, ["unknown", "skipped"]), (0, ["unknown", "unknown"])]
+)
+def test_mem_write_is_one_or_two_dwords(is_32_bit, expected):
+    write = packet(0x3D, P & 0xFFFF_FFFF, is_32_bit << 18 | P >> 32, 0, 0)
+    tests = (packet(0x22, *split(address), 3) for address in (P, P + 4))
+    found = [last([write, PFP_SYNC, test, draw()], s.zeros(P), chip=s.GFX6) for test in tests]
+    assert [each.partition("!")[0] for each in found] == expected
+
+
+@pytest.mark.parametrize(
+    ("copy", "expected"),
+    [
+        (dma(SCRATCH, P + 4, 16), "010110"),
+        (dma(SCRATCH, P + 4, 10), "010?00"),  # half of the last dword
+        (dma(SCRATCH, P + 6, 8), "0???00"),
+        (dma(SCRATCH + 2, P + 4, 8), "0??000"),
+        (dma(SCRATCH, P + 4, 8, flags=1 << 28), "0??000"),  # the source does not move on
+        (dma(SCRATCH, P + 4, 16, flags=1 << 29), "0?0000"),  # nor the destination
+        (dma(SCRATCH, P + 4, 16, flags=1 << 27), "000000"),  # to registers
+        (s.copy(SCRATCH, P + 8, wide=True), "001000"),
+        (s.copy(SCRATCH + 8, P + 8, wide=True), "001100"),
+        (s.copy(SCRATCH + 8, P + 8), "001000"),
+    ],
+)
+def test_a_copy_moves_whole_dwords(copy, expected):
+    assert known_words(copy) == expected
+
+
+@pytest.mark.parametrize(("devices", "expected"), [(1, "drawn"), (3, "drawn"), (2, "skipped")])
+def test_pred_exec_runs_its_range_on_the_first_gpu_of_the_mask(devices, expected):
+    trace = s.run([packet(0x23, devices << 24 | 3), draw(), draw()])
+    assert s.outcomes(trace) == [expected, "drawn"]
+    assert trace.work_decision(0).assumes == {Assumption.DEVICE_ZERO}
+
+
+def test_a_cond_exec_whose_address_is_missing_leaves_its_range_unknown():
+    assert s.outcomes(s.run([packet(0x22, None, 1, 0, 3), draw(), draw()])) == ["unknown", "drawn"]
+
+
+def test_a_choice_of_counter_that_may_not_have_run_leaves_the_query_unknown():
+    def choose(counter):
+        return packet(0x46, 0x138, counter << 3 | 2 << 9 | 0xF << 11, 0)
+
+    def outcome(counter):
+        return last([choose(0), s.cond_exec(P, 4), choose(counter), *s.stat_query(draw(7)), IF_Q, draw_if()])
+
+    assert (outcome(0), outcome(1)) == ("drawn", "unknown")
+
+
+def test_only_the_dbs_that_are_asked_dump_their_counters():
+    def outcome(per_db):
+        two_dbs = packet(0x46, 0x138, 2 << 9 | 0b0011 << 11, 0)
+        stream = [two_dbs, *s.stat_query(draw(per_db=per_db)), IF_Q, draw_if()]
+        return last(stream, s.counters(Q, 0, 0, 0, 0, *[s.VALID] * 4))
+
+    assert (outcome((0, 5, 0, 0)), outcome((0, 0, 5, 0))) == ("drawn", "skipped")
+
+
+def test_a_dumped_counter_races_only_against_a_zero():
+    def outcome(before):
+        return last([s.dump(Q), s.cond_exec(Q + 4, 3), draw()], s.counters(Q, before))
+
+    assert (outcome(0), outcome(s.VALID)) == ("drawn!no_barrier", "drawn")
+
+
+@pytest.mark.parametrize(("high", "expected"), [(1 << 31, "skipped"), (1, "unreached"), (0, "unreached")])
+def test_only_the_top_bit_makes_a_counter_valid(high, expected):
+    assert last([IF_Q, draw_if()], words(Q, *[0, high] * 8)) == expected
+
+
+def test_a_draw_counts_for_the_stream_that_is_sampled():
+    def outcome(event):
+        begin, end = (packet(0x46, 0x300 | event, *split(Q + offset)) for offset in (0, 16))
+        trace = s.run([begin, draw(streamout=(4, 5)), end, s.predicate(s.PRIMCOUNT, Q), draw_if()])
+        return s.outcomes(trace)[-1], [dump.counter for dump in trace.dumps]
+
+    assert (outcome(0x20), outcome(0x02)) == (("skipped", [0, 0]), ("drawn", [2, 2]))
+
+
+def test_a_call_to_address_zero_is_followed_if_packets_have_been_written_there():
+    inner = [draw()]
+    assert s.troubles(s.run([s.call(0, inner)])) == [IncidentKind.NULL_CALL]
+    trace = s.run([s.write(0, *inner[0]), s.call(0, inner)])
+    assert (s.outcomes(trace), s.troubles(trace)) == (["drawn"], [])
