@@ -142,3 +142,36 @@ def test_a_call_to_address_zero_is_followed_if_packets_have_been_written_there()
     assert s.troubles(s.run([s.call(0, inner)])) == [IncidentKind.NULL_CALL]
     trace = s.run([s.write(0, *inner[0]), s.call(0, inner)])
     assert (s.outcomes(trace), s.troubles(trace)) == (["drawn"], [])
+
+
+def test_a_count_decides_nothing_if_counting_may_have_been_turned_off():
+    stream = [s.COUNT_ON, s.cond_exec(P, 3), s.COUNT_OFF, *s.query(draw(5)), IF_Q, draw_if()]
+    assert last(stream).startswith("unknown")
+
+
+@pytest.mark.parametrize(("first", "is_assumed"), [(0, True), (None, True), (2, False)])
+def test_counting_is_only_assumed_after_a_load_that_may_cover_its_register(first, is_assumed):
+    trace = s.run([s.COUNT_ON, packet(0x61, 0, 1, first, 8), *s.query(draw(5)), IF_Q, draw_if()])
+    assert (Assumption.COUNTING_IS_ON in s.assumptions(trace)) is is_assumed
+
+
+def ladder_of_branches(rungs):
+    """Each branch fails, and so goes to one draw. If it passed, it would go on to the next."""
+
+    def rung(index):
+        following = s.IB2 + 4 * 14 * index, 14 if index < rungs else 3
+        return s.branch(P, 1, following, (SCRATCH, 3))
+
+    ladder = s.placed(s.IB2, [*map(rung, range(1, rungs + 1)), draw()])
+    return s.run([rung(0)], ladder, s.placed(SCRATCH, [draw()]), words(P, 0, 0))
+
+
+def test_a_ladder_of_branches_is_listed_whole_up_to_a_limit():
+    assert sorted(s.outcomes(ladder_of_branches(40))) == ["drawn", *["skipped"] * 41]
+    assert s.troubles(ladder_of_branches(1200)) == [IncidentKind.STEP_LIMIT]
+
+
+def test_a_range_that_ends_inside_a_packet_does_not_end_the_one_round_it():
+    stream = [s.cond_exec(P, 8), s.cond_exec(P + 4, 1), draw(), draw()]
+    trace = s.run(stream, words(P, 1, 1))
+    assert (s.outcomes(trace), s.troubles(trace)) == (["drawn", "drawn"], [IncidentKind.COND_SPLIT])

@@ -9,11 +9,11 @@ from contextlib import suppress
 from dataclasses import replace
 from unittest.mock import patch
 
-from hypothesis import given, settings
+from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
 from preddbg.analysis.causes.evidence import words_of
-from preddbg.capture.inputs import Disabled, DwordEdit, Edits
+from preddbg.capture.inputs import Disabled, DwordEdit, Edits, WordEdit
 from preddbg.capture.memory import Moment
 from preddbg.emulator.run import emulate
 from preddbg.trace.plain import PlainReads
@@ -197,6 +197,7 @@ def toy_verdicts(gpu, program):
 
 @settings(max_examples=settings().max_examples * 10)
 @given(st.integers(0, 2**32))
+@example(421)  # the edit takes away a word's only writer
 def test_a_dump_of_the_unedited_run_never_gives_the_edited_one_a_wrong_verdict(seed):
     rng = random.Random(seed)
     program = [(("count", True), list(s.COUNT_ON))]
@@ -209,17 +210,22 @@ def test_a_dump_of_the_unedited_run_never_gives_the_edited_one_a_wrong_verdict(s
     stream = [dwords for _, dwords in program]
     if len(toy_verdicts(dumped, program)) < sum(name in ("draw", "dispatch") for (name, *_), _ in program):
         return  # it hung
-    index = rng.randrange(1, len(program))
+    dispatches = [at for at, ((name, *_), _) in enumerate(program) if name == "dispatch"]
+    index = dispatches[-1] if dispatches and rng.random() < 0.6 else rng.randrange(1, len(program))
     operation, dwords = program[index]
     address = s.IB + 4 * s.size_of(stream[:index])
-    if rng.random() < 0.5:
+    if rng.random() < 0.3 and not dispatches:  # no shader changes a what-if word
+        word = rng.choice(WORDS)
+        edited.memory[word] ^= 1
+        edit = WordEdit(word, edited.memory[word])
+    elif rng.random() < 0.5:
         edit, program[index] = Disabled(0, address), (("nothing",), [0] * len(dwords))
     else:
         edit, program[index] = (
             DwordEdit(0, address, 0, dwords[0] ^ 1),
             (operation, [dwords[0] ^ 1, *dwords[1:]]),
         )
-    memory = [region for region in before if rng.random() < 0.7] + regions_of(dumped.memory, after=True)
+    memory = [region for region in before if rng.random() < 0.4] + regions_of(dumped.memory, after=True)
     trace = s.run(stream, *memory, chip=CHIP, edits=Edits((edit,)))
     for work, truth in enumerate(toy_verdicts(edited, program)):
         assert trace.work_decision(work).verdict.label in (truth, "unknown")
