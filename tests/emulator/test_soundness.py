@@ -7,11 +7,13 @@ part of the facts.
 import random
 from contextlib import suppress
 from dataclasses import replace
+from itertools import takewhile
 from unittest.mock import patch
 
 from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
+from preddbg import Debugger
 from preddbg.analysis.causes.evidence import words_of
 from preddbg.capture.inputs import Disabled, DwordEdit, Edits, WordEdit
 from preddbg.capture.memory import Moment
@@ -186,6 +188,41 @@ def test_no_verdict_contradicts_a_gpu_that_knows_everything(seed):
     for decision, truth in zip(decisions, verdicts, strict=True):
         if Assumption.SHARED_OVER_DBS not in decision.assumes:
             assert decision.verdict.label in (truth, "unknown")
+
+
+@settings(max_examples=settings().max_examples * 4)
+@given(st.integers(0, 2**32))
+def test_every_verdict_has_an_explanation_that_looks_only_at_its_own_stream(seed):
+    rng = random.Random(seed)
+    stream, _, chip, memory = random_run(rng)
+    debugger = Debugger(s.capture(stream, *(each for each in memory if rng.random() < 0.6), chip=chip))
+    steps = range(len(debugger.trace.steps))
+    for row in debugger.draws():
+        explanation = debugger.explain(row.number)
+        assert str(explanation.sentence).endswith(".")
+        assert all(step in steps for reason in explanation.chain for step in reason.steps)
+    assert all(finding.step in steps for finding in debugger.findings())
+
+
+@settings(max_examples=settings().max_examples * 6)
+@given(st.integers(0, 2**32))
+def test_told_everything_it_decides_all_but_races_and_knows_each_word(seed):
+    rng = random.Random(seed)
+    gpu, program = ToyGpu(rng), [(("count", True), list(s.COUNT_ON))]
+    before = regions_of(gpu.memory, after=False)
+    for _ in range(rng.randrange(1, 10)):
+        for operation in random_operations(rng, SLOTS, may_copy=True):
+            if operation[0] != "reset":  # the counters' values before it are not told
+                dwords = packet_for(operation, rng, told=1)
+                program.append((operation, s.predicated(dwords) if rng.random() < 0.3 else dwords))
+    verdicts = toy_verdicts(gpu, program)
+    debugger = Debugger(s.capture([dwords for _, dwords in program], *before, chip=CHIP))
+    found = s.outcomes(debugger.trace)
+    before_any_race = list(takewhile(lambda outcome: "!" not in outcome, found[: len(verdicts)]))
+    assert before_any_race == verdicts[: len(before_any_race)]
+    if before_any_race == found and not s.troubles(debugger.trace):
+        debugger.go_to_step(len(debugger.trace.steps) - 1)
+        assert [debugger.read(word) for word in WORDS] == [gpu.memory[word] for word in WORDS]
 
 
 def toy_verdicts(gpu, program):
