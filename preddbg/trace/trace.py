@@ -25,7 +25,7 @@ from preddbg.trace.memory import Memory
 from preddbg.trace.queries import Queries
 from preddbg.trace.register_writes import RegisterWrites
 from preddbg.trace.registers import Registers
-from preddbg.trace.shares import NOTHING, UNSTATED, Share, occlusion_share, streamout_share, unstated_share
+from preddbg.trace.shares import UNSTATED, Share, occlusion_share, streamout_share, unstated_share
 from preddbg.trace.slots import Slots
 from preddbg.trace.steps import Steps
 from preddbg.trace.stops import Stop
@@ -140,9 +140,6 @@ class Trace:
                     share = unstated_share(self.barren.at(work.steps[index]), counts_only_passes=only_passes)
                 yield index, share, control
             indices = range(max(end, indices.start), indices.stop)
-
-    def share(self, index: int, kind: DumpKind, counter: int) -> Share:
-        return next((share for _, share, _ in self.shares(range(index, index + 1), kind, counter)), NOTHING)
 
     def run_of(self, step: int) -> int:
         """How many times this packet had run before in its submit: the `run` of an input or edit."""

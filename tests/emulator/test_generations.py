@@ -106,6 +106,9 @@ class TestSlotsThatShadersWrite:
         assert self.outcome(overflows) == "unknown?drawn"
         assert self.outcome(overflows, s.release(Q - 128, 0xFFFF_FFFF), fits, self.FENCE) == "skipped"
 
+    def test_only_all_ones_is_a_fence(self):
+        assert self.outcome(draw(streamout=(4, 5)), s.release(Q + 128, 1)) == "unknown?drawn"
+
     def test_a_query_that_ends_with_the_same_fence_may_have_been_open_over_the_draws_since(self):
         fits, overflows = draw(streamout=(5, 5)), draw(streamout=(4, 5))
         assert self.outcome(fits, self.FENCE, overflows, self.FENCE) == "unknown?skipped"

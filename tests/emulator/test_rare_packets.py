@@ -175,3 +175,33 @@ def test_a_range_that_ends_inside_a_packet_does_not_end_the_one_round_it():
     stream = [s.cond_exec(P, 8), s.cond_exec(P + 4, 1), draw(), draw()]
     trace = s.run(stream, words(P, 1, 1))
     assert (s.outcomes(trace), s.troubles(trace)) == (["drawn", "drawn"], [IncidentKind.COND_SPLIT])
+
+
+def test_a_write_whose_address_is_missing_may_have_written_anything():
+    def outcome(low):
+        write = packet(0x3D, low, P >> 32, 0, 0)
+        return last([write, PFP_SYNC, packet(0x22, *split(P), 3), draw()], words(P, 0), chip=s.GFX6)
+
+    assert (outcome(SCRATCH & 0xFFFF_FFFF), outcome(None)) == ("skipped", "unknown?skipped")
+
+
+def test_a_skipped_draw_is_no_suspect():
+    stream = [s.cond_exec(SCRATCH, 3), draw(), s.PS_FLUSH, PFP_SYNC, s.IF_P, draw_if()]
+    outcomes = [last(stream, words(P, 0), words(SCRATCH, runs)) for runs in (0, 1)]
+    assert outcomes == ["skipped", "unknown?skipped"]
+
+
+def test_the_two_arms_of_a_branch_lean_opposite_ways():
+    stream = [s.dispatch(), s.branch(P, 1, (s.IB2, 3)), draw()]
+    trace = s.run(stream, s.placed(s.IB2, [draw()]), words(P, 1, 0))
+    assert s.outcomes(trace)[1:] == ["unknown?drawn", "unknown?skipped"]
+
+
+def test_an_unknown_draw_count_lists_fewer_draws_than_a_known_one():
+    known, unknown = (s.run([s.multi_draw(3000, P)], words(P, count)) for count in (3000, None))
+    assert len(unknown.work) < len(known.work) == 3000
+
+
+def test_a_stream_out_query_that_is_used_again_races_against_its_old_result():
+    first, second = (s.streamout_query(draw(streamout=counts)) for counts in ((4, 5), (5, 5)))
+    assert last([*first, *second, s.predicate(s.PRIMCOUNT, Q), draw_if()], s.zeros(Q)) == "drawn!stale"

@@ -102,6 +102,12 @@ def test_a_what_if_that_adds_or_takes_away_a_possible_writer_outdates_the_dump(n
     assert "the what-ifs may have changed" in edited.why
 
 
+def test_a_what_if_that_skips_the_second_use_of_a_slot_outdates_its_dump():
+    stream = [*s.query(draw()), *if_scratch(s.query(draw())), IF_Q, draw_if()]
+    rows = before_and_after_flipping_scratch(stream, s.zeros(Q), at_end(slot(3)))
+    assert [row.verdict.label for row in rows] == ["drawn", "unknown"]
+
+
 def test_a_disabled_dispatch_outdates_the_dump():
     capture = frame(([*COMPUTED, *READ], at_end(words(P, 1))), edits=(Disabled(0, s.IB),))
     assert draws(capture) == ["unknown"]
