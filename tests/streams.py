@@ -113,8 +113,8 @@ def fill(address, size_bytes, value=0, *, sync=True):
     return packet(0x50, sync << 31 | 2 << 29, value, 0, *split(address), size_bytes)
 
 
-def dma(source, destination, size_bytes):
-    return packet(0x50, 1 << 31, *split(source), *split(destination), size_bytes)
+def dma(source, destination, size_bytes, *, flags=0):
+    return packet(0x50, 1 << 31, *split(source), *split(destination), size_bytes | flags)
 
 
 def cond_exec(address, size_dwords):

@@ -26,7 +26,7 @@ from preddbg.trace.counters import CounterDump, DumpKind, Totals
 from preddbg.trace.decisions import QueryResult, Write
 from preddbg.trace.engines import SLOT, Writer
 from preddbg.trace.slots import NEEDED, STREAMOUT_END_OFFSET_BYTES, WRITTEN, counted_result
-from preddbg.trace.sync import any_between
+from preddbg.trace.sync import any_between, indices_in
 from preddbg.trace.truth import TRUE, Truth
 from preddbg.trace.verdicts import Assumption
 
@@ -135,7 +135,7 @@ def _stream_of(result: QueryResult) -> int:
 
 
 def _work_in(m: Machine, steps: range) -> range:
-    work = range(bisect_left(m.trace.work.steps, steps.start), bisect_left(m.trace.work.steps, steps.stop))
+    work = indices_in(m.trace.work.steps, steps)
     m.fetcher.effort += 4 * len(work)
     return work
 

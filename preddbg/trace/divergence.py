@@ -9,7 +9,6 @@ As with a stated count, a draw's samples are taken to be its own. Disabling a dr
 change the depth buffer, and so what passes inside it. No capture shows that.
 """
 
-from bisect import bisect_left
 from collections.abc import Sequence
 
 from preddbg.capture.source import WorkKind
@@ -20,7 +19,7 @@ from preddbg.trace.decisions import Decision, Word, Write
 from preddbg.trace.engines import Use, Writer
 from preddbg.trace.history import History
 from preddbg.trace.locations import step_of
-from preddbg.trace.sync import any_between
+from preddbg.trace.sync import any_between, indices_in
 
 # An edit of one of these shows in what runs and in what is written. That of any other may change all later
 # work.
@@ -112,7 +111,7 @@ class Divergence:
 
     def _are_same(self, own: Sequence[int], steps: range, theirs: Sequence[int], their_steps: range) -> bool:
         """Whether two runs' lists of steps hold as many in these ranges, and end with the same packet."""
-        here, there = _indices_in(own, steps), _indices_in(theirs, their_steps)
+        here, there = indices_in(own, steps), indices_in(theirs, their_steps)
         if len(here) != len(there):
             return False
         return not here or self._dumped.same_step(self._own, own[here[-1]]) == theirs[there[-1]]
@@ -197,10 +196,6 @@ def _counted_steps(history: History, location: int, tick: int) -> range:
     if dump.kind is DumpKind.OCCLUSION and location % 16 < 8:
         return range(0)
     return range(_since_write(history, location - _END_OFFSETS_BYTES[dump.kind], tick).start, dump.step)
-
-
-def _indices_in(listed: Sequence[int], steps: range) -> range:
-    return range(bisect_left(listed, steps.start), bisect_left(listed, steps.stop))
 
 
 def _by_packet(write: Write | None) -> Write | None:

@@ -79,6 +79,11 @@ def any_between(steps: Sequence[int], first: int, end: int) -> bool:
     return steps[-1] < end or steps[bisect_left(steps, first)] < end
 
 
+def indices_in(steps: Sequence[int], within: range) -> range:
+    """The indices of those steps of a sorted list that lie in a range."""
+    return range(bisect_left(steps, within.start), bisect_left(steps, within.stop))
+
+
 class Sync:
     """The waits, flushes and submit ends of a run, each kind as steps in order."""
 

@@ -19,8 +19,6 @@ from tests.streams import (
     words,
 )
 
-LANDED = [s.fence(s.FENCE, 1), s.wait(s.FENCE, 1)]
-
 
 def known_words(*stream, chip=s.GFX9, count=6):
     """What each dword from P on reads as after a stream. They all start as 0."""
@@ -31,10 +29,6 @@ def known_words(*stream, chip=s.GFX9, count=6):
         return {"drawn": "1", "skipped": "0"}.get(outcome.partition("!")[0], "?")
 
     return "".join(read(P + 4 * index) for index in range(count))
-
-
-def dma(source, destination, size_bytes, *, flags=0):
-    return packet(0x50, 1 << 31, *split(source), *split(destination), size_bytes | flags)
 
 
 @pytest.mark.parametrize(
@@ -70,13 +64,13 @@ def test_mem_write_is_one_or_two_dwords(is_32_bit, expected):
 @pytest.mark.parametrize(
     ("copy", "expected"),
     [
-        (dma(SCRATCH, P + 4, 16), "010110"),
-        (dma(SCRATCH, P + 4, 10), "010?00"),  # half of the last dword
-        (dma(SCRATCH, P + 6, 8), "0???00"),
-        (dma(SCRATCH + 2, P + 4, 8), "0??000"),
-        (dma(SCRATCH, P + 4, 8, flags=1 << 28), "0??000"),  # the source does not move on
-        (dma(SCRATCH, P + 4, 16, flags=1 << 29), "0?0000"),  # nor the destination
-        (dma(SCRATCH, P + 4, 16, flags=1 << 27), "000000"),  # to registers
+        (s.dma(SCRATCH, P + 4, 16), "010110"),
+        (s.dma(SCRATCH, P + 4, 10), "010?00"),  # half of the last dword
+        (s.dma(SCRATCH, P + 6, 8), "0???00"),
+        (s.dma(SCRATCH + 2, P + 4, 8), "0??000"),
+        (s.dma(SCRATCH, P + 4, 8, flags=1 << 28), "0??000"),  # the source does not move on
+        (s.dma(SCRATCH, P + 4, 16, flags=1 << 29), "0?0000"),  # nor the destination
+        (s.dma(SCRATCH, P + 4, 16, flags=1 << 27), "000000"),  # to registers
         (s.copy(SCRATCH, P + 8, wide=True), "001000"),
         (s.copy(SCRATCH + 8, P + 8, wide=True), "001100"),
         (s.copy(SCRATCH + 8, P + 8), "001000"),
